@@ -1,0 +1,3 @@
+from sapwood.cli.app import main
+
+main()

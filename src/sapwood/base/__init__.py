@@ -1,0 +1,1 @@
+"""What every part shares: errors, options, wording, threads and safe output."""

@@ -1,0 +1,37 @@
+"""The one exception that bad input raises, and the checks that many places need."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from numbers import Integral
+
+from sapwood.base.words import listing
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause."""
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or int(value) < least or (most is not None and int(value) > most):  # type: ignore[call-overload]
+        span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {span}; got {value!r}.")
+
+
+def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
+    absent = [name for name in wanted if name not in present]
+    if not absent:
+        return
+    folded = {name.casefold(): name for name in present}
+    close = get_close_matches(absent[0].casefold(), folded, n=1)
+    advice = (
+        f"Did you mean {folded[close[0]]!r}?"
+        if close
+        else f"The columns are {listing(map(repr, present), most=20)}."
+    )
+    raise InputError(f"There is no column {listing(map(repr, absent), joint='or')}. {advice}")

@@ -1,0 +1,214 @@
+"""The commands and their help. The work is imported only when a command runs."""
+
+import gc
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sapwood import __version__
+from sapwood.base.errors import InputError
+from sapwood.base.words import on_command_line, printable
+from sapwood.cli.flags import (
+    COLUMNS,
+    CONDITIONS,
+    FILES,
+    LABELS,
+    PROGRESS,
+    RUNNING,
+    SCORES,
+    SEARCH,
+    taking,
+)
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="CSV, TSV, Parquet, JSON Lines, Excel, ARFF or a Zeek log; a folder; or - for standard input.",
+    ),
+]
+Rules = Annotated[
+    Path, typer.Argument(metavar="RULES", help="A rules file, as `explain --out` writes.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"sapwood {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def sapwood(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Explain any anomaly detector's output as short rules."""
+    on_command_line.set(True)
+
+
+@app.command()
+@taking(LABELS, SCORES, COLUMNS, SEARCH, CONDITIONS, FILES, RUNNING)
+def explain(
+    file: File,
+    check: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL",
+            help="Break each rule's rows down by this column, which the search does not use.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write rules.json, reasons.csv and report.html here."),
+    ] = None,
+    kinds: Annotated[
+        bool, typer.Option("--kinds", help="Also print what each column was taken to be.")
+    ] = False,
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Describe the anomalies in a few rules."""
+    from sapwood.cli import commands
+
+    commands.explain(file, out, flags | {"check": check}, kinds=kinds, json=json)
+
+
+@app.command()
+@taking(LABELS, SCORES, COLUMNS, CONDITIONS, FILES, RUNNING)
+def why(
+    file: File,
+    rows: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="ROW...",
+            help="Positions, from 0 below the header; or values of the --id column.",
+        ),
+    ],
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Say why each of these rows is odd, or that it is not."""
+    from sapwood.cli import commands
+
+    commands.why(file, rows, flags, json=json)
+
+
+@app.command()
+@taking(LABELS, SCORES, COLUMNS, FILES, RUNNING)
+def forest(  # noqa: PLR0913, PLR0917
+    file: File,
+    rank: Annotated[
+        str, typer.Option(metavar="MEASURE", help="lift, confidence, support or boost.")
+    ] = "lift",
+    above: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MEASURE=N", help="Keep rules above this, such as lift=1."),
+    ] = None,
+    show: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many rules to print. JSON has them all.")
+    ] = 20,
+    saplings: Annotated[int, typer.Option(metavar="N", help="Saplings for each anomaly.")] = 10,
+    size: Annotated[int, typer.Option(metavar="N", help="Normal rows in a grow set.")] = 100,
+    sampling: Annotated[str, typer.Option(metavar="HOW", help="uniform or nearest.")] = "uniform",
+    placement: Annotated[
+        str, typer.Option(metavar="WHERE", help="Thresholds: tight or midpoint.")
+    ] = "tight",
+    ties: Annotated[
+        str, typer.Option(metavar="HOW", help="Between equal splits: random or margin.")
+    ] = "random",
+    tau: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of saplings to aggregate.")
+    ] = 0.95,
+    rival_support: Annotated[
+        float, typer.Option(metavar="SHARE", help="The support that a rival needs, for boost.")
+    ] = 0.0,
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Run the published method: grow saplings, aggregate them and rank the rules."""
+    from sapwood.cli import commands
+
+    growth = commands.Growth(saplings, size, sampling, placement, ties)
+    commands.forest(
+        file,
+        growth,
+        commands.Ranking(tau, rival_support, rank, above or [], show),
+        flags,
+        json=json,
+    )
+
+
+@app.command()
+@taking(LABELS, FILES, PROGRESS)
+def apply(
+    rules: Rules,
+    file: File,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the marked rows here: .csv, .tsv or .parquet."),
+    ] = None,
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Mark each row with the rules that it matches, as CSV. With --label, report how they hold up."""
+    from sapwood.cli import commands
+
+    commands.apply(rules, file, out, flags, json=json)
+
+
+@app.command()
+def export(
+    rules: Rules,
+    to: Annotated[
+        str, typer.Option(metavar="TARGET", help="duckdb, sqlite, postgres, spark or sigma.")
+    ],
+    table: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Print a query on this table that says which rule fired."
+        ),
+    ] = None,
+    logsource: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For Sigma, such as product=zeek.")
+    ] = None,
+) -> None:
+    """Print the rules as SQL or as Sigma."""
+    from sapwood.cli.exporting import export_rules
+
+    sys.stdout.write(export_rules(rules, to, table, logsource or []))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    try:
+        app(prog_name="sapwood")
+    except InputError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == 130:  # noqa: PLR2004
+            _leave_now(130)
+        raise
+    finally:
+        gc.freeze()  # spares a last collection of everything that was imported
+
+
+def _leave_now(status: int) -> None:
+    """After Ctrl-C, remove scratch folders but do not wait for threads to finish their work."""
+    import atexit
+
+    atexit._run_exitfuncs()  # noqa: SLF001
+    os._exit(status)

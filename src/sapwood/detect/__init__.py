@@ -1,0 +1,1 @@
+"""From scores and detectors to one flag for each row."""

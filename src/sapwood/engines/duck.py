@@ -1,0 +1,99 @@
+"""Rows that stay in DuckDB."""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sapwood.base.arrays import Floats
+from sapwood.base.errors import InputError
+from sapwood.base.running import stage
+from sapwood.engines.engine import ROW, SCORE
+from sapwood.table import duck
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_BATCH_CELLS = 4_000_000
+_VIEW = "__sapwood_rows"
+
+
+class Workspace:
+    """A connection and a scratch folder, which goes when nothing uses it any more."""
+
+    def __init__(self) -> None:
+        self._folder = TemporaryDirectory(prefix="sapwood-")
+        self.path = Path(self._folder.name)
+        self.connection = duck.connect(self.path)
+
+    def read_parquet(
+        self, files: Iterable[Path], *, partitioned: bool = False
+    ) -> "DuckDBPyRelation":
+        with explaining_errors():
+            paths = [duck.literal_path(file) for file in files]
+            return self.connection.read_parquet(
+                paths, union_by_name=True, hive_partitioning=partitioned
+            )
+
+    def store(self, frames: Iterable[pl.DataFrame]) -> "DuckDBPyRelation":
+        files = []
+        for frame in frames:
+            files.append(self.path / f"{uuid.uuid4().hex}.parquet")
+            frame.write_parquet(files[-1], compression="lz4")
+        return self.read_parquet(files)
+
+
+def batches(relation: "DuckDBPyRelation") -> Iterator[pl.DataFrame]:
+    """The rows in order, a few megabytes at a time."""
+    rows = max(1_000, _BATCH_CELLS // len(relation.columns))
+    yield from pl.scan_arrow_c_stream(relation).collect_batches(chunk_size=rows)
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        raise InputError(f"DuckDB cannot read the data: {str(error).splitlines()[0]}") from error
+
+
+class DuckEngine:
+    dialect = "duckdb"
+    has_positions = True
+
+    def __init__(self, relation: "DuckDBPyRelation", workspace: Workspace) -> None:
+        self.relation, self.workspace, self.names = relation, workspace, list(relation.columns)
+        self._lock = threading.Lock()  # a connection runs one query at a time
+
+    def select(self, columns: str, rest: str = "") -> pl.DataFrame:
+        numbered = f"(SELECT *, row_number() OVER () - 1 AS {ROW} FROM {_VIEW})"
+        query = f"SELECT {columns} FROM {numbered if ROW in columns + rest else _VIEW} {rest}"
+        with self._lock, explaining_errors():
+            try:
+                return pl.DataFrame(self.relation.query(_VIEW, query))
+            finally:  # the connection may be the caller's
+                self.relation.query(_VIEW, f"DROP VIEW IF EXISTS {_VIEW}")
+
+    def nth(self, columns: str, where: str, order: str, count: int) -> tuple[Any, ...]:
+        rest = f"WHERE {where} ORDER BY {order} LIMIT 1 OFFSET {count - 1}"
+        return self.select(columns, rest).row(0)
+
+    def hashed(self, salt: int) -> str:
+        return f"CAST(hash({ROW} + {(salt + 1) % 2**20 << 40}) >> 34 AS BIGINT)"
+
+    def scored(self, score: Callable[[pl.DataFrame], Floats]) -> "DuckEngine":
+        with stage("Scoring rows"), explaining_errors():
+            frames = (
+                batch.with_columns(pl.Series(SCORE, score(batch)))
+                for batch in batches(self.relation)
+            )
+            return DuckEngine(self.workspace.store(frames), self.workspace)

@@ -1,0 +1,85 @@
+"""Rows that stay in Spark."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sapwood.base.arrays import Floats
+from sapwood.engines.engine import ROW, SCORE
+from sapwood.rules.dialects import DIALECTS
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructType
+
+
+class SparkEngine:
+    dialect = "spark"
+    has_positions = False
+
+    def __init__(self, frame: "DataFrame") -> None:
+        self.names = [name for name in frame.columns if name != ROW]
+        self.frame = (
+            frame
+            if ROW in frame.columns
+            else frame.selectExpr("*", f"monotonically_increasing_id() AS {ROW}")
+        )
+
+    def select(self, columns: str, rest: str = "") -> pl.DataFrame:
+        return pl.DataFrame(self._query(columns, rest).toArrow())
+
+    def nth(self, columns: str, where: str, order: str, count: int) -> tuple[Any, ...]:
+        rest = f"WHERE {where} ORDER BY {order} LIMIT {count}"
+        backwards = ", ".join(
+            key.replace("ASC", "DESC") if "ASC" in key else key.replace("DESC", "ASC")
+            for key in order.split(", ")
+        )
+        last = self.frame.sparkSession.sql(
+            f"SELECT * FROM {{top}} ORDER BY {backwards} LIMIT 1", top=self._query(columns, rest)
+        )
+        return tuple(last.collect()[0])
+
+    def hashed(self, salt: int) -> str:
+        return f"pmod(xxhash64({ROW}, {salt}), {2**30})"
+
+    def scored(self, score: Callable[[pl.DataFrame], Floats]) -> "SparkEngine":
+        from pyspark import StorageLevel
+        from pyspark.sql.types import DoubleType, StructField, StructType
+
+        def add_scores(batches: Iterator[Any]) -> Iterator[Any]:
+            for batch in batches:
+                scores = pl.Series(score(pl.DataFrame(batch).drop(ROW)))
+                yield batch.append_column(SCORE, scores.to_arrow())
+
+        schema = StructType([*self.frame.schema, StructField(SCORE, DoubleType())])
+        return SparkEngine(
+            self.frame.mapInArrow(add_scores, schema).persist(StorageLevel.DISK_ONLY)
+        )
+
+    def map_rows(
+        self,
+        names: list[str],
+        where: str,
+        work: Callable[[pl.DataFrame], pl.DataFrame],
+        schema: "StructType",
+    ) -> "DataFrame":
+        """Run the work on the executors, on batches of the rows that meet a condition."""
+        from pyspark.sql.pandas.types import to_arrow_schema
+
+        target = to_arrow_schema(schema)
+
+        def run(batches: Iterator[Any]) -> Iterator[Any]:
+            for batch in batches:
+                if batch.num_rows:
+                    yield from work(pl.DataFrame(batch)).to_arrow().cast(target).to_batches()
+
+        columns = ", ".join(map(DIALECTS["spark"].name, names))
+        return self._query(columns, f"WHERE {where}").mapInArrow(run, schema)
+
+    def _query(self, columns: str, rest: str) -> "DataFrame":
+        # Spark fills in {rows} as a format string, so other braces are doubled.
+        columns, rest = (text.replace("{", "{{").replace("}", "}}") for text in (columns, rest))
+        return self.frame.sparkSession.sql(
+            f"SELECT {columns} FROM {{rows}} {rest}", rows=self.frame
+        )

@@ -1,0 +1,134 @@
+"""The summary as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from sapwood.base.arrays import Floats
+from sapwood.base.errors import InputError
+from sapwood.base.options import FileOptions, SearchKeywords
+from sapwood.rules.matching import columns_needed, read_columns
+from sapwood.rules.ruleset import RuleSet
+from sapwood.table.frames import open_sheet
+from sapwood.table.labels import choose_labels
+from sapwood.table.spelling.decide import Habits
+from sapwood.tasks.findings import first_rules
+from sapwood.tasks.study import Request, prepare
+from sapwood.tasks.summarizing import summarize_study
+
+
+class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Predicts the anomalous class where any of a few short rules matches.
+
+    The parameters are those of `summarize`. Of the two classes, the anomalous one is `anomaly`
+    if given, else 1 of 0/1, -1 of ±1, True or yes, else the rarer. After `fit`, `rules_` holds
+    the rules and `anomaly_class_` that class.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_rules: int = 10,
+        max_conditions: int = 4,
+        beta: float = 1.0,
+        pairs: bool = True,
+        anomaly: object = None,
+        categorical: Any = None,
+        numeric: Any = None,
+        missing: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.beta = beta
+        self.pairs = pairs
+        self.anomaly = anomaly
+        self.categorical = categorical
+        self.numeric = numeric
+        self.missing = missing
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if y is None:
+            raise InputError(
+                "SaplingRuleClassifier requires y to be passed, but the target y is None."
+            )
+        data, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+        self.classes_, counts = np.unique(y, return_counts=True)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported. y has {len(self.classes_)} classes."
+            )
+        if len(self.classes_) < 2:
+            raise InputError("y has one class only, so there is nothing to tell apart.")
+        classes = self.classes_.tolist()
+        # The extra row breaks a tie in favour of the second class.
+        choice = choose_labels(
+            {classes[0]: counts[0] + 0.5, classes[1]: counts[1]}, None, self.anomaly, None
+        )
+        self.anomaly_class_ = self.classes_[int(choice.is_anomalous(classes[1]))]
+
+        options = self.get_params()
+        state = options.pop("random_state")
+        options["seed"] = (
+            state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
+        )
+        del options["anomaly"]
+        self.rules_: RuleSet
+        self.rules_, tally = summarize_study(
+            prepare(data, Request.of(y == self.anomaly_class_, options, SearchKeywords))
+        )
+        # The share of anomalies among rows that match no rule, and then that first match each rule.
+        normal, odd = np.vstack([tally.totals - tally.first.sum(axis=0), tally.first]).T
+        shares = (odd + 0.5) / (normal + odd + 1)
+        self._shares = np.r_[min(shares[0], 0.499), np.maximum(shares[1:], 0.501)]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The share of anomalies among training rows with the same first rule, or with none.
+
+        It is kept on the side of one half that `predict` is on.
+        """
+        check_is_fitted(self)
+        needed = columns_needed(condition for rule in self.rules_ for condition in rule.conditions)
+        table = read_columns(self._checked(X, reset=False), needed, FileOptions(), Habits())
+        odd = self._shares[[number or 0 for number in first_rules(self.rules_, table)]]
+        return np.column_stack(
+            [odd, 1 - odd] if self.anomaly_class_ == self.classes_[0] else [1 - odd, odd]
+        )
+
+    def predict(self, X: Any) -> Any:
+        """The anomalous class where any rule matches, and the other class elsewhere."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """Frames keep their types. As everywhere in scikit-learn, columns then go by position."""
+        is_frame = hasattr(X, "columns")
+        data = validate_data(
+            self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite=False
+        )
+        cells = open_sheet(data, FileOptions()).cells
+        if reset:
+            self._names = list(cells)
+            return data
+        return dict(zip(self._names, cells.values(), strict=True))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,1 @@
+"""Conditions, rules and rule sets: their meaning, their measures and their exports."""

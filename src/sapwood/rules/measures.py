@@ -1,0 +1,107 @@
+"""How well rules do on a table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Ints
+
+MEASURES = {
+    "lift": "lift",
+    "precision": "precision",
+    "confidence": "precision",
+    "support": "support",
+    "recall": "recall",
+    "boost": "confidence_boost",
+    "confidence_boost": "confidence_boost",
+}
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+@dataclass(frozen=True)
+class Stats:
+    """A rule's exact counts on one table, and the measures that follow from them."""
+
+    matched: int
+    anomalies: int
+    total_rows: int
+    total_anomalies: int
+    confidence_boost: float | None = None
+
+    @property
+    def support(self) -> float:
+        """The share of all rows that the rule matches."""
+        return _share(self.matched, self.total_rows)
+
+    @property
+    def precision(self) -> float:
+        """The share of the matched rows that are anomalies."""
+        return _share(self.anomalies, self.matched)
+
+    @property
+    def confidence(self) -> float:
+        """The paper's name for precision."""
+        return self.precision
+
+    @property
+    def recall(self) -> float:
+        """The share of all anomalies that the rule matches."""
+        return _share(self.anomalies, self.total_anomalies)
+
+    @property
+    def lift(self) -> float:
+        """How many times likelier a matched row is to be an anomaly than any row."""
+        return _share(self.anomalies * self.total_rows, self.matched * self.total_anomalies)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How the whole search did on rows that it had not seen, `anomalies` of them anomalous."""
+
+    precision: float
+    recall: float
+    anomalies: int
+
+
+class Tally(NamedTuple):
+    """Counts of normal rows (column 0) and anomalies (column 1). They add up across parts."""
+
+    matched: Ints  # one row for each rule
+    first: Ints  # the same, but a row counts only for the first rule that matches it
+    totals: Ints
+
+    @classmethod
+    def of(cls, matches: Iterable[Bools], flags: Bools) -> "Tally":
+        def split(rows: Bools) -> tuple[int, int]:
+            odd = int(np.count_nonzero(rows & flags))
+            return int(np.count_nonzero(rows)) - odd, odd
+
+        unmatched = np.ones_like(flags)
+        totals, counts = split(unmatched), []
+        for rows in matches:
+            counts.append([split(rows), split(rows & unmatched)])
+            unmatched &= ~rows
+        table = np.array(counts, dtype=np.int64).reshape(-1, 2, 2)
+        return cls(table[:, 0], table[:, 1], np.array(totals))
+
+    def head(self, count: int) -> "Tally":
+        return self._replace(matched=self.matched[:count], first=self.first[:count])
+
+    def stats(self, position: int) -> Stats:
+        return self._as_stats(self.matched[position])
+
+    def together(self, count: int | None = None) -> Stats:
+        """The first rules as one: a row matches if any of them does."""
+        return self._as_stats(self.first[:count].sum(axis=0))
+
+    def _as_stats(self, counts: Ints) -> Stats:
+        return Stats(int(counts.sum()), int(counts[1]), int(self.totals.sum()), int(self.totals[1]))
+
+
+def f_score(hits: float, false_alarms: float, anomalies: float, beta: float = 1.0) -> float:
+    return _share((1 + beta**2) * hits, hits + false_alarms + beta**2 * anomalies)

@@ -1,0 +1,1 @@
+"""Compiled kernels, and over them the forest, the summary and the reasons."""

@@ -1,0 +1,1 @@
+"""Sapling random forests, as Kopp and Holeňa published them."""

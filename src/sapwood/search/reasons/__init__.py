@@ -1,0 +1,1 @@
+"""One short rule for one row, checked against all normal rows."""

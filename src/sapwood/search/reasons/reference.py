@@ -1,0 +1,59 @@
+"""The normal rows, prepared once for explaining any number of rows against them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.running import Run
+from sapwood.search.index import SAMPLE_ROWS, Index, build_index
+from sapwood.table.features import Encoding, spreads
+
+
+class Reference(NamedTuple):
+    """The rows are in random order, so the first of them are a sample to search on."""
+
+    rows: Index  # `index` would hide the tuple's own method
+    ordered: Floats  # [feature, rank]: the sample's values, with the missing last
+    present: Ints  # how many of them are not missing
+    masses: Ints  # [feature, bin]: how many of them are in earlier bins
+    categorical: Bools
+    mean: Floats
+    spread: Floats  # 0 for a constant
+    new_category: Floats  # how far another category counts as being, in spreads
+    new_gap: Floats  # the same for a missing value
+
+
+def build_reference(values: Floats, encodings: Sequence[Encoding], run: Run) -> Reference:
+    index, sample = build_index(values, run), values[:, :SAMPLE_ROWS]
+    ordered, finite = np.sort(sample, axis=1), np.isfinite(sample)
+    present = np.count_nonzero(~np.isnan(sample), axis=1)
+    categorical = np.array([encoding.feature.categorical for encoding in encodings])
+    constant = np.where(finite, sample, np.inf).min(axis=1) >= np.where(
+        finite, sample, -np.inf
+    ).max(axis=1)
+    singletons = [
+        np.count_nonzero(np.unique(column, return_counts=True)[1] == 1) if is_category else 0
+        for column, is_category in zip(values, categorical, strict=True)
+    ]
+    return Reference(
+        index,
+        ordered,
+        present,
+        np.bitwise_count(index.below[:, :, : SAMPLE_ROWS // 64]).sum(axis=2, dtype=np.int64),
+        categorical,
+        (np.where(finite, sample, 0) / np.maximum(finite.sum(axis=1, keepdims=True), 1)).sum(
+            axis=1
+        ),
+        np.where(constant, 0.0, spreads(sample)),
+        # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
+        _as_distance((np.array(singletons) + 1) / (values.shape[1] + 1)),
+        _as_distance((sample.shape[1] - present + 1) / (sample.shape[1] + 1)),
+    )
+
+
+def _as_distance(share: Floats) -> Floats:
+    """What one normal row in ten does is no distance; each tenfold rarer is one spread more."""
+    distance: Floats = np.maximum(-np.log10(10 * share), 0)
+    return distance

@@ -1,0 +1,1 @@
+"""A few rules that together describe the anomalies."""

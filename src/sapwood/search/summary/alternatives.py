@@ -1,0 +1,61 @@
+"""For a rule, others that describe the same anomalies by different columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sapwood.base.running import Run
+from sapwood.rules.matching import all_hold
+from sapwood.rules.rule import Rule
+from sapwood.search.jit import to_bits
+from sapwood.search.population import Sample
+from sapwood.search.summary.cover import SAPLINGS, Cover
+from sapwood.search.summary.fitting import Brief, bin_features, without_idle_conditions
+from sapwood.search.summary.grid import make_grid
+from sapwood.search.summary.wording import to_rule
+
+_MOST = 2
+_CLOSE = 0.75  # of the rule's anomalies, and of its precision
+_FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
+_ROWS = 20_000
+
+
+def find_alternatives(
+    rules: Sequence[Rule], sample: Sample, brief: Brief, run: Run
+) -> list[list[Rule]]:
+    if not rules:
+        return []
+    sample = sample.thinned(_ROWS, run.random(5))
+    features = bin_features(sample, brief)
+    grid = make_grid(features, sample)
+
+    def for_rule(at: int) -> list[Rule]:
+        target = all_hold(rules[at].conditions, sample.table) & sample.flags
+        taken, found = set(rules[at].columns), []
+        while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
+            banned = np.array([b.encoding.feature.names[0] in taken for b in features])
+            narrowed = grid._replace(
+                widths=np.where(banned, brief.options.max_conditions + 1, grid.widths)
+            )
+            cover = Cover(narrowed, brief.options, run.random(6, at, len(found)))
+            open_rows = target | ~sample.flags
+            stakes = cover.stakes([], false_alarm=1.0)._replace(open_rows=to_bits(open_rows))
+            pick = cover.best_rule(stakes, SAPLINGS // 4, None)
+            if pick is None:
+                break
+            other, rows = to_rule(pick, features, narrowed, stakes.gains * open_rows)
+            if np.count_nonzero(rows & target) < _CLOSE * target.sum():
+                break
+            found.append(without_idle_conditions(other, sample))
+            taken.update(other.columns)
+        return found
+
+    return run.map("Looking for alternatives", for_rule, range(len(rules)))
+
+
+def close_alternatives(rule: Rule) -> tuple[Rule, ...]:
+    """Those of a measured rule's alternatives that are nearly as precise as it is."""
+    least = _CLOSE * rule.stats.precision if rule.stats else 0
+    return tuple(
+        other for other in rule.alternatives if other.stats and other.stats.precision >= least
+    )

@@ -1,0 +1,134 @@
+"""One whole search on one sample: screen, cover, try two-column terms, and tidy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sapwood.base.arrays import Bools
+from sapwood.base.options import SearchOptions
+from sapwood.rules.matching import all_hold, holds
+from sapwood.rules.rule import Rule
+from sapwood.search.population import Sample
+from sapwood.search.summary.codes import acts_as_code
+from sapwood.search.summary.cover import Cover, Pick
+from sapwood.search.summary.grid import Binned, make_grid, with_near_copies
+from sapwood.search.summary.pairs import promising_pairs
+from sapwood.search.summary.wording import to_pick, to_rules
+from sapwood.table.features import Feature
+
+_MOST_FEATURES = 256
+PAIR_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a search may use."""
+
+    features: Sequence[Feature]
+    options: SearchOptions
+    numeric: Sequence[str] = ()  # never to be taken for codes
+    seeds: Sequence[Rule] = ()  # rules to start from, in place of saplings
+
+
+def bin_features(sample: Sample, brief: Brief, rules: Sequence[Rule] = ()) -> list[Binned]:
+    """The features worth searching, with those that the given rules use."""
+    features = [Binned.of(feature, sample) for feature in brief.features]
+    if len(features) > _MOST_FEATURES:
+        needed = {name for rule in rules for name in rule.columns}
+        merit = [_merit(b, sample) + 2 * (b.encoding.feature.names[0] in needed) for b in features]
+        features = [
+            features[at] for at in np.sort(np.argsort(merit, kind="stable")[-_MOST_FEATURES:])
+        ]
+    plain = {
+        b.encoding.feature.names[0]: b.encoding.feature
+        for b in features
+        if b.encoding.feature.is_plain_number
+    }
+    extra = [
+        replace(b.encoding.feature, categorical=True)
+        for b in features
+        if b.encoding.feature.names[0] not in brief.numeric
+        and acts_as_code(b.encoding, b.values, sample)
+    ]
+    for condition in (condition for rule in rules for condition in rule.conditions):
+        if len(condition.columns) == 2 and set(condition.columns) <= set(plain):
+            columns = tuple(plain[name].columns[0] for name in condition.columns)
+            extra.append(Feature(condition.term, condition.columns, columns))
+    return features + [Binned.of(feature, sample) for feature in dict.fromkeys(extra)]
+
+
+def _merit(binned: Binned, sample: Sample) -> float:
+    """How far apart the anomalies' and the normal rows' distributions are, from 0 to 1."""
+    shares = sample.flags / sample.flags.sum() - ~sample.flags / (~sample.flags).sum()
+    by_code = np.bincount(binned.codes, shares)
+    if binned.encoding.feature.categorical:
+        return float(np.abs(by_code).sum() / 2)
+    return float(np.ptp(np.cumsum(by_code)))
+
+
+def fit_rules(
+    sample: Sample, brief: Brief, random: np.random.Generator, start: Sequence[Rule] = ()
+) -> list[Rule]:
+    """`start` holds the rules of an earlier search, to be adjusted to this sample."""
+    if sample.flags.all() or not sample.flags.any():
+        return []
+    features = bin_features(sample, brief, [*start, *brief.seeds])
+    cover, picks = _search(features, sample, brief, random, start)
+    if (
+        brief.options.pairs
+        and not start
+        and not brief.seeds
+        and (pairs := promising_pairs(features, cover, picks))
+    ):
+        wider = features + [Binned.of(pair, sample) for pair in pairs]
+        rival, rival_picks = _search(wider, sample, brief, random, start)
+        if rival.worth(rival_picks) > cover.worth(picks) + PAIR_MARGIN * cover.price:
+            features, cover, picks = wider, rival, rival_picks
+    return tidy(to_rules(picks, features, cover), sample)
+
+
+def _search(
+    features: Sequence[Binned],
+    sample: Sample,
+    brief: Brief,
+    random: np.random.Generator,
+    start: Sequence[Rule],
+) -> tuple[Cover, list[Pick]]:
+    """Search among the rows and near copies of them, and keep what the rows alone bear out."""
+    grid = make_grid(features, sample)
+    blurred = with_near_copies(grid, features, random)
+
+    def on_grid(rules: Sequence[Rule]) -> list[Pick]:
+        room = brief.options.max_conditions
+        return [to_pick(rule, features, blurred, sample.table, room) for rule in rules]
+
+    search = Cover(blurred, brief.options, random, on_grid(brief.seeds))
+    picks = search.adjusted(on_grid(start)) if start else search.build()
+    cover = Cover(grid, brief.options, random)
+    return cover, cover.pruned([pick._replace(rows=pick.rows[: len(grid.odd)]) for pick in picks])
+
+
+def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:
+    """Order the rules by the anomalies that they add, without any rule or condition that is idle."""
+    rules = [without_idle_conditions(rule, sample) for rule in rules]
+    hits = {rule: all_hold(rule.conditions, sample.table) & sample.flags for rule in rules}
+    for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
+        others = [rows for other, rows in hits.items() if other != rule]
+        if not np.any(hits[rule] & ~np.logical_or.reduce([np.zeros_like(sample.flags), *others])):
+            del hits[rule]
+    ordered, uncovered = [], sample.flags.copy()
+    while hits:
+        ordered.append(max(hits, key=lambda rule: np.count_nonzero(hits[rule] & uncovered)))
+        uncovered &= ~hits.pop(ordered[-1])
+    return ordered
+
+
+def without_idle_conditions(rule: Rule, sample: Sample) -> Rule:
+    passes: dict[object, Bools] = {c: holds(c, sample.table) for c in rule.conditions}
+    matched = np.logical_and.reduce(list(passes.values()))
+    for condition in list(passes):
+        others = [rows for other, rows in passes.items() if other != condition]
+        if others and np.array_equal(np.logical_and.reduce(others), matched):
+            del passes[condition]
+    return Rule(condition for condition in rule.conditions if condition in passes)

@@ -1,0 +1,130 @@
+"""A sample with each feature reduced to small whole codes, so that histograms can score bounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.search.population import Sample
+from sapwood.table.features import Encoding, Feature, spreads
+
+Codes: TypeAlias = NDArray[np.uint16]
+
+# Code 0 is a missing value. Among categories, code 1 stands for all those too rare to name.
+UNNAMED = 1
+_MOST_BINS = 255
+_COMMON_CATEGORIES = 256
+_MOST_COPIES, _ALL_COPIES = 12, 2_000
+BLUR = 0.2  # in standard deviations
+
+
+class Grid(NamedTuple):
+    by_feature: Codes
+    by_row: Codes
+    starts: Ints  # where each feature's codes begin in a histogram of all of them
+    categories: Ints  # how many each feature has; 0 for a number
+    widths: Ints  # what a bound on the feature counts against max_conditions
+    odd: Bools
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Binned:
+    """One feature of a sample."""
+
+    encoding: Encoding
+    values: Floats
+    codes: Codes
+    keys: Floats  # for each code from 1, the greatest value in its bin, or its category
+
+    @classmethod
+    def of(cls, feature: Feature, sample: Sample) -> "Binned":
+        encoding = Encoding.fit(feature, sample.table)
+        values = encoding.encode(sample.table)
+        present = ~np.isnan(values)
+        if feature.categorical:
+            # Only a category that has anomalies can be listed, and only a common one excluded.
+            common = np.arange(min(encoding.size, _COMMON_CATEGORIES))
+            keys = np.r_[np.nan, np.union1d(common, values[present & sample.flags])]
+            lookup = np.full(encoding.size + 1, UNNAMED)
+            lookup[keys[1:].astype(int)] = np.arange(len(keys) - 1) + UNNAMED + 1
+            codes = lookup[np.where(present, values, -1).astype(int)]
+        else:
+            keys = bin_edges(values, sample.flags)
+            codes = np.searchsorted(keys, values) + 1
+        return cls(encoding, values, np.where(present, codes, 0).astype(np.uint16), keys)
+
+
+def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
+    """Half the edges follow the anomalies, which live where few normal rows do."""
+    present = ~np.isnan(values)
+    sides = [np.sort(values[present & side]) for side in (flags, ~flags)]
+    ends = [side[-1:] for side in sides]
+    if all(np.count_nonzero(side[1:] != side[:-1]) < most for side in sides):
+        distinct = np.unique(np.concatenate(sides))
+        if len(distinct) <= most:
+            return distinct
+    odd, normal = sides
+    # Each anomaly's edge has a twin just below it, so that a bound can also begin there.
+    marks = _quantiles(odd, most // 4)
+    below = [side[np.maximum(np.searchsorted(side, marks) - 1, 0)] for side in sides if len(side)]
+    twins = np.max([np.where(found < marks, found, -np.inf) for found in below], axis=0)
+    return np.unique(
+        np.concatenate([marks, twins[twins > -np.inf], _quantiles(normal, most // 2), *ends])
+    )
+
+
+def _quantiles(ordered: Floats, count: int) -> Floats:
+    if len(ordered) <= count:
+        return ordered
+    return ordered[np.linspace(0, len(ordered) - 1, count).astype(int)]
+
+
+def make_grid(features: Sequence[Binned], sample: Sample) -> Grid:
+    by_feature = np.stack([feature.codes for feature in features])
+    return Grid(
+        by_feature,
+        np.ascontiguousarray(by_feature.T),
+        np.cumsum([0, *(len(feature.keys) + 1 for feature in features)]),
+        np.array([feature.encoding.size for feature in features]),
+        np.array([len(feature.encoding.feature.names) for feature in features]),
+        np.array(sample.flags),
+        np.array(sample.weights),
+    )
+
+
+def with_near_copies(grid: Grid, features: Sequence[Binned], random: np.random.Generator) -> Grid:
+    """Move half of each anomaly's weight to copies of it that are a little off in every number.
+
+    With few anomalies, many bounds fit equally well. The copies favour those with room to spare.
+    """
+    odd = np.flatnonzero(grid.odd)
+    copies = min(_MOST_COPIES, _ALL_COPIES // len(odd))
+    if copies < 2:
+        return grid
+    rows = np.repeat(odd, copies)
+    codes = grid.by_feature[:, rows]
+    for blurred, binned in zip(codes, features, strict=True):
+        if not binned.encoding.feature.categorical and len(binned.keys) > 1:
+            noise = BLUR * spreads(binned.values[None])[0] * random.normal(size=len(rows))
+            blurred[:] = np.where(blurred, _nearest_bin(binned, rows, noise), 0)
+    weights = np.r_[grid.weights, grid.weights[rows] / (2 * copies)]
+    weights[odd] /= 2
+    by_feature = np.ascontiguousarray(np.hstack([grid.by_feature, codes]))
+    return grid._replace(
+        by_feature=by_feature,
+        by_row=np.ascontiguousarray(by_feature.T),
+        odd=np.r_[grid.odd, grid.odd[rows]],
+        weights=weights,
+    )
+
+
+def _nearest_bin(binned: Binned, rows: Ints, noise: Floats) -> Ints:
+    """Where bins hold single values, a copy leaves its own only when it is nearer to another."""
+    keys, values = binned.keys, binned.values[rows]
+    with np.errstate(invalid="ignore"):
+        edges = keys[:-1] / 2 + keys[1:] / 2 if len(keys) < _MOST_BINS // 2 else keys[:-1]
+    return np.searchsorted(edges, values + noise) + 1

@@ -1,0 +1,113 @@
+"""Between rules on the grid and rules in the user's terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats
+from sapwood.rules.condition import BOUNDS, LISTS, Condition
+from sapwood.rules.matching import holds
+from sapwood.rules.rule import Rule
+from sapwood.rules.thresholds import bound_between, condition_on
+from sapwood.search.summary.bounds import LISTED, RANGE, UNLISTED
+from sapwood.search.summary.cover import Cover, Pick
+from sapwood.search.summary.drafts import blank_drafts
+from sapwood.search.summary.grid import UNNAMED, Binned, Grid
+from sapwood.table.table import Table
+
+COVERED_SHARE = 1e-3  # rows that another rule matches only break ties
+
+
+def to_rules(picks: Sequence[Pick], features: Sequence[Binned], cover: Cover) -> list[Rule]:
+    """Place each threshold on the raw values, given the other bounds and the other rules."""
+    picks, rules, false_alarm = list(picks), [], cover.false_alarm_cost(picks)
+    for at, pick in enumerate(picks):
+        others = [*picks[:at], *picks[at + 1 :]]
+        gains = cover.stakes(others, false_alarm).gains * np.where(
+            cover.covered(others), COVERED_SHARE, 1
+        )
+        rule, rows = to_rule(pick, features, cover.grid, gains)
+        picks[at] = pick._replace(rows=rows)
+        rules.append(rule)
+    return rules
+
+
+def to_rule(
+    pick: Pick, features: Sequence[Binned], grid: Grid, gains: Floats
+) -> tuple[Rule, Bools]:
+    slots = sorted(pick.slots, key=lambda slot: (pick.bounds[slot, 0], -pick.bounds[slot, 2]))
+    passes = [pick.passes(slot, grid) for slot in slots]
+    conditions = []
+    for at, slot in enumerate(slots):
+        position, form, low, high = pick.bounds[slot]
+        binned = features[position]
+        feature = binned.encoding.feature
+        if form != RANGE:
+            conditions.append(_list(binned, pick.masks[slot], form))
+        elif high == 0 or (low == 1 and high == len(binned.keys)):
+            conditions.append(condition_on(feature, "is present" if high else "is missing"))
+        else:
+            others = np.logical_and.reduce([*passes[:at], *passes[at + 1 :], binned.codes > 0])
+            condition, passes[at] = _bound(binned, others, passes[at], gains, above=low > 1)
+            conditions.append(condition)
+    return Rule(conditions), np.logical_and.reduce(passes)
+
+
+def _list(binned: Binned, mask: Bools, form: int) -> Condition:
+    kept, keys = mask[UNNAMED + 1 : len(binned.keys) + 1], binned.keys[1:]
+    # Of two values, naming the one that matches says more than naming the other.
+    listing = form == LISTED or (len(keys) == binned.encoding.size and kept.sum() == 1)
+    values = [binned.encoding.decode(key) for key in keys[kept == listing]]
+    return condition_on(binned.encoding.feature, "in" if listing else "not in", values)
+
+
+def _bound(
+    binned: Binned, others: Bools, passed: Bools, gains: Floats, *, above: bool
+) -> tuple[Condition, Bools]:
+    sign = -1.0 if above else 1.0  # so that the rule always keeps the lower values
+    rows = others if len(np.unique(passed[others])) == 2 else binned.codes > 0
+    values, where = np.unique(sign * binned.values[rows], return_inverse=True)
+    kept = np.cumsum(np.bincount(where, (gains * others)[rows]))[:-1]
+    last = int(np.argmax(kept))
+    condition, limit = bound_between(binned.encoding, sign * values[last], sign * values[last + 1])
+    return condition, sign * binned.values <= sign * limit
+
+
+def to_pick(rule: Rule, features: Sequence[Binned], grid: Grid, table: Table, room: int) -> Pick:
+    """The nearest rule on the grid. Conditions that have no place there are left off."""
+    positions = {
+        (b.encoding.feature.term, b.encoding.feature.names, b.encoding.feature.categorical): i
+        for i, b in enumerate(features)
+    }
+    (bounds,), (masks,) = blank_drafts(grid, 1, room)
+    slot = 0
+    for condition in rule.conditions:
+        forms = (
+            [True]
+            if condition.op in LISTS
+            else [False]
+            if condition.op in BOUNDS
+            else [False, True]
+        )
+        found = [positions.get((condition.term, condition.columns, form)) for form in forms]
+        position = next((at for at in found if at is not None), None)
+        if position is None or len(condition.columns) > room:
+            continue
+        codes = features[position].codes[holds(condition, table)]
+        if not len(codes):
+            continue
+        if condition.op in LISTS:
+            masks[slot, codes] = True
+            bounds[slot] = (
+                position,
+                LISTED if condition.op == "in" else UNLISTED,
+                len(condition.value),
+                0,
+            )
+        else:
+            bounds[slot] = position, RANGE, codes.min(), codes.max()
+        slot, room = slot + 1, room - len(condition.columns)
+    pick = Pick(bounds, masks, np.ones_like(grid.odd))
+    return pick._replace(
+        rows=np.logical_and.reduce([pick.rows, *(pick.passes(at, grid) for at in pick.slots)])
+    )

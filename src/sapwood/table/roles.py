@@ -1,0 +1,215 @@
+"""Which columns a search may use, and as what."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.errors import InputError
+from sapwood.base.options import ColumnOptions
+from sapwood.base.words import listing, option
+from sapwood.table.features import Feature
+from sapwood.table.table import TICKS_PER_SECOND, Kind, Table
+from sapwood.table.terms import Term, term_in
+
+FREE_TEXT, IDENTIFIERS = "free text", "unique identifiers"
+
+_ENOUGH_ROWS = 20  # with fewer, values can be all different or consecutive by chance
+_NEARLY_ALL = 0.95
+_EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
+_CODE_WORDS = {"id", "code", "zip", "postcode", "zipcode", "uid", "pid"}
+_SERIAL_WORDS = {"id", "uid", "index", "idx", "row", "rowid", "key", "no", "number", "unnamed"}
+_TIME_WORDS = {"ts", "time", "timestamp", "date", "datetime", "epoch", "unix", "at", "created"}
+
+
+@dataclass
+class Roles:
+    features: list[Feature] = field(default_factory=list)
+    kinds: dict[str, str] = field(default_factory=dict)  # every column's fate, in a user's words
+    notes: list[str] = field(default_factory=list)
+
+
+def assign_roles(
+    table: Table,
+    options: ColumnOptions,
+    aside: dict[str, str],
+    *,
+    sampled_from: int = 0,
+    all_normal: bool = False,
+    guess_codes: bool = True,
+) -> Roles:
+    """`aside` gives the role of each column that the call uses for something else.
+
+    `sampled_from` is the number of rows that the table is a sample of. Where the rows are
+    `all_normal`, a constant is worth keeping: a new row may differ from it.
+    """
+    roles, left_out, codes = Roles(), defaultdict(list), []
+    declared = {*options.categorical, *options.numeric}
+    kinds = {
+        name: table.columns[name].kind if name in declared else _epoch_kind(name, table)
+        for name in table.cells
+        if name not in aside
+    }
+    clock, rows = _clock_order(table, kinds), sampled_from or table.height
+    for name, values in table.cells.items():
+        if name in aside:
+            roles.kinds[name] = aside[name]
+            continue
+        flaw = _unusable(values, kinds[name], kept=name in options.keep, all_normal=all_normal)
+        if not flaw and name not in options.keep and name not in declared:
+            flaw = _misleading(name, values, kinds[name], clock, rows)
+        if flaw:
+            left_out[flaw].append(name)
+            roles.kinds[name] = f"left out: {flaw}"
+            continue
+        column = replace(table.columns[name], kind=kinds[name])
+        whole = Feature("column", (name,), (column,), column.kind in ("text", "boolean"))
+        if column.kind == "time" or column.kind in TICKS_PER_SECOND:
+            _add_time(roles, whole, table, options)
+            continue
+        if guess_codes and name not in declared and _is_named_code(name, values):
+            codes.append(name)
+        if name in options.categorical or name in codes[-1:]:
+            whole = replace(whole, categorical=True)
+        roles.features.append(whole)
+        roles.kinds[name] = "category" if whole.categorical else "number"
+
+    for flaw, names in left_out.items():
+        overrule = "" if flaw in _HOPELESS else f" To use one, name it in {option('keep')}."
+        roles.notes.append(f"Left out, as {flaw}: {listing(map(repr, names))}.{overrule}")
+    if codes:
+        roles.notes.append(codes_note(codes))
+    if not roles.features:
+        raise InputError(" ".join(["No column is left to explain the rows with.", *roles.notes]))
+    return roles
+
+
+def codes_note(names: Sequence[str]) -> str:
+    return (
+        f"Read as codes, not amounts: {listing(map(repr, names))}. "
+        f"To overrule that, use {option('numeric')}."
+    )
+
+
+_HOPELESS = ("neither numbers, text nor times",)
+
+
+def _unusable(values: pl.Series, kind: Kind, *, kept: bool, all_normal: bool) -> str | None:
+    if kind == "other":
+        return _HOPELESS[0]
+    if kept:
+        return None
+    if values.null_count() == len(values):
+        return "empty"
+    varies = all_normal or values.has_nulls() or values.min() != values.max()
+    return None if varies else "constant"
+
+
+def _misleading(
+    name: str, values: pl.Series, kind: Kind, clock: pl.Series | None, rows: int
+) -> str | None:
+    if kind == "text":
+        return _misleading_text(values.drop_nulls())
+    if kind != "number" or values.count() < _ENOUGH_ROWS:
+        return None
+    if _is_serial(name, values, rows):
+        return "row numbers or identifiers"
+    if clock is not None and _grows_with(values, clock):
+        return "another measure of time"
+    return None
+
+
+def _misleading_text(text: pl.Series) -> str | None:
+    distinct = text.n_unique()
+    if len(text) < _ENOUGH_ROWS or distinct < len(text) / 2:
+        return None
+    if text.head(1000).str.count_matches(r"\s+").to_numpy().mean() >= 3:
+        return FREE_TEXT
+    return IDENTIFIERS if distinct >= _NEARLY_ALL * len(text) else None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def _whole_numbers(values: pl.Series) -> np.ndarray | None:
+    numbers = (values.drop_nulls() if values.has_nulls() else values).to_numpy()
+    if numbers.dtype.kind == "f" and not all(
+        np.all(np.isfinite(part) & (part == np.floor(part))) for part in (numbers[:64], numbers)
+    ):
+        return None
+    return numbers
+
+
+def _is_serial(name: str, values: pl.Series, rows: int) -> bool:
+    """All different is not enough: measurements can be too. A serial is dense, ordered or named."""
+    numbers = _whole_numbers(values)
+    if numbers is None or values.n_unique() < _NEARLY_ALL * len(numbers):
+        return False
+    span = int(numbers.max()) - int(numbers.min()) + 1
+    counting_up = span <= 20 * rows and bool(np.all(numbers[1:] > numbers[:-1]))
+    named = bool(_SERIAL_WORDS.intersection(_words(name)[-1:]))
+    dense = _NEARLY_ALL * span <= rows and _NEARLY_ALL * rows <= span
+    return named or counting_up or dense
+
+
+def _is_named_code(name: str, values: pl.Series) -> bool:
+    named = bool(_CODE_WORDS.intersection(_words(name)[-1:]))
+    return named and values.dtype.is_numeric() and _whole_numbers(values) is not None
+
+
+def _epoch_kind(name: str, table: Table) -> Kind:
+    """Numbers in the range of today's Unix times are times if named so, or if they run in order."""
+    values, kind = table.cells[name], table.columns[name].kind
+    if kind != "number" or values.null_count() == len(values):
+        return kind
+    low, high = float(values.min()), float(values.max())  # type: ignore[arg-type]
+    for epoch, ticks in TICKS_PER_SECOND.items():
+        if _EPOCH_RANGE[0] * ticks <= low and high <= _EPOCH_RANGE[1] * ticks:
+            steps = np.diff(values.drop_nulls().to_numpy())
+            ordered = len(steps) >= _ENOUGH_ROWS and np.mean(steps >= 0) >= _NEARLY_ALL
+            if _TIME_WORDS.intersection(_words(name)) or (
+                ordered and not _is_serial(name, values, len(values))
+            ):
+                return epoch  # type: ignore[return-value]
+    return kind
+
+
+def _clock_order(table: Table, kinds: dict[str, Kind]) -> pl.Series | None:
+    """The rows' order by the finest column of absolute time, if there is one."""
+    clocks = [
+        table.cells[name]
+        for name, kind in kinds.items()
+        if (kind == "time" or kind in TICKS_PER_SECOND) and table.cells[name].dtype != pl.Time
+    ]
+    return max(clocks, key=pl.Series.n_unique).arg_sort() if clocks else None
+
+
+def _grows_with(values: pl.Series, clock: pl.Series) -> bool:
+    ordered = values.gather(clock).drop_nulls()
+    return ordered.is_sorted() and ordered.n_unique() > 3
+
+
+def _add_time(roles: Roles, whole: Feature, table: Table, options: ColumnOptions) -> None:
+    (name,), (column,) = whole.names, whole.columns
+    values = table.cells[name]
+    terms: list[Term] = ["hour"] if values.dtype == pl.Time else ["hour", "weekday"]
+    parts = [term for term in terms if term_in(table, term, (name,), column).n_unique() > 1]
+    roles.features += [replace(whole, term=term, categorical=term == "weekday") for term in parts]
+    if name in options.categorical:
+        raise InputError(f"{name!r} holds times, which cannot be {option('categorical')}.")
+    roles.kinds[name] = "time"
+    if values.dtype == pl.Time:
+        return
+    if name in options.keep:
+        roles.features.append(whole)
+        return
+    used = f"only the {' and '.join(parts)}" if parts else "nothing"
+    numeric = f", or {option('numeric', name)} if it is no time" * (column.kind != "time")
+    roles.notes.append(
+        f"{name!r} is a time, so rules use {used} of it. "
+        f"For the time itself, use {option('keep', name)}{numeric}."
+    )

@@ -1,0 +1,1 @@
+"""What a column of text spells: numbers, times, booleans or categories."""

@@ -1,0 +1,1 @@
+"""What each public call does, put together from the parts below it."""

@@ -1,0 +1,44 @@
+"""Reasons for a Spark frame, worked out where the rows are."""
+
+from typing import Any
+
+import polars as pl
+
+from sapwood.base.errors import InputError
+from sapwood.base.words import option
+from sapwood.engines.population import InEngine
+from sapwood.engines.spark import SparkEngine
+from sapwood.tasks.findings import REASON_COLUMNS, Findings, first_rules, id_name, reasons_frame
+
+
+def reasons_on_executors(findings: Findings) -> Any:
+    from pyspark.sql import types
+
+    population, key = findings.study.population, findings.study.request.columns.id
+    assert isinstance(population, InEngine)
+    assert isinstance(population.engine, SparkEngine)
+    if key is None:
+        raise InputError(
+            f"Rows in Spark have no positions, so name a column that identifies them with {option('id')}."
+        )
+    engine, to_table, rules = population.engine, population.to_table, list(findings.rules)
+    reasoner = findings.reasoner.single_threaded()  # Spark sends a large closure as a broadcast
+
+    def explain(batch: pl.DataFrame) -> pl.DataFrame:
+        table = to_table(batch)
+        frame = reasons_frame(first_rules(rules, table), reasoner.explain(table))
+        return frame.insert_column(0, batch.get_column(key).alias(id_name(key)))
+
+    spark_types = {
+        pl.Int64: types.LongType(),
+        pl.Float64: types.DoubleType(),
+        pl.Boolean: types.BooleanType(),
+    }
+    fields = [types.StructField(id_name(key), engine.frame.schema[key].dataType)]
+    fields += [
+        types.StructField(name, spark_types.get(dtype, types.StringType()))
+        for name, dtype in REASON_COLUMNS.items()
+    ]
+    return engine.map_rows(
+        list(population.names), population.flag, explain, types.StructType(fields)
+    )

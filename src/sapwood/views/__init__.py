@@ -1,0 +1,1 @@
+"""Shows results: in the terminal, in notebooks, as plots and as a report."""

@@ -1,0 +1,73 @@
+"""What results look like when a prompt or a notebook shows them."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from sapwood.base.words import counted, percent, printable
+from sapwood.rules.ruleset import RuleSet
+from sapwood.search.reasons.reason import Reason, strength
+from sapwood.views import wording
+from sapwood.views.pages import render
+from sapwood.views.terminal import as_text, rules_table
+from sapwood.views.wording import Listing
+
+if TYPE_CHECKING:
+    from sapwood.tasks.findings import Findings
+
+_SHOWN_RULES = 30
+
+Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
+
+
+def findings_card(findings: "Findings") -> Card:
+    rules, tally = findings.summary
+    study = findings.study
+    heading = f"{wording.size_sentence(tally, study.flagged_by)}  {wording.coverage_sentence(tally, rules.held_out)}"
+    listing = wording.summary_listing(rules, tally, findings.checks, study.request.check or "")
+    return heading, listing, list(map(printable, rules.notes))
+
+
+def _rule_set_card(rules: RuleSet) -> Card:
+    heading = f"RuleSet of {counted(len(rules), 'rule')}"
+    if len(rules) > _SHOWN_RULES:
+        heading += f", the first {_SHOWN_RULES} shown"
+    if held_out := rules.held_out:
+        heading += f"; held out, {percent(held_out.recall)} recall at {percent(held_out.precision)} precision"
+    return (
+        f"{heading}.",
+        wording.measures_listing(rules[:_SHOWN_RULES]),
+        list(map(printable, rules.notes)),
+    )
+
+
+def _text(card: Card) -> str:
+    heading, listing, notes = card
+    table: list[RenderableType] = ["", rules_table(listing)] if listing.lines else []
+    return as_text([heading, *table, "", *(f"Note: {note}" for note in notes)])
+
+
+def _html(card: Card) -> str:
+    return render("card.html", heading=card[0], listing=card[1], notes=card[2])
+
+
+def findings_text(findings: "Findings") -> str:
+    return _text(findings_card(findings))
+
+
+def findings_html(findings: "Findings") -> str:
+    return _html(findings_card(findings))
+
+
+def rule_set_text(rules: RuleSet) -> str:
+    return _text(_rule_set_card(rules))
+
+
+def rule_set_html(rules: RuleSet) -> str:
+    return _html(_rule_set_card(rules))
+
+
+def reason_html(reason: Reason) -> str:
+    notes = [f"{reason.evidence} {wording.count_sentence(reason)}"]
+    notes += [f"or, by other columns: {other}" for other in reason.alternatives]
+    return _html((f"{reason} ({strength(reason)})", Listing((), []), notes))

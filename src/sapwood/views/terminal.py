@@ -1,0 +1,61 @@
+"""Results on the terminal. Users' text goes in as Text, which is never read as markup."""
+
+import io
+from collections.abc import Iterable, Mapping
+from typing import IO
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from sapwood.base.words import printable
+from sapwood.search.reasons.reason import Reason, strength
+from sapwood.views.wording import Listing, count_sentence
+
+_UNWRAPPED = 100_000
+
+
+def show(parts: Iterable[RenderableType], file: IO[str] | None = None) -> None:
+    """A terminal wraps to its width. In a pipe or a file, a rule stays on one line."""
+    console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part, soft_wrap=isinstance(part, str))
+    console.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def as_text(parts: Iterable[RenderableType]) -> str:
+    file = io.StringIO()
+    show(parts, file)
+    return file.getvalue().rstrip()
+
+
+def rules_table(listing: Listing) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("#", justify="right", no_wrap=True)
+    table.add_column("rule", overflow="fold")
+    for heading in listing.headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for line in listing.lines:
+        table.add_row(
+            line.number, Text(line.text), *line.figures, style=None if line.number else "dim"
+        )
+    return table
+
+
+def kinds_table(kinds: Mapping[str, str]) -> Table:
+    table = Table("column", "kind", box=None, pad_edge=False, header_style="bold")
+    for name, kind in kinds.items():
+        table.add_row(Text(printable(name)), kind)
+    return table
+
+
+def reason_block(name: str, reason: Reason) -> list[RenderableType]:
+    verdict = Text(f"[{strength(reason)}]", style="green" if reason.strong else "yellow")
+    lines = [f"{reason.evidence} {count_sentence(reason)}".strip()]
+    lines += [f"or, by other columns: {other}" for other in reason.alternatives]
+    head = Text.assemble((f"{name}: ", "bold"), str(reason), "  ", verdict)
+    return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in lines)]

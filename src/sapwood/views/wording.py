@@ -1,0 +1,128 @@
+"""The sentences and table rows that the terminal, notebooks and the report share."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
+from sapwood.rules.measures import HeldOut, Tally
+from sapwood.rules.rule import Rule
+from sapwood.search.reasons.reason import Reason
+
+_CHECK_VALUES = 5
+
+
+class Line(NamedTuple):
+    number: str  # empty on a line that belongs to the rule above it
+    text: str
+    figures: tuple[str, ...] = ()
+
+
+class Listing(NamedTuple):
+    headings: tuple[str, ...]  # of the figures
+    lines: list[Line]
+
+
+def size_sentence(tally: Tally, flagged_by: str) -> str:
+    rows = counted(int(tally.totals.sum()), "row")
+    return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
+
+
+def coverage_sentence(tally: Tally, held_out: HeldOut | None) -> str:
+    count, together = len(tally.matched), tally.together()
+    if not count:
+        return "No rule holds up."
+    verb = "covers" if count == 1 else "cover"
+    fit = f"{counted(count, 'rule')} {verb} {percent(together.recall)} of them at {percent(together.precision)} precision"
+    return (
+        f"{fit}; held out, {percent(held_out.recall)} at {percent(held_out.precision)}."
+        if held_out
+        else f"{fit}."
+    )
+
+
+def summary_listing(
+    rules: Sequence[Rule],
+    tally: Tally,
+    checks: Sequence[Mapping[str, int]] | None = None,
+    check: str = "",
+) -> Listing:
+    lines = []
+    for at, rule in enumerate(rules):
+        odd, normal, precision = _counts(rule)
+        lines.append(
+            Line(str(at + 1), str(rule), (odd, f"{tally.first[at, 1]:,}", normal, precision))
+        )
+        for line in _alternatives(rule):
+            lines.append(line._replace(figures=(line.figures[0], "", *line.figures[1:])))
+        if checks:
+            lines.append(Line("", printable(f"{check}: {breakdown(checks[at])}")))
+    return Listing(("anomalies", "new", "normal", "precision"), lines)
+
+
+def measures_listing(rules: Sequence[Rule]) -> Listing:
+    """For any set of rules: as many measures as they have."""
+    boosted = any(rule.stats and rule.stats.confidence_boost is not None for rule in rules)
+    lines = []
+    for at, rule in enumerate(rules):
+        figures = _counts(rule)
+        if stats := rule.stats:
+            figures += (percent(stats.support), f"{stats.lift:.2f}")
+            figures += (_boost(stats.confidence_boost),) if boosted else ()
+        lines += [Line(str(at + 1), str(rule), figures), *_alternatives(rule)]
+    headings = ("anomalies", "normal", "precision", "support", "lift", *["boost"] * boosted)
+    return Listing(headings if any(rule.stats for rule in rules) else (), lines)
+
+
+def matches_listing(rules: Sequence[Rule], tally: Tally) -> Listing:
+    """For rules on data without labels."""
+    matched, first = tally.matched.sum(axis=1), tally.first.sum(axis=1)
+    lines = [
+        Line(str(at + 1), str(rule), (f"{matched[at]:,}", f"{first[at]:,}"))
+        for at, rule in enumerate(rules)
+    ]
+    return Listing(("rows", "new"), lines)
+
+
+def breakdown(counts: Mapping[str, int]) -> str:
+    shown = [
+        f"{shorten(value, 30)} {rows:,}" for value, rows in list(counts.items())[:_CHECK_VALUES]
+    ]
+    rest = list(counts.values())[_CHECK_VALUES:]
+    return ", ".join(shown + [f"{counted(len(rest), 'other value')} {sum(rest):,}"] * bool(rest))
+
+
+def row_name(position: int | None, id_column: str | None, identifier: object) -> str:
+    named = "" if id_column is None else printable(shorten(f"{id_column} {exact(identifier)}", 80))
+    return named if position is None else f"Row {position}" + (f" ({named})" if named else "")
+
+
+def count_sentence(reason: Reason) -> str:
+    if reason.rule is None:
+        return ""
+    checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
+    normal = (
+        f"{matched:,} of the {checked} {'matches' if matched == 1 else 'match'}"
+        if matched
+        else f"None of the {checked} matches"
+    )
+    if not reason.other_anomalies:
+        return f"{normal}."
+    others = counted(reason.other_anomalies, "other anomaly does", "other anomalies do")
+    return f"{normal}; {others}."
+
+
+def _counts(rule: Rule) -> tuple[str, ...]:
+    if (stats := rule.stats) is None:
+        return ()
+    precision = percent(stats.precision) if stats.matched else "–"
+    return f"{stats.anomalies:,}", f"{stats.matched - stats.anomalies:,}", precision
+
+
+def _alternatives(rule: Rule) -> Iterator[Line]:
+    for other in rule.alternatives:
+        yield Line("", f"or, by other columns: {other}", _counts(other))
+
+
+def _boost(boost: float | None) -> str:
+    return "–" if boost is None else "inf" if math.isinf(boost) else f"{boost:.2f}"
