@@ -14,8 +14,8 @@ SERVICES = {"https": 0.55, "dns": 0.2, "http": 0.12, "ssh": 0.07, "smtp": 0.06}
 COUNTRIES = {"US": 0.45, "DE": 0.2, "CZ": 0.15, "JP": 0.1, "BR": 0.08, "NA": 0.02}
 
 
-def ordinary(random):
-    service = random.choice(list(SERVICES), p=list(SERVICES.values()))
+def ordinary(random, service=None):
+    service = service or random.choice(list(SERVICES), p=list(SERVICES.values()))
     is_dns = service == "dns"
     hour = random.normal(13, 4) % 24
     return {
@@ -65,7 +65,7 @@ def attacks(random):
 
 def make_flows(seed=0):
     random = np.random.default_rng(seed)
-    rows = [ordinary(random) | attack for attack in attacks(random)]
+    rows = [ordinary(random, attack.get("service")) | attack for attack in attacks(random)]
     rows += [ordinary(random) for _ in range(4000 - len(rows))]
     flows = pl.DataFrame(rows).sort("time", maintain_order=True)
     return flows.select(

@@ -131,7 +131,7 @@ def _misleading_text(text: pl.Series) -> str | None:
     return IDENTIFIERS if distinct >= _NEARLY_ALL * len(text) else None
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
@@ -151,13 +151,13 @@ def _is_serial(name: str, values: pl.Series, rows: int) -> bool:
         return False
     span = int(numbers.max()) - int(numbers.min()) + 1
     counting_up = span <= 20 * rows and bool(np.all(numbers[1:] > numbers[:-1]))
-    named = bool(_SERIAL_WORDS.intersection(_words(name)[-1:]))
+    named = bool(_SERIAL_WORDS.intersection(name_words(name)[-1:]))
     dense = _NEARLY_ALL * span <= rows and _NEARLY_ALL * rows <= span
     return named or counting_up or dense
 
 
 def _is_named_code(name: str, values: pl.Series) -> bool:
-    named = bool(_CODE_WORDS.intersection(_words(name)[-1:]))
+    named = bool(_CODE_WORDS.intersection(name_words(name)[-1:]))
     return named and values.dtype.is_numeric() and _whole_numbers(values) is not None
 
 
@@ -171,7 +171,7 @@ def _epoch_kind(name: str, table: Table) -> Kind:
         if _EPOCH_RANGE[0] * ticks <= low and high <= _EPOCH_RANGE[1] * ticks:
             steps = np.diff(values.drop_nulls().to_numpy())
             ordered = len(steps) >= _ENOUGH_ROWS and np.mean(steps >= 0) >= _NEARLY_ALL
-            if _TIME_WORDS.intersection(_words(name)) or (
+            if _TIME_WORDS.intersection(name_words(name)) or (
                 ordered and not _is_serial(name, values, len(values))
             ):
                 return epoch  # type: ignore[return-value]

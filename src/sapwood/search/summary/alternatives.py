@@ -54,8 +54,11 @@ def find_alternatives(
 
 
 def close_alternatives(rule: Rule) -> tuple[Rule, ...]:
-    """Those of a measured rule's alternatives that are nearly as precise as it is."""
-    least = _CLOSE * rule.stats.precision if rule.stats else 0
+    """Those of a measured rule's alternatives that are nearly as precise, and not much broader."""
+    assert rule.stats is not None
+    least, most = _CLOSE * rule.stats.precision, rule.stats.anomalies / _CLOSE
     return tuple(
-        other for other in rule.alternatives if other.stats and other.stats.precision >= least
+        other
+        for other in rule.alternatives
+        if other.stats and other.stats.precision >= least and other.stats.anomalies <= most
     )

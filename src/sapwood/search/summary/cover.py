@@ -230,12 +230,19 @@ class Cover:
             + _log_choose(everyone - rows, anomalies - hits)
             - _log_choose(everyone, anomalies)
         )
-        return bool(luck + len(pick.slots) * math.log(2 * THRESHOLDS * len(self.grid.widths)) < 0)
+        return luck + sum(map(self._log_choices, pick.bounds[pick.slots])) < 0
+
+    def _log_choices(self, bound: Ints) -> float:
+        """How many really different bounds could have stood in this one's place, as a log."""
+        categories = float(self.grid.categories[bound[FEATURE]])
+        values = math.log(THRESHOLDS) if bound[FORM] == RANGE else _log_choose(categories, bound[LOW])
+        return math.log(2 * len(self.grid.widths)) + values
 
     def _cost(self, pick: Pick) -> float:
+        """A rule costs as much as one more condition."""
         bounds = pick.bounds[pick.slots]
         values = np.where(bounds[:, FORM] == RANGE, 0, bounds[:, LOW] - 1)
-        return float(self.prices[bounds[:, FEATURE]].sum() + VALUE_PRICE * values.sum())
+        return float(self.price + self.prices[bounds[:, FEATURE]].sum() + VALUE_PRICE * values.sum())
 
 
 def _log_choose(count: float, chosen: float) -> float:

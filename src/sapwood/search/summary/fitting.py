@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sapwood.base.arrays import Bools
 from sapwood.base.options import SearchOptions
+from sapwood.rules.condition import LISTS, Condition
 from sapwood.rules.matching import all_hold, holds
 from sapwood.rules.rule import Rule
 from sapwood.search.population import Sample
@@ -125,10 +125,26 @@ def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:
 
 
 def without_idle_conditions(rule: Rule, sample: Sample) -> Rule:
-    passes: dict[object, Bools] = {c: holds(c, sample.table) for c in rule.conditions}
+    passes = {c: holds(c, sample.table) for c in _with_lists_joined(rule.conditions)}
     matched = np.logical_and.reduce(list(passes.values()))
     for condition in list(passes):
         others = [rows for other, rows in passes.items() if other != condition]
         if others and np.array_equal(np.logical_and.reduce(others), matched):
             del passes[condition]
-    return Rule(condition for condition in rule.conditions if condition in passes)
+    return Rule(passes)
+
+
+def _with_lists_joined(conditions: Sequence[Condition]) -> list[Condition]:
+    """Two lists of one term say no more than one does."""
+    joined: dict[object, Condition] = {}
+    for condition in conditions:
+        key = (condition.term, condition.columns) if condition.op in LISTS else condition
+        if key in joined and condition.op in LISTS:
+            one, other = sorted([joined[key], condition], key=lambda item: item.op)
+            if one.op == "not in":
+                values = {*one.value, *other.value}
+            else:
+                values = {value for value in one.value if (value in other.value) == (other.op == "in")}
+            condition = replace(one, value=values or one.value)  # noqa: PLW2901
+        joined[key] = condition
+    return list(joined.values())

@@ -1,0 +1,1 @@
+"""Sapwood beside its peers. Run each module with `python -m benchmarks.NAME`."""

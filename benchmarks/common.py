@@ -1,0 +1,70 @@
+"""Data, timing and tables for the benchmarks."""
+
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+NUMERIC_SETS = (
+    "annthyroid", "cardio", "ionosphere", "letter", "mammography",
+    "pageblocks", "pendigits", "satimage-2", "shuttle", "thyroid",
+)  # fmt: skip
+
+
+def data_path(name):
+    """The public file whose name, without its ending, is such as `numeric/letter`."""
+    if "SAPWOOD_DATA" not in os.environ:
+        sys.exit("Set SAPWOOD_DATA to the folder of public data; docs/benchmarks.md lists it.")
+    return next(Path(os.environ["SAPWOOD_DATA"]).glob(f"{name}.csv*"))
+
+
+def labelled(name, ignore=()):
+    frame = pd.read_csv(data_path(name)).drop(columns=list(ignore))
+    labels = frame.pop("letter") == "X" if "letter" in frame else frame.pop("label") == 1
+    return frame, labels.to_numpy()
+
+
+def donut(seed=0):
+    """1,000 normal rows in a ring, then 100 anomalies inside it and 100 outside."""
+    random = np.random.default_rng(seed)
+    rings = [(1, 2, 1000), (0, 0.6, 100), (2.4, 3, 100)]
+    radii = np.concatenate([np.sqrt(random.uniform(a * a, b * b, n)) for a, b, n in rings])
+    angles = random.uniform(0, 2 * np.pi, len(radii))
+    points = pd.DataFrame({"x1": radii * np.cos(angles), "x2": radii * np.sin(angles)})
+    return points, np.arange(len(radii)) >= 1000
+
+
+def large_table(rows=1_000_000, columns=30, shift=0.0):
+    """1.1% of the rows are anomalous. A positive `shift` makes the first cause commoner."""
+    x = np.random.default_rng(0).standard_normal((rows, columns))
+    causes = [x[:, 0] > 2.8 - shift, (x[:, 1] > 1.5) & (x[:, 2] < -1.5), (x[:, 3:6] > 1).all(axis=1)]
+    return x, np.logical_or.reduce(causes)
+
+
+def f1(truth, predicted):
+    return 2 * np.sum(truth & predicted) / (np.sum(truth) + np.sum(predicted))
+
+
+def seconds(work, repeats=3):
+    """The median time of the work, which must already be warm."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def print_table(headings, rows):
+    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def verdict(met):
+    return "met" if met else "MISSED"

@@ -1,0 +1,67 @@
+"""The rule learners that the summary is compared with, each within the same budget.
+
+A learner takes rows and labels, and returns a function that predicts and its number of conditions.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import sapwood
+
+MOST_RULES, MOST_CONDITIONS = 10, 40
+
+
+def conditions_in(rules):
+    """A two-column term counts as two, and a list as one for each value."""
+    return sum(len(c.value) if isinstance(c.value, tuple) else len(c.columns) for rule in rules for c in rule.conditions)
+
+
+def summary(rows, labels):
+    rules = sapwood.summarize(rows, labels)
+    return rules.predict, conditions_in(rules)
+
+
+def _anomalous_paths(tree, node=0, bounds=frozenset()):
+    """The number of distinct bounds on the way to each leaf that predicts an anomaly."""
+    if tree.children_left[node] < 0:
+        return [len(bounds)] if tree.value[node, 0].argmax() == 1 else []
+    sides = ((tree.children_left, "<="), (tree.children_right, ">"))
+    return [size for children, side in sides for size in _anomalous_paths(tree, children[node], bounds | {(tree.feature[node], side)})]
+
+
+def tree(rows, labels):
+    for leaves in (32, 24, 20, 16, 12, 8, 4):
+        model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(rows, labels)
+        paths = _anomalous_paths(model.tree_)
+        if len(paths) <= MOST_RULES and sum(paths) <= MOST_CONDITIONS:
+            break
+    return model.predict, sum(paths)
+
+
+def ripper(rows, labels):
+    import wittgenstein
+
+    model = wittgenstein.RIPPER(max_rules=MOST_RULES, max_total_conds=MOST_CONDITIONS, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(rows, labels.astype(int), pos_class=1)
+    # A condition is a bin, and a bin with two ends is two bounds.
+    bounds = sum(1 + (" - " in str(c.val)) for rule in model.ruleset_.rules for c in rule.conds)
+    return lambda new: np.array(model.predict(new), dtype=bool), bounds
+
+
+def skope(rows, labels):
+    from imodels import SkopeRulesClassifier
+
+    model = SkopeRulesClassifier(max_depth=4, n_estimators=30, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(rows.to_numpy(), labels.astype(int))
+    best = model.rules_without_feature_names_[:MOST_RULES]
+    bounds = sum(len(str(rule).split(" and ")) for rule in best)
+    return lambda new: model._predict_top_rules(new.to_numpy(), len(best)).astype(bool) if best else np.zeros(len(new), bool), bounds
+
+
+def boosting(rows, labels):
+    return HistGradientBoostingClassifier(random_state=0).fit(rows, labels).predict, np.nan
