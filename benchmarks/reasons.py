@@ -34,22 +34,22 @@ def columns_of(reasons):
     return [set(reason.rule.columns if reason.rule else ()) for reason in reasons]
 
 
-def spikes(normal, pool, random):
-    rows = pool.sample(ALTERED, random_state=random).copy()
+def spikes(normal, random):
+    rows = normal.sample(ALTERED, random_state=random).copy()
     columns = random.choice(normal.columns[normal.std() > 0], ALTERED)
     for label, name in zip(rows.index, columns, strict=True):
         rows.loc[label, name] = normal[name].max() + random.uniform(0.5, 2) * normal[name].std()
     return rows, columns
 
 
-def broken_pairs(normal, pool, random):
+def broken_pairs(normal, random):
     correlations = normal.corr("spearman").stack().dropna()
     correlations = correlations[[a != b for a, b in correlations.index]]
     pairs = correlations[correlations.abs() >= min(0.7, correlations.abs().max())]
     rows, columns = [], []
     for at in random.integers(len(pairs), size=ALTERED):
         kept, moved = pairs.index[at]
-        row = pool[pool[kept] >= pool[kept].quantile(0.9)].sample(random_state=random).copy()
+        row = normal[normal[kept] >= normal[kept].quantile(0.9)].sample(random_state=random).copy()
         row[moved] = normal[moved].quantile(random.uniform(0, 0.1) + 0.9 * (pairs.iloc[at] < 0))
         rows.append(row)
         columns.append(moved)
@@ -63,13 +63,12 @@ def planted():
         random = np.random.default_rng(seed)
         shuffled = frame[~labels].astype(float).sample(frac=1, random_state=random)
         held_out, half = shuffled.iloc[::2], shuffled.iloc[1::2]
-        # The rows to alter come from the same half as the reference, but are not in it.
-        pool, normal = half.iloc[: len(half) // 5], half.iloc[len(half) // 5 :]
-        explainer = sapwood.Explainer(normal)
-        figures["ordinary", "strong"] += [reason.strong for reason in explainer.why(held_out.iloc[:200])]
+        ordinary = sapwood.Explainer(half).why(held_out.iloc[:200])
+        figures["ordinary", "strong"] += [reason.strong for reason in ordinary]
         for kind, plant in (("spike", spikes), ("broken pair", broken_pairs)):
-            rows, altered = plant(normal, pool, random)
-            reasons = explainer.why(rows)
+            rows, altered = plant(half, random)
+            normal = half.drop(index=rows.index)
+            reasons = sapwood.Explainer(normal).why(rows)
             named = {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}
             for method, sets in named.items():
                 figures[kind, method] += [column in found for column, found in zip(altered, sets, strict=True)]

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.base.running import Run, chunks
-from sapwood.search.jit import ONE, bit, inner, kernel, lowest_bit, popcount
+from sapwood.search.jit import ONE, bit, inner, kernel, leaf, lowest_bit, popcount
 
-SAMPLE_ROWS = 16_384
+SAMPLE_ROWS = 8_192
+ALL = np.int64(2**62)  # as `most`: count every row
+_BLOCK_WORDS = 512
+_GAPS = -1  # in the place of a first bin: the side takes the missing values
 _TAIL = 2.0 ** np.array([-10, -8, -7, -6, -5])  # anomalies live in the tails
 _LEVELS = np.concatenate([_TAIL, np.arange(1, 16) / 16, 1 - _TAIL[::-1]])
 
@@ -26,6 +29,7 @@ class Index(NamedTuple):
     highs: Floats
     below: Bits  # [feature, bin, word]: the rows in earlier bins; at `bins`, all but the missing
     everyone: Bits
+    has_gaps: Bools
 
 
 def build_index(values: Floats, run: Run) -> Index:
@@ -40,6 +44,7 @@ def build_index(values: Floats, run: Run) -> Index:
         np.full((features, most), -np.inf),
         np.zeros((features, most + 1, words), dtype=np.uint64),
         everyone,
+        np.zeros(features, dtype=bool),
     )
 
     def fill(part: slice) -> None:
@@ -67,7 +72,9 @@ def _fill(index: Index, first: int, ordered: Floats, levels: Floats) -> None:
                     count += 1
         below, lows, highs = index.below[feature], index.lows[feature], index.highs[feature]
         for row, value in enumerate(index.values[feature]):
-            if not np.isnan(value):
+            if np.isnan(value):
+                index.has_gaps[feature] = True
+            else:
                 at = 0
                 for step in range(count):
                     at += value > cuts[step]
@@ -80,53 +87,73 @@ def _fill(index: Index, first: int, ordered: Floats, levels: Floats) -> None:
 
 
 @inner
-def rows_in(index: Index, box: Floats, found: Bits) -> int:
-    """Set `found` to the rows in the box, and count them. A short `found` sees the first rows."""
-    words = len(found)
-    doubtful = np.zeros(words, dtype=np.uint64)
-    for word in range(words):
-        found[word] = index.everyone[word]
+def rows_in(index: Index, box: Floats, found: Bits, most: int) -> int:
+    """Set `found` to the rows in the box, and count them. A short `found` sees the first rows.
+
+    Once the count is over `most` it may stop, leaving the count and `found` incomplete.
+    """
+    spans = np.empty((len(box), 5), dtype=np.int64)
     for side in range(len(box)):
-        _narrow(index, int(box[side, 0]), box[side, 1], box[side, 2], found, doubtful)
-    count = 0
-    for word in range(words):
-        unchecked = found[word] & doubtful[word]
-        while unchecked:
-            row = word * 64 + lowest_bit(unchecked)
-            unchecked &= unchecked - ONE
-            for side in range(len(box)):
-                value = index.values[int(box[side, 0]), row]
-                if value < box[side, 1] or value > box[side, 2]:
-                    found[word] &= ~bit(row)
-                    break
-        count += popcount(found[word])
+        _span(index, int(box[side, 0]), box[side, 1], box[side, 2], spans[side])
+    count, start = 0, 0
+    while start < len(found) and count <= most:
+        block = found[start : start + _BLOCK_WORDS]
+        _touched(index, spans, start, block)
+        for side in range(len(box)):
+            _check(index, spans[side], box[side, 1], box[side, 2], start, block)
+        for word in block:
+            count += popcount(word)
+        start += _BLOCK_WORDS
     return count
 
 
-@inner
-def _narrow(
-    index: Index, feature: int, low: float, high: float, found: Bits, doubtful: Bits
-) -> None:
-    """Keep the bins that the side touches. Those that it only partly covers are doubtful."""
-    bins, lows, highs = index.bins[feature], index.lows[feature], index.highs[feature]
-    if np.isnan(low):
-        present = index.below[feature, bins]
-        for word in range(len(found)):
-            found[word] &= ~present[word]
-        return
-    start, stop = 0, bins
+@leaf
+def _span(index: Index, feature: int, low: float, high: float, span: Ints) -> None:
+    """Write the feature, the bins that a side touches, and the bins that it wholly covers."""
+    lows, highs = index.lows[feature], index.highs[feature]
+    start, stop = 0, index.bins[feature]
     while start < stop and highs[start] < low:
         start += 1
     while start < stop and lows[stop - 1] > high:
         stop -= 1
-    sure_start = start + (start < stop and lows[start] < low)
-    sure_stop = stop - (start < stop and highs[stop - 1] > high)
-    before, upto = index.below[feature, start], index.below[feature, stop]
-    sure_before, sure_upto = index.below[feature, sure_start], index.below[feature, sure_stop]
-    for word in range(len(found)):
-        found[word] &= upto[word] & ~before[word]
-    for word in range(len(found)):
-        doubtful[word] |= sure_before[word] | ~sure_upto[word]
+    span[0], span[1], span[2] = feature, _GAPS if np.isnan(low) else start, stop
+    span[3] = start + (start < stop and lows[start] < low)
+    span[4] = stop - (start < stop and highs[stop - 1] > high)
+
+
+@leaf
+def _touched(index: Index, spans: Ints, start: int, block: Bits) -> None:
+    """The rows in the bins that every side touches. Bitsets that rule out no row are not read."""
+    everyone = index.everyone[start:]
+    for at in range(len(block)):
+        block[at] = everyone[at]
+    for side in range(len(spans)):
+        feature, first, stop = spans[side, 0], spans[side, 1], spans[side, 2]
+        if first:
+            unwanted = index.below[feature, stop if first == _GAPS else first, start:]
+            for at in range(len(block)):
+                block[at] &= ~unwanted[at]
+        if first != _GAPS and (stop < index.bins[feature] or index.has_gaps[feature]):
+            wanted = index.below[feature, stop, start:]
+            for at in range(len(block)):
+                block[at] &= wanted[at]
+
+
+@leaf
+def _check(index: Index, span: Ints, low: float, high: float, start: int, block: Bits) -> None:
+    """Look up the values of the rows that are in a bin which the side only partly covers."""
+    feature, first, stop, sure_first, sure_stop = span[0], span[1], span[2], span[3], span[4]
+    if first == _GAPS or (sure_first == first and sure_stop == stop):
+        return
+    before, upto = index.below[feature, sure_first, start:], index.below[feature, sure_stop, start:]
+    values = index.values[feature, 64 * start :]
+    for at in range(len(block)):
+        doubtful = block[at] and block[at] & (before[at] | ~upto[at])
+        while doubtful:
+            position = lowest_bit(doubtful)
+            doubtful &= doubtful - ONE
+            value = values[at * 64 + position]
+            block[at] ^= np.uint64((value < low) | (value > high)) << np.uint64(position)
 
 
 @inner
@@ -147,9 +174,12 @@ def count_rows(index: Index, sides: Floats, starts: Ints) -> Ints:
     found = np.empty(len(index.everyone), dtype=np.uint64)
     counts = np.empty(len(starts) - 1, dtype=np.int64)
     for i in range(len(counts)):
-        counts[i] = rows_in(index, sides[starts[i] : starts[i + 1]], found)
+        counts[i] = rows_in(index, sides[starts[i] : starts[i + 1]], found, ALL)
     return counts
 
 
-def count_in(index: Index, box: Floats) -> int:
-    return int(count_rows(index, box, np.array([0, len(box)]))[0])
+@kernel
+def count_in(index: Index, box: Floats, first_rows: int) -> int:
+    """The number of rows in one box, among the first rows or ALL."""
+    found = np.empty(min(len(index.everyone), first_rows // 64), dtype=np.uint64)
+    return rows_in(index, box, found, ALL)

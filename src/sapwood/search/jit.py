@@ -19,6 +19,7 @@ from sapwood.base.running import COMPILING, stage
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ONE = np.uint64(1)
+_INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -32,8 +33,15 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A kernel that only other kernels call. Without an entry from Python it compiles sooner."""
-    compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return cast("Function", compiled(function))
+    return cast("Function", numba.njit(**_INNER)(function))
+
+
+def leaf(function: Function) -> Function:
+    """An inner kernel that makes no arrays, and so need not count references to those it is given.
+
+    In a hot loop that counting costs more than the work, and threads contend for the counters.
+    """
+    return cast("Function", numba.njit(_nrt=False, **_INNER)(function))
 
 
 def _word_operation(build: Callable[[Any, Any, Any], Any]) -> Callable[[Any], int]:
@@ -50,12 +58,12 @@ popcount = _word_operation(lambda builder, word, _: builder.ctpop(word))
 lowest_bit = _word_operation(lambda builder, word, flag: builder.cttz(word, flag))
 
 
-@inner
+@leaf
 def bit(position: int) -> np.uint64:
     return ONE << np.uint64(position & 63)
 
 
-@inner
+@leaf
 def random_below(state: Bits, limit: int) -> int:
     """SplitMix64. Each piece of work has a state of its own, so threads cannot change results."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)

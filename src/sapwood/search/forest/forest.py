@@ -1,7 +1,6 @@
 """A grown forest, and the aggregation of its saplings into measured rules."""
 
 import math
-
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations

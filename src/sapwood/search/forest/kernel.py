@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import inner, kernel, random_below
+from sapwood.search.jit import kernel, leaf, random_below
 
 # How a split keeps the anomaly. An item is `feature * WAYS + way`.
 ABOVE, BELOW, EQUAL, MISSING, PRESENT = range(5)
@@ -57,7 +57,7 @@ def grow(soil: Soil, anomalies: Floats, neighbours: Ints, states: Bits, out: Sap
             _grow_one(soil, anomalies[i], grow_set, states[i], kept, used, path, thresholds)
 
 
-@inner
+@leaf
 def _grow_one(
     soil: Soil,
     anomaly: Floats,
@@ -91,14 +91,14 @@ def _grow_one(
             return
 
 
-@inner
+@leaf
 def _keeps(way: int, other: float, value: float) -> bool:
     if way == MISSING:
         return bool(np.isnan(other))
     return other >= value if way == ABOVE else other <= value if way == BELOW else other == value
 
 
-@inner
+@leaf
 def _count_kept(soil: Soil, anomaly: Floats, rows: Ints, kept: Ints) -> None:
     above, below = kept[ABOVE], kept[BELOW]
     above[:], below[:] = 0, 0
@@ -115,13 +115,13 @@ def _count_kept(soil: Soil, anomaly: Floats, rows: Ints, kept: Ints) -> None:
                 above[feature] += _keeps(way, soil.normal[row, feature], anomaly[feature])
 
 
-@inner
+@leaf
 def _only_way(soil: Soil, anomaly: Floats, feature: int) -> int:
     """A gap or a category can be split one way only; its count takes the place of ABOVE's."""
     return MISSING if np.isnan(anomaly[feature]) else EQUAL if soil.categorical[feature] else ABOVE
 
 
-@inner
+@leaf
 def _best_split(
     soil: Soil, anomaly: Floats, rows: Ints, state: Bits, kept: Ints, used: Bools
 ) -> tuple[int, int]:
@@ -149,7 +149,7 @@ def _best_split(
     return best, best_way
 
 
-@inner
+@leaf
 def _gap(normal: Floats, feature: int, way: int, value: float, rows: Ints) -> float:
     """The distance from the anomaly to the nearest row that a bound cuts off."""
     sign, nearest = (1.0 if way == ABOVE else -1.0), np.inf

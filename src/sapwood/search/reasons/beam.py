@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Floats, Ints
-from sapwood.search.jit import inner, popcount
+from sapwood.search.jit import inner, leaf, popcount
 from sapwood.search.reasons.sides import Sides
 
 _INHERITED = 0.1  # were it more, one dependent pair with any third side would fill the beam
@@ -21,6 +21,7 @@ class Beam(NamedTuple):
     counts: Ints
     expected: Floats  # rows in the box, were the columns independent
     thinning: Floats  # how unlikely it is to hold so few, as a log
+    parents: Ints  # each box without its last side, as a state of the beam before
     signatures: Ints  # the same for boxes that differ only in how loose their sides are
 
 
@@ -33,10 +34,11 @@ def new_beam(width: int, depth: int, words: int) -> Beam:
         np.empty(width),
         np.empty(width),
         np.empty(width, dtype=np.int64),
+        np.empty(width, dtype=np.int64),
     )
 
 
-@inner
+@leaf
 def _signature(sides: Sides, side: int) -> int:
     key = 2 * int(sides.boxes[side, 0]) + (sides.boxes[side, 1] == -np.inf) + 1
     return (key * 2654435761) ** 2 >> 8
@@ -54,7 +56,7 @@ def start_beam(sides: Sides, usable: Ints, depth: int) -> Beam:
     return beam
 
 
-@inner
+@leaf
 def deepen(
     sides: Sides,
     usable: Ints,
@@ -71,7 +73,6 @@ def deepen(
     hole's merit: the rows it should hold for each that it does, plus one.
     """
     width, words = len(grown.counts), beam.rows.shape[1]
-    parents = np.empty(width, dtype=np.int64)
     filled, weakest, merit = 0, 0, -1.0
     for state in range(size):
         kept, rows = beam.counts[state], beam.rows[state]
@@ -100,26 +101,26 @@ def deepen(
                 continue
             filled += place == filled
             _extend_path(beam.paths[state], depth, side, grown.paths[place])
-            parents[place], grown.counts[place], grown.signatures[place] = state, count, signature
+            grown.parents[place], grown.counts[place], grown.signatures[place] = state, count, signature
             grown.expected[place], grown.thinning[place] = expected, thinning
             for other in range(filled):
                 weakest = other if grown.thinning[other] < grown.thinning[weakest] else weakest
     for place in range(filled):
         for word in range(words):
             grown.rows[place, word] = (
-                beam.rows[parents[place], word] & sides.rows[grown.paths[place, depth], word]
+                beam.rows[grown.parents[place], word] & sides.rows[grown.paths[place, depth], word]
             )
     return filled, merit
 
 
-@inner
+@leaf
 def _extend_path(path: Ints, depth: int, side: int, target: Ints) -> None:
     for at in range(depth):
         target[at] = path[at]
     target[depth] = side
 
 
-@inner
+@leaf
 def tightest_pair(sides: Sides, usable: Ints, path: Ints) -> int:
     """Write the one or two sides that together keep the fewest rows, and return how many."""
     size, fewest, widest = 0, np.inf, 0
@@ -135,7 +136,7 @@ def tightest_pair(sides: Sides, usable: Ints, path: Ints) -> int:
     return size
 
 
-@inner
+@leaf
 def _shared(rows: Bits, others: Bits) -> int:
     count = 0
     for word in range(len(rows)):

@@ -9,22 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import list_rows
+from sapwood.search.index import ALL, list_rows
 from sapwood.search.jit import inner, kernel
 from sapwood.search.reasons.beam import deepen, new_beam, start_beam, tightest_pair
 from sapwood.search.reasons.distance import distance_to_normal, find_twin, margin
 from sapwood.search.reasons.reference import Reference
+from sapwood.search.reasons.sapling import copy_sides, grow_sapling, pruned, tighten
 from sapwood.search.reasons.sides import (
     Sides,
     count_without,
     empty_stretch,
     gather_sides,
+    is_empty,
     set_side,
-    tight_side,
 )
 
 # Chance leaves holes of about ln(2 × columns) rows for each side. A real one is this much larger.
 _REAL_HOLE = 3.0
+_CONFIRMING = 4  # times as many normal rows as the sample has
 _PAIR_WORK, _BEAM_WORK = (
     2_000_000,
     150_000,
@@ -79,11 +81,11 @@ def find_boxes(reference: Reference, rows: Floats, left_out: Ints, out: Found) -
                     1 if has_merit else max(size, 1)
                 )
                 if matched:
-                    count_without(reference, box[:size], skip, found)
+                    count_without(reference, box[:size], skip, found, ALL)
                     out.twins[at] = find_twin(reference, row, list_rows(found, matched))
                     break
-                # An alternative must be as good as the reason: no longer, and no likelier to be chance.
-                limit, needs_merit = min(limit, max(size, 2 * has_merit)), has_merit
+                # An alternative must be short, and no likelier to be chance than the reason.
+                limit, needs_merit = min(limit, 2 if has_merit else size), has_merit
             for side in range(size):
                 banned[int(box[side, 0])] = True
 
@@ -107,52 +109,51 @@ def _best_box(
     width = min(max(_BEAM_WORK // max(len(usable) * words, 1), _NARROWEST_BEAM), _WIDEST_BEAM)
     beam, states = start_beam(sides, usable, limit), len(usable)
     path, trial = np.empty(limit, dtype=np.int64), np.empty((limit, 3))
-    best = (reference.rows.values.shape[1] + 1, 0, 0.0)
+    best = (limit + 1, 0.0)  # the size of the best empty box, and its distance made negative
     for depth in range(2, limit + 1):
         grown = new_beam(width, limit, words)
         states, merit = deepen(sides, usable, sample, beam, states, depth - 1, grown, path)
         beam = grown
+        if merit < 0:
+            break
+        copy_sides(sides.boxes, path[:depth], trial)
         if merit >= _REAL_HOLE * depth * np.log(2 * len(row)):
-            _copy_sides(sides.boxes, path[:depth], trial)
-            if count_without(reference, trial[:depth], skip, found):
-                _tighten(reference, row, trial[:depth])
-            if count_without(reference, trial[:depth], skip, found) == 0:
-                return _pruned(reference, skip, trial[:depth], 0, box, found), 0, True
-        if merit >= 0 and not needs_merit:
-            _copy_sides(sides.boxes, path[:depth], trial)
+            if not is_empty(reference, trial[:depth], skip, found):
+                tighten(reference, row, trial[:depth])
+            if is_empty(reference, trial[:depth], skip, found):
+                return pruned(reference, skip, trial[:depth], np.int64(0), box, found), 0, True
+        if not needs_merit:
             best = _keep_better(reference, row, skip, trial[:depth], best, box, found)
         if states and not needs_merit:
-            _copy_sides(sides.boxes, beam.paths[np.argmax(beam.thinning[:states]), :depth], trial)
+            copy_sides(sides.boxes, beam.paths[np.argmax(beam.thinning[:states]), :depth], trial)
             best = _keep_better(reference, row, skip, trial[:depth], best, box, found)
-    if not needs_merit:
-        size = tightest_pair(sides, _usable(sides, sides.tight, banned), path)
-        _copy_sides(sides.boxes, path[:size], trial)
-        size = _grow_sapling(reference, row, skip, banned, trial, size, found)
-        best = _keep_better(reference, row, skip, trial[:size], best, box, found)
-    return best[1], best[0], False
+        # A box that the sample pointed to, and that the other rows leave empty too, is no accident.
+        if best[0] <= depth and len(found) > _CONFIRMING * words:
+            return best[0], 0, True
+    if needs_merit:
+        return 0, 0, False
+    size = tightest_pair(sides, _usable(sides, sides.tight, banned), path)
+    copy_sides(sides.boxes, path[:size], trial)
+    size, matched = grow_sapling(reference, row, skip, banned, trial, size, found)
+    if matched and best[0] > limit:
+        return pruned(reference, skip, trial[:size], matched, box, found), matched, False
+    return _keep_better(reference, row, skip, trial[:size], best, box, found)[0], 0, False
 
 
 @inner
 def _keep_better(
-    reference: Reference,
-    row: Floats,
-    skip: int,
-    trial: Floats,
-    best: tuple[int, int, float],
-    box: Floats,
-    found: Bits,
-) -> tuple[int, int, float]:
-    """A box is better with fewer normal rows, then fewer sides, then the row farther from the rest."""
-    _tighten(reference, row, trial)
-    matched = count_without(reference, trial, skip, found)
-    if matched > best[0]:
+    reference: Reference, row: Floats, skip: int, trial: Floats, best: tuple[int, float], box: Floats, found: Bits
+) -> tuple[int, float]:
+    """Of empty boxes, the better has fewer sides, and then the row farther from the rest."""
+    tighten(reference, row, trial)
+    if not is_empty(reference, trial, skip, found):
         return best
     shorter = np.empty_like(trial)
-    size = _pruned(reference, skip, trial, matched, shorter, found)
-    standing = (matched, size, -distance_to_normal(reference, row, skip, shorter[:size]))
+    size = pruned(reference, skip, trial, np.int64(0), shorter, found)
+    standing = (size, -distance_to_normal(reference, row, skip, shorter[:size]))
     if standing >= best:
         return best
-    _copy_sides(shorter, np.arange(size), box)
+    copy_sides(shorter, np.arange(size), box)
     return standing
 
 
@@ -174,7 +175,7 @@ def _lone_side(
             room = margin(reference, feature, row[feature], skip)
             if (
                 room > widest
-                and count_without(reference, sides.boxes[side : side + 1], skip, found) == 0
+                and is_empty(reference, sides.boxes[side : side + 1], skip, found)
             ):
                 widest = room
                 set_side(box, 0, feature, sides.boxes[side, 1], sides.boxes[side, 2])
@@ -184,7 +185,7 @@ def _lone_side(
         if (
             inside
             and inside / reference.spread[feature] > widest
-            and count_without(reference, trial, skip, found) == 0
+            and is_empty(reference, trial, skip, found)
         ):
             widest = inside / reference.spread[feature]
             set_side(box, 0, feature, row[feature], row[feature])
@@ -210,63 +211,3 @@ def _usable(sides: Sides, wanted: Bools, banned: Bools) -> Ints:
         most_kept = most_kept * 3 // 4
 
 
-@inner
-def _copy_sides(source: Floats, which: Ints, target: Floats) -> None:
-    for at, side in enumerate(which):
-        set_side(target, at, int(source[side, 0]), source[side, 1], source[side, 2])
-
-
-@inner
-def _tighten(reference: Reference, row: Floats, box: Floats) -> None:
-    for side in range(len(box)):
-        tight_side(reference, row, int(box[side, 0]), box[side, 2] == np.inf, box, side)
-
-
-@inner
-def _grow_sapling(
-    reference: Reference, row: Floats, skip: int, banned: Bools, box: Floats, size: int, found: Bits
-) -> int:
-    """Add the side that keeps the fewest of all normal rows, until none is left or none helps."""
-    matched = count_without(reference, box[:size], skip, found)
-    while matched and size < len(box):
-        rows, fewest, widest = list_rows(found, matched), matched, 0.0
-        for feature in range(len(row)):
-            free = not banned[feature]
-            for side in range(size):
-                free &= box[side, 0] != feature
-            value, values = row[feature], reference.rows.values[feature]
-            one_sided = np.isnan(value) or reference.categorical[feature]
-            for way in range(free * (1 if one_sided else 2)):
-                kept, gap = 0, np.inf
-                for other in rows:
-                    beyond = (value - values[other]) * (1 if way == 0 else -1)
-                    if np.isnan(value):
-                        kept += np.isnan(values[other])
-                    elif values[other] == value or (beyond < 0 and not one_sided):
-                        kept += 1
-                    elif beyond > 0:
-                        gap = min(gap, beyond / reference.spread[feature])
-                gap = 0.0 if one_sided or np.isinf(gap) else gap
-                if kept < fewest or (kept == fewest < matched and gap > widest):
-                    fewest, widest = kept, gap
-                    tight_side(reference, row, feature, way == 0, box, size)
-        if fewest == matched:
-            break
-        size += 1
-        matched = count_without(reference, box[:size], skip, found)
-    return size
-
-
-@inner
-def _pruned(
-    reference: Reference, skip: int, box: Floats, matched: int, target: Floats, found: Bits
-) -> int:
-    """Copy the box without the sides that keep no further normal row out, and return its size."""
-    kept, size = np.arange(len(box)), len(box)
-    for at in range(len(box) - 1, -1, -1):
-        if size > 1:
-            kept[at], kept[size - 1] = kept[size - 1], kept[at]
-            _copy_sides(box, kept[: size - 1], target)
-            size -= count_without(reference, target[: size - 1], skip, found) == matched
-    _copy_sides(box, kept[:size], target)
-    return size

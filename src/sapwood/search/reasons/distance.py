@@ -3,8 +3,8 @@
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.search.index import Index, list_rows, rows_in
-from sapwood.search.jit import inner, kernel
+from sapwood.search.index import ALL, Index, list_rows, rows_in
+from sapwood.search.jit import inner, kernel, leaf
 from sapwood.search.reasons.reference import Reference
 from sapwood.search.reasons.sides import NOBODY, first_at_least
 
@@ -12,7 +12,7 @@ _FAR = 1e6  # for infinity, and for any step away from a constant
 _GAP_TO_VALUE = 3.0  # a normal row without the value is no near neighbour
 
 
-@inner
+@leaf
 def _spread(reference: Reference, feature: int, value: float, left_out: int) -> float:
     """A normal row must not widen the spread that it is measured by, since a new row cannot."""
     spread, count = reference.spread[feature], reference.present[feature]
@@ -22,7 +22,7 @@ def _spread(reference: Reference, feature: int, value: float, left_out: int) -> 
     return float(spread * np.sqrt(max(count * (1 - score**2 / (count - 1)) / (count - 1), 0.0)))
 
 
-@inner
+@leaf
 def margin(reference: Reference, feature: int, value: float, left_out: int) -> float:
     """The distance from a value that is beyond all normal ones to the nearest of them."""
     if np.isnan(value):
@@ -63,7 +63,7 @@ def distance_to_normal(reference: Reference, row: Floats, left_out: int, box: Fl
     return float(np.sqrt(nearest))
 
 
-@inner
+@leaf
 def find_twin(reference: Reference, row: Floats, candidates: Ints) -> int:
     for other in candidates:
         for feature in range(len(row)):
@@ -80,17 +80,17 @@ def nearest_cut_off(index: Index, box: Floats, side: int, above: bool) -> float:
     """The value nearest to one end of a side, among the rows that only that end keeps out."""
     feature, trial = int(box[side, 0]), box.copy()
     edge, bins = box[side, 1 if above else 2], index.bins[feature]
-    found, reach = np.empty(len(index.everyone), dtype=np.uint64), 1
+    found, reach = np.empty(len(index.everyone), dtype=np.uint64), 0
     at = min(first_at_least(index.highs[feature], bins, edge), bins - 1)
     while True:  # look through ever more bins, since the nearest row is seldom far
         far = max(at - reach, 0) if above else min(at + reach, bins - 1)
         trial[side, 1] = index.lows[feature, far] if above else np.nextafter(edge, np.inf)
         trial[side, 2] = np.nextafter(edge, -np.inf) if above else index.highs[feature, far]
         nearest = np.nan
-        for row in list_rows(found, rows_in(index, trial, found)):
+        for row in list_rows(found, rows_in(index, trial, found, ALL)):
             value = index.values[feature, row]
             if value != edge and not (nearest >= value if above else nearest <= value):
                 nearest = value
         if not np.isnan(nearest) or far == (0 if above else bins - 1):
             return nearest
-        reach *= 3
+        reach = 2 * reach + 1

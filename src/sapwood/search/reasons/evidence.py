@@ -10,7 +10,7 @@ from sapwood.base.arrays import Floats
 from sapwood.base.words import counted, listing, printable, rounded, shorten
 from sapwood.rules.condition import Condition, value_text
 from sapwood.rules.thresholds import bound_between, condition_on
-from sapwood.search.index import count_in
+from sapwood.search.index import ALL, SAMPLE_ROWS, count_in
 from sapwood.search.reasons.distance import nearest_cut_off
 from sapwood.search.reasons.reference import Reference
 from sapwood.table.features import Encoding
@@ -91,19 +91,14 @@ def tell(reference: Reference, sides: Sequence[Side], box: Floats, matched: int)
     if len(sides) == 1 and not matched:
         return _alone(reference, sides[0])
     contexts = [np.delete(box, at, axis=0) for at in range(len(sides))]
-    sizes = [count_in(reference.rows, context) for context in contexts]
-    focus = int(np.argmax(sizes))
-    side, others, context, among = (
-        sides[focus],
-        [*sides[:focus], *sides[focus + 1 :]],
-        contexts[focus],
-        sizes[focus],
-    )
+    focus = int(np.argmax([count_in(reference.rows, context, SAMPLE_ROWS) for context in contexts]))
+    side, others = sides[focus], [*sides[:focus], *sides[focus + 1 :]]
+    among = count_in(reference.rows, contexts[focus], ALL)
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
     usual = _usual(side, matched)
-    if side.bounded:
-        with_value = count_in(reference.rows, np.vstack([context, [side.feature, -np.inf, np.inf]]))
-        usual += f" (it is missing in {among - with_value:,})" if with_value < among else ""
+    if side.bounded and reference.rows.has_gaps[side.feature]:
+        gaps = count_in(reference.rows, np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]), ALL)
+        usual += f" (it is missing in {gaps:,})" if gaps else ""
     sentence = f"Among the {counted(among, 'normal row')}{' with ' * bool(where)}{where}, {usual}"
     bounded = [f"{other.name} is {other.shown()[0]}" for other in others if other.bounded]
     return f"{sentence}; here it is {_own(side)}." + (

@@ -10,7 +10,7 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import Run, chunks
 from sapwood.rules.rule import Rule
-from sapwood.search.index import Index, build_index, count_in
+from sapwood.search.index import ALL, Index, build_index, count_in
 from sapwood.search.population import Rows
 from sapwood.search.reasons.boxes import Found, find_boxes
 from sapwood.search.reasons.evidence import Side, round_box, tell
@@ -42,7 +42,7 @@ class Company:
         for at, side in enumerate(sides):
             if side.encoding.feature.categorical and side.value is not None:
                 own[at, 1:] = self.encodings[side.feature].code_of(side.value)
-        return count_in(self.index, own) - self.includes_row
+        return count_in(self.index, own, ALL) - self.includes_row
 
 
 class Reasoner:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import rows_in
-from sapwood.search.jit import bit, inner
+from sapwood.search.index import ALL, rows_in
+from sapwood.search.jit import bit, inner, leaf
 from sapwood.search.reasons.reference import Reference
 
 NOBODY = -1  # in the place of a normal row to leave out
@@ -30,7 +30,7 @@ class Sides(NamedTuple):
     roomy: Bools  # the row is not at its edge
 
 
-@inner
+@leaf
 def first_at_least(ordered: Floats, count: int, value: float) -> int:
     low, high = 0, count
     while low < high:
@@ -39,12 +39,12 @@ def first_at_least(ordered: Floats, count: int, value: float) -> int:
     return low
 
 
-@inner
+@leaf
 def set_side(box: Floats, at: int, feature: int, low: float, high: float) -> None:
     box[at, 0], box[at, 1], box[at, 2] = feature, low, high
 
 
-@inner
+@leaf
 def tight_side(
     reference: Reference, row: Floats, feature: int, above: bool, box: Floats, at: int
 ) -> None:
@@ -57,12 +57,18 @@ def tight_side(
 
 
 @inner
-def count_without(reference: Reference, box: Floats, left_out: int, found: Bits) -> int:
-    count = rows_in(reference.rows, box, found)
+def count_without(reference: Reference, box: Floats, left_out: int, found: Bits, most: int) -> int:
+    """The normal rows in the box but for the one left out. Over `most`, it is not exact."""
+    count = rows_in(reference.rows, box, found, most + (left_out != NOBODY))
     if left_out != NOBODY and found[left_out >> 6] & bit(left_out):
         found[left_out >> 6] &= ~bit(left_out)
         count -= 1
     return count
+
+
+@inner
+def is_empty(reference: Reference, box: Floats, left_out: int, found: Bits) -> bool:
+    return count_without(reference, box, left_out, found, np.int64(0)) == 0
 
 
 @inner
@@ -73,7 +79,7 @@ def gather_sides(reference: Reference, row: Floats, left_out: int, sides: Sides)
         one_sided = np.isnan(row[feature]) or reference.categorical[feature]
         for way in range(1 if one_sided else 2):
             tight_side(reference, row, feature, way == 0, sides.boxes, at)
-            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at])
+            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at], ALL)
             usually_new = (
                 one_sided and not np.isnan(row[feature]) and reference.new_category[feature] == 0
             )
@@ -118,13 +124,13 @@ def _add_roomy_sides(
             set_side(
                 sides.boxes, at, feature, edge if above else -np.inf, np.inf if above else edge
             )
-            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at])
+            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at], ALL)
             sides.counts[at], sides.tight[at], sides.roomy[at] = kept, False, True
             at += 1
     return at
 
 
-@inner
+@leaf
 def _loose_edge(reference: Reference, feature: int, above: bool, most: int, fewest: int) -> float:
     """The edge of the bins that keeps the most rows within the limits, or NaN."""
     bins, masses = reference.rows.bins[feature], reference.masses[feature]
@@ -140,7 +146,7 @@ def _loose_edge(reference: Reference, feature: int, above: bool, most: int, fewe
     return np.nan
 
 
-@inner
+@leaf
 def empty_stretch(reference: Reference, feature: int, value: float) -> float:
     """How far the value lies inside a stretch far wider than the gaps around it, or 0."""
     ordered, present = reference.ordered[feature], reference.present[feature]

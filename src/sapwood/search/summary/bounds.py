@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import ONE, inner, kernel, lowest_bit
+from sapwood.search.jit import ONE, kernel, leaf, lowest_bit
 from sapwood.search.summary.grid import UNNAMED, Grid
 
 # A bound is four numbers: feature, form, and two that depend on the form.
@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
     mask: Bools
 
 
-@inner
+@leaf
 def cost(stakes: Stakes, bound: Ints) -> float:
     if bound[FEATURE] == UNUSED:
         return 0.0
@@ -45,7 +45,7 @@ def cost(stakes: Stakes, bound: Ints) -> float:
     return float(stakes.prices[bound[FEATURE]] + VALUE_PRICE * extra_values)
 
 
-@inner
+@leaf
 def best_bound(
     grid: Grid,
     stakes: Stakes,
@@ -85,7 +85,7 @@ def best_bound(
     return best
 
 
-@inner
+@leaf
 def _histogram(
     grid: Grid, stakes: Stakes, rows: Bits, first: int, stop: int, gains: Floats
 ) -> float:
@@ -104,7 +104,7 @@ def _histogram(
     return total
 
 
-@inner
+@leaf
 def _best_range(gains: Floats, ordered: bool) -> tuple[float, float, int, int]:
     """The gain of the best range of codes, the share of codes it could move by, and its ends."""
     last, present = len(gains) - 1, 0.0
@@ -124,7 +124,7 @@ def _best_range(gains: Floats, ordered: bool) -> tuple[float, float, int, int]:
     return best, empty / max(last, 1), low, high
 
 
-@inner
+@leaf
 def _count_by_code(grid: Grid, rows: Bits, feature: int, codes: int, scratch: Scratch) -> float:
     """Count anomalies and rows for each category, and return the share of anomalies."""
     for code in range(codes):
@@ -142,7 +142,7 @@ def _count_by_code(grid: Grid, rows: Bits, feature: int, codes: int, scratch: Sc
     return odd / max(everyone, 1.0)
 
 
-@inner
+@leaf
 def _best_list(
     gains: Floats, form: int, rate: float, categories: int, scratch: Scratch
 ) -> tuple[float, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import inner, kernel, random_below
+from sapwood.search.jit import inner, kernel, leaf, random_below
 from sapwood.search.summary.bounds import (
     FEATURE,
     FORM,
@@ -60,7 +60,7 @@ def grow_saplings(
             left, free = remaining, free - grid.widths[feature]
 
 
-@inner
+@leaf
 def _split(
     grid: Grid, anomaly: Ints, rows: Ints, room: int, state: Bits, kept: Ints, bound: Ints
 ) -> bool:
@@ -159,7 +159,7 @@ def _climb(
     return score
 
 
-@inner
+@leaf
 def _mark(grid: Grid, bound: Ints, mask: Bools, passed: Ints, passes: Bits) -> None:
     """Set `passes` to the rows within the bound. `passed` is scratch space, a byte for each row."""
     if bound[FEATURE] == UNUSED:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Floats, Ints
 from sapwood.search.jit import kernel
 from sapwood.search.population import draw
 from sapwood.search.summary.bounds import FEATURE

@@ -12,7 +12,7 @@ from sapwood.base.words import anomalies, percent
 from sapwood.rules.measures import HeldOut, Stats, Tally
 from sapwood.rules.rule import Rule
 from sapwood.search.population import FOLDS, Population, Sample, any_match, measure
-from sapwood.search.summary.alternatives import find_alternatives, close_alternatives
+from sapwood.search.summary.alternatives import close_alternatives, find_alternatives
 from sapwood.search.summary.bounds import binomial_tail
 from sapwood.search.summary.fitting import Brief, fit_rules
 
@@ -20,7 +20,7 @@ _MOST_RECOUNTS = 2
 _NEGLIGIBLE = 0.002  # of the anomalies
 _FEWEST_ANOMALIES = 10
 _AMPLE_HELD_OUT = 150  # anomalies; further folds would sharpen the estimate little
-_SIGNIFICANCE = 0.01
+_SIGNIFICANCE = 0.05
 
 Split = tuple[Population, Population]
 
