@@ -40,9 +40,19 @@ def results(scratch):
     yield "peak memory", f"{peak:.2f} GB", "≤ 2 GB", verdict(peak <= 2)
 
     rules = sapwood.load(out / "rules.json")
-    recounts = [[(rule.stats.matched, rule.stats.anomalies) for rule in rules.measure(part(n), "label")] for n in range(PARTS)]
-    exact = np.array_equal(np.sum(recounts, axis=0), [(r.stats.matched, r.stats.anomalies) for r in rules])
-    yield f"counts of the {len(rules)} rules equal a recount in memory", exact, True, verdict(exact and len(rules))
+    recounts = [
+        [(rule.stats.matched, rule.stats.anomalies) for rule in rules.measure(part(n), "label")]
+        for n in range(PARTS)
+    ]
+    exact = np.array_equal(
+        np.sum(recounts, axis=0), [(r.stats.matched, r.stats.anomalies) for r in rules]
+    )
+    yield (
+        f"counts of the {len(rules)} rules equal a recount in memory",
+        exact,
+        True,
+        verdict(exact and len(rules)),
+    )
     yield "reasons", f"{pl.read_csv(out / 'reasons.csv').height:,}", "", ""
     print(json.dumps([str(rule) for rule in rules]), rules.held_out, file=sys.stderr)
 

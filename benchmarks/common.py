@@ -41,7 +41,11 @@ def donut(seed=0):
 def large_table(rows=1_000_000, columns=30, shift=0.0):
     """1.1% of the rows are anomalous. A positive `shift` makes the first cause commoner."""
     x = np.random.default_rng(0).standard_normal((rows, columns))
-    causes = [x[:, 0] > 2.8 - shift, (x[:, 1] > 1.5) & (x[:, 2] < -1.5), (x[:, 3:6] > 1).all(axis=1)]
+    causes = [
+        x[:, 0] > 2.8 - shift,
+        (x[:, 1] > 1.5) & (x[:, 2] < -1.5),
+        (x[:, 3:6] > 1).all(axis=1),
+    ]
     return x, np.logical_or.reduce(causes)
 
 

@@ -36,8 +36,17 @@ def results():
         ours, theirs = aucs(*data)
         yield name, f"{ours:.3f}", f"{theirs:.3f}", f"≥ {least}", verdict(ours >= least)
     ours, theirs = np.mean([aucs(*labelled(f"numeric/{name}")) for name in NUMERIC_SETS], axis=0)
-    yield "the ten numeric sets", f"{ours:.3f}", f"{theirs:.3f}", "within 0.01", verdict(ours >= theirs - 0.01)
-    ranks = [int(np.sum(s >= s[patients.age.idxmax()])) for s in (built_in_scores(patients), plain_scores(patients))]
+    yield (
+        "the ten numeric sets",
+        f"{ours:.3f}",
+        f"{theirs:.3f}",
+        "within 0.01",
+        verdict(ours >= theirs - 0.01),
+    )
+    ranks = [
+        int(np.sum(s >= s[patients.age.idxmax()]))
+        for s in (built_in_scores(patients), plain_scores(patients))
+    ]
     yield "rank of the patient aged 455, of 3,772", *ranks, "top 1%", verdict(ranks[0] <= 38)
 
 

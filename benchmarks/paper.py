@@ -35,7 +35,11 @@ def numbered(frame):
 
 def donut_experiment():
     rows, labels = donut()
-    return rows, labels, sapwood.grow_forest(rows, labels, saplings=10, size=100, sampling="nearest")
+    return (
+        rows,
+        labels,
+        sapwood.grow_forest(rows, labels, saplings=10, size=100, sampling="nearest"),
+    )
 
 
 def iris_experiment():
@@ -53,7 +57,16 @@ def letter_experiment():
 def print_rules(name, forest, rules):
     print(f"{name}: {len(forest):,} saplings, {len(forest.aggregate()):,} rules\n")
     stats = [(rule, rule.stats) for rule in rules]
-    table = [(f"`{r}`", f"{s.support:.3f}", f"{s.confidence:.2f}", f"{s.lift:.2f}", f"{s.confidence_boost:.2f}") for r, s in stats]
+    table = [
+        (
+            f"`{r}`",
+            f"{s.support:.3f}",
+            f"{s.confidence:.2f}",
+            f"{s.lift:.2f}",
+            f"{s.confidence_boost:.2f}",
+        )
+        for r, s in stats
+    ]
     print_table(["rule", "support", "confidence", "lift", "boost"], table)
 
 
@@ -74,7 +87,9 @@ def draw_rules(ax, rows, labels, rules, x, y):
 
 def draw_ranks(ax, rules):
     by_boost = {rule: rank for rank, rule in enumerate(rules.rank("boost"), 1)}
-    ax.scatter(range(1, len(rules) + 1), [by_boost[rule] for rule in rules.rank("lift")], 5, "#2f9e62")
+    ax.scatter(
+        range(1, len(rules) + 1), [by_boost[rule] for rule in rules.rank("lift")], 5, "#2f9e62"
+    )
     ax.set(xlabel="rank by lift", ylabel="rank by confidence boost")
 
 
@@ -86,15 +101,25 @@ def main(folder):
     ):
         rows, labels, forest = experiment()
         print_rules(name, forest, forest.aggregate())
-        figures[name], axes = plt.subplots(1, len(panels), figsize=(1 + 3.4 * len(panels), 4), squeeze=False, layout="constrained")
+        figures[name], axes = plt.subplots(
+            1, len(panels), figsize=(1 + 3.4 * len(panels), 4), squeeze=False, layout="constrained"
+        )
         for ax, (x, y) in zip(axes[0], panels, strict=True):
             draw_rules(ax, rows, labels, forest.aggregate(), x, y)
-        figures[name].legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper left", ncols=2, frameon=False)
+        figures[name].legend(
+            *axes[0, 0].get_legend_handles_labels(),
+            loc="outside upper left",
+            ncols=2,
+            frameon=False,
+        )
 
     rows, labels, forest = letter_experiment()
     rules = forest.aggregate()
     print_rules("Letter", forest, rules.rank("lift")[:10])
-    print(f"Lift over 1: {len(rules.filter('lift', above=1))}. Boost over 1: {len(rules.filter('boost', above=1))}.\n")
+    print(
+        f"Lift over 1: {len(rules.filter('lift', above=1))}. "
+        f"Boost over 1: {len(rules.filter('boost', above=1))}.\n"
+    )
     tens = {
         "the paper's ten by lift": published_rules().measure(rows, labels),
         "our ten by lift": rules.rank("lift")[:10],
@@ -104,7 +129,12 @@ def main(folder):
     }
     matches = {name: ten.predict(rows) for name, ten in tens.items()}
     table = [
-        (name, f"{min(r.stats.lift for r in tens[name]):.2f}", np.sum(hit & labels), f"{labels[hit].mean():.2f}")
+        (
+            name,
+            f"{min(r.stats.lift for r in tens[name]):.2f}",
+            np.sum(hit & labels),
+            f"{labels[hit].mean():.2f}",
+        )
         for name, hit in matches.items()
     ]
     print_table(["rules", "lowest lift", "anomalies matched, of 787", "precision"], table)

@@ -16,7 +16,11 @@ MOST_RULES, MOST_CONDITIONS = 10, 40
 
 def conditions_in(rules):
     """A two-column term counts as two, and a list as one for each value."""
-    return sum(len(c.value) if isinstance(c.value, tuple) else len(c.columns) for rule in rules for c in rule.conditions)
+    return sum(
+        len(c.value) if isinstance(c.value, tuple) else len(c.columns)
+        for rule in rules
+        for c in rule.conditions
+    )
 
 
 def summary(rows, labels):
@@ -29,7 +33,11 @@ def _anomalous_paths(tree, node=0, bounds=frozenset()):
     if tree.children_left[node] < 0:
         return [len(bounds)] if tree.value[node, 0].argmax() == 1 else []
     sides = ((tree.children_left, "<="), (tree.children_right, ">"))
-    return [size for children, side in sides for size in _anomalous_paths(tree, children[node], bounds | {(tree.feature[node], side)})]
+    return [
+        size
+        for children, side in sides
+        for size in _anomalous_paths(tree, children[node], bounds | {(tree.feature[node], side)})
+    ]
 
 
 def tree(rows, labels):
@@ -44,7 +52,9 @@ def tree(rows, labels):
 def ripper(rows, labels):
     import wittgenstein
 
-    model = wittgenstein.RIPPER(max_rules=MOST_RULES, max_total_conds=MOST_CONDITIONS, random_state=0)
+    model = wittgenstein.RIPPER(
+        max_rules=MOST_RULES, max_total_conds=MOST_CONDITIONS, random_state=0
+    )
     with warnings.catch_warnings(action="ignore"):
         model.fit(rows, labels.astype(int), pos_class=1)
     # A condition is a bin, and a bin with two ends is two bounds.
@@ -60,7 +70,14 @@ def skope(rows, labels):
         model.fit(rows.to_numpy(), labels.astype(int))
     best = model.rules_without_feature_names_[:MOST_RULES]
     bounds = sum(len(str(rule).split(" and ")) for rule in best)
-    return lambda new: model._predict_top_rules(new.to_numpy(), len(best)).astype(bool) if best else np.zeros(len(new), bool), bounds
+    return (
+        lambda new: (
+            model._predict_top_rules(new.to_numpy(), len(best)).astype(bool)
+            if best
+            else np.zeros(len(new), bool)
+        ),
+        bounds,
+    )
 
 
 def boosting(rows, labels):

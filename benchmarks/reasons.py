@@ -27,7 +27,10 @@ def z_scores(normal, rows):
 def peers_columns(normal, rows):
     """Each peer's top two columns for each row."""
     weights = {"TreeSHAP": tree_shap(normal, rows), "z-score": z_scores(normal, rows)}
-    return {name: [set(rows.columns[np.argsort(-row)[:2]]) for row in table] for name, table in weights.items()}
+    return {
+        name: [set(rows.columns[np.argsort(-row)[:2]]) for row in table]
+        for name, table in weights.items()
+    }
 
 
 def columns_of(reasons):
@@ -71,17 +74,45 @@ def planted():
             reasons = sapwood.Explainer(normal).why(rows)
             named = {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}
             for method, sets in named.items():
-                figures[kind, method] += [column in found for column, found in zip(altered, sets, strict=True)]
+                figures[kind, method] += [
+                    column in found for column, found in zip(altered, sets, strict=True)
+                ]
             figures[kind, "columns"] += map(len, named["Sapwood"])
             figures[kind, "strong"] += [reason.strong for reason in reasons]
-            figures["all", "matched"] += [r.rule.matches(held_out).mean() for r in reasons if r.rule]
+            figures["all", "matched"] += [
+                r.rule.matches(held_out).mean() for r in reasons if r.rule
+            ]
     mean = {key: np.mean(values) for key, values in figures.items()}
     for kind, hits, most in (("spike", 0.98, 1.1), ("broken pair", 0.95, 2.5)):
         theirs = [f"{mean[kind, method]:.2f}" for method in ("TreeSHAP", "z-score")]
-        yield f"{kind}: hits", f"{mean[kind, 'Sapwood']:.2f}", *theirs, f"≥ {hits}", verdict(mean[kind, "Sapwood"] >= hits)
-        yield f"{kind}: columns", f"{mean[kind, 'columns']:.2f}", 2, 2, f"≤ {most}", verdict(mean[kind, "columns"] <= most)
-    matched, spike, ordinary = mean["all", "matched"], mean["spike", "strong"], mean["ordinary", "strong"]
-    yield "held-out normal rows matched", f"{matched:.2%}", "", "", "≤ 0.3%", verdict(matched <= 0.003)
+        yield (
+            f"{kind}: hits",
+            f"{mean[kind, 'Sapwood']:.2f}",
+            *theirs,
+            f"≥ {hits}",
+            verdict(mean[kind, "Sapwood"] >= hits),
+        )
+        yield (
+            f"{kind}: columns",
+            f"{mean[kind, 'columns']:.2f}",
+            2,
+            2,
+            f"≤ {most}",
+            verdict(mean[kind, "columns"] <= most),
+        )
+    matched, spike, ordinary = (
+        mean["all", "matched"],
+        mean["spike", "strong"],
+        mean["ordinary", "strong"],
+    )
+    yield (
+        "held-out normal rows matched",
+        f"{matched:.2%}",
+        "",
+        "",
+        "≤ 0.3%",
+        verdict(matched <= 0.003),
+    )
     yield "strong: spikes", f"{spike:.0%}", "", "", "≥ 90%", verdict(spike >= 0.9)
     yield "strong: ordinary rows", f"{ordinary:.1%}", "", "", "≤ 8%", verdict(ordinary <= 0.08)
     yield "strong: broken pairs", f"{mean['broken pair', 'strong']:.0%}", "", "", "", ""
@@ -91,14 +122,25 @@ def subspaces():
     scores = defaultdict(list)
     for width in ("010", "020", "030", "050"):
         frame, labels = labelled(f"subspaces/hics_{width}")
-        truth = pd.read_csv(data_path(f"subspaces/hics_{width}.truth")).groupby("row").features.agg(";".join)
+        truth = (
+            pd.read_csv(data_path(f"subspaces/hics_{width}.truth"))
+            .groupby("row")
+            .features.agg(";".join)
+        )
         normal, rows = frame[~labels], frame.iloc[truth.index]
         reasons = sapwood.Explainer(normal, max_conditions=5).why(rows)
         true_sets = [set(text.split(";")) for text in truth]
         for method, sets in {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}.items():
-            scores[method] += [2 * len(a & b) / (len(a) + len(b)) for a, b in zip(sets, true_sets, strict=True)]
+            scores[method] += [
+                2 * len(a & b) / (len(a) + len(b)) for a, b in zip(sets, true_sets, strict=True)
+            ]
     means = [np.mean(values) for values in scores.values()]
-    yield "HiCS, all anomalies: F1 of the columns", *(f"{mean:.2f}" for mean in means), "≥ 0.55", verdict(means[0] >= 0.55)
+    yield (
+        "HiCS, all anomalies: F1 of the columns",
+        *(f"{mean:.2f}" for mean in means),
+        "≥ 0.55",
+        verdict(means[0] >= 0.55),
+    )
 
 
 def noise():
@@ -108,4 +150,7 @@ def noise():
 
 
 if __name__ == "__main__":
-    print_table(["case", "Sapwood", "TreeSHAP", "z-score", "target", ""], [*planted(), *subspaces(), *noise()])
+    print_table(
+        ["case", "Sapwood", "TreeSHAP", "z-score", "target", ""],
+        [*planted(), *subspaces(), *noise()],
+    )

@@ -36,7 +36,13 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
 
 
 def python(*arguments, **settings):
-    return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True, **settings)
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        check=True,
+        capture_output=True,
+        text=True,
+        **settings,
+    )
 
 
 def peak_gigabytes(*arguments):
@@ -44,12 +50,23 @@ def peak_gigabytes(*arguments):
 
 
 def faster(work, ours, theirs, least, unit="s"):
-    return work, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}× as fast", f"≥ {least}×", verdict(theirs / ours >= least)
+    return (
+        work,
+        f"{ours:.3g} {unit}",
+        f"{theirs:.3g} {unit}",
+        f"{theirs / ours:.1f}× as fast",
+        f"≥ {least}×",
+        verdict(theirs / ours >= least),
+    )
 
 
 def forest():
     rows, labels = labelled("numeric/letter")
-    normal, odd, random = rows[~labels].to_numpy(), rows[labels].to_numpy(), np.random.default_rng(0)
+    normal, odd, random = (
+        rows[~labels].to_numpy(),
+        rows[labels].to_numpy(),
+        np.random.default_rng(0),
+    )
 
     def trees():
         for anomaly in odd:
@@ -58,7 +75,13 @@ def forest():
 
     saplings = len(sapwood.grow_forest(rows, labels, saplings=200, size=100))
     ours = seconds(lambda: sapwood.grow_forest(rows, labels, saplings=200, size=100), 5) / saplings
-    yield faster("a sapling on Letter; a scikit-learn tree", 1e6 * ours, 1e6 * seconds(trees) / len(odd), 200, "µs")
+    yield faster(
+        "a sapling on Letter; a scikit-learn tree",
+        1e6 * ours,
+        1e6 * seconds(trees) / len(odd),
+        200,
+        "µs",
+    )
 
 
 def reasons():
@@ -75,12 +98,24 @@ def large():
     sapwood.explain(rows[:20_000], labels[:20_000]).to_frame()
     score = f1(labels, sapwood.summarize(rows, labels).predict(rows))
     tree = seconds(lambda: DecisionTreeClassifier(max_leaf_nodes=32).fit(rows, labels))
-    yield faster("`summarize`, large table; a tree of 32 leaves", seconds(lambda: sapwood.summarize(rows, labels)), tree, 5)
+    yield faster(
+        "`summarize`, large table; a tree of 32 leaves",
+        seconds(lambda: sapwood.summarize(rows, labels)),
+        tree,
+        5,
+    )
     yield "its F1", f"{score:.4f}", "", "", "≥ 0.98", verdict(score >= 0.98)
     whole = seconds(lambda: sapwood.explain(rows, labels).to_frame())
     yield faster(f"`explain` with all {labels.sum():,} reasons; that tree", whole, tree, 1.5)
     peak = peak_gigabytes("-c", EXPLAIN_SCRIPT)
-    yield "its peak memory, the table included", f"{peak:.2f} GB", "", "", "≤ 1.5 GB", verdict(peak <= 1.5)
+    yield (
+        "its peak memory, the table included",
+        f"{peak:.2f} GB",
+        "",
+        "",
+        "≤ 1.5 GB",
+        verdict(peak <= 1.5),
+    )
 
 
 def growth():
@@ -89,18 +124,39 @@ def growth():
 
     explaining(*large_table(10_000))
     base = explaining(*large_table(100_000))
-    cases = {"rows": large_table(), "columns": large_table(100_000, 300), "anomalies": large_table(100_000, shift=1.53)}
+    cases = {
+        "rows": large_table(),
+        "columns": large_table(100_000, 300),
+        "anomalies": large_table(100_000, shift=1.53),
+    }
     for name, table in cases.items():
         ours = explaining(*table)
-        yield f"`explain`, ten times the {name}; 100,000 × 30", f"{ours:.3g} s", f"{base:.3g} s", f"{ours / base:.1f}× the time", "≤ 12×", verdict(ours <= 12 * base)
+        yield (
+            f"`explain`, ten times the {name}; 100,000 × 30",
+            f"{ours:.3g} s",
+            f"{base:.3g} s",
+            f"{ours / base:.1f}× the time",
+            "≤ 12×",
+            verdict(ours <= 12 * base),
+        )
 
 
 def strings():
     rows, labels = large_table(2_000_000, 6)
     plain = pl.DataFrame(rows)
     users = plain.with_columns(user=pl.format("user-{}", pl.int_range(pl.len()).shuffle(0) // 2))
-    base, ours = (seconds(lambda frame=frame: sapwood.explain(frame, labels).to_frame(), 1) for frame in (plain, users))
-    yield "`explain`, 2,000,000 × 6, with a million distinct strings; without", f"{ours:.3g} s", f"{base:.3g} s", f"{ours / base:.1f}× the time", "", ""
+    base, ours = (
+        seconds(lambda frame=frame: sapwood.explain(frame, labels).to_frame(), 1)
+        for frame in (plain, users)
+    )
+    yield (
+        "`explain`, 2,000,000 × 6, with a million distinct strings; without",
+        f"{ours:.3g} s",
+        f"{base:.3g} s",
+        f"{ours / base:.1f}× the time",
+        "",
+        "",
+    )
 
 
 def command():
@@ -110,7 +166,14 @@ def command():
         lambda: python("-c", TREE_SCRIPT, path),
     ]
     ours, theirs = ([work(), seconds(work, 7)][1] for work in works)
-    yield "`sapwood explain` on Letter; a script with that tree", f"{ours:.3g} s", f"{theirs:.3g} s", f"{ours / theirs:.2f}× the time", "≤ 2×", verdict(ours <= 2 * theirs)
+    yield (
+        "`sapwood explain` on Letter; a script with that tree",
+        f"{ours:.3g} s",
+        f"{theirs:.3g} s",
+        f"{ours / theirs:.2f}× the time",
+        "≤ 2×",
+        verdict(ours <= 2 * theirs),
+    )
 
 
 def compiling():
@@ -120,10 +183,19 @@ def compiling():
         for name, arguments in (("explain", common), ("why", [*common, 1]), ("forest", common)):
             start = time.perf_counter()
             python("-m", "sapwood", name, *arguments, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-            yield f"first `sapwood {name}`, which compiles", f"{time.perf_counter() - start:.0f} s", "", "", "", ""
+            yield (
+                f"first `sapwood {name}`, which compiles",
+                f"{time.perf_counter() - start:.0f} s",
+                "",
+                "",
+                "",
+                "",
+            )
 
 
-CASES = {case.__name__: case for case in (forest, reasons, large, growth, strings, command, compiling)}
+CASES = {
+    case.__name__: case for case in (forest, reasons, large, growth, strings, command, compiling)
+}
 
 if __name__ == "__main__":
     results = (row for name in sys.argv[1:] or CASES for row in CASES[name]())

@@ -20,7 +20,9 @@ def splits():
         oddness = -IsolationForest(random_state=0).fit(rows).score_samples(rows)
         for labels in (own, oddness > np.quantile(oddness, 0.95)):
             for seed in range(3):
-                yield train_test_split(rows, labels, test_size=0.3, stratify=labels, random_state=seed)
+                yield train_test_split(
+                    rows, labels, test_size=0.3, stratify=labels, random_state=seed
+                )
 
 
 def held_out(learner, train, test, train_labels, test_labels):
@@ -31,37 +33,74 @@ def held_out(learner, train, test, train_labels, test_labels):
 def ten_sets(quick):
     learners = {"Sapwood": peers.summary, "scikit-learn tree": peers.tree}
     if not quick:
-        learners |= {"RIPPER": peers.ripper, "skope-rules": peers.skope, "gradient boosting": peers.boosting}
+        learners |= {
+            "RIPPER": peers.ripper,
+            "skope-rules": peers.skope,
+            "gradient boosting": peers.boosting,
+        }
     runs = list(splits())
-    means = {name: np.mean([held_out(learner, *run) for run in runs], axis=0) for name, learner in learners.items()}
-    print_table(["method", "held-out F1", "conditions"], [(name, f"{a:.3f}", f"{b:.1f}") for name, (a, b) in means.items()])
+    means = {
+        name: np.mean([held_out(learner, *run) for run in runs], axis=0)
+        for name, learner in learners.items()
+    }
+    print_table(
+        ["method", "held-out F1", "conditions"],
+        [(name, f"{a:.3f}", f"{b:.1f}") for name, (a, b) in means.items()],
+    )
     (ours, our_size), (theirs, their_size) = means["Sapwood"], means["scikit-learn tree"]
-    yield "F1 over the tree's", f"{ours - theirs:+.4f}", "", "≥ +0.02", verdict(ours >= theirs + 0.02)
-    yield "conditions over the tree's", f"{our_size / their_size:.2f}", "", "≤ 0.65", verdict(our_size <= 0.65 * their_size)
+    yield (
+        "F1 over the tree's",
+        f"{ours - theirs:+.4f}",
+        "",
+        "≥ +0.02",
+        verdict(ours >= theirs + 0.02),
+    )
+    yield (
+        "conditions over the tree's",
+        f"{our_size / their_size:.2f}",
+        "",
+        "≤ 0.65",
+        verdict(our_size <= 0.65 * their_size),
+    )
 
 
 def letter():
     rows, labels = labelled("numeric/letter")
-    ours, theirs = (held_out(learner, rows, rows, labels, labels)[0] for learner in (peers.summary, peers.tree))
+    ours, theirs = (
+        held_out(learner, rows, rows, labels, labels)[0] for learner in (peers.summary, peers.tree)
+    )
     yield "Letter, all rows: F1", f"{ours:.3f}", f"{theirs:.3f}", "≥ 0.82", verdict(ours >= 0.82)
 
 
 def ring():
     rows, labels = donut()
     rules = sapwood.summarize(rows, labels)
-    ours, theirs = f1(labels, rules.predict(rows)), held_out(peers.tree, rows, rows, labels, labels)[0]
+    ours, theirs = (
+        f1(labels, rules.predict(rows)),
+        held_out(peers.tree, rows, rows, labels, labels)[0],
+    )
     boxes = sum(rule.matches(rows[1000:1100]).any() for rule in rules)
-    yield "Donut: F1; boxes inside", f"{ours:.3f}; {boxes}", f"{theirs:.3f}", "≥ 0.95; 1", verdict(ours >= 0.95 and boxes == 1)
+    yield (
+        "Donut: F1; boxes inside",
+        f"{ours:.3f}; {boxes}",
+        f"{theirs:.3f}",
+        "≥ 0.95; 1",
+        verdict(ours >= 0.95 and boxes == 1),
+    )
 
 
 def fraud():
-    rows, labels = labelled("mixed/fraud_transactions_week", ["TRANSACTION_ID", "TX_FRAUD_SCENARIO"])
-    early = (rows.TX_TIME_DAYS < rows.TX_TIME_DAYS.min() + 5).to_numpy()
+    rows, labels = labelled(
+        "mixed/fraud_transactions_week", ["TRANSACTION_ID", "TX_FRAUD_SCENARIO"]
+    )
+    early = (rows.TX_TIME_DAYS.min() + 5 > rows.TX_TIME_DAYS).to_numpy()
     numbers = rows.select_dtypes("number")
     theirs = held_out(peers.tree, numbers[early], numbers[~early], labels[early], labels[~early])[0]
     nameless = rows.set_axis([f"c{i}" for i in range(rows.shape[1])], axis=1)
     for case, frame in (("Fraud week", rows), ("Fraud week, columns renamed c0, c1, …", nameless)):
-        ours = held_out(peers.summary, frame[early], frame[~early], labels[early], labels[~early])[0]
+        ours = held_out(peers.summary, frame[early], frame[~early], labels[early], labels[~early])[
+            0
+        ]
         yield f"{case}: F1", f"{ours:.3f}", f"{theirs:.3f}", "≥ 0.78", verdict(ours >= 0.78)
 
 
@@ -71,21 +110,43 @@ def machines():
     ours, theirs, named, coded = [], [], 0, pd.get_dummies(rows)
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(rows, labels):
         rules = sapwood.summarize(rows.iloc[train], labels[train])
-        products = [set(c.columns) for rule in rules for c in rule.conditions if c.term == "product"]
+        products = [
+            set(c.columns) for rule in rules for c in rule.conditions if c.term == "product"
+        ]
         named += all(cause in products for cause in causes)
         ours.append(f1(labels[test], rules.predict(rows.iloc[test])))
-        theirs.append(held_out(peers.tree, coded.iloc[train], coded.iloc[test], labels[train], labels[test])[0])
+        theirs.append(
+            held_out(peers.tree, coded.iloc[train], coded.iloc[test], labels[train], labels[test])[
+                0
+            ]
+        )
     met = np.mean(ours) >= 0.85 and named == 5
-    yield "AI4I: F1; folds naming both products", f"{np.mean(ours):.3f}; {named}", f"{np.mean(theirs):.3f}", "≥ 0.85; 5", verdict(met)
+    yield (
+        "AI4I: F1; folds naming both products",
+        f"{np.mean(ours):.3f}; {named}",
+        f"{np.mean(theirs):.3f}",
+        "≥ 0.85; 5",
+        verdict(met),
+    )
 
 
 def random_labels():
     rows, _ = labelled("numeric/cardio")
     drawn = [np.random.default_rng(seed).random(len(rows)) < 0.05 for seed in range(10)]
-    ours, theirs = (sum(learner(rows, labels)[1] == 0 for labels in drawn) for learner in (peers.summary, peers.tree))
+    ours, theirs = (
+        sum(learner(rows, labels)[1] == 0 for labels in drawn)
+        for learner in (peers.summary, peers.tree)
+    )
     yield "Random labels: seeds of 10 with no rules", ours, theirs, "≥ 9", verdict(ours >= 9)
 
 
 if __name__ == "__main__":
-    results = [*ten_sets("--quick" in sys.argv), *letter(), *ring(), *fraud(), *machines(), *random_labels()]
+    results = [
+        *ten_sets("--quick" in sys.argv),
+        *letter(),
+        *ring(),
+        *fraud(),
+        *machines(),
+        *random_labels(),
+    ]
     print_table(["case", "Sapwood", "tree", "target", ""], results)

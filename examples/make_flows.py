@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-START = datetime(2025, 3, 3)  # noqa: DTZ001
+START = datetime(2025, 3, 3)
 SERVICES = {"https": 0.55, "dns": 0.2, "http": 0.12, "ssh": 0.07, "smtp": 0.06}
 COUNTRIES = {"US": 0.45, "DE": 0.2, "CZ": 0.15, "JP": 0.1, "BR": 0.08, "NA": 0.02}
 

@@ -6,6 +6,8 @@ The names here are the whole public interface. The modules below are free to cha
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from sapwood.base.version import VERSION as _VERSION
+
 if _TYPE_CHECKING:
     from sapwood.api import Explainer, Explanation, explain, grow_forest, summarize
     from sapwood.base.errors import InputError
@@ -17,7 +19,7 @@ if _TYPE_CHECKING:
     from sapwood.search.forest.forest import Forest
     from sapwood.search.reasons.reason import Reason
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 __all__ = [
     "Condition",

@@ -108,7 +108,8 @@ class Explanation:
     def _positioned(self, accessor: str) -> Findings:
         if not self._findings.has_positions:
             raise InputError(
-                f"Rows in Spark have no positions, which `{accessor}` needs. Use to_frame() with id=."
+                f"Rows in Spark have no positions, which `{accessor}` needs. "
+                "Use to_frame() with id=."
             )
         return self._findings
 

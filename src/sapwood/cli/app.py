@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from sapwood import __version__
 from sapwood.base.errors import InputError
+from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
 from sapwood.cli.flags import (
     COLUMNS,
@@ -29,7 +29,8 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Parquet, JSON Lines, Excel, ARFF or a Zeek log; a folder; or - for standard input.",
+        help="CSV, TSV, Parquet, JSON Lines, Excel, ARFF or a Zeek log; "
+        "a folder; or - for standard input.",
     ),
 ]
 Rules = Annotated[
@@ -40,7 +41,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"sapwood {__version__}")
+        typer.echo(f"sapwood {VERSION}")
         raise typer.Exit
 
 
@@ -106,7 +107,7 @@ def why(
 
 @app.command()
 @taking(LABELS, SCORES, COLUMNS, FILES, RUNNING)
-def forest(  # noqa: PLR0913, PLR0917
+def forest(
     file: File,
     rank: Annotated[
         str, typer.Option(metavar="MEASURE", help="lift, confidence, support or boost.")
@@ -161,7 +162,7 @@ def apply(
     json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Mark each row with the rules that it matches, as CSV. With --label, report how they hold up."""
+    """Mark each row with the rules that it matches. With --label, report how they hold up."""
     from sapwood.cli import commands
 
     commands.apply(rules, file, out, flags, json=json)
@@ -199,7 +200,7 @@ def main() -> None:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2)
     except SystemExit as stop:
-        if stop.code == 130:  # noqa: PLR2004
+        if stop.code == 130:
             _leave_now(130)
         raise
     finally:
@@ -210,5 +211,5 @@ def _leave_now(status: int) -> None:
     """After Ctrl-C, remove scratch folders but do not wait for threads to finish their work."""
     import atexit
 
-    atexit._run_exitfuncs()  # noqa: SLF001
+    atexit._run_exitfuncs()
     os._exit(status)

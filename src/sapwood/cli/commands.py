@@ -53,10 +53,8 @@ def explain(file: str, out: Path | None, flags: dict[str, Any], *, kinds: bool, 
     with showing_progress(request.run):
         findings = Findings(prepare(file, request))
         heading, listing, _ = findings_card(findings)
-        parts: list[RenderableType] = [
-            heading,
-            *(["", rules_table(listing)] if listing.lines else []),
-        ]
+        parts: list[RenderableType] = [heading]
+        parts += ["", rules_table(listing)] if listing.lines else []
         parts += [] if json else _what_is_left(findings, file, flags)
         document = findings.describe() if json else None
         if outputs:
@@ -151,7 +149,8 @@ def forest(
         rules = rules.filter(measure, above=floor)
     tally, shown = study.population.tally([]), rules[: ranking.shown]
     heading = (
-        f"{wording.size_sentence(tally, study.flagged_by)}  {counted(len(grown), 'sapling')} aggregate to "
+        f"{wording.size_sentence(tally, study.flagged_by)}  "
+        f"{counted(len(grown), 'sapling')} aggregate to "
         f"{counted(len(aggregated), 'rule')}{f', {len(rules):,} of them kept' if floors else ''}; "
         f"the best {len(shown):,} by {ranking.by}:"
     )
@@ -190,9 +189,7 @@ def apply(path: Path, file: str, out: Path | None, flags: dict[str, Any], *, jso
         "notes": notes,
     }
     if labelled:
-        heading = (
-            f"{wording.size_sentence(tally, flagged_by)}  {wording.coverage_sentence(tally, None)}"
-        )
+        heading = wording.headline(tally, flagged_by, None)
         listing = wording.summary_listing(measured, tally)
         document |= {
             "anomalies": together.total_anomalies,

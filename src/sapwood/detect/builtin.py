@@ -74,10 +74,11 @@ class BuiltInDetector:
             return np.where(loneness >= _LONE, lifted, usual)
 
         step = max(256, _BATCH_CELLS // (len(self._numbers) + len(self._categories)))
-        return np.concatenate(run.map("Scoring rows", score, chunks(table.height, step)))
+        scores: Floats = np.hstack(run.map("Scoring rows", score, chunks(table.height, step)))
+        return scores
 
     def _parts(self, table: Table) -> Floats:
-        """For each row: the forest's score, how rare its categories are, and its loneliest value."""
+        """Each row's forest score, the rarity of its categories, and its loneliest value."""
         parts = np.zeros((3, table.height))
         if self._forest is not None:
             numbers = encode(self._numbers, table)
@@ -94,7 +95,8 @@ class BuiltInDetector:
     def _scaled(self, numbers: Floats) -> Floats:
         """The forest works in float32, takes no gaps, and overlooks differences below 1e-7."""
         least, _, median, _, most = self._marks
-        return np.nan_to_num((np.clip(numbers, least, most) - median) / self._spread).T
+        scaled: Floats = (np.clip(numbers, least, most) - median) / self._spread
+        return np.nan_to_num(scaled).T
 
     def _loneness(self, numbers: Floats) -> Floats:
         _, low, median, high, _ = self._marks
@@ -102,8 +104,8 @@ class BuiltInDetector:
             beyond = np.maximum(numbers - high, low - numbers)
             reach = np.maximum(high - median, median - low)
             # Beside a constant bulk, any other value is like a rare category.
-            loneness = np.where(reach > 0, beyond / reach, _LONE * (beyond > 0))
-        return np.minimum(np.nan_to_num(loneness), 1e6)
+            loneness: Floats = np.where(reach > 0, beyond / reach, _LONE * (beyond > 0))
+        return np.nan_to_num(loneness).clip(max=1e6)
 
 
 def _marks(values: Floats, outer: int) -> Floats:

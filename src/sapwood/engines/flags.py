@@ -1,5 +1,7 @@
 """Labels and scores as SQL that says whether a row is an anomaly."""
 
+from typing import Any
+
 from sapwood.base.errors import InputError
 from sapwood.base.options import FlagOptions
 from sapwood.base.words import option
@@ -18,17 +20,15 @@ def count_labels_in(engine: Engine, column: str) -> dict[object, int]:
     groups = engine.select(f"{name} AS c0, COUNT(*) AS c1", f"GROUP BY 1 LIMIT {_MOST_LABELS + 1}")
     if groups.height > _MOST_LABELS:
         raise InputError(
-            f"{column!r} has over {_MOST_LABELS:,} values. If they are scores, use {option('scores')}."
+            f"{column!r} has over {_MOST_LABELS:,} values. "
+            f"If they are scores, use {option('scores')}."
         )
     return dict(groups.iter_rows())
 
 
 def labels_sql(engine: Engine, column: str, values: dict[object, int], choice: LabelChoice) -> str:
-    odd = [
-        v if isinstance(v, str | int | float) else float(v)
-        for v in values
-        if choice.is_anomalous(v)
-    ]  # type: ignore[arg-type]
+    anomalous: list[Any] = [value for value in values if choice.is_anomalous(value)]
+    odd = [value if isinstance(value, str | int | float) else float(value) for value in anomalous]
     return rule_sql([Condition(column, "in", odd)], engine.dialect) if odd else "(1 = 0)"
 
 
@@ -43,7 +43,8 @@ def scores_sql(engine: Engine, column: str, options: FlagOptions, notes: list[st
     check_scores(rows - present, rows, all_equal=present > 1 and low == high, notes=notes)
     beyond = "<" if options.low else ">"
     if options.threshold is not None:
-        return f"COALESCE({scored} AND {score} {beyond}= {dialect.number(float(options.threshold))}, FALSE)"
+        cut = dialect.number(float(options.threshold))
+        return f"COALESCE({scored} AND {score} {beyond}= {cut}, FALSE)"
     order = f"c0 {'ASC' if options.low else 'DESC'}, c1 ASC"
     value, row = engine.nth(
         f"{score} AS c0, {ROW} AS c1", scored, order, min(top_count(options, rows), present)

@@ -1,4 +1,4 @@
-"""Decides whether data stays outside memory, and gives its columns the types they would get in it."""
+"""Decides whether data stays outside memory, and types its columns as they would be in it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -114,7 +114,7 @@ def open_outside(data: Any, files: FileOptions, make_reader: MakeReader) -> Open
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """The data files in name order. Writers mark their own bookkeeping with a dot or an underscore."""
+    """The data files in name order. A leading dot or underscore marks a writer's own files."""
     with explaining_os_errors(folder):
         paths = sorted(
             path

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -123,8 +124,8 @@ class InEngine:
 
     def _counts(
         self, keys: list[str], rules: Sequence[Rule], rest: str = ""
-    ) -> list[tuple[int, ...]]:
-        """One pass, however many rules: each group's keys, its rows, and those that each rule matches."""
+    ) -> list[tuple[Any, ...]]:
+        """In one pass: each group's keys, its rows, and those that each rule matches."""
         tests = [rule_sql(rule.conditions, self.engine.dialect) for rule in rules]
         columns = [*keys, "COUNT(*)", *(f"CAST(count_if({test}) AS BIGINT)" for test in tests)]
         named = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))

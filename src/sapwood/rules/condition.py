@@ -93,7 +93,7 @@ def storage(condition: Condition) -> list[Column]:
 
 def value_text(term: Term, value: object) -> str:
     if term == "weekday" and value in WEEKDAYS:
-        return WEEKDAYS[value]  # type: ignore[index]
+        return WEEKDAYS[value]
     if isinstance(value, str) and _NEEDS_QUOTES.search(value):
         return json.dumps(value, ensure_ascii=False)
     return exact(value)
@@ -103,7 +103,7 @@ def _kind_of_value(value: object) -> Kind:
     if isinstance(value, bool):
         return "boolean"
     if isinstance(value, int | float):
-        if isinstance(value, float) and not math.isfinite(value) or abs(value) > 2**1023:
+        if (isinstance(value, float) and not math.isfinite(value)) or abs(value) > 2**1023:
             raise InputError(f"A condition's number must be finite; got {value}.")
         return "number"
     return "text" if isinstance(value, str) else "time" if isinstance(value, datetime) else "other"

@@ -164,7 +164,8 @@ def _read_stats(entry: dict[str, Any]) -> Stats:
     boost = entry.get("confidence_boost")
     if not (boost == "inf" or isinstance(boost, int | float | None)):
         raise InputError(f'"confidence_boost" cannot be {boost!r}.')
-    return Stats(**(entry | {"confidence_boost": None if boost is None else float(boost)}))
+    counts = {name: entry[name] for name in _COUNTS}
+    return Stats(**counts, confidence_boost=None if boost is None else float(boost))
 
 
 def _check(entry: Any, types: dict[str, Any], required: Any = ()) -> Any:

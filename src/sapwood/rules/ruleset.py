@@ -133,7 +133,7 @@ class RuleSet(Sequence[Rule]):
         ax: "Axes | None" = None,
         **options: Unpack[LabelKeywords],
     ) -> "Axes":
-        """Draw the anomalies and normal rows that each rule matches, by its stats or in this data."""
+        """Draw each rule's anomalies and normal rows, by its stats or in this data."""
         from sapwood.views.plots import plot_rule_set
 
         measured = self if data is None else self.measure(data, labels, **options)

@@ -4,7 +4,7 @@ A box is an array with one side in each row: (feature, low, high), both ends inc
 Two NaN ends stand for "is missing".
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from sapwood.base.running import Run, chunks
 from sapwood.search.jit import ONE, bit, inner, kernel, leaf, lowest_bit, popcount
 
 SAMPLE_ROWS = 8_192
-ALL = np.int64(2**62)  # as `most`: count every row
+# For `most`. Given a plain int, Numba would compile a function again for that very value.
+ALL, NONE = cast("int", np.int64(2**62)), cast("int", np.int64(0))
 _BLOCK_WORDS = 512
 _GAPS = -1  # in the place of a first bin: the side takes the missing values
 _TAIL = 2.0 ** np.array([-10, -8, -7, -6, -5])  # anomalies live in the tails

@@ -19,7 +19,11 @@ from sapwood.base.running import COMPILING, stage
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ONE = np.uint64(1)
-_INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:

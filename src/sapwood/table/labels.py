@@ -62,7 +62,7 @@ def choose_labels(
     """`values` counts the rows that have each label."""
     counts: dict[str, int] = {}
     for value, rows in values.items():
-        if value is None or value != value or value in GAPS_IN_TEXT:  # noqa: PLR0124
+        if value is None or value != value or value in GAPS_IN_TEXT:
             raise InputError(
                 f"The label is missing in {counted(rows, 'row')}. Fill them in or remove them."
             )

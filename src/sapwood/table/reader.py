@@ -79,8 +79,8 @@ class Reader:
 
     def convert(self, sheet: Sheet, spellings: Mapping[str, Spelling]) -> Table:
         cells, columns = {}, {}
-        for name, values in sheet.cells.items():
-            codes = self.codes.get(name, ())
+        for name in sheet.cells:
+            values, codes = sheet.cells[name], self.codes.get(name, ())
             if spelling := spellings.get(name):
                 codes = (*codes, *spelling.gaps)
                 values = spelling.read(self._uncoded(name, values))

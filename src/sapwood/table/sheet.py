@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sapwood.base.words import counted, listing, option
@@ -64,7 +65,7 @@ def tidy_text(body: pl.DataFrame) -> pl.DataFrame:
     tidy = pl.DataFrame(
         [trimmed.slice(i * body.height, body.height).alias(n) for i, n in enumerate(body.columns)]
     )
-    return tidy.filter(filled.to_numpy().reshape(body.width, body.height).any(axis=0))
+    return tidy.filter(np.asarray(filled.to_numpy().reshape(body.width, body.height).any(axis=0)))
 
 
 def text_sheet(

@@ -1,5 +1,6 @@
 """Typed columns: the form in which every other part sees data."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -112,7 +113,7 @@ def is_among(values: pl.Series, numbers: Sequence[float]) -> pl.Series:
 
 def without_codes(values: pl.Series, codes: Sequence[Code]) -> tuple[pl.Series, tuple[Code, ...]]:
     """Make NaN and the missing-value codes null. Also say which codes can apply to the column."""
-    if values.dtype.is_float() and np.isnan(values.sum()):
+    if values.dtype.is_float() and math.isnan(values.sum()):
         values = values.fill_nan(None)
     if codes and values.dtype.is_numeric():
         usable = tuple(code if (n := as_number(code)) is None else n for code in codes)

@@ -254,7 +254,7 @@ class Reasons(Mapping[int, Reason]):
         return self._findings.place_of(position) is not None
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._findings.odd.positions.tolist())
+        return map(int, self._findings.odd.positions)
 
     def __len__(self) -> int:
         return self._findings.anomalies

@@ -19,7 +19,8 @@ def reasons_on_executors(findings: Findings) -> Any:
     assert isinstance(population.engine, SparkEngine)
     if key is None:
         raise InputError(
-            f"Rows in Spark have no positions, so name a column that identifies them with {option('id')}."
+            "Rows in Spark have no positions, so name a column that identifies them "
+            f"with {option('id')}."
         )
     engine, to_table, rules = population.engine, population.to_table, list(findings.rules)
     reasoner = findings.reasoner.single_threaded()  # Spark sends a large closure as a broadcast

@@ -122,7 +122,8 @@ def prepare(data: Any, request: Request) -> Study:
         study.notes += leak_notes(sample.table, study.features, sample.flags)
     if odd > normal:
         study.notes.append(
-            f"Most rows are anomalies ({study.flagged_by}). If that is the wrong way round, use {option('anomaly')}."
+            f"Most rows are anomalies ({study.flagged_by}). "
+            f"If that is the wrong way round, use {option('anomaly')}."
         )
     if is_path(data):
         study.origin = replace(study.origin, path=as_path(data).resolve())

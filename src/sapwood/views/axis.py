@@ -92,11 +92,12 @@ class Axis:
         placed = self.positions[~np.isnan(self.positions)]
         low, high = (placed.min(), placed.max()) if len(placed) else (0.0, 1.0)
         if self.categories:
-            return np.arange(len(self.categories) + 1) - 0.5
+            return np.arange(-0.5, len(self.categories), dtype=float)
         if self.linear_within:
-            ends = np.arcsinh(np.array([low, high]) / self.linear_within)
-            edges = np.sinh(np.linspace(*ends, count + 1)) * self.linear_within
-            return np.r_[low, edges[1:-1], high]
+            first, last = np.arcsinh(np.array([low, high]) / self.linear_within)
+            edges: Floats = np.sinh(np.linspace(first, last, count + 1)) * self.linear_within
+            edges[[0, -1]] = low, high
+            return edges
         if high - low <= count and np.all(placed == np.round(placed)):
             return np.arange(low, high + 2) - 0.5
         return np.histogram_bin_edges([low, high], count)

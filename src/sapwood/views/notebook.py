@@ -23,7 +23,7 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: "Findings") -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = f"{wording.size_sentence(tally, study.flagged_by)}  {wording.coverage_sentence(tally, rules.held_out)}"
+    heading = wording.headline(tally, study.flagged_by, rules.held_out)
     listing = wording.summary_listing(rules, tally, findings.checks, study.request.check or "")
     return heading, listing, list(map(printable, rules.notes))
 
@@ -33,7 +33,8 @@ def _rule_set_card(rules: RuleSet) -> Card:
     if len(rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"
     if held_out := rules.held_out:
-        heading += f"; held out, {percent(held_out.recall)} recall at {percent(held_out.precision)} precision"
+        recall, precision = percent(held_out.recall), percent(held_out.precision)
+        heading += f"; held out, {recall} recall at {precision} precision"
     return (
         f"{heading}.",
         wording.measures_listing(rules[:_SHOWN_RULES]),

@@ -179,7 +179,8 @@ def _shade(ax: "Axes", axes: Sequence[Axis]) -> None:
     ax.autoscale_view()
     limits = [ax.get_xlim(), ax.get_ylim()]
     spans = [
-        np.clip([axis.low, axis.high], *limit) for axis, limit in zip(axes, limits, strict=False)
+        tuple(np.clip([axis.low, axis.high], *limit))
+        for axis, limit in zip(axes, limits, strict=False)
     ]
     (left, right), (bottom, top) = [*spans, limits[1]][:2]
     box = Rectangle(

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sapwood import __version__
 from sapwood.base.errors import InputError
 from sapwood.base.running import stage
+from sapwood.base.version import VERSION
 from sapwood.base.words import anomalies, exact, percent, printable, rounded, shorten
 from sapwood.rules.dialects import DIALECTS
 from sapwood.rules.matching import all_hold
@@ -61,7 +61,7 @@ def render_report(findings: Findings) -> str:
         notes=[printable(note) for note in rules.notes],
         settings=_settings(findings),
         kinds={printable(name): kind for name, kind in study.kinds.items()},
-        version=__version__,
+        version=VERSION,
         percent=percent,
         anomalies=anomalies,
     )
@@ -154,7 +154,7 @@ def _settings(findings: Findings) -> dict[str, str]:
 
 
 def _draw_coverage(ax: "Axes", tally: Tally) -> None:
-    counts = np.arange(1, len(tally.matched) + 1)
+    counts = range(1, len(tally.matched) + 1)
     steps = [tally.together(count) for count in counts]
     ax.plot(
         counts,

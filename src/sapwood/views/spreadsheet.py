@@ -18,7 +18,7 @@ _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
 
 def _inert(text: pl.Series) -> pl.Series:
-    """An apostrophe stops a formula. Control codes are spelled out, for those who `cat` the file."""
+    """An apostrophe stops a formula. Control codes are spelled out, for `cat`."""
     if text.str.contains(_CONTROL).any():
         text = pl.Series([cell and printable(cell) for cell in text], dtype=pl.String)
     risky = (text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)

@@ -23,6 +23,10 @@ class Listing(NamedTuple):
     lines: list[Line]
 
 
+def headline(tally: Tally, flagged_by: str, held_out: HeldOut | None) -> str:
+    return f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, held_out)}"
+
+
 def size_sentence(tally: Tally, flagged_by: str) -> str:
     rows = counted(int(tally.totals.sum()), "row")
     return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
@@ -33,7 +37,8 @@ def coverage_sentence(tally: Tally, held_out: HeldOut | None) -> str:
     if not count:
         return "No rule holds up."
     verb = "covers" if count == 1 else "cover"
-    fit = f"{counted(count, 'rule')} {verb} {percent(together.recall)} of them at {percent(together.precision)} precision"
+    recall, precision = percent(together.recall), percent(together.precision)
+    fit = f"{counted(count, 'rule')} {verb} {recall} of them at {precision} precision"
     return (
         f"{fit}; held out, {percent(held_out.recall)} at {percent(held_out.precision)}."
         if held_out
@@ -53,8 +58,10 @@ def summary_listing(
         lines.append(
             Line(str(at + 1), str(rule), (odd, f"{tally.first[at, 1]:,}", normal, precision))
         )
-        for line in _alternatives(rule):
-            lines.append(line._replace(figures=(line.figures[0], "", *line.figures[1:])))
+        lines += (
+            line._replace(figures=(line.figures[0], "", *line.figures[1:]))
+            for line in _alternatives(rule)
+        )
         if checks:
             lines.append(Line("", printable(f"{check}: {breakdown(checks[at])}")))
     return Listing(("anomalies", "new", "normal", "precision"), lines)

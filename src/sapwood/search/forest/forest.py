@@ -84,12 +84,12 @@ class Forest:
     def _groups(self, part: slice) -> list[Group]:
         """Groups from largest to smallest."""
         depth = self._saplings.items.shape[2]
-        items, thresholds = (array[part].reshape(-1, depth) for array in self._saplings)
-        order = np.argsort(items, axis=1)
-        items, thresholds = (np.take_along_axis(a, order, axis=1) for a in (items, thresholds))
-        keys = items.astype(np.int64) << 32 | np.where(items % WAYS == EQUAL, thresholds, 0).astype(
-            np.int64
-        )
+        items = self._saplings.items[part].reshape(-1, depth)
+        thresholds = self._saplings.thresholds[part].reshape(-1, depth)
+        thresholds = np.take_along_axis(thresholds, np.argsort(items, axis=1), axis=1)
+        items = np.sort(items, axis=1)
+        categories = np.where(items % WAYS == EQUAL, thresholds, 0).astype(np.int64)
+        keys = items.astype(np.int64) << 32 | categories
         by_key = np.lexsort(keys.T)
         starts = np.flatnonzero(np.diff(keys[by_key], axis=0).any(axis=1)) + 1
         groups = []

@@ -134,7 +134,7 @@ def _best_split(
             if count < fewest:
                 fewest, ties, widest = count, 0, -1.0
             ties += 1
-            way = side if side else _only_way(soil, anomaly, feature)
+            way = side or _only_way(soil, anomaly, feature)
             if soil.widest_tie:
                 gap = (
                     _gap(soil.normal, feature, way, anomaly[feature], rows)

@@ -40,7 +40,7 @@ def new_beam(width: int, depth: int, words: int) -> Beam:
 
 @leaf
 def _signature(sides: Sides, side: int) -> int:
-    key = 2 * int(sides.boxes[side, 0]) + (sides.boxes[side, 1] == -np.inf) + 1
+    key: int = 2 * int(sides.boxes[side, 0]) + (sides.boxes[side, 1] == -np.inf) + 1
     return (key * 2654435761) ** 2 >> 8
 
 
@@ -101,7 +101,11 @@ def deepen(
                 continue
             filled += place == filled
             _extend_path(beam.paths[state], depth, side, grown.paths[place])
-            grown.parents[place], grown.counts[place], grown.signatures[place] = state, count, signature
+            grown.parents[place], grown.counts[place], grown.signatures[place] = (
+                state,
+                count,
+                signature,
+            )
             grown.expected[place], grown.thinning[place] = expected, thinning
             for other in range(filled):
                 weakest = other if grown.thinning[other] < grown.thinning[weakest] else weakest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import ALL, list_rows
+from sapwood.search.index import ALL, NONE, list_rows
 from sapwood.search.jit import inner, kernel
 from sapwood.search.reasons.beam import deepen, new_beam, start_beam, tightest_pair
 from sapwood.search.reasons.distance import distance_to_normal, find_twin, margin
@@ -121,7 +121,7 @@ def _best_box(
             if not is_empty(reference, trial[:depth], skip, found):
                 tighten(reference, row, trial[:depth])
             if is_empty(reference, trial[:depth], skip, found):
-                return pruned(reference, skip, trial[:depth], np.int64(0), box, found), 0, True
+                return pruned(reference, skip, trial[:depth], NONE, box, found), 0, True
         if not needs_merit:
             best = _keep_better(reference, row, skip, trial[:depth], best, box, found)
         if states and not needs_merit:
@@ -142,14 +142,20 @@ def _best_box(
 
 @inner
 def _keep_better(
-    reference: Reference, row: Floats, skip: int, trial: Floats, best: tuple[int, float], box: Floats, found: Bits
+    reference: Reference,
+    row: Floats,
+    skip: int,
+    trial: Floats,
+    best: tuple[int, float],
+    box: Floats,
+    found: Bits,
 ) -> tuple[int, float]:
     """Of empty boxes, the better has fewer sides, and then the row farther from the rest."""
     tighten(reference, row, trial)
     if not is_empty(reference, trial, skip, found):
         return best
     shorter = np.empty_like(trial)
-    size = pruned(reference, skip, trial, np.int64(0), shorter, found)
+    size = pruned(reference, skip, trial, NONE, shorter, found)
     standing = (size, -distance_to_normal(reference, row, skip, shorter[:size]))
     if standing >= best:
         return best
@@ -173,10 +179,7 @@ def _lone_side(
         feature = int(sides.boxes[side, 0])
         if sides.counts[side] == 0 and sides.tight[side] and not banned[feature]:
             room = margin(reference, feature, row[feature], skip)
-            if (
-                room > widest
-                and is_empty(reference, sides.boxes[side : side + 1], skip, found)
-            ):
+            if room > widest and is_empty(reference, sides.boxes[side : side + 1], skip, found):
                 widest = room
                 set_side(box, 0, feature, sides.boxes[side, 1], sides.boxes[side, 2])
     for feature in range(len(row) if widest < 0 and len(box) > 1 else 0):
@@ -209,5 +212,3 @@ def _usable(sides: Sides, wanted: Bools, banned: Bools) -> Ints:
         if count <= affordable or most_kept <= 1:
             return usable[: min(count, affordable)]
         most_kept = most_kept * 3 // 4
-
-

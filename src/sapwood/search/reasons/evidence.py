@@ -97,7 +97,9 @@ def tell(reference: Reference, sides: Sequence[Side], box: Floats, matched: int)
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
     usual = _usual(side, matched)
     if side.bounded and reference.rows.has_gaps[side.feature]:
-        gaps = count_in(reference.rows, np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]), ALL)
+        gaps = count_in(
+            reference.rows, np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]), ALL
+        )
         usual += f" (it is missing in {gaps:,})" if gaps else ""
     sentence = f"Among the {counted(among, 'normal row')}{' with ' * bool(where)}{where}, {usual}"
     bounded = [f"{other.name} is {other.shown()[0]}" for other in others if other.bounded]
@@ -137,7 +139,8 @@ def _alone(reference: Reference, side: Side) -> str:
     if side.encoding.feature.categorical:
         own, *usual = side.shown(*range(min(side.encoding.size, 3)))
         rest = side.encoding.size - len(usual)
-        return f"{name} is {own}; normal rows have {listing([*usual, *[f'{rest:,} more'] * (rest > 0)], joint='or')}."
+        usual += [f"{rest:,} more"] * (rest > 0)
+        return f"{name} is {own}; normal rows have {listing(usual, joint='or')}."
     if len(side.conditions) == 2:
         own, below, above = side.shown(side.below, side.above)
         return f"{name} is {own}; no normal row lies between {below} and {above}."

@@ -144,7 +144,7 @@ class Reasoner:
                 equals=equals,
             )
         if matched > self._most_matched or not found.sizes[0]:
-            evidence = f"It lies among the normal rows: the best short rule also matches {matched:,} of them."
+            evidence = f"It lies among the normal rows: the best short rule matches {matched:,}."
             return Reason(None, evidence, matched, checked, 1.0)
         boxes = [box[:size] for box, size in zip(found.boxes, found.sizes, strict=True) if size]
         sides, *others = (self._sides(box, row, category) for box in boxes)
@@ -158,7 +158,7 @@ class Reasoner:
             checked,
             chance=float(as_far + 1) / (len(self._usual_distances) + 1),
             alternatives=tuple(map(_rule, others)),
-            other_anomalies=company and company.others_in(boxes[0], sides),
+            other_anomalies=company.others_in(boxes[0], sides) if company else None,
         )
 
     def _sides(self, box: Floats, row: Floats, category: Any) -> list[Side]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import ALL, rows_in
+from sapwood.search.index import ALL, NONE, rows_in
 from sapwood.search.jit import bit, inner, leaf
 from sapwood.search.reasons.reference import Reference
 
@@ -68,7 +68,7 @@ def count_without(reference: Reference, box: Floats, left_out: int, found: Bits,
 
 @inner
 def is_empty(reference: Reference, box: Floats, left_out: int, found: Bits) -> bool:
-    return count_without(reference, box, left_out, found, np.int64(0)) == 0
+    return count_without(reference, box, left_out, found, NONE) == 0
 
 
 @inner
@@ -83,7 +83,7 @@ def gather_sides(reference: Reference, row: Floats, left_out: int, sides: Sides)
             usually_new = (
                 one_sided and not np.isnan(row[feature]) and reference.new_category[feature] == 0
             )
-            if kept > _MOST_KEPT * sample and not one_sided or (kept == 0 and usually_new):
+            if (kept > _MOST_KEPT * sample and not one_sided) or (kept == 0 and usually_new):
                 continue
             sides.counts[at], sides.tight[at], sides.roomy[at] = kept, True, one_sided
             at += 1
@@ -104,7 +104,7 @@ def _add_roomy_sides(
     sides: Sides,
     at: int,
 ) -> int:
-    """Sides that leave the row some room. Any row is at the corner of some hole; few are inside one."""
+    """Sides that leave room. Any row is at the corner of some hole; few are inside one."""
     ordered, present = reference.ordered[feature], reference.present[feature]
     kept = sides.counts[at - 1]
     rank = min(kept + int(_ROOM * min(kept, present - kept)), present - 1)

@@ -31,7 +31,7 @@ def find_alternatives(
 
     def for_rule(at: int) -> list[Rule]:
         target = all_hold(rules[at].conditions, sample.table) & sample.flags
-        taken, found = set(rules[at].columns), []
+        taken, found = set(rules[at].columns), list[Rule]()
         while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
             banned = np.array([b.encoding.feature.names[0] in taken for b in features])
             narrowed = grid._replace(

@@ -57,7 +57,7 @@ def best_bound(
     bound: Ints,
     mask: Bools,
 ) -> float:
-    """Write the best bound on features first to stop, or none, and return its gain less its cost."""
+    """Write the best bound on features first to stop, or none. Return its gain less its cost."""
     best = _histogram(grid, stakes, rows, first, stop, scratch.gains)
     best_slack = 1.0
     bound[FEATURE] = UNUSED

@@ -221,8 +221,9 @@ class Cover:
         """Among all the rules of its size, fewer than one should do as well on random labels."""
         is_open = to_bools(stakes.open_rows, len(self.grid.odd))
         weights, odd = self.grid.weights, self.grid.odd
-        rows, hits = weights @ (is_open & pick.rows), weights @ (is_open & pick.rows & odd)
-        everyone, anomalies = weights @ is_open, weights @ (is_open & odd)
+        rows, hits, everyone, anomalies = (
+            float(weights @ (is_open & part)) for part in (pick.rows, pick.rows & odd, is_open, odd)
+        )
         if hits * everyone <= rows * anomalies:
             return False
         luck = (
@@ -235,14 +236,18 @@ class Cover:
     def _log_choices(self, bound: Ints) -> float:
         """How many really different bounds could have stood in this one's place, as a log."""
         categories = float(self.grid.categories[bound[FEATURE]])
-        values = math.log(THRESHOLDS) if bound[FORM] == RANGE else _log_choose(categories, bound[LOW])
+        values = (
+            math.log(THRESHOLDS) if bound[FORM] == RANGE else _log_choose(categories, bound[LOW])
+        )
         return math.log(2 * len(self.grid.widths)) + values
 
     def _cost(self, pick: Pick) -> float:
         """A rule costs as much as one more condition."""
         bounds = pick.bounds[pick.slots]
         values = np.where(bounds[:, FORM] == RANGE, 0, bounds[:, LOW] - 1)
-        return float(self.price + self.prices[bounds[:, FEATURE]].sum() + VALUE_PRICE * values.sum())
+        return float(
+            self.price + self.prices[bounds[:, FEATURE]].sum() + VALUE_PRICE * values.sum()
+        )
 
 
 def _log_choose(count: float, chosen: float) -> float:

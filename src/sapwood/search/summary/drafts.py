@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
 from sapwood.search.jit import inner, kernel, leaf, random_below
 from sapwood.search.summary.bounds import (
     FEATURE,
@@ -121,7 +121,7 @@ def _climb(
     bounds: Ints,
     masks: Bools,
     passes: Bits,
-    passed: Ints,
+    passed: Bytes,
     scratch: Scratch,
     thorough: bool,
 ) -> float:
@@ -160,7 +160,7 @@ def _climb(
 
 
 @leaf
-def _mark(grid: Grid, bound: Ints, mask: Bools, passed: Ints, passes: Bits) -> None:
+def _mark(grid: Grid, bound: Ints, mask: Bools, passed: Bytes, passes: Bits) -> None:
     """Set `passes` to the rows within the bound. `passed` is scratch space, a byte for each row."""
     if bound[FEATURE] == UNUSED:
         for word in range(len(passes)):

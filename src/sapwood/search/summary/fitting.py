@@ -110,7 +110,7 @@ def _search(
 
 
 def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:
-    """Order the rules by the anomalies that they add, without any rule or condition that is idle."""
+    """Order the rules by the anomalies that they add, without idle rules or conditions."""
     rules = [without_idle_conditions(rule, sample) for rule in rules]
     hits = {rule: all_hold(rule.conditions, sample.table) & sample.flags for rule in rules}
     for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
@@ -144,7 +144,9 @@ def _with_lists_joined(conditions: Sequence[Condition]) -> list[Condition]:
             if one.op == "not in":
                 values = {*one.value, *other.value}
             else:
-                values = {value for value in one.value if (value in other.value) == (other.op == "in")}
+                values = {
+                    value for value in one.value if (value in other.value) == (other.op == "in")
+                }
             condition = replace(one, value=values or one.value)  # noqa: PLW2901
         joined[key] = condition
     return list(joined.values())

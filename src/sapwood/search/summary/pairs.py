@@ -39,7 +39,7 @@ def promising_pairs(
     columns = np.array([features[at].values[rows] for at in usable])
     alone = best_cuts(columns, np.argsort(columns, axis=1), gains)
     used = {position for pick in picks for position in pick.bounds[pick.slots, FEATURE]}
-    order = np.lexsort([-alone[:, 0], [at not in used for at in usable]])
+    order = np.lexsort([-alone[:, 0], ~np.isin(usable, list(used))])
     normal = ~cover.grid.odd[rows]
     candidates = [
         (term, left, right)
@@ -86,7 +86,7 @@ def _screening_rows(cover: Cover, picks: Sequence[Pick]) -> tuple[Ints, Floats]:
 
 
 def _contexts(cover: Cover, picks: Sequence[Pick]) -> Iterator[Floats]:
-    """What each row is worth: to a first rule, to a further rule, and within each bound of a rule."""
+    """What each row is worth: to a first rule, to a further one, and within each bound."""
     gains = cover.stakes([], max(cover.false_alarm_cost(picks), 0.3 / cover.options.beta**2)).gains
     yield gains
     yield gains * ~cover.covered(picks)
@@ -106,7 +106,7 @@ def _same_columns(pick: Pick, other: Pick) -> bool:
 
 
 def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
-    """The chosen columns with one another, and columns with the one that they follow most closely."""
+    """The chosen columns with one another, and each with the column that it follows best."""
     centred = np.nan_to_num(normal / spreads(normal)[:, None], nan=0, posinf=0, neginf=0)
     centred = np.where(np.isfinite(normal), centred - np.median(centred, axis=1, keepdims=True), 0)
     centred -= centred.mean(axis=1, keepdims=True)

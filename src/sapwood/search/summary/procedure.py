@@ -67,7 +67,7 @@ def summarize(population: Population, brief: Brief, run: Run) -> Summary:
 def search(
     population: Population, brief: Brief, random: np.random.Generator
 ) -> tuple[list[Rule], Sample]:
-    """A sample misses most of the rows that rules wrongly match, so fetch those and search again."""
+    """A sample misses most rows that rules wrongly match, so fetch those and search again."""
     sample = population.sample()
     rules = fit_rules(sample, brief, random)
     for _ in range(_MOST_RECOUNTS if sample.weights[~sample.flags].max(initial=1) > 1 else 0):

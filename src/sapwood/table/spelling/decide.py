@@ -51,7 +51,7 @@ class Spelling:
 
 def habits_shown(surveys: Iterable[Survey]) -> Habits:
     """What the unambiguous columns say about the whole file."""
-    marks, formats = set(), set()
+    marks, formats = set[str](), set[str]()
     for found in surveys:
         for seen, rivals in ((marks, ".,"), (formats, times.date_formats()[1:])):
             complete = [form for form in rivals if found.reads[form] == found.filled > 0]
@@ -128,7 +128,8 @@ class Decision:
             return "."
         raise InputError(
             f"In {self.name!r}, {example} could be a decimal or a number with a thousands "
-            f"separator. Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
+            f"separator. Name the decimal mark: "
+            f"{option('decimal', '.')} or {option('decimal', ',')}."
         )
 
     def _as_time(self) -> Spelling | None:
@@ -166,7 +167,8 @@ class Decision:
                 return form
         raise InputError(
             f"Dates in {self.name!r}, such as {min(self.found.words)}, could be day first or month "
-            f"first. Say which: {option('date_format', dates[0])} or {option('date_format', dates[1])}."
+            f"first. Say which: "
+            f"{option('date_format', dates[0])} or {option('date_format', dates[1])}."
         )
 
     def _as_text(self) -> Spelling:

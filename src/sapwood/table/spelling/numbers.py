@@ -4,7 +4,10 @@ import polars as pl
 
 _GROUPING = "[ \u00a0\u202f\u2009'’]"
 _CURRENCY = r"[$€£¥₹]"
-_GROUPED = r"^[-+]?(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d*)(?:{mark}\d*)?(?:[eE][-+]?\d+)?$"
+_GROUPED = (
+    r"^[-+]?(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d*)"
+    r"(?:{mark}\d*)?(?:[eE][-+]?\d+)?$"
+)
 
 
 def plain_digits(text: pl.Series, decimal: str) -> pl.Series:

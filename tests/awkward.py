@@ -1,0 +1,116 @@
+"""A generated table and rules on it, full of what engines disagree about."""
+
+import itertools
+import math
+import random
+from datetime import UTC, date, datetime, timedelta
+
+import polars as pl
+
+from sapwood import Condition, Rule, RuleSet
+
+BIG = 2**53
+ZONE = "America/St_Johns"
+NAME = "a \"b' `c` \\ 100% {ü} 名"
+WORDS = [
+    *("tcp", "TCP", "", " a", "a ", "a b", "it's", 'say "hi"', "`x`", "back\\slash", "end\\"),
+    *(
+        "100%",
+        "a_c",
+        "a*",
+        "a?",
+        "abc",
+        "\\*",
+        "名前",
+        "é",
+        "${x}",
+        "{y}",
+        "NA",
+        "-",
+        "--;",
+        "a\nb",
+    ),
+]
+_MOMENTS = [
+    datetime(1969, 12, 28, 23, 30),
+    *(datetime(2024, 3, 9, 23, 59, 59) + timedelta(hours=h) for h in range(0, 200, 7)),
+]
+_SECONDS = [int(moment.replace(tzinfo=UTC).timestamp()) for moment in _MOMENTS]
+_TINY = [1e-9, 1.1e-9, 0.9e-9, -1e-9]
+
+COLUMNS = {
+    "real": (pl.Float64, [0.0, 0.1, 0.3, -2.5, 7.0, -200.0, 1e30, math.nan, math.inf, -math.inf]),
+    "tiny": (pl.Float64, [*_TINY, 0.0, math.nan]),
+    "single": (pl.Float32, [0.1, 0.3, 2.0, 16777216.0, -99.9, math.nan, math.inf]),
+    "whole": (pl.Int32, [0, 1, 2, 3, 7, -7, -200, 2**31 - 1]),
+    "big": (pl.Int64, [0, BIG - 1, BIG, BIG + 1, BIG + 2, -BIG - 1, 2**63 - 1]),
+    NAME: (pl.String, WORDS),
+    "select": (pl.Boolean, [True, False]),
+    "moment": (pl.Datetime("us"), _MOMENTS),
+    "zoned": (pl.Datetime("us", "UTC"), [moment.replace(tzinfo=UTC) for moment in _MOMENTS]),
+    "day": (pl.Date, [date(2024, 3, day) for day in range(1, 9)]),
+    "seconds": (pl.Int64, _SECONDS),
+    "millis": (pl.Int64, [1000 * seconds + 999 for seconds in _SECONDS]),
+}
+
+
+def table(rows=300):
+    draw = random.Random(0)
+    frame = pl.DataFrame(
+        pl.Series(name, draw.choices([*values, None], k=rows), dtype)
+        for name, (dtype, values) in COLUMNS.items()
+    )
+    return frame.with_columns(pl.col("zoned").dt.convert_time_zone(ZONE), at=pl.int_range(rows))
+
+
+def _tests(columns, limits, lists=(), **storage):
+    for op, limit in itertools.product((">", ">=", "<", "<="), limits):
+        yield Condition(columns, op, limit, **storage)
+    for op, values in itertools.product(("in", "not in"), lists):
+        yield Condition(columns, op, values, **storage)
+    for op in ("is missing", "is present"):
+        yield Condition(columns, op, **storage)
+
+
+def conditions():
+    yield from _tests("real", [0.1, 0.2, 7, -200, 1e30], [[7], [0.1, 0.3]], kind="number")
+    yield from _tests("real", [0], [[7]], kind="number", missing=[[-200]])
+    yield from _tests("real", [])
+    yield from _tests("tiny", _TINY, kind="number")
+    yield from _tests("single", [0.1, 0.3, 2, 16777217], [[2], [0.1]], kind="number")
+    yield from _tests("whole", [2, 2.5, -7, 2**40], [[1, 2], [2.5]], kind="number")
+    yield from _tests("whole", [0], [[1]], kind="number", missing=[[-200, "n/a"]])
+    yield from _tests("big", [BIG, BIG + 1, -BIG], [[BIG + 1], [0, BIG]], kind="number")
+    yield from _tests(NAME, [], [*([word] for word in WORDS), WORDS[::2]], kind="text")
+    yield from _tests(NAME, [], [["tcp"]], kind="text", missing=[["-", "NA"]])
+    yield from _tests("select", [], [[True], [False]], kind="boolean")
+    yield from _tests("moment", [_MOMENTS[5]], kind="time")
+    yield from _tests("zoned", [_MOMENTS[5].replace(tzinfo=UTC)], kind="time", zone=ZONE)
+    yield from _tests("day", [datetime(2024, 3, 4), datetime(2024, 3, 4, 12)], kind="time")
+    yield from _tests("day", [], [[1], [6, 7]], term="weekday")
+    pairs = [("whole", "whole"), ("real", "whole"), ("whole", "tiny"), ("big", "big")]
+    pairs += [("single", "real"), ("real", "real")]
+    for pair, term in itertools.product(pairs, ("difference", "product", "ratio")):
+        yield from _tests(pair, [0.5], term=term)
+    yield from _tests(("whole", "real"), [0.4], term="ratio", missing=[[-200], [-200]])
+    clocks = {
+        "moment": {},
+        "zoned": {"zone": ZONE},
+        "seconds": {"kind": "epoch seconds"},
+        "millis": {"kind": "epoch milliseconds"},
+    }
+    for name, storage in clocks.items():
+        yield from _tests(name, [6, 23], term="hour", **storage)
+        yield from _tests(name, [], [[1], [6, 7]], term="weekday", **storage)
+
+
+def lone_rules():
+    return [Rule([condition]) for condition in conditions()]
+
+
+def rule_sets(count=25):
+    draw, pool = random.Random(1), list(conditions())
+    return [
+        RuleSet(Rule(draw.sample(pool, draw.randint(1, 3))) for _ in range(size % 5))
+        for size in range(count)
+    ]

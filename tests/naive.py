@@ -1,0 +1,131 @@
+"""Slow and obvious twins of the kernels, and of matching."""
+
+import itertools
+import math
+import operator
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+def is_gap(value):
+    return value is None or value != value
+
+
+def term(condition, row):
+    """The value that a condition tests in a row, which is a dict; None where it is missing."""
+    cells = [row[name] for name in condition.columns]
+    if any(is_gap(c) or c in codes for c, codes in zip(cells, condition.missing, strict=True)):
+        return None
+    if condition.term == "column":
+        return cells[0]
+    if condition.term in ("hour", "weekday"):
+        moment = cells[0]
+        if condition.kind != "time":
+            seconds = moment // (1000 if condition.kind == "epoch milliseconds" else 1)
+            moment = datetime.fromtimestamp(seconds, UTC)
+        moment = moment.astimezone(ZoneInfo(condition.zone)) if condition.zone else moment
+        return moment.hour if condition.term == "hour" else moment.isoweekday()
+    left, right = map(float, cells)
+    if condition.term == "ratio":
+        value = left / right if right else None
+    else:
+        value = left - right if condition.term == "difference" else left * right
+    return None if is_gap(value) else value
+
+
+def holds(condition, row):
+    value = term(condition, row)
+    if value is None or condition.op.startswith("is "):
+        return condition.op == ("is missing" if value is None else "is present")
+    if condition.op in COMPARE:
+        return COMPARE[condition.op](value, condition.value)
+    return (value in condition.value) == (condition.op == "in")
+
+
+def matches(rule, frame):
+    rows = frame.select(rule.columns).iter_rows(named=True)
+    return np.array([all(holds(c, row) for c in rule.conditions) for row in rows], dtype=bool)
+
+
+def measures(matched, flags):
+    precision = flags[matched].mean() if matched.any() else 0.0
+    return {
+        "matched": matched.sum(),
+        "anomalies": flags[matched].sum(),
+        "support": matched.mean(),
+        "precision": precision,
+        "recall": matched[flags].mean(),
+        "lift": precision / flags.mean(),
+    }
+
+
+def in_box(values, box):
+    """`values` has a row for each feature. A side is (feature, low, high), or NaNs for a gap."""
+    inside = np.ones(values.shape[1], dtype=bool)
+    for feature, low, high in box:
+        column = values[int(feature)]
+        inside &= np.isnan(column) if np.isnan(low) else (low <= column) & (column <= high)
+    return inside
+
+
+def entropy(share):
+    return -sum(p * math.log2(p) for p in (share, 1 - share) if p)
+
+
+def gini(share):
+    return 1 - share**2 - (1 - share) ** 2
+
+
+def best_splits(anomaly, normal, impurity, features):
+    """Try every threshold. Return {(feature, keeps the rows above): the normal rows kept}."""
+    rows, scored = np.vstack([anomaly, normal]), []
+    is_odd = np.arange(len(rows)) == 0
+    for feature in features:
+        for low, high in itertools.pairwise(np.unique(rows[:, feature])):
+            above = rows[:, feature] > (low + high) / 2
+            left_over = sum(s.mean() * impurity(is_odd[s].mean()) for s in (above, ~above))
+            kept = normal[above[1:] == above[0]]
+            scored.append((round(left_over, 12), (feature, bool(above[0])), kept))
+    least = min((score for score, *_ in scored), default=None)
+    return {split: kept for score, split, kept in scored if score == least}
+
+
+def best_range_gain(codes, gains, bins):
+    """The most that one bound, `is missing` or no bound at all can keep."""
+    kept = [codes == 0, codes >= 0]
+    for cut in range(1, bins + 1):
+        kept += [codes >= cut, (codes > 0) & (codes <= cut)]
+    return max(gains[rows].sum() for rows in kept)
+
+
+def best_cut(values, gains):
+    cuts = np.unique(values[~np.isnan(values)])
+    sides = [compare(values, cut) for cut in cuts for compare in (operator.le, operator.ge)]
+    return max([0.0, *(gains[rows].sum() for rows in sides)])
+
+
+def binomial_tail(hits, trials, rate):
+    chances = (
+        math.comb(trials, k) * rate**k * (1 - rate) ** (trials - k) for k in range(trials + 1)
+    )
+    return sum(itertools.islice(chances, hits, None))
+
+
+def fewest_sides(row, normal, most):
+    """The fewest one-sided bounds, one a column, that keep the row and no normal row."""
+    for size in range(1, most + 1):
+        for columns in itertools.combinations(range(len(row)), size):
+            for signs in itertools.product((1, -1), repeat=size):
+                beyond = signs * (normal[:, columns] - row[list(columns)]) >= 0
+                if not beyond.all(axis=1).any():
+                    return size
+    return None
+
+
+def nearest_distance(row, normal, columns):
+    steps = (normal[:, columns] - row[columns]) / normal[:, columns].std(axis=0)
+    return np.sqrt((steps**2).sum(axis=1)).min()

@@ -1,0 +1,69 @@
+import dataclasses
+import math
+import pickle
+
+import pytest
+
+from sapwood import Condition, InputError, Rule, RuleSet, Stats
+
+
+@pytest.mark.parametrize(
+    ("condition", "text"),
+    [
+        (Condition("n", ">=", 8), "n >= 8"),
+        (Condition("x", "<", 0.1 + 0.2), "x < 0.30000000000000004"),
+        (Condition("flag", "in", ["S0", "REJ"]), "flag in {REJ, S0}"),
+        (Condition("flag", "not in", "S0"), "flag != S0"),
+        (Condition("ok", "in", True), "ok = true"),
+        (Condition("city", "in", ["a, b", ""]), 'city in {"", "a, b"}'),
+        (Condition("id", "in", range(30)), "id in {0, 1, 2, 3, 4, … 25 more}"),
+        (Condition("t", "in", [6, 7], term="weekday"), "weekday(t) in {Sat, Sun}"),
+        (Condition(["a", "b"], "<", 2, term="ratio"), "a ÷ b < 2"),
+        (Condition("\x1b[31m", "is missing"), r"\x1b[31m is missing"),
+    ],
+)
+def test_text(condition, text):
+    assert str(condition) == text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keywords", "cause"),
+    [
+        (("a", "==", 1), {}, "op must be one of"),
+        (("a", ">", "x"), {}, "takes a number"),
+        (("a", ">", math.nan), {}, "finite"),
+        (("a", "in", []), {}, "one or more"),
+        (("a", "in", [1, "x"]), {}, "one or more"),
+        (("a", "is missing", 1), {}, "takes no value"),
+        (("a", ">", 1), {"term": "ratio"}, "takes 2"),
+        (("a", ">", 1), {"term": "hour", "zone": "Mars/Olympus"}, "not a time zone"),
+    ],
+)
+def test_nonsense_is_refused(arguments, keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        Condition(*arguments, **keywords)
+
+
+def test_rules_are_frozen_values_whose_stats_are_outside_equality():
+    rule = Rule([Condition("a", ">", 1)])
+    measured = Rule(rule.conditions, Stats(5, 4, 100, 10))
+    assert len({rule, measured}) == 1
+    assert pickle.loads(pickle.dumps(RuleSet([measured])))[0].stats == measured.stats
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        rule.conditions[0].value = 2
+
+
+def test_ranking_and_filtering():
+    counts = {"exact": (2, 2), "broad": (20, 8), "useless": (50, 1)}
+    rules = RuleSet(Rule([Condition(n, ">", 0)], Stats(*c, 100, 10)) for n, c in counts.items())
+
+    def names(found):
+        return [rule.columns[0] for rule in found]
+
+    assert names(rules.rank("confidence")) == ["exact", "broad", "useless"]
+    assert names(rules.rank("support")[:2]) == ["useless", "broad"]
+    assert names(rules.filter("lift", above=1)) == ["exact", "broad"]
+    with pytest.raises(InputError, match="Only a forest's"):
+        rules.rank("boost")
+    with pytest.raises(InputError, match="no stats"):
+        RuleSet([Rule(rules[0].conditions)]).rank("lift")

@@ -1,0 +1,100 @@
+import json
+import math
+from pathlib import Path
+
+import awkward
+import pytest
+
+import sapwood
+from sapwood import Condition, HeldOut, InputError, Rule, RuleSet, Stats
+
+VERSION_1 = Path(__file__).parent.parent / "fixtures" / "rules-v1.json"
+
+
+def edited(tmp_path, change):
+    file = json.loads(VERSION_1.read_text("utf-8"))
+    change(file)
+    (tmp_path / "rules.json").write_text(json.dumps(file))
+    return sapwood.load(tmp_path / "rules.json")
+
+
+def test_every_kind_of_condition_survives_a_round_trip(tmp_path):
+    rules = RuleSet(awkward.lone_rules())
+    rules.save(tmp_path / "rules.json")
+    assert sapwood.load(tmp_path / "rules.json") == rules
+
+
+def test_a_summary_keeps_its_figures(explained, tmp_path):
+    explained.rules.save(tmp_path / "rules.json")
+    loaded, rules = sapwood.load(tmp_path / "rules.json"), explained.rules
+    assert (loaded, loaded.notes, loaded.held_out) == (rules, rules.notes, rules.held_out)
+    assert [(r.stats, r.alternatives) for r in loaded] == [(r.stats, r.alternatives) for r in rules]
+
+
+def test_a_version_1_file_opens_whole(tmp_path):
+    rules = sapwood.load(VERSION_1)
+    assert list(map(str, rules)) == [
+        "amount > 220.5 and terminal in {7, 9007199254740993}",
+        "torque × wear >= 11000 and country != NA and card = true",
+        "hour(seen) <= 4 and weekday(ts) in {Sat, Sun} and seen < 2024-03-01 12:30:00+00:00",
+        "note is missing",
+    ]
+    assert rules[0].conditions[0].missing == ((-200, "n/a"),)
+    assert rules[0].stats == Stats(12, 10, 1000, 40)
+    assert rules[0].alternatives == (Rule([Condition("fee", "is present", kind="number")]),)
+    assert rules[1].stats.confidence_boost == math.inf
+    assert [(c.kind, c.zone) for c in rules[2].conditions[:2]] == [
+        ("time", "Europe/Prague"),
+        ("epoch seconds", None),
+    ]
+    assert rules.held_out == HeldOut(0.8, 0.75, 40)
+    rules.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_1.read_bytes())
+
+
+def test_a_file_can_be_written_by_hand(tmp_path):
+    (tmp_path / "rules.json").write_text(
+        '{"format": "sapwood-rules", "version": 1,'
+        ' "rules": [{"conditions": [{"columns": ["a"], "op": ">", "value": 3}]}]}',
+        encoding="utf-8-sig",
+    )
+    assert sapwood.load(tmp_path / "rules.json").predict({"a": [3, 4]}).tolist() == [False, True]
+
+
+def test_an_edited_rule_loses_its_stale_figures(tmp_path):
+    rules = edited(tmp_path, lambda file: file["rules"][0]["conditions"][0].update(value=300))
+    assert (rules[0].conditions[0].value, rules[0].stats, rules.held_out) == (300, None, None)
+    assert "Rule 1 was edited" in rules.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda f: f.update(version=2), "version 2.*Upgrade"),
+        (lambda f: f.pop("format"), "not a rules file"),
+        (lambda f: f.update(rules={}), '"rules" cannot be'),
+        (lambda f: f["rules"][1].update(conditions=[]), "rule 2: A rule needs"),
+        (lambda f: f["rules"][0]["conditions"][1].update(vlaue=1), 'condition 2: "vlaue" is unk'),
+        (lambda f: f["rules"][0]["conditions"][0].update(op="=>"), "op must be one of"),
+        (lambda f: f["rules"][0]["conditions"][0].update(value="1 + 1"), "takes a number"),
+        (lambda f: f["rules"][0]["conditions"][0].update(value={"a": 1}), "takes a number"),
+        (lambda f: f["rules"][0]["conditions"][1].update(value=[[1]]), "one or more"),
+    ],
+)
+def test_a_broken_file_names_the_place(tmp_path, change, cause):
+    with pytest.raises(InputError, match=cause):
+        edited(tmp_path, change)
+
+
+@pytest.mark.parametrize("content", [b"", b'{"format": "sapw', b"\x80\x04\x95", b"[" * 100_000])
+def test_a_file_that_is_not_json(tmp_path, content):
+    (tmp_path / "rules.json").write_bytes(content)
+    with pytest.raises(InputError, match="not valid JSON"):
+        sapwood.load(tmp_path / "rules.json")
+
+
+def test_saving_never_replaces_the_input(flows, tmp_path):
+    flows.write_csv(path := tmp_path / "flows.csv")
+    with pytest.raises(InputError, match="is the input"):
+        sapwood.summarize(path, "alert").save(path)
+    assert path.read_text().startswith("flow_id,")
