@@ -49,9 +49,14 @@ def test_the_query_says_which_rule_fired_first(dialect, request):
         assert [fired[at] for at in range(TABLE.height)] == rules.apply(TABLE)["rule"].to_list()
 
 
-def test_rules_found_on_nsl_kdd_select_the_same_rows(dialect, request, public):
+@pytest.fixture(scope="module")
+def nsl_kdd(public):
     flows = pl.read_csv(public / "mixed/nslkdd_rare.csv.gz", infer_schema_length=None)
-    rules = sapwood.summarize(flows, "label", ignore=["attack", "attack_category"])
+    return flows, sapwood.summarize(flows, "label", ignore=["attack", "attack_category"])
+
+
+def test_rules_found_on_nsl_kdd_select_the_same_rows(dialect, request, nsl_kdd):
+    flows, rules = nsl_kdd
     assert rules.predict(flows).sum() > 200
     run = LOADERS[dialect](flows.with_columns(at=pl.int_range(pl.len())), request)
     assert_same_rows(run, {0: rules.to_sql(dialect)}, {0: rules.predict(flows)})

@@ -19,9 +19,10 @@ from sapwood.rules.ruleset import load
 from sapwood.search.forest.growing import Growth
 from sapwood.search.reasons.reason import describe_reason
 from sapwood.table.table import as_number
-from sapwood.tasks.applying import NewData
+from sapwood.tasks.applying import measured
 from sapwood.tasks.findings import Findings
 from sapwood.tasks.growing import forest_of
+from sapwood.tasks.new_data import open_new
 from sapwood.tasks.study import Request, prepare
 from sapwood.views import wording
 from sapwood.views.notebook import findings_card
@@ -169,17 +170,17 @@ def apply(path: Path, file: str, out: Path | None, flags: dict[str, Any], *, jso
     if out:
         refuse_overwrite(out, file, path)
     with showing_progress(request.run):
-        data = NewData.open(rules, file, request.files, request.flags)
-        measured, tally, flagged_by = data.measured()
+        data = open_new(rules, file, request.files, request.flags)
+        counted_rules, tally, flagged_by = measured(data)
         if out:
-            write_table(data.marked(), out)
+            write_table(data.marked(typed=out.suffix.lower() == ".parquet"), out)
     together, notes = (
         tally.together(),
         [*(note for note in rules.notes if " was edited" in note), *data.notes],
     )
     matches = f"{together.matched:,} of {counted(together.total_rows, 'row')} match a rule."
     if not (out or labelled or json):
-        write_csv(data.marked(), sys.stdout.buffer)
+        write_csv(data.marked(typed=False), sys.stdout.buffer)
         _print(None, [], notes)
         _tell(matches)
         return
@@ -190,16 +191,16 @@ def apply(path: Path, file: str, out: Path | None, flags: dict[str, Any], *, jso
     }
     if labelled:
         heading = wording.headline(tally, flagged_by, None)
-        listing = wording.summary_listing(measured, tally)
+        listing = wording.summary_listing(counted_rules, tally)
         document |= {
             "anomalies": together.total_anomalies,
             "precision": together.precision,
             "recall": together.recall,
         }
-        document["rules"] = list(map(describe_rule, measured))
+        document["rules"] = list(map(describe_rule, counted_rules))
     else:
-        heading, listing = matches, wording.matches_listing(measured, tally)
-        described = map(describe_rule, measured)
+        heading, listing = matches, wording.matches_listing(counted_rules, tally)
+        described = map(describe_rule, counted_rules)
         document["rules"] = [
             {key: rule[key] for key in ("text", "conditions", "matched")} for rule in described
         ]

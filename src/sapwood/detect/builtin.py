@@ -71,11 +71,11 @@ class BuiltInDetector:
             forest, rarity, loneness = self._parts(table.take(part))
             usual = self._weights[0] * forest + self._weights[1] * rarity
             lifted = np.maximum(usual, self._lifted_to) + np.log(np.maximum(loneness, _LONE)) / 4
-            return np.where(loneness >= _LONE, lifted, usual)
+            scores: Floats = np.where(loneness >= _LONE, lifted, usual)
+            return scores
 
         step = max(256, _BATCH_CELLS // (len(self._numbers) + len(self._categories)))
-        scores: Floats = np.hstack(run.map("Scoring rows", score, chunks(table.height, step)))
-        return scores
+        return np.concatenate(run.map("Scoring rows", score, chunks(table.height, step)))
 
     def _parts(self, table: Table) -> Floats:
         """Each row's forest score, the rarity of its categories, and its loneliest value."""

@@ -174,16 +174,19 @@ def _converted(
         first = next(sheets(), None)
         if first is None:
             raise InputError("The data has no rows.")
-        reader, notes = make_reader(list(first.cells)), list(first.notes)
+        reader, seen = make_reader(list(first.cells)), dict[str, None]()
+        padding = first.padding
         for sheet in sheets():
+            padding &= sheet.padding
+            seen.update(dict.fromkeys(sheet.notes))
             for name, found in reader.surveys(sheet).items():
                 surveys[name] = surveys.get(name, Survey()) + found
+    notes = list(seen)
     spellings, habits = reader.spellings(surveys, first, notes)
     with stage("Converting"):
-        relation = workspace.store(
-            pl.DataFrame(reader.convert(sheet, spellings).cells) for sheet in sheets()
-        )
-    columns = _zoned(reader.convert(first, spellings).columns, zones)
+        tables = (reader.convert(sheet.without(padding), spellings) for sheet in sheets())
+        relation = workspace.store(pl.DataFrame(table.cells) for table in tables)
+    columns = _zoned(reader.convert(first.without(padding), spellings).columns, zones)
     return Opened(DuckEngine(relation, workspace), Typing(reader, columns), habits, notes)
 
 

@@ -1,8 +1,8 @@
 """One test of one term, in the user's own columns and units."""
 
 import json
-import math
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import date, datetime
@@ -103,7 +103,7 @@ def _kind_of_value(value: object) -> Kind:
     if isinstance(value, bool):
         return "boolean"
     if isinstance(value, int | float):
-        if (isinstance(value, float) and not math.isfinite(value)) or abs(value) > 2**1023:
+        if not abs(value) <= sys.float_info.max:
             raise InputError(f"A condition's number must be finite; got {value}.")
         return "number"
     return "text" if isinstance(value, str) else "time" if isinstance(value, datetime) else "other"

@@ -30,14 +30,15 @@ def bound_between(
 
     All are in the encoding's units. Of equally short thresholds, the one nearest `near` wins.
     """
-    above = inside > outside
+    above = bool(inside > outside)
     low, high = _finite(*sorted((float(inside), float(outside))))
     near = low / 2 + high / 2 if near is None else near
     if encoding.whole and low.is_integer() and high.is_integer() and max(-low, high) < 2**64:
         origin = encoding.origin
         first, last = int(low) + above + origin, int(high) - (not above) + origin
         steps = _TIME_STEPS if encoding.is_time else None
-        whole = roundest_whole(first, last, int(near) + origin, steps)
+        nearest = math.ceil(near) if above else math.floor(near)
+        whole = roundest_whole(first, last, nearest + origin, steps)
         limit = float(whole - origin)
         value: int | datetime = encoding.decode(whole) if encoding.is_time else whole
         return condition_on(encoding.feature, ">=" if above else "<=", value), limit
@@ -78,12 +79,19 @@ def shortest_between(low: float, high: float, near: float) -> float | None:
     for digits in range(max(coarsest, -308), coarsest + 18):
         # If any decimal of this length is inside, the one nearest the middle is.
         for target in (near, middle):
-            candidate = round(target, digits) + 0.0
+            candidate = _rounded(target, digits)
             if low < candidate < high and (
                 not narrow or np.float32(low) < np.float32(candidate) < np.float32(high)
             ):
                 return candidate
     return middle if low < middle < high else None
+
+
+def _rounded(number: float, digits: int) -> float:
+    try:
+        return round(number, digits) + 0.0  # never -0.0
+    except OverflowError:
+        return math.inf
 
 
 def _has_float32_between(low: float, high: float) -> bool:

@@ -101,7 +101,7 @@ class Reader:
     def _as_expected(self, name: str, values: pl.Series) -> pl.Series:
         """Bridge the differences that two frames of the same data can have."""
         expected, kind = self.expected.get(name), kind_of(values.dtype)
-        if expected in (None, "category", kind):
+        if expected in (None, "category", "lossless", kind):
             return values
         if values.null_count() == len(values) or (
             values.dtype.is_float() and values.is_nan().all()
@@ -118,6 +118,8 @@ class Reader:
 
 def _in_frame(decision: Decision) -> Spelling:
     """A frame can hold numbers, so its strings of digits are codes. Its dates are often text."""
+    if decision.expected == "lossless":
+        return Spelling()
     found = decision.found
     only_digits = found.reads["whole."] == found.filled and not found.gaps
     if decision.expected in (None, "category") and (only_digits or found.reads["boolean"]):

@@ -1,6 +1,6 @@
 """Cells under their column names, before anything is known of what they mean."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ class Sheet:
     all_text: bool = False  # from a format that writes numbers as text
     decimal: str | None = "."  # the mark to assume where nothing else tells
     text_columns: frozenset[str] = frozenset()  # the format itself declares them text
+    unnamed: frozenset[str] = frozenset()  # their header cells were blank
     native: Any = None  # the caller's own frame or array
     height: int = -1
 
@@ -26,8 +27,17 @@ class Sheet:
         if self.height < 0:
             self.height = next(map(len, self.cells.values()), 0)
 
+    @property
+    def padding(self) -> set[str]:
+        """The columns with neither a name nor a value."""
+        return {name for name in self.unnamed if self.cells[name].null_count() == self.height}
+
+    def without(self, names: Collection[str]) -> "Sheet":
+        return self.select(name for name in self.cells if name not in names)
+
     def select(self, names: Iterable[str]) -> "Sheet":
-        return replace(self, cells={name: self.cells[name] for name in names})
+        cells = {name: self.cells[name] for name in names}
+        return replace(self, cells=cells, unnamed=self.unnamed.intersection(cells))
 
 
 def cells_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -71,16 +81,15 @@ def tidy_text(body: pl.DataFrame) -> pl.DataFrame:
 def text_sheet(
     header: list[str], body: pl.DataFrame, notes: list[str], *, whole: bool = True
 ) -> Sheet:
-    """Trimmed text without empty rows or, if it is the `whole` table, unnamed empty columns."""
+    """Trimmed text without empty rows or, if it is the `whole` table, columns of padding."""
     tidy = tidy_text(body)
     if tidy.height < body.height:
         notes.append("Empty rows were skipped; row numbers count the others.")
-    cells = {
-        name: column.alias("")
-        for name, written, column in zip(name_columns(header, notes), header, tidy, strict=True)
-        if written or not whole or column.null_count() < len(column)
-    }
-    return Sheet(cells, notes, all_text=True)
+    names = name_columns(header, notes)
+    cells = {name: column.alias("") for name, column in zip(names, tidy, strict=True)}
+    unnamed = frozenset(name for name, written in zip(names, header, strict=True) if not written)
+    sheet = Sheet(cells, notes, all_text=True, unnamed=unnamed)
+    return sheet.without(sheet.padding) if whole else sheet
 
 
 def skipped_titles(count: int) -> str:

@@ -73,8 +73,7 @@ def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
     below = [side[np.maximum(np.searchsorted(side, marks) - 1, 0)] for side in sides if len(side)]
     twins = np.max([np.where(found < marks, found, -np.inf) for found in below], axis=0)
     edges = [marks, twins[twins > -np.inf], _quantiles(normal, most // 2), *ends]
-    every: Floats = np.hstack(edges)
-    return np.unique(every)
+    return np.asarray(np.unique(np.concatenate(edges)), dtype=np.float64)
 
 
 def _quantiles(ordered: Floats, count: int) -> Floats:

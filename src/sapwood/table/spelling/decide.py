@@ -1,7 +1,7 @@
 """From a column's survey to the one way that it is read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
@@ -11,7 +11,8 @@ from sapwood.base.words import counted, listing, option
 from sapwood.table.spelling import numbers, times
 from sapwood.table.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, Survey
 
-Expected = Literal["number", "time", "category", "text"] | None
+# "lossless" is for a column that only passes through: it is typed if that changes no cell.
+Expected = Literal["number", "time", "category", "text", "lossless"] | None
 
 _MOSTLY = 0.9
 _FEW_WORDS = 3
@@ -74,6 +75,8 @@ class Decision:
         found, reads = self.found, self.found.reads
         if self.expected == "text":
             return Spelling()
+        if self.expected == "lossless":
+            return self._lossless()
         if self.expected != "number" and reads["boolean"] == found.filled > 0:
             return Spelling(pl.Boolean)
         if self.expected == "category":
@@ -82,6 +85,14 @@ class Decision:
         if self.expected != "number" and (time := self._as_time()):
             return time
         return self._as_number() or self._as_text()
+
+    def _lossless(self) -> Spelling:
+        trial = replace(self, expected=None, notes=[])
+        try:
+            spelling = trial.spelling()
+        except InputError:
+            return Spelling()
+        return Spelling() if trial.notes or spelling.dtype == pl.String else spelling
 
     def _as_number(self) -> Spelling | None:
         found, reads = self.found, self.found.reads
@@ -112,7 +123,9 @@ class Decision:
         found = self.found
         if numerals >= _MOSTLY * found.filled or numerals == found.filled - 1 > 1:
             return True
-        return len(found.words) <= _FEW_WORDS and len(found.numerals) > 3 * _FEW_WORDS
+        # One word, such as "off", may fill most cells. Several would lose their differences.
+        most_words = _FEW_WORDS if 2 * numerals > found.filled else 1
+        return len(found.words) <= most_words and len(found.numerals) > 3 * _FEW_WORDS
 
     def _decimal_mark(self) -> str:
         point, comma, example = self.found.reads["."], self.found.reads[","], self.found.two_ways

@@ -1,0 +1,47 @@
+"""The two columns that `apply` adds: the first rule that matches a row, and all that do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from sapwood.rules.dialects import DIALECTS
+from sapwood.rules.matching import all_hold
+from sapwood.rules.rule import Rule
+from sapwood.rules.sql import first_rule_sql, rule_sql
+from sapwood.table.frames import is_spark
+from sapwood.table.table import Table
+
+
+def marks_for(rules: Sequence[Rule], table: Table, taken: Sequence[str]) -> pl.DataFrame:
+    matches = (pl.Series(all_hold(rule.conditions, table)) for rule in rules)
+    numbers = [pl.when(pl.lit(rows)).then(number) for number, rows in enumerate(matches, 1)]
+    nothing = pl.repeat(None, table.height, dtype=pl.Int64)
+    first = pl.coalesce(*numbers, nothing).cast(pl.Int64)
+    every = pl.concat_str([*numbers, nothing], separator=" ", ignore_nulls=True).replace("", None)
+    first_name, every_name = _mark_names(taken)
+    return pl.select(first.alias(first_name), every.alias(every_name))
+
+
+def marked_in_engine(rules: Sequence[Rule], rows: Any) -> Any:
+    """`rows` is a DuckDB relation or a Spark frame, and so is the result."""
+    dialect = "spark" if is_spark(rows) else "duckdb"
+    first, every = map(DIALECTS[dialect].name, _mark_names(rows.columns))
+    numbers = [
+        f"CASE WHEN {rule_sql(rule.conditions, dialect)} THEN '{n}' END"
+        for n, rule in enumerate(rules, 1)
+    ]
+    first_number = first_rule_sql([rule.conditions for rule in rules], dialect)
+    columns = [
+        "*",
+        f"CAST({first_number} AS BIGINT) AS {first}",
+        f"NULLIF(concat_ws(' ', {', '.join(numbers or ['NULL'])}), '') AS {every}",
+    ]
+    return rows.selectExpr(*columns) if is_spark(rows) else rows.project(", ".join(columns))
+
+
+def _mark_names(taken: Sequence[str]) -> tuple[str, str]:
+    prefix, folded = "", {name.casefold() for name in taken}
+    while folded & {f"{prefix}rule", f"{prefix}rules"}:
+        prefix += "sapwood_"
+    return f"{prefix}rule", f"{prefix}rules"

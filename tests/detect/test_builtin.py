@@ -1,0 +1,31 @@
+import numpy as np
+import polars as pl
+import pytest
+from tables import numbers
+
+import sapwood
+from benchmarks import detector
+from benchmarks.common import labelled
+
+
+def test_a_lone_value_and_a_rare_category_are_noticed_among_many_columns():
+    rows, random = numbers(rows=3000, columns=30), np.random.default_rng(1)
+    rows[[5, 6]] = 0
+    rows[5, 17] = 25
+    words = random.choice(["tcp", "udp"], (10, 3000))
+    words[3, 6] = "gre"
+    frame = pl.DataFrame(rows).hstack(pl.DataFrame({f"w{i}": w for i, w in enumerate(words)}))
+    flagged = sapwood.explain(frame).flagged
+    assert (flagged.sum(), flagged[5], flagged[6]) == (30, True, True)
+
+
+def test_a_table_of_categories_alone():
+    assert sapwood.explain({"a": ["x", "y"] * 50 + ["z"]}).flagged[-1]
+
+
+@pytest.mark.usefixtures("public")
+def test_it_is_sound_on_mixed_public_tables():
+    patients, ill = labelled("mixed/hypothyroid", ["diagnosis"])
+    assert detector.aucs(patients, ill)[0] >= 0.75
+    assert sapwood.explain(patients).flagged[patients.age.idxmax()]
+    assert detector.aucs(*labelled("mixed/nslkdd_rare", ["attack", "attack_category"]))[0] >= 0.9

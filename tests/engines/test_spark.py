@@ -1,0 +1,98 @@
+"""Rows that stay in Spark, on two executor processes, against the same rows in memory."""
+
+import os
+import signal
+from pathlib import Path
+
+import polars as pl
+import pytest
+from databases import to_spark
+
+import sapwood
+from sapwood import InputError
+
+
+@pytest.fixture(scope="module")
+def rows(spark, flows):
+    return to_spark(spark, flows, partitions=4)
+
+
+@pytest.fixture(scope="module")
+def result(rows):
+    return sapwood.explain(rows, "alert", id="flow_id", check="kind")
+
+
+def counts(rules):
+    return [rule.stats for main in rules for rule in (main, *main.alternatives)]
+
+
+def test_counts_equal_a_recount_in_memory(result, flows, explained):
+    assert counts(result.rules) == counts(result.rules.measure(flows, "alert"))
+    assert (result.checks, result.kinds) == (explained.checks, explained.kinds)
+
+
+def test_reasons_come_back_as_a_spark_frame_keyed_by_id(result, explained):
+    reasons = pl.DataFrame(result.to_frame().toArrow()).sort("flow_id")
+    expected = explained.to_frame()
+    assert reasons.select("flow_id", "rule").equals(expected.select("flow_id", "rule"))
+    scans = pl.col("rule") == 1
+    assert reasons.filter(scans)["evidence"].equals(expected.filter(scans)["evidence"])
+
+
+def test_there_are_no_positions(result, rows, tmp_path):
+    for accessor in (lambda: result.flagged, lambda: result.reasons, lambda: result.why(0)):
+        with pytest.raises(InputError, match="no positions"):
+            accessor()
+    with pytest.raises(InputError, match="must be columns"):
+        sapwood.explain(rows, [0, 1])
+    result.to_html(tmp_path / "report.html")
+    assert "flow_id F1" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_applying(rows, flows, explained):
+    marks = explained.rules.apply(rows).select("flow_id", "rule", "rules").collect()
+    expected = explained.rules.apply(flows).select("flow_id", "rule", "rules")
+    assert sorted(map(tuple, marks)) == expected.rows()
+
+
+def test_passes_do_not_grow_with_the_rules(spark, rows, explained):
+    def jobs(rules):
+        spark.sparkContext.setJobGroup(group := f"{len(rules)} rules", "")
+        rules.measure(rows, "alert")
+        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
+
+    assert 0 < jobs(explained.rules[:1]) == jobs(sapwood.RuleSet([*explained.rules] * 8))
+
+
+@pytest.mark.parametrize("options", [{"scores": "ports_tried", "top": 70}, {"top": 8}])
+def test_scores_and_the_built_in_detector(rows, options):
+    found = sapwood.explain(rows, id="flow_id", ignore=["kind", "alert"], **options)
+    assert found.to_frame().count() == options["top"]
+
+
+def test_the_result_survives_a_killed_executor(spark, flows, tmp_path):
+    for at, part in enumerate(flows.iter_slices(1000)):
+        part.write_parquet(tmp_path / f"{at}.parquet")
+    marker = tmp_path / "_killed"
+
+    def kill_the_executor_once(batches):
+        if not marker.exists():
+            marker.touch()
+            daemon = Path(f"/proc/{os.getppid()}/stat").read_text()
+            os.kill(int(daemon.rpartition(")")[2].split()[1]), signal.SIGKILL)
+        yield from batches
+
+    if not Path("/proc").is_dir():
+        pytest.skip("it finds the executor through /proc")
+    stored = spark.read.parquet(str(tmp_path))
+    unharmed = sapwood.summarize(stored, "alert", ignore="kind")
+    before = executors(spark)
+    harmed = sapwood.summarize(
+        stored.mapInArrow(kill_the_executor_once, stored.schema), "alert", ignore="kind"
+    )
+    assert before - executors(spark)
+    assert (harmed, counts(harmed)) == (unharmed, counts(unharmed.measure(flows, "alert")))
+
+
+def executors(spark):
+    return {info.port() for info in spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()}

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from tables import noted, texts
+
+import sapwood
+
+RANDOM = np.random.default_rng(0)
+TERMINALS = RANDOM.integers(2000, size=30_000)
+COMPROMISED = tuple(sorted(RANDOM.choice(2000, 25, replace=False).tolist()))
+LABELS = np.isin(TERMINALS, COMPROMISED)
+NOISE = RANDOM.random(30_000)
+
+
+def test_whole_numbers_are_found_to_be_codes_from_the_data_alone():
+    rules = sapwood.summarize({"a": TERMINALS, "b": NOISE}, LABELS)
+    assert [c.value for rule in rules for c in rule.conditions] == [COMPROMISED]
+    assert noted(rules, "Read as codes")
+    assert "… 20 more" in str(rules[0])
+    assert str(COMPROMISED) in rules.to_sql("duckdb")
+
+
+def test_numeric_overrules_the_guess():
+    rules = sapwood.summarize({"a": TERMINALS, "b": NOISE}, LABELS, numeric="a")
+    assert not any(c.op == "in" for rule in rules for c in rule.conditions)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_labels_admit_no_value(seed):
+    shuffled = np.random.default_rng(seed).permutation(LABELS)
+    assert not sapwood.summarize({"a": TERMINALS * 5 + seed % 5}, shuffled, categorical="a")
+
+
+def test_a_short_list_of_usual_values_becomes_not_in():
+    country = np.where(NOISE < 0.03, TERMINALS.astype(str), np.where(NOISE < 0.5, "US", "DE"))
+    assert texts(sapwood.summarize({"c": country}, NOISE < 0.03)) == ["c not in {DE, US}"]

@@ -1,0 +1,54 @@
+import naive
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from tables import SEEDS
+
+from sapwood.base.running import Run
+from sapwood.search.index import ALL, build_index, count_in, count_rows
+from sapwood.search.jit import to_bits, to_bools
+from sapwood.search.reasons.distance import nearest_cut_off
+
+ROWS = st.sampled_from([1, 63, 64, 65, 500, 40_000])
+
+
+def values_and_boxes(seed, rows):
+    random = np.random.default_rng(seed)
+    values = random.standard_normal((4, rows))
+    values[1], values[3] = values[1].round(), random.choice([1.0, np.nan])
+    values[2, random.random(rows) < 0.2] = random.choice([np.nan, np.inf, -np.inf])
+
+    def side(feature):
+        ends = [-np.inf, np.inf, *random.normal(size=2), *random.choice(values[feature], 3)]
+        low, high = np.sort(random.choice(ends, 2))
+        return (feature, high, high) if np.isnan(high) else (feature, low, high)
+
+    features = [random.permutation(4)[: random.integers(1, 4)] for _ in range(12)]
+    return values, [np.array([side(feature) for feature in used]) for used in features]
+
+
+@given(SEEDS, ROWS)
+def test_counts_equal_a_plain_scan(seed, rows):
+    values, boxes = values_and_boxes(seed, rows)
+    index, inside = build_index(values, Run()), [naive.in_box(values, box) for box in boxes]
+    starts = np.cumsum([0, *map(len, boxes)])
+    assert count_rows(index, np.vstack(boxes), starts).tolist() == [r.sum() for r in inside]
+    for box, expected in zip(boxes, inside, strict=True):
+        assert count_in(index, box, ALL) == expected.sum()
+        assert count_in(index, box, 128) == expected[:128].sum()
+
+
+@given(SEEDS, ROWS)
+def test_the_nearest_value_cut_off_equals_a_plain_scan(seed, rows):
+    values, boxes = values_and_boxes(seed, rows)
+    index = build_index(values, Run())
+    for box in (box for box in boxes if not np.isnan(box[0, 1])):
+        others = values[int(box[0, 0]), naive.in_box(values, box[1:])]
+        below, above = others[others < box[0, 1]], others[others > box[0, 2]]
+        found = [nearest_cut_off(index, box, 0, keeps_above) for keeps_above in (True, False)]
+        np.testing.assert_equal(found, [max(below, default=np.nan), min(above, default=np.nan)])
+
+
+@given(st.lists(st.booleans(), max_size=200))
+def test_bitsets_round_trip(rows):
+    assert to_bools(to_bits(np.array(rows, dtype=bool)), len(rows)).tolist() == rows

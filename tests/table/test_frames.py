@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from tables import numbers, read
+
+import sapwood
+from sapwood import InputError
+
+
+def test_every_kind_of_frame_gives_the_same_result_and_gets_its_own_kind_back(
+    flows, flows_path, explained
+):
+    pandas = flows.to_pandas()
+    categorical = pandas.astype({"service": "category"})
+    forms = [
+        (pandas, pd.DataFrame),
+        (pandas.convert_dtypes(), pd.DataFrame),
+        (categorical, pd.DataFrame),
+        (flows.to_arrow(), pa.Table),
+        (flows.lazy(), pl.DataFrame),
+        (flows_path, pl.DataFrame),
+    ]
+    for data, kind in forms:
+        result = sapwood.explain(data, "alert", id="flow_id", check="kind")
+        assert result.to_dict() == explained.to_dict()
+        assert isinstance(result.to_frame(), kind)
+
+
+def test_pandas_keeps_its_index_and_is_not_changed():
+    index = pd.MultiIndex.from_product([["b", "a"], range(100, 0, -1)], names=["site", "n"])
+    frame = pd.DataFrame(numbers(rows=200), index=index)
+    before, labels = frame.copy(), frame[0] > 1.5
+    result = sapwood.explain(frame, labels)
+    assert result.to_frame().index.equals(index[labels])
+    assert result.rules.apply(frame).index.equals(index)
+    assert result.rules[0].columns == ("0",)
+    assert frame.equals(before)
+
+
+def test_an_arrays_columns_are_named_as_in_scikit_learn():
+    assert read(np.array([[1, 2]]))[0] == {"x0": [1], "x1": [2]}
+
+
+def test_pandas_own_kinds_of_gap():
+    frame = pd.DataFrame(
+        {
+            "whole": pd.array([2**60 + 1, None], dtype="Int64"),
+            "yes": pd.array([True, None], dtype="boolean"),
+            "text": pd.Series(["007", np.nan], dtype=object),
+            "took": pd.to_timedelta(["90s", None]),
+        }
+    )
+    firsts = {"whole": 2**60 + 1, "yes": True, "text": "007", "took": 90}
+    assert read(frame)[0] == {name: [first, None] for name, first in firsts.items()}
+
+
+def test_the_hour_is_in_the_columns_own_zone():
+    times = pd.date_range("2024-01-01", periods=480, freq="h", tz="Asia/Tokyo")
+    (rule,) = sapwood.summarize(pd.DataFrame({"t": times}), times.hour <= 2)
+    assert (str(rule), rule.conditions[0].zone) == ("hour(t) <= 2", "Asia/Tokyo")
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (np.zeros(5), {}, "2-D array"),
+        (None, {}, "2-D array"),
+        (pd.DataFrame({"a": []}), {}, "no rows"),
+        ({"a": [1, 2], "b": [1]}, {}, "different lengths"),
+        (np.zeros((5, 2)), {"sheet": "x"}, "paths only"),
+    ],
+)
+def test_what_is_no_table(data, options, cause):
+    with pytest.raises(InputError, match=cause):
+        sapwood.explain(data, **options)

@@ -1,0 +1,114 @@
+import math
+from datetime import UTC, date, datetime, time
+
+import pytest
+from tables import read
+
+from sapwood import InputError
+
+MOMENT = datetime(2024, 3, 14, 15, 9, 26)
+
+
+@pytest.fixture
+def column(saved):
+    """Reads cells from a file. Gives their values, and the notes."""
+
+    def read_cells(*cells, delimiter=",", **options):
+        lines = [f'"{cell}"{delimiter}k\n' for cell in ("a", *cells)]
+        table, notes = read(saved("".join(lines)), **options)
+        return table["a"], notes
+
+    return read_cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234,567", "12"], [1234567, 12]),
+        (["1 234,5", "2\u00a0000"], [1234.5, 2000]),
+        (["1'234.5", "+3"], [1234.5, 3]),
+        (["$1,200.50", "($3.00)", "\u22124"], [1200.5, -3, -4]),
+        (["12%", "1.5 %"], [12, 1.5]),
+        (["Infinity", "-inf", "1e3", "NaN"], [math.inf, -math.inf, 1000, None]),
+        (["9007199254740993", ""], [9007199254740993, None]),
+        (["00501", "10001"], ["00501", "10001"]),
+        (["1" * 25, "2" * 25], ["1" * 25, "2" * 25]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["NA", "CZ", "None"], ["NA", "CZ", "None"]),
+        (["10.0.0.1", "10.0.0.22"], ["10.0.0.1", "10.0.0.22"]),
+        (["14/03/2024", "01/02/2024"], [date(2024, 3, 14), date(2024, 2, 1)]),
+        (["3/14/24", "1/2/24"], [date(2024, 3, 14), date(2024, 1, 2)]),
+        (["18.00.00", "7:30"], [time(18), time(7, 30)]),
+    ],
+)
+def test_spellings(column, cells, values):
+    assert column(*cells)[0] == values
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-03-14 15:09:26",
+        "2024-03-14T15:09:26.000",
+        "2024/03/14 15:09:26",
+        "14.03.2024 15:09:26",
+        "03/14/2024 3:09:26 PM",
+        "14-Mar-2024 15:09:26",
+        "March 14, 2024 15:09:26",
+        "Thu, 14 Mar 2024 15:09:26 +0100",
+        "14/Mar/2024:15:09:26 -0700",
+        "2024-03-14T15:09:26+05:30",
+        "2024-03-14 15:09:26 CET",
+    ],
+)
+def test_times_are_read_on_the_clock_that_they_were_written_in(column, written):
+    assert column(written, "")[0] == [MOMENT, None]
+
+
+def test_times_all_in_utc_keep_that_zone(column):
+    assert (
+        column("2024-03-14T15:09:26Z", "2024-03-14 15:09:26+00:00")[0]
+        == [MOMENT.replace(tzinfo=UTC)] * 2
+    )
+
+
+def test_a_format_of_the_users_own(column):
+    assert column("20240314150926", date_format="%Y%m%d%H%M%S")[0] == [MOMENT]
+
+
+def test_dates_that_read_two_ways_need_a_format(column):
+    with pytest.raises(InputError, match=r"Dates in 'a'.*date_format="):
+        column("03/04/2024", "05/04/2024")
+    assert column("03/04/2024", date_format="%m/%d/%Y")[0] == [date(2024, 3, 4)]
+    assert column("03.04.2024", date_format="%d.%m.%Y")[0] == [date(2024, 4, 3)]
+
+
+def test_numbers_that_read_two_ways_name_the_option(column, saved):
+    with pytest.raises(InputError, match=r"In 'a', 1.234 could be.*decimal="):
+        column("1.234", delimiter=";")
+    values, notes = column("1.234")
+    assert (values, "decimal=','" in notes) == ([1.234], True)
+    assert column("1.234", decimal=",")[0] == [1234]
+    assert read(saved("a;b\n1.234;0,5\n"))[0] == {"a": [1234], "b": [0.5]}
+
+
+def test_a_late_fraction_makes_the_whole_column_fractions(column):
+    assert column(*range(30_000), 30000.4)[0][-2:] == [29999, 30000.4]
+
+
+def test_a_stray_word_is_a_noted_gap(column):
+    values, notes = column(*range(20), "oops")
+    assert values == [*range(20), None]
+    assert "'oops'" in notes
+    assert "categorical='a'" in notes
+    assert column(*range(20), "oops", categorical="a")[0][-2:] == ["19", "oops"]
+
+
+def test_a_column_of_mostly_words_keeps_them(column):
+    assert column(*["US", "DE"] * 50, *range(20))[0][:2] == ["US", "DE"]
+    assert column(*["off"] * 100, *range(20))[0][-21:] == [None, *range(20)]
+
+
+def test_declared_codes_are_gaps(column):
+    assert column(-200, "-200.0", 1.5, "void", missing=[-200, "void"])[0] == [None, None, 1.5, None]
+    assert column(-200, missing={"k": -200})[0] == [-200]

@@ -1,0 +1,59 @@
+"""Small tables for the tests, each made from a seed."""
+
+import numpy as np
+import polars as pl
+from hypothesis import strategies as st
+
+from sapwood.base.options import ExplainKeywords
+from sapwood.tasks.study import Request, read_table
+
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+def numbers(seed=0, rows=2000, columns=5):
+    return np.random.default_rng(seed).standard_normal((rows, columns))
+
+
+def mixed(seed, rows=150):
+    """Every kind of column, with ties, gaps and infinities, and labels that loosely follow them."""
+    random = np.random.default_rng(seed)
+
+    def with_gaps(values):
+        return pl.Series(values).set(
+            pl.Series(random.random(rows) < random.choice([0, 0.15])), None
+        )
+
+    real = random.standard_normal(rows).round(random.integers(0, 4)) * 10.0 ** random.integers(
+        -9, 9
+    )
+    real[random.random(rows) < 0.02] = random.choice([np.inf, -np.inf, np.nan])
+    count, word = random.poisson(2, rows), random.choice(list("abcde"), rows)
+    frame = pl.DataFrame(
+        {
+            "real": with_gaps(real),
+            "single": with_gaps(random.random(rows, dtype=np.float32)),
+            "count": with_gaps(count),
+            "big": with_gaps(2**60 + random.integers(9, size=rows)),
+            "word": with_gaps(word),
+            "yes": with_gaps(random.random(rows) < 0.3),
+            "time": with_gaps(random.integers(10**12, 2 * 10**12, rows).astype("M8[ms]")),
+        }
+    )
+    labels = ((real > 0) & (word == "a")) | (count > 4) | (random.random(rows) < 0.03)
+    labels[:2] = True, False
+    return frame, labels
+
+
+def texts(rules):
+    return [str(rule) for rule in rules]
+
+
+def noted(result, words):
+    return any(words in note for note in result.notes)
+
+
+def read(data, **options):
+    """The typed cells by column, and the notes on reading them."""
+    notes = []
+    table, *_ = read_table(data, Request.of(None, options, ExplainKeywords), notes)
+    return {name: values.to_list() for name, values in table.cells.items()}, " ".join(notes)

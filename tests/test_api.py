@@ -1,0 +1,82 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from tables import numbers
+
+import sapwood
+from sapwood import Explainer, InputError
+
+
+@pytest.fixture(scope="module")
+def alerts(flows):
+    return flows.filter(alert=1).drop("alert", "kind")
+
+
+@pytest.fixture(scope="module")
+def explainer(flows):
+    return Explainer(flows.filter(alert=0), id="flow_id", ignore=["alert", "kind"])
+
+
+def test_an_explainer_agrees_with_explain(explainer, alerts, explained):
+    expected = [(r.rule, r.evidence, r.chance) for r in explained.reasons.values()]
+    assert [(r.rule, r.evidence, r.chance) for r in explainer.why(alerts)] == expected
+
+
+def test_rows_come_singly_from_several_threads_in_any_column_order(explainer, alerts):
+    rows = alerts.select(alerts.columns[:0:-1]).to_dicts()
+    with ThreadPoolExecutor(4) as pool:
+        assert [reason for (reason,) in pool.map(explainer.why, rows)] == explainer.why(alerts)
+
+
+def test_an_explainer_and_its_reasons_survive_pickling(explainer, alerts):
+    reasons = pickle.loads(pickle.dumps(explainer)).why(alerts)
+    assert pickle.loads(pickle.dumps(reasons)) == explainer.why(alerts)
+
+
+def test_an_absent_column_is_named_and_no_rows_give_no_reasons(explainer, alerts):
+    with pytest.raises(InputError, match="no column 'country'"):
+        explainer.why(alerts.drop("country"))
+    assert explainer.why(alerts.clear()) == []
+
+
+def test_the_frame_says_which_rule_each_anomaly_belongs_to(explained):
+    frame = explained.to_frame()
+    assert frame["row"].to_list() == list(explained.reasons)
+    assert dict(frame["rule"].value_counts().rows()) == {1: 48, 2: 36, 3: 30, 4: 20, None: 6}
+    assert explained.reason_columns["ports_tried"] == frame["reason"].str.contains("ports").sum()
+
+
+def test_reasons_are_a_mapping_of_the_anomalies_alone(explained):
+    assert len(explained.reasons) == 140
+    assert explained.reasons.get(0) is None
+
+
+def test_a_misspelt_keyword_gets_a_suggestion():
+    with pytest.raises(TypeError, match="Did you mean 'max_rules'"):
+        sapwood.summarize(numbers(), maxrules=3)
+
+
+def test_the_public_surface():
+    """These names are promised for good. Add one only on purpose."""
+    surface = {
+        "Condition": "columns kind missing op term value zone",
+        "Explainer": "notes why",
+        "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
+        "to_html why",
+        "Forest": "aggregate why",
+        "HeldOut": "anomalies precision recall",
+        "Reason": "alternatives chance equals evidence normal_checked normal_matched "
+        "other_anomalies plot rule strong",
+        "Rule": "alternatives columns conditions matches plot stats to_sql",
+        "RuleSet": "apply count filter held_out index measure notes plot predict rank refine save "
+        "select to_sigma to_sql with_alternatives",
+        "Stats": "anomalies confidence confidence_boost lift matched precision recall support "
+        "total_anomalies total_rows",
+    }
+    others = {"InputError", "SaplingRuleClassifier", "explain", "grow_forest", "load", "summarize"}
+    assert set(sapwood.__all__) == {*surface, *others}
+    for name, members in surface.items():
+        public = getattr(sapwood, name)
+        found = {*dir(public), *getattr(public, "__annotations__", ())}
+        assert {member for member in found if member[0] != "_"} == set(members.split())
