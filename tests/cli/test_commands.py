@@ -161,3 +161,12 @@ def test_the_first_run_says_that_it_compiles_and_ctrl_c_stops_it(flows_path, tmp
         out, err = run.communicate(timeout=60)
     assert (run.returncode, out) == (130, "")
     assert "Traceback" not in err
+    assert not list(tmp_path.rglob("*improve*")), "it went on compiling"
+
+
+def test_ctrl_c_ends_a_wait_for_standard_input():
+    pipes = dict.fromkeys(("stdin", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*SAPWOOD, "explain", "-", "--progress"], **pipes) as run:
+        assert run.stderr.readline().startswith(b"Reading")
+        run.send_signal(signal.SIGINT)
+        assert run.wait(timeout=60) == 130

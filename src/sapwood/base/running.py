@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
@@ -81,9 +81,16 @@ class Run:
             pool = ThreadPoolExecutor(self.threads)
             try:
                 futures = [pool.submit(copy_context().run, step, item) for item in items]
-                return [future.result() for future in futures]
+                return [_awaited(future) for future in futures]
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait its turn
+
+
+def _awaited(future: "Future[Result]") -> Result:
+    # Polars has system calls resume after a signal, so an endless wait would not notice Ctrl-C.
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def chunks(count: int, size: int) -> list[slice]:

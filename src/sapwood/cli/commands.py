@@ -1,6 +1,7 @@
 """What each command does and prints. Results go to standard output, notes to standard error."""
 
 import shlex
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -213,6 +214,8 @@ def _name(findings: Findings, position: int) -> str:
 
 def _request(flags: dict[str, Any]) -> Request:
     labels, keywords = as_keywords(flags)
+    if hasattr(signal, "siginterrupt"):  # Polars turns this off, and Ctrl-C then waits for input
+        signal.siginterrupt(signal.SIGINT, True)
     keywords.setdefault("progress", sys.stderr.isatty())
     return Request.of(labels, keywords, ExplainKeywords)
 

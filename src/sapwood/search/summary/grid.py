@@ -63,6 +63,7 @@ def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
     present = ~np.isnan(values)
     sides = [np.sort(values[present & side]) for side in (flags, ~flags)]
     ends = [side[-1:] for side in sides]
+    distinct: Floats
     if all(np.count_nonzero(side[1:] != side[:-1]) < most for side in sides):
         distinct = np.unique(np.concatenate(sides))
         if len(distinct) <= most:
@@ -73,7 +74,8 @@ def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
     below = [side[np.maximum(np.searchsorted(side, marks) - 1, 0)] for side in sides if len(side)]
     twins = np.max([np.where(found < marks, found, -np.inf) for found in below], axis=0)
     edges = [marks, twins[twins > -np.inf], _quantiles(normal, most // 2), *ends]
-    return np.asarray(np.unique(np.concatenate(edges)), dtype=np.float64)
+    distinct = np.unique(np.concatenate(edges))
+    return distinct
 
 
 def _quantiles(ordered: Floats, count: int) -> Floats:
