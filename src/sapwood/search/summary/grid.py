@@ -63,7 +63,6 @@ def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
     present = ~np.isnan(values)
     sides = [np.sort(values[present & side]) for side in (flags, ~flags)]
     ends = [side[-1:] for side in sides]
-    distinct: Floats
     if all(np.count_nonzero(side[1:] != side[:-1]) < most for side in sides):
         distinct = np.unique(np.concatenate(sides))
         if len(distinct) <= most:
@@ -74,14 +73,13 @@ def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
     below = [side[np.maximum(np.searchsorted(side, marks) - 1, 0)] for side in sides if len(side)]
     twins = np.max([np.where(found < marks, found, -np.inf) for found in below], axis=0)
     edges = [marks, twins[twins > -np.inf], _quantiles(normal, most // 2), *ends]
-    distinct = np.unique(np.concatenate(edges))
-    return distinct
+    return np.unique(np.concatenate(edges))
 
 
 def _quantiles(ordered: Floats, count: int) -> Floats:
     if len(ordered) <= count:
         return ordered
-    return ordered[np.linspace(0, len(ordered) - 1, count).astype(int)]
+    return ordered.take(np.linspace(0, len(ordered) - 1, count).astype(int))
 
 
 def make_grid(features: Sequence[Binned], sample: Sample) -> Grid:
