@@ -12,11 +12,20 @@ from sapwood.base.options import SearchOptions
 from sapwood.rules.measures import f_score
 from sapwood.search.jit import random_states, to_bits, to_bools
 from sapwood.search.summary.bounds import FEATURE, FORM, LOW, RANGE, UNUSED, VALUE_PRICE, Stakes
-from sapwood.search.summary.drafts import Drafts, blank_drafts, grow_saplings, improve
+from sapwood.search.summary.drafts import (
+    Drafts,
+    Shelf,
+    blank_drafts,
+    grow_saplings,
+    improve,
+    joined,
+    ranked,
+)
 from sapwood.search.summary.grid import Grid
 
 SAPLINGS = 32
 REFIT_SAPLINGS = 8
+FROM_SHELF = 6
 FINALISTS = 3
 REFITS = 2
 
@@ -68,6 +77,7 @@ class Cover:
     anomalies: float = field(init=False)
     price: float = field(init=False)
     prices: Floats = field(init=False)
+    shelf: Shelf = field(init=False, default_factory=Shelf)
 
     def __post_init__(self) -> None:
         self.anomalies = float(self.grid.weights[self.grid.odd].sum())
@@ -179,13 +189,16 @@ class Cover:
             return None
         # At full stakes most saplings would shrink to nothing, so they first grow at low ones.
         eased = np.where(self.grid.odd, 1, EASE) * stakes.gains
-        fresh = Drafts(drafts.bounds[1:], drafts.masks[1:])
+        fresh = drafts.take(slice(1, None))
         improve(self.grid, stakes._replace(gains=eased, prices=EASE * stakes.prices), fresh, False)
-        scores, _ = improve(self.grid, stakes, drafts, False)
-        _, distinct = np.unique(-scores.round(6), return_index=True)
-        chosen = distinct[:FINALISTS]
-        finalists = Drafts(drafts.bounds[chosen], drafts.masks[chosen])
+        drafts = joined([drafts, *self.shelf.best(stakes, FROM_SHELF)])
+        scores, covers = improve(self.grid, stakes, drafts, False)
+        order = ranked(scores)
+        paying = order[scores[order] > 0]
+        self.shelf.put(drafts.take(paying), covers[paying])
+        finalists = drafts.take(order[:FINALISTS])
         scores, covers = improve(self.grid, stakes, finalists, True)
+        self.shelf.put(finalists, covers)
         for at in np.argsort(-scores.round(6), kind="stable"):
             pick = Pick(
                 finalists.bounds[at], finalists.masks[at], to_bools(covers[at], len(self.grid.odd))
@@ -208,9 +221,7 @@ class Cover:
                 drafts.bounds[at], drafts.masks[at] = pick.bounds, pick.masks
         if not self.seeds:
             state = random_states(self.random, 1)[0]
-            grow_saplings(
-                self.grid, odd, normal, room, state, Drafts(drafts.bounds[1:], drafts.masks[1:])
-            )
+            grow_saplings(self.grid, odd, normal, room, state, drafts.take(slice(1, None)))
         return drafts
 
     def _useful_seeds(self, odd: Ints, count: int) -> list[Pick]:

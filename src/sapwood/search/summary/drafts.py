@@ -1,11 +1,12 @@
 """Drafts of rules on the grid: grown as saplings, then improved one bound at a time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
-from sapwood.search.jit import inner, kernel, leaf, random_below
+from sapwood.search.jit import ONE, inner, kernel, leaf, lowest_bit, random_below
 from sapwood.search.summary.bounds import (
     FEATURE,
     FORM,
@@ -27,6 +28,36 @@ _MOST_SWEEPS = 8
 class Drafts(NamedTuple):
     bounds: Ints  # [draft, slot, 4]
     masks: Bools  # [draft, slot, code], for bounds that are lists
+
+    def take(self, chosen: Ints | slice) -> "Drafts":
+        return Drafts(self.bounds[chosen], self.masks[chosen])
+
+
+class Shelf:
+    """Earlier searches' drafts. One that lost then may be the best once other rules are in."""
+
+    def __init__(self) -> None:
+        self._lots: list[tuple[Drafts, Bits]] = []
+
+    def put(self, drafts: Drafts, covers: Bits) -> None:
+        self._lots.append((drafts, covers))
+
+    def best(self, stakes: Stakes, count: int) -> list[Drafts]:
+        if not self._lots:
+            return []
+        drafts = joined([drafts for drafts, _ in self._lots])
+        covers = np.concatenate([covers for _, covers in self._lots])
+        self._lots = [(drafts, covers)]
+        return [drafts.take(ranked(rescore(stakes, drafts.bounds, covers))[:count])]
+
+
+def joined(lots: Sequence[Drafts]) -> Drafts:
+    return Drafts(*map(np.concatenate, zip(*lots, strict=True)))
+
+
+def ranked(scores: Floats) -> Ints:
+    """From best to worst. Drafts with the same score are nearly always the same, so one stays."""
+    return np.unique(-scores.round(6), return_index=True)[1]
 
 
 def blank_drafts(grid: Grid, count: int, slots: int) -> Drafts:
@@ -112,6 +143,21 @@ def improve(grid: Grid, stakes: Stakes, drafts: Drafts, thorough: bool) -> tuple
             for slot in range(1, slots):
                 covers[draft, word] &= passes[slot, word]
     return scores, covers
+
+
+@kernel
+def rescore(stakes: Stakes, bounds: Ints, covers: Bits) -> Floats:
+    """What drafts that match these rows would score at these stakes."""
+    scores = np.zeros(len(covers))
+    for draft in range(len(covers)):
+        for slot in range(bounds.shape[1]):
+            scores[draft] -= cost(stakes, bounds[draft, slot])
+        for word in range(covers.shape[1]):
+            left = covers[draft, word] & stakes.open_rows[word]
+            while left:
+                scores[draft] += stakes.gains[word * 64 + lowest_bit(left)]
+                left &= left - ONE
+    return scores
 
 
 @inner
