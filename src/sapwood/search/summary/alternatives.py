@@ -43,7 +43,9 @@ def find_alternatives(
             pick = cover.best_rule(stakes, SAPLINGS // 4, None)
             if pick is None:
                 break
-            other, rows = to_rule(pick, features, narrowed, stakes.gains * open_rows)
+            other, rows = to_rule(
+                pick, features, narrowed, stakes.gains * open_rows, np.ones_like(target)
+            )
             if np.count_nonzero(rows & target) < _CLOSE * target.sum():
                 break
             found.append(without_idle_conditions(other, sample))

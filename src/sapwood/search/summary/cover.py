@@ -30,8 +30,8 @@ FINALISTS = 3
 REFITS = 2
 
 # A condition must win this many anomalies, or this share of them if that is more.
-PRICE = 0.7
-PRICE_SHARE = 0.001
+PRICE = 0.4
+PRICE_SHARE = 0.0015
 PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
 
 # What a false alarm costs at the start of a search, in anomalies.
@@ -74,6 +74,7 @@ class Cover:
     options: SearchOptions
     random: np.random.Generator
     seeds: Sequence[Pick] = ()  # if given, rules start from these and not from saplings
+    doubt: float = 1.0  # the share of the full test against luck that a rule must pass
     anomalies: float = field(init=False)
     price: float = field(init=False)
     prices: Floats = field(init=False)
@@ -242,7 +243,7 @@ class Cover:
             + _log_choose(everyone - rows, anomalies - hits)
             - _log_choose(everyone, anomalies)
         )
-        return luck + sum(map(self._log_choices, pick.bounds[pick.slots])) < 0
+        return luck + self.doubt * sum(map(self._log_choices, pick.bounds[pick.slots])) < 0
 
     def _log_choices(self, bound: Ints) -> float:
         """How many really different bounds could have stood in this one's place, as a log."""

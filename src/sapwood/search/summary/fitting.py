@@ -11,14 +11,17 @@ from sapwood.rules.matching import all_hold, holds
 from sapwood.rules.rule import Rule
 from sapwood.search.population import Sample
 from sapwood.search.summary.codes import acts_as_code
+from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.cover import Cover, Pick
-from sapwood.search.summary.grid import Binned, make_grid, with_near_copies
+from sapwood.search.summary.grid import Binned, make_grid
 from sapwood.search.summary.pairs import promising_pairs
 from sapwood.search.summary.wording import to_pick, to_rules
 from sapwood.table.features import Feature
 
 _MOST_FEATURES = 256
 PAIR_MARGIN = 2.0
+# The jury has already voted most luck down, and its blur makes true rules look less pure.
+DOUBT_WITH_COPIES = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,39 +77,48 @@ def fit_rules(
     if sample.flags.all() or not sample.flags.any():
         return []
     features = bin_features(sample, brief, [*start, *brief.seeds])
-    cover, picks = _search(features, sample, brief, random, start)
-    if (
-        brief.options.pairs
-        and not start
-        and not brief.seeds
-        and (pairs := promising_pairs(features, cover, picks))
-    ):
-        wider = features + [Binned.of(pair, sample) for pair in pairs]
-        rival, rival_picks = _search(wider, sample, brief, random, start)
+    taught = with_copies(sample, features, random)
+    real = np.arange(len(taught.flags)) < len(sample.flags)
+    if not real.all():
+        features = [Binned.of(b.encoding.feature, taught) for b in features]
+
+    def search(among: Sequence[Binned]) -> tuple[Cover, list[Pick]]:
+        grid, room = make_grid(among, taught), brief.options.max_conditions
+        seeds, begun = (
+            [to_pick(rule, among, grid, taught.table, room) for rule in rules]
+            for rules in (brief.seeds, start)
+        )
+        cover = Cover(grid, brief.options, random, seeds, 1.0 if real.all() else DOUBT_WITH_COPIES)
+        return cover, cover.pruned(cover.adjusted(begun) if start else cover.build())
+
+    cover, picks = search(features)
+    wants_pairs = brief.options.pairs and not start and not brief.seeds
+    if wants_pairs and (pairs := promising_pairs(features, cover, picks)):
+        wider = features + [Binned.of(pair, taught) for pair in pairs]
+        rival, rival_picks = search(wider)
         if rival.worth(rival_picks) > cover.worth(picks) + PAIR_MARGIN * cover.price:
             features, cover, picks = wider, rival, rival_picks
-    return tidy(to_rules(picks, features, cover), sample)
+    rules = tidy(to_rules(picks, features, cover, real), sample)
+    if real.all():
+        return rules
+    return tidy(_borne_out(rules, sample, cover.false_alarm_cost(picks)), sample)
 
 
-def _search(
-    features: Sequence[Binned],
-    sample: Sample,
-    brief: Brief,
-    random: np.random.Generator,
-    start: Sequence[Rule],
-) -> tuple[Cover, list[Pick]]:
-    """Search among the rows and near copies of them, and keep what the rows alone bear out."""
-    grid = make_grid(features, sample)
-    blurred = with_near_copies(grid, features, random)
-
-    def on_grid(rules: Sequence[Rule]) -> list[Pick]:
-        room = brief.options.max_conditions
-        return [to_pick(rule, features, blurred, sample.table, room) for rule in rules]
-
-    search = Cover(blurred, brief.options, random, on_grid(brief.seeds))
-    picks = search.adjusted(on_grid(start)) if start else search.build()
-    cover = Cover(grid, brief.options, random)
-    return cover, cover.pruned([pick._replace(rows=pick.rows[: len(grid.odd)]) for pick in picks])
+def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> list[Rule]:
+    """Copies can make one stray anomaly look like a kind, so each rule must pay on real rows."""
+    gains = sample.weights * np.where(sample.flags, 1, -false_alarm)
+    matched = {rule: all_hold(rule.conditions, sample.table) for rule in rules}
+    while matched:
+        alone = np.sum(list(matched.values()), axis=0) == 1
+        surplus = {
+            rule: gains @ (rows & alone) - max(2, len(rule.conditions))
+            for rule, rows in matched.items()
+        }
+        poorest = min(surplus, key=surplus.__getitem__)
+        if surplus[poorest] >= 0:
+            break
+        del matched[poorest]
+    return list(matched)
 
 
 def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:

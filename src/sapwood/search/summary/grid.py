@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.search.population import Sample
-from sapwood.table.features import Encoding, Feature, spreads
+from sapwood.table.features import Encoding, Feature
 
 Codes: TypeAlias = NDArray[np.uint16]
 
@@ -17,8 +17,6 @@ Codes: TypeAlias = NDArray[np.uint16]
 UNNAMED = 1
 _MOST_BINS = 255
 _COMMON_CATEGORIES = 256
-_MOST_COPIES, _ALL_COPIES = 12, 2_000
-BLUR = 0.2  # in standard deviations
 
 
 class Grid(NamedTuple):
@@ -93,37 +91,3 @@ def make_grid(features: Sequence[Binned], sample: Sample) -> Grid:
         np.array(sample.flags),
         np.array(sample.weights),
     )
-
-
-def with_near_copies(grid: Grid, features: Sequence[Binned], random: np.random.Generator) -> Grid:
-    """Move half of each anomaly's weight to copies of it that are a little off in every number.
-
-    With few anomalies, many bounds fit equally well. The copies favour those with room to spare.
-    """
-    odd = np.flatnonzero(grid.odd)
-    copies = min(_MOST_COPIES, _ALL_COPIES // len(odd))
-    if copies < 2:
-        return grid
-    rows = np.repeat(odd, copies)
-    codes = grid.by_feature[:, rows]
-    for blurred, binned in zip(codes, features, strict=True):
-        if not binned.encoding.feature.categorical and len(binned.keys) > 1:
-            noise = BLUR * spreads(binned.values[None])[0] * random.normal(size=len(rows))
-            blurred[:] = np.where(blurred, _nearest_bin(binned, rows, noise), 0)
-    weights = np.r_[grid.weights, grid.weights[rows] / (2 * copies)]
-    weights[odd] /= 2
-    by_feature = np.ascontiguousarray(np.hstack([grid.by_feature, codes]))
-    return grid._replace(
-        by_feature=by_feature,
-        by_row=np.ascontiguousarray(by_feature.T),
-        odd=np.r_[grid.odd, grid.odd[rows]],
-        weights=weights,
-    )
-
-
-def _nearest_bin(binned: Binned, rows: Ints, noise: Floats) -> Ints:
-    """Where bins hold single values, a copy leaves its own only when it is nearer to another."""
-    keys, values = binned.keys, binned.values[rows]
-    with np.errstate(invalid="ignore"):
-        edges = keys[:-1] / 2 + keys[1:] / 2 if len(keys) < _MOST_BINS // 2 else keys[:-1]
-    return np.searchsorted(edges, values + noise) + 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.rules.condition import BOUNDS, LISTS, Condition
 from sapwood.rules.matching import holds
 from sapwood.rules.rule import Rule
@@ -18,22 +18,27 @@ from sapwood.table.table import Table
 COVERED_SHARE = 1e-3  # rows that another rule matches only break ties
 
 
-def to_rules(picks: Sequence[Pick], features: Sequence[Binned], cover: Cover) -> list[Rule]:
-    """Place each threshold on the raw values, given the other bounds and the other rules."""
+def to_rules(
+    picks: Sequence[Pick], features: Sequence[Binned], cover: Cover, real: Bools
+) -> list[Rule]:
+    """Place each threshold on the raw values, given the other bounds and the other rules.
+
+    `real` marks the rows that are not copies.
+    """
     picks, rules, false_alarm = list(picks), [], cover.false_alarm_cost(picks)
     for at, pick in enumerate(picks):
         others = [*picks[:at], *picks[at + 1 :]]
         gains = cover.stakes(others, false_alarm).gains * np.where(
             cover.covered(others), COVERED_SHARE, 1
         )
-        rule, rows = to_rule(pick, features, cover.grid, gains)
+        rule, rows = to_rule(pick, features, cover.grid, gains, real)
         picks[at] = pick._replace(rows=rows)
         rules.append(rule)
     return rules
 
 
 def to_rule(
-    pick: Pick, features: Sequence[Binned], grid: Grid, gains: Floats
+    pick: Pick, features: Sequence[Binned], grid: Grid, gains: Floats, real: Bools
 ) -> tuple[Rule, Bools]:
     slots = sorted(pick.slots, key=lambda slot: (pick.bounds[slot, 0], -pick.bounds[slot, 2]))
     passes = [pick.passes(slot, grid) for slot in slots]
@@ -48,7 +53,7 @@ def to_rule(
             conditions.append(condition_on(feature, "is present" if high else "is missing"))
         else:
             others = np.logical_and.reduce([*passes[:at], *passes[at + 1 :], binned.codes > 0])
-            condition, passes[at] = _bound(binned, others, passes[at], gains, above=low > 1)
+            condition, passes[at] = _bound(binned, others, passes[at], gains, real, above=low > 1)
             conditions.append(condition)
     return Rule(conditions), np.logical_and.reduce(passes)
 
@@ -62,15 +67,28 @@ def _list(binned: Binned, mask: Bools, form: int) -> Condition:
 
 
 def _bound(
-    binned: Binned, others: Bools, passed: Bools, gains: Floats, *, above: bool
+    binned: Binned, others: Bools, passed: Bools, gains: Floats, real: Bools, *, above: bool
 ) -> tuple[Condition, Bools]:
     sign = -1.0 if above else 1.0  # so that the rule always keeps the lower values
     rows = others if len(np.unique(passed[others])) == 2 else binned.codes > 0
-    values, where = np.unique(sign * binned.values[rows], return_inverse=True)
-    kept = np.cumsum(np.bincount(where, (gains * others)[rows]))[:-1]
-    last = int(np.argmax(kept))
-    condition, limit = bound_between(binned.encoding, sign * values[last], sign * values[last + 1])
+    values, ranks = np.unique(sign * binned.values[rows], return_inverse=True)
+    last = _last_kept(ranks, (gains * others)[rows], real[rows])
+    # Any threshold between the same two real rows does as well, so the shortest may be taken.
+    real_ranks = ranks[real[rows]]
+    inside = values[real_ranks[real_ranks <= last].max(initial=0)]
+    outside = values[real_ranks[real_ranks > last].min(initial=len(values) - 1)]
+    best = values[last] / 2 + values[last + 1] / 2
+    condition, limit = bound_between(binned.encoding, sign * inside, sign * outside, sign * best)
     return condition, sign * binned.values <= sign * limit
+
+
+def _last_kept(ranks: Ints, gains: Floats, real: Bools) -> int:
+    """The rank after which to cut. Copies may not move a cut that parts the real rows perfectly."""
+    kept = np.cumsum(np.bincount(ranks, gains))[:-1]
+    wanted, unwanted = (ranks[real & (side * gains > 10 * COVERED_SHARE)] for side in (1, -1))
+    if len(wanted) and len(unwanted) and wanted.max() < unwanted.min():
+        return int(wanted.max() + np.argmax(kept[wanted.max() : unwanted.min()]))
+    return int(np.argmax(kept))
 
 
 def to_pick(rule: Rule, features: Sequence[Binned], grid: Grid, table: Table, room: int) -> Pick:
