@@ -127,5 +127,16 @@ def fewest_sides(row, normal, most):
 
 
 def nearest_distance(row, normal, columns):
-    steps = (normal[:, columns] - row[columns]) / normal[:, columns].std(axis=0)
-    return np.sqrt((steps**2).sum(axis=1)).min()
+    squares = 0
+    for value, values in zip(row[columns], normal.T[columns], strict=True):
+        steps = abs(values - value) / values.std()
+        if values.min() > 0 and values.std() > values.mean():
+            logs = np.log(values + values.min())
+            steps = np.maximum(steps, abs(logs - np.log(value + values.min())) / logs.std())
+        squares += steps**2
+    return np.sqrt(squares).min()
+
+
+def votes_of_a_tree(known, odd, unknown):
+    """On one feature whose values are whole, every pure tree gives a known value its own share."""
+    return [odd[known == value].mean() for value in unknown]

@@ -102,7 +102,8 @@ class InEngine:
         return [+Counter({group[0]: group[2 + at] for group in groups}) for at in range(len(rules))]
 
     def fold(self, number: int) -> tuple["InEngine", "InEngine"]:
-        return self._split(f"({self.engine.hashed(3 * self.seed + 2)} % {FOLDS} = {number})")
+        hashed = self.engine.hashed(3 * (self.seed + number // FOLDS) + 2)
+        return self._split(f"({hashed} % {FOLDS} = {number % FOLDS})")
 
     def latest(self, column: str) -> tuple["InEngine", "InEngine"]:
         sample = self.sample()

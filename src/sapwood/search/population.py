@@ -89,7 +89,7 @@ class Population(Protocol):
         """For each rule, its rows counted by their value in the column."""
 
     def fold(self, number: int) -> tuple[Self, Self]:
-        """The rows outside one of the random folds, and those in it."""
+        """The rows outside a random fold, and those in it. Each FOLDS numbers are a new deal."""
 
     def latest(self, column: str) -> tuple[Self, Self]:
         """The earlier rows by a column, and about the latest fifth."""
@@ -154,21 +154,17 @@ class InMemory:
         return [Counter(dict(values.filter(rows).value_counts().iter_rows())) for rows in matches]
 
     def fold(self, number: int) -> tuple["InMemory", "InMemory"]:
-        return self._split(self._folds == number)
+        """Anomalies and normal rows are each dealt evenly."""
+        held, random = np.empty_like(self.flags), self.run.random(3, number // FOLDS)
+        for side in (self.flags, ~self.flags):
+            held[side] = random.permutation(np.count_nonzero(side)) % FOLDS == number % FOLDS
+        return self._split(held)
 
     def latest(self, column: str) -> tuple["InMemory", "InMemory"]:
         values = self.table.cells[column]
         start = start_of_latest(values)
         later = values >= start if len(start) else values.is_not_null()
         return self._split(later.fill_null(False).to_numpy())
-
-    @cached_property
-    def _folds(self) -> Ints:
-        """Anomalies and normal rows are each dealt evenly."""
-        folds, random = np.empty(len(self.flags), dtype=np.int64), self.run.random(3)
-        for side in (self.flags, ~self.flags):
-            folds[side] = random.permutation(np.count_nonzero(side)) % FOLDS
-        return folds
 
     def _split(self, held: Bools) -> tuple["InMemory", "InMemory"]:
         earlier, later = (

@@ -46,6 +46,7 @@ def test_a_reason_holds_for_its_row_and_its_counts_are_exact(seed, most):
 def test_the_kernel_finds_the_fewest_sides_and_the_true_distance(seed):
     row, *normal = numbers(seed, 120, 4)
     normal = np.array(normal)
+    row[0], normal[:, 0] = np.exp(2 * row[0]), np.exp(2 * normal[:, 0])  # a heavy tail
     encoding = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
     reference = build_reference(normal.T.copy(), [encoding] * 4, Run())
     whole = [np.zeros(shape, np.int64) for shape in ((1, 1), 1, 1)]
@@ -138,3 +139,9 @@ def test_a_row_that_was_not_flagged_is_left_out_of_its_own_reference():
     result = sapwood.explain(frame, frame["a"] < 0)
     assert 200 not in result.reasons
     assert (result.why(200).normal_checked, result.why(200).strong) == (200, True)
+
+
+def test_a_heavy_tail_does_not_hide_a_value_that_is_large_for_its_kind(explained, flows):
+    tunnels = [explained.reasons[row] for row in np.flatnonzero(flows["kind"] == "dns tunnel")]
+    assert all(reason.strong for reason in tunnels)
+    assert "normal rows with service = dns, bytes_out is at most" in tunnels[0].evidence

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import naive
 import numpy as np
@@ -11,6 +12,7 @@ from tables import SEEDS, mixed, noted, numbers, texts
 import sapwood
 from benchmarks.common import donut, f1
 from sapwood import Rule
+from sapwood.search.population import FOLDS, InMemory
 
 
 @settings(max_examples=40)
@@ -54,6 +56,31 @@ def test_no_rule_holds_up_on_random_labels():
     results = [sapwood.summarize(rows, labels) for labels in drawn]
     assert [len(rules) for rules in results] == [0] * 5
     assert noted(results[0], "No rule holds up")
+
+
+def test_stray_anomalies_get_no_rule_of_their_own():
+    def rules_found(seed):
+        rows = numbers(seed, 3000, 10)
+        strays = np.random.default_rng([seed, 1]).random(3000) < 0.003
+        return len(sapwood.summarize(rows, (rows[:, 0] > 2) | strays))
+
+    assert [rules_found(seed) for seed in range(4)] == [1] * 4
+
+
+def test_one_unlucky_deal_does_not_empty_the_summary(monkeypatch):
+    fold = InMemory.fold
+
+    def fold_with_barren_first_deal(self, number):
+        train, test = fold(self, number)
+        return (replace(train, flags=np.zeros_like(train.flags)) if number < FOLDS else train), test
+
+    monkeypatch.setattr(InMemory, "fold", fold_with_barren_first_deal)
+    rows = numbers(rows=500)
+    labels = rows[:, 0] > 1.8
+    rules = sapwood.summarize(rows, labels)
+    assert [rule.columns for rule in rules] == [("x0",)]
+    assert rules.held_out.anomalies == labels.sum()
+    assert 0.5 < rules.held_out.recall < 0.75
 
 
 def test_held_out_figures_foretell_those_on_new_rows():

@@ -23,6 +23,15 @@ def _spread(reference: Reference, feature: int, value: float, left_out: int) -> 
 
 
 @leaf
+def _log_step(reference: Reference, feature: int, one: float, other: float) -> float:
+    """A heavy tail sets the spread, and by that spread 100 bytes would lie next to 2,000."""
+    shift = reference.log_shift[feature]
+    if np.isnan(shift) or one < 0:
+        return 0.0
+    return float(abs(np.log((one + shift) / (other + shift))) / reference.log_spread[feature])
+
+
+@leaf
 def margin(reference: Reference, feature: int, value: float, left_out: int) -> float:
     """The distance from a value that is beyond all normal ones to the nearest of them."""
     if np.isnan(value):
@@ -32,7 +41,8 @@ def margin(reference: Reference, feature: int, value: float, left_out: int) -> f
         return float(reference.new_category[feature])
     at = first_at_least(ordered, present, value)
     nearest = ordered[at - 1] if at else ordered[int(left_out != NOBODY)]
-    return float(min(abs(value - nearest) / _spread(reference, feature, value, left_out), _FAR))
+    step = abs(value - nearest) / _spread(reference, feature, value, left_out)
+    return float(min(max(step, _log_step(reference, feature, value, nearest)), _FAR))
 
 
 @inner
@@ -50,12 +60,11 @@ def distance_to_normal(reference: Reference, row: Floats, left_out: int, box: Fl
                 step = 0.0
             elif reference.categorical[feature]:
                 step = reference.new_category[feature]
+            elif np.isnan(values[other]):
+                step = _GAP_TO_VALUE
             else:
-                step = (
-                    _GAP_TO_VALUE
-                    if np.isnan(values[other])
-                    else min(abs(values[other] - value) * scale, _FAR)
-                )
+                step = abs(values[other] - value) * scale
+                step = min(max(step, _log_step(reference, feature, value, values[other])), _FAR)
             squares[other] += step * step
     nearest = np.inf
     for other in range(len(squares)):

@@ -87,11 +87,17 @@ def _round_end(reference: Reference, box: Floats, at: int, end: int, side: Side)
 
 
 def tell(reference: Reference, sides: Sequence[Side], box: Floats, matched: int) -> str:
-    """Dwell on the side that keeps the most normal rows out, with the others as its context."""
+    """Dwell on the side that keeps the most normal rows out, with the others as its context.
+
+    A threshold comes before a category, since it has a usual range to show.
+    """
     if len(sides) == 1 and not matched:
         return _alone(reference, sides[0])
     contexts = [np.delete(box, at, axis=0) for at in range(len(sides))]
-    focus = int(np.argmax([count_in(reference.rows, context, SAMPLE_ROWS) for context in contexts]))
+    focus = max(
+        range(len(sides)),
+        key=lambda at: (sides[at].bounded, count_in(reference.rows, contexts[at], SAMPLE_ROWS)),
+    )
     side, others = sides[focus], [*sides[:focus], *sides[focus + 1 :]]
     among = count_in(reference.rows, contexts[focus], ALL)
     where = " and ".join(str(condition) for other in others for condition in other.conditions)

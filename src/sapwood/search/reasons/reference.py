@@ -21,6 +21,8 @@ class Reference(NamedTuple):
     categorical: Bools
     mean: Floats
     spread: Floats  # 0 for a constant
+    log_shift: Floats  # added before taking logarithms; NaN unless the feature is heavy-tailed
+    log_spread: Floats
     new_category: Floats  # how far another category counts as being, in spreads
     new_gap: Floats  # the same for a missing value
 
@@ -37,16 +39,22 @@ def build_reference(values: Floats, encodings: Sequence[Encoding], run: Run) -> 
         np.count_nonzero(np.unique(column, return_counts=True)[1] == 1) if is_category else 0
         for column, is_category in zip(values, categorical, strict=True)
     ]
+    mean = (np.where(finite, sample, 0) / np.maximum(finite.sum(axis=1, keepdims=True), 1)).sum(
+        axis=1
+    )
+    spread = np.where(constant, 0.0, spreads(sample))
+    heavy = (ordered[:, 0] >= 0) & (spread > mean) & ~categorical
+    shift = np.where(heavy, np.where(sample > 0, sample, np.inf).min(axis=1), np.nan)
     return Reference(
         index,
         ordered,
         present,
         np.bitwise_count(index.below[:, :, : SAMPLE_ROWS // 64]).sum(axis=2, dtype=np.int64),
         categorical,
-        (np.where(finite, sample, 0) / np.maximum(finite.sum(axis=1, keepdims=True), 1)).sum(
-            axis=1
-        ),
-        np.where(constant, 0.0, spreads(sample)),
+        mean,
+        spread,
+        shift,
+        spreads(np.log(sample + shift[:, None])),
         # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
         _as_distance((np.array(singletons) + 1) / (values.shape[1] + 1)),
         _as_distance((sample.shape[1] - present + 1) / (sample.shape[1] + 1)),

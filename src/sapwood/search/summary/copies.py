@@ -38,7 +38,7 @@ def with_copies(sample: Sample, features: Sequence[Binned], random: np.random.Ge
     front = _front(values, movable, jury)
     each = min(MOST_COPIES, ALL_COPIES // len(front))
     parents, copies = np.tile(front, each), np.tile(values[:, front], each)
-    copies[movable] = _scattered(values[np.ix_(movable, front)], each, random)
+    copies[movable] = _scattered(values[:, front][movable], each, random)
     whole = [at for at in movable if features[at].encoding.whole]
     copies[whole] = copies[whole].round()
 

@@ -21,6 +21,7 @@ _NEGLIGIBLE = 0.002  # of the anomalies
 _FEWEST_ANOMALIES = 10
 _AMPLE_HELD_OUT = 150  # anomalies; further folds would sharpen the estimate little
 _SIGNIFICANCE = 0.05
+_DEALS = 3
 
 Split = tuple[Population, Population]
 
@@ -35,19 +36,17 @@ class Summary(NamedTuple):
 def summarize(population: Population, brief: Brief, run: Run) -> Summary:
     by_time = brief.options.split_by
     splits = _time_split(population, by_time) if by_time else _folds(population)
-    parts = [population, *(train for train, _ in splits)]
-    found = run.map(
-        "Searching for rules",
-        lambda at: search(parts[at], brief, run.random(4, at)),
-        range(len(parts)),
-    )
-    (rules, sample), notes, held_out = found[0], [], None
+    (rules, sample), *folds = _searches([population, *(train for train, _ in splits)], brief, run)
+    notes, held_out = [], None
     if splits:
-        trial = _pooled(
-            [test.tally(fold) for (fold, _), (_, test) in zip(found[1:], splits, strict=True)]
-        )
-        held_out = HeldOut(trial.precision, trial.recall, trial.total_anomalies)
-        if rules and not _beats_chance(trial):
+        trial, deals = _pooled(folds, splits), 1
+        if rules and not by_time and not _beats_chance(trial, deals) and len(splits) == FOLDS:
+            # With few anomalies one deal may be unlucky, so judge by the mean of several.
+            more = [population.fold(number) for number in range(FOLDS, _DEALS * FOLDS)]
+            folds += _searches([train for train, _ in more], brief, run, first=1 + FOLDS)
+            trial, deals = _pooled(folds, splits + more), _DEALS
+        held_out = HeldOut(trial.precision, trial.recall, trial.total_anomalies // deals)
+        if rules and not _beats_chance(trial, deals):
             if by_time and summarize(population, _without_time(brief), run).rules:
                 notes.append(
                     "Rules found on the earlier rows do no better than chance on the latest."
@@ -62,6 +61,16 @@ def summarize(population: Population, brief: Brief, run: Run) -> Summary:
         )
     rules, tally = with_alternatives(rules, population, sample, brief, run)
     return Summary(rules, tally, held_out, [*notes, *_coverage_note(rules, tally)])
+
+
+def _searches(
+    parts: Sequence[Population], brief: Brief, run: Run, first: int = 0
+) -> list[tuple[list[Rule], Sample]]:
+    return run.map(
+        "Searching for rules",
+        lambda at: search(parts[at], brief, run.random(4, first + at)),
+        range(len(parts)),
+    )
 
 
 def search(
@@ -110,15 +119,18 @@ def _time_split(population: Population, column: str) -> list[Split]:
     return [split] if all(part.totals[1] >= _FEWEST_ANOMALIES // 2 for part in split) else []
 
 
-def _pooled(tallies: Sequence[Tally]) -> Stats:
-    parts = [tally.together() for tally in tallies]
+def _pooled(found: Sequence[tuple[list[Rule], Sample]], splits: Sequence[Split]) -> Stats:
+    parts = [
+        test.tally(rules).together() for (rules, _), (_, test) in zip(found, splits, strict=True)
+    ]
     counts = [(s.matched, s.anomalies, s.total_rows, s.total_anomalies) for s in parts]
     return Stats(*np.sum(counts, axis=0).tolist())
 
 
-def _beats_chance(trial: Stats) -> bool:
+def _beats_chance(trial: Stats, deals: int) -> bool:
+    """Several deals hold out the same rows, so they count as one."""
     base_rate = trial.total_anomalies / trial.total_rows
-    return binomial_tail(float(trial.anomalies), float(trial.matched), base_rate) < _SIGNIFICANCE
+    return binomial_tail(trial.anomalies / deals, trial.matched / deals, base_rate) < _SIGNIFICANCE
 
 
 def _coverage_note(rules: Sequence[Rule], tally: Tally) -> list[str]:
