@@ -34,6 +34,7 @@ FORMS = {
     "titled.csv": "Payments\nExported 2024-01-05,,\n\n" + CLEAN,
     "hollow.csv": CLEAN.replace("\n", ",,\n,,,,\n"),
     "blank lines.csv": CLEAN.replace("\n", "\n\n"),
+    "lines of spaces.csv": CLEAN.replace("\n", "\n  \n \n") + " ",
     **{f"gap {at}.csv": CLEAN.replace(",,", f",{w},") for at, w in enumerate(["?", "NA", "#N/A"])},
     "conn.log": ZEEK,
     "conn.log.gz": gzip.compress(ZEEK.encode()),

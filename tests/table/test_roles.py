@@ -34,6 +34,12 @@ def test_misleading_columns_are_left_out_with_a_note_unless_kept(values, cause):
     assert explain({"a": values}, keep="a").kinds["a"] in ("number", "category")
 
 
+def test_a_spreadsheets_day_numbers_are_dates_only_by_name():
+    days = 45_000 + 30 * np.random.default_rng(0).random(ROWS)
+    kinds = explain({"Order date": days, "price": days}).kinds
+    assert ("day numbers" in kinds["Order date"], kinds["price"]) == (True, "number")
+
+
 def test_distinct_measurements_and_repeating_codes_stay():
     gene, terminal = RANDOM.choice(30_000, ROWS, replace=False), RANDOM.integers(250, size=ROWS)
     kinds = explain({"gene": gene, "TERMINAL_ID": terminal}).kinds

@@ -20,6 +20,7 @@ FREE_TEXT, IDENTIFIERS = "free text", "unique identifiers"
 _ENOUGH_ROWS = 20  # with fewer, values can be all different or consecutive by chance
 _NEARLY_ALL = 0.95
 _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
+_SHEET_DAYS = (32_874, 55_153)  # 1990 to 2050, as a spreadsheet counts days
 _CODE_WORDS = {"id", "code", "zip", "postcode", "zipcode", "uid", "pid"}
 _SERIAL_WORDS = {"id", "uid", "index", "idx", "row", "rowid", "key", "no", "number", "unnamed"}
 _TIME_WORDS = {"ts", "time", "timestamp", "date", "datetime", "epoch", "unix", "at", "created"}
@@ -115,6 +116,8 @@ def _misleading(
         return _misleading_text(values.drop_nulls())
     if kind != "number" or values.count() < _ENOUGH_ROWS:
         return None
+    if _TIME_WORDS.intersection(name_words(name)) and values.is_between(*_SHEET_DAYS).all():
+        return "dates saved as a spreadsheet's day numbers"
     if _is_serial(name, values, rows):
         return "row numbers or identifiers"
     if clock is not None and _grows_with(values, clock):

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from pathlib import Path
 from typing import IO
@@ -13,6 +14,7 @@ from sapwood.table.limits import MOST_LINE_CHARACTERS, check_unpacked
 
 _BLOCK = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
+_ONLY_SPACES = re.compile(r"\n +(?=\n|\Z)")  # DuckDB skips an empty line, but calls this one ragged
 
 
 def unpack_text(stream: io.BufferedReader, name: str, encoding: str, target: Path) -> None:
@@ -29,10 +31,11 @@ def unpack_text(stream: io.BufferedReader, name: str, encoding: str, target: Pat
     try:
         with target.open("w", encoding="utf-8", newline="\n") as out:
             block, line, total = text.read(_BLOCK).removeprefix("\ufeff"), 0, 0
-            while block:
+            while block := block + text.readline(_BLOCK):
                 line = len(block) - 1 - block.rfind("\n") if "\n" in block else line + len(block)
                 _check_block(name, block, line)
-                total += out.write(block)
+                out.write(_ONLY_SPACES.sub("\n", "\n" + block)[1:])
+                total += len(block)
                 if zipped:
                     check_unpacked(name, counter.count, total)
                 block = text.read(_BLOCK)
