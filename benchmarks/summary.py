@@ -45,7 +45,7 @@ def ten_sets(quick):
     }
     print_table(
         ["method", "held-out F1", "conditions"],
-        [(name, f"{a:.3f}", f"{b:.1f}") for name, (a, b) in means.items()],
+        [(name, f"{a:.3f}", "" if np.isnan(b) else f"{b:.1f}") for name, (a, b) in means.items()],
     )
     (ours, our_size), (theirs, their_size) = means["Sapwood"], means["scikit-learn tree"]
     yield (

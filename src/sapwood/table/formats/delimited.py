@@ -114,7 +114,8 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[int, bool]:
     """How many rows this delimiter splits into the same number of fields."""
     if not any(delimiter in line for line in lines):
         return 0, delimiter == ","
-    widths = Counter(len(row) for row in _split([line[:100_000] for line in lines], delimiter))
+    split = _split([line[:100_000] for line in lines], delimiter)
+    widths = Counter(len(row) for row in split if row)
     width, rows = widths.most_common(1)[0]
     if max(map(len, lines)) > 100_000:  # cut lines have no common width
         return sum(line.count(delimiter) for line in lines), False
