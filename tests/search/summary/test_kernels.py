@@ -10,8 +10,8 @@ from sapwood.search.summary.bounds import Stakes, binomial_tail
 from sapwood.search.summary.cover import Pick
 from sapwood.search.summary.drafts import blank_drafts, grow_saplings, improve, rescore
 from sapwood.search.summary.grid import Grid, bin_edges
-from sapwood.search.summary.jury import Docket, vote
 from sapwood.search.summary.pairs import best_cuts
+from sapwood.search.summary.trees import Docket, vote
 
 BINS, FEATURES, ROWS, PRICE = 6, 3, 150, 0.7
 

@@ -10,50 +10,56 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Floats, Ints
-from sapwood.search.jit import random_states
-from sapwood.search.population import Sample, draw
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.search.population import Sample
 from sapwood.search.summary.grid import Binned
-from sapwood.search.summary.jury import Docket, vote
+from sapwood.search.summary.jury import Jury, made_finite
 from sapwood.table.features import spreads
 from sapwood.table.table import Table
 
 # Fewer anomalies teach the jury nothing, and more pin the boundary down themselves.
-FEWEST, MOST = 8, 500
+FEWEST, MOST = 10, 500
 ALL_COPIES, MOST_COPIES = 10_000, 40
 KEPT = 0.15  # of a row's weight; its copies share the rest
 NEIGHBOURS = 30
-TREES, MOST_TRIES = 40, 48
-WITNESSES = 10_000  # normal rows that the jury sees, besides those near the anomalies
+TREES = 40
 BLUR = 0.3  # in standard deviations
 
 
 def with_copies(sample: Sample, features: Sequence[Binned], random: np.random.Generator) -> Sample:
-    """The sample's own rows, and then the copies. Together they weigh what the sample did."""
+    """The sample's own rows, and then the copies."""
     movable = _movable(features)
     if not movable or not FEWEST <= sample.flags.sum() <= MOST:
         return sample
-    values = np.stack([_ordered(binned, sample) for binned in features])
-    jury = _Jury(values, sample, random)
-    front = _front(values, movable, jury)
+    jury = Jury(sample, features, random)
+    values, front = jury.values, _front(jury, movable)
     each = min(MOST_COPIES, ALL_COPIES // len(front))
     parents, copies = np.tile(front, each), np.tile(values[:, front], each)
     copies[movable] = _scattered(values[:, front][movable], each, random)
     whole = [at for at in movable if features[at].encoding.whole]
     copies[whole] = copies[whole].round()
 
-    votes = jury.votes(copies, front, TREES)
     weights = sample.weights[parents] * (1 - KEPT) / each
-    # The copies with the most votes are anomalies, up to the weight that the anomalies gave away.
-    order = np.argsort(-votes, kind="stable")
-    flags = np.empty(len(parents), dtype=bool)
-    flags[order] = np.cumsum(weights[order]) <= (1 - KEPT) * sample.anomalies
+    flags, weights = _verdicts(
+        jury.votes(copies, front, TREES), weights, (1 - KEPT) * sample.anomalies
+    )
 
     moved = {features[at].encoding.feature.names[0]: copies[at] for at in movable}
     table = _with_values(sample.table.take(parents), moved)
     own = sample.weights.copy()
     own[front] *= KEPT
-    return sample._replace(weights=own).plus(Sample(table, flags & (votes > 0), weights))
+    return sample._replace(weights=own).plus(Sample(table, flags, weights))
+
+
+def _verdicts(votes: Floats, weights: Floats, owed: float) -> tuple[Bools, Floats]:
+    """The copies with most votes are anomalies, and weigh what the real ones gave away.
+
+    Where normal rows thin out steeply, far more copies than that cross the boundary. They are
+    anomalies all the same, and so each weighs less.
+    """
+    order, flags = np.argsort(-votes, kind="stable"), votes > 0.5
+    flags[order] |= (np.cumsum(weights[order]) <= owed) & (votes[order] > 0)
+    return flags, np.where(flags, owed / max(weights[flags].sum(), owed), 1) * weights
 
 
 def _movable(features: Sequence[Binned]) -> list[int]:
@@ -69,44 +75,14 @@ def _movable(features: Sequence[Binned]) -> list[int]:
     ]
 
 
-def _ordered(binned: Binned, sample: Sample) -> Floats:
-    """Values that a tree can cut: a category is its share of anomalies."""
-    if not binned.encoding.feature.categorical:
-        return binned.values
-    hits, rows = np.bincount(binned.codes, sample.flags), np.bincount(binned.codes)
-    shares: Floats = (hits + sample.flags.mean()) / (rows + 1)
-    return shares[binned.codes]
-
-
-class _Jury:
-    def __init__(self, values: Floats, sample: Sample, random: np.random.Generator) -> None:
-        self.flags, self.random, self.spreads = sample.flags, random, spreads(values)[:, None]
-        self._values = values
-
-    def votes(self, values: Floats, known: Ints, trees: int) -> Floats:
-        rows = np.union1d(known, draw(np.flatnonzero(~self.flags), WITNESSES, self.random))
-        scaled = _finite(np.hstack([self._values[:, rows], values]) / self.spreads)
-        tries = min(round(1.5 * len(values)), MOST_TRIES)
-        state = random_states(self.random, 1)[0]
-        return vote(Docket(scaled, self.flags[rows]), trees, tries, state)
-
-
-def _finite(scaled: Floats) -> Floats:
-    """Infinities and gaps, placed a step beyond the values of their feature."""
-    finite = np.isfinite(scaled)
-    low = scaled.min(axis=1, where=finite, initial=0, keepdims=True)
-    high = scaled.max(axis=1, where=finite, initial=0, keepdims=True)
-    return np.ascontiguousarray(np.where(np.isnan(scaled), low - 2, scaled.clip(low - 1, high + 1)))
-
-
-def _front(values: Floats, movable: list[int], jury: _Jury) -> Ints:
+def _front(jury: Jury, movable: list[int]) -> Ints:
     """The anomalies, and the normal rows that would look most like them if moved a little."""
-    odd, nudged = np.flatnonzero(jury.flags), values.copy()
+    odd, nudged = np.flatnonzero(jury.sample.flags), jury.values.copy()
     with np.errstate(over="ignore"):
         nudged[movable] += (
-            BLUR * jury.spreads[movable] * jury.random.normal(size=(len(movable), values.shape[1]))
+            BLUR * jury.spreads[movable] * jury.random.normal(size=nudged[movable].shape)
         )
-    closeness = np.where(jury.flags, np.inf, jury.votes(nudged, odd, TREES // 3))
+    closeness = np.where(jury.sample.flags, np.inf, jury.votes(nudged, odd, TREES // 3))
     return np.argsort(-closeness, kind="stable")[: len(odd) + max(3 * len(odd), 200)]
 
 
@@ -127,7 +103,7 @@ def _scattered(values: Floats, each: int, random: np.random.Generator) -> Floats
 
 def _nearest(values: Floats) -> Ints:
     """Each row's neighbours, itself among them."""
-    scaled = _finite(values / spreads(values)[:, None])
+    scaled = made_finite(values / spreads(values)[:, None])
     # Sums of whole numbers are exact, so they do not depend on how threads share them out.
     points = np.round(64 * (scaled - scaled.mean(axis=1, keepdims=True))).T
     distances = (points**2).sum(axis=1) - 2 * points @ points.T

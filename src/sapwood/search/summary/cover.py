@@ -75,6 +75,7 @@ class Cover:
     random: np.random.Generator
     seeds: Sequence[Pick] = ()  # if given, rules start from these and not from saplings
     doubt: float = 1.0  # the share of the full test against luck that a rule must pass
+    least_price: float = 0.0
     anomalies: float = field(init=False)
     price: float = field(init=False)
     prices: Floats = field(init=False)
@@ -83,7 +84,9 @@ class Cover:
     def __post_init__(self) -> None:
         self.anomalies = float(self.grid.weights[self.grid.odd].sum())
         # With a handful of anomalies, one alone must be able to pay for a rule.
-        self.price = max(PRICE * min(1, self.anomalies / 8), PRICE_SHARE * self.anomalies)
+        self.price = max(
+            PRICE * min(1, self.anomalies / 8), PRICE_SHARE * self.anomalies, self.least_price
+        )
         self.prices = self.price * np.where(self.grid.widths == 2, PAIR_PRICE, 1.0)
 
     def build(self) -> list[Pick]:
@@ -101,6 +104,9 @@ class Cover:
         for _ in range(REFITS if picks else 0):
             picks = self._extended(self._refitted(picks), 0.0)
         return picks
+
+    def with_precise_rules(self, picks: list[Pick]) -> list[Pick]:
+        return self._extended(picks, max(CAUTIONS))
 
     def pruned(self, picks: Sequence[Pick]) -> list[Pick]:
         """Drop, one at a time, the bound or the rule that pays least, while one does not pay."""

@@ -14,6 +14,7 @@ from sapwood.search.summary.codes import acts_as_code
 from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.cover import Cover, Pick
 from sapwood.search.summary.grid import Binned, make_grid
+from sapwood.search.summary.noise import plainer_rules
 from sapwood.search.summary.pairs import promising_pairs
 from sapwood.search.summary.wording import to_pick, to_rules
 from sapwood.table.features import Feature
@@ -76,7 +77,7 @@ def fit_rules(
     """`start` holds the rules of an earlier search, to be adjusted to this sample."""
     if sample.flags.all() or not sample.flags.any():
         return []
-    features = bin_features(sample, brief, [*start, *brief.seeds])
+    features = own = bin_features(sample, brief, [*start, *brief.seeds])
     taught = with_copies(sample, features, random)
     real = np.arange(len(taught.flags)) < len(sample.flags)
     if not real.all():
@@ -99,9 +100,12 @@ def fit_rules(
         if rival.worth(rival_picks) > cover.worth(picks) + PAIR_MARGIN * cover.price:
             features, cover, picks = wider, rival, rival_picks
     rules = tidy(to_rules(picks, features, cover, real), sample)
-    if real.all():
-        return rules
-    return tidy(_borne_out(rules, sample, cover.false_alarm_cost(picks)), sample)
+    if not real.all():
+        rules = _borne_out(rules, sample, cover.false_alarm_cost(picks))
+    if not brief.seeds:
+        own = own + [Binned.of(pair.encoding.feature, sample) for pair in features[len(own) :]]
+        rules = plainer_rules(rules, sample, own, brief.options, random)
+    return tidy(rules, sample)
 
 
 def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> list[Rule]:

@@ -1,94 +1,65 @@
-"""Extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), which vote on made-up rows."""
+"""A model that is more flexible than rules, and that the search consults."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import kernel, leaf, random_below
+from sapwood.base.arrays import Floats, Ints
+from sapwood.search.jit import random_states
+from sapwood.search.population import Sample, draw
+from sapwood.search.summary.grid import Binned
+from sapwood.search.summary.trees import Docket, vote
+from sapwood.table.features import spreads
+
+_WITNESSES = 10_000  # normal rows that the trees grow on, besides those asked for
+_MOST_TRIES = 48
+_FOLDS, _FOLD_TREES = 4, 20
 
 
-class Docket(NamedTuple):
-    values: Floats  # [feature, row], all finite: the known rows, and then those to vote on
-    odd: Bools  # of the known rows
+class Jury:
+    def __init__(
+        self, sample: Sample, features: Sequence[Binned], random: np.random.Generator
+    ) -> None:
+        self.sample, self.random = sample, random
+        self.values = np.stack([_ordered(binned, sample) for binned in features])
+        self.spreads = spreads(self.values)[:, None]
+
+    def votes(self, values: Floats, known: Ints, trees: int) -> Floats:
+        """Votes on other rows, by trees grown on the known rows and on some normal ones."""
+        witnesses = draw(np.flatnonzero(~self.sample.flags), _WITNESSES, self.random)
+        return self._votes(values, np.union1d(known, witnesses), trees)
+
+    def held_out_score(self, beta: float) -> float:
+        """The F score at the best threshold, on rows that the trees did not see."""
+        _, flags, weights = self.sample
+        folds, votes = self.random.permutation(len(flags)) % _FOLDS, np.empty(len(flags))
+        for held in (folds == fold for fold in range(_FOLDS)):
+            known = draw(np.flatnonzero(~held & ~flags), _WITNESSES, self.random)
+            known = np.r_[np.flatnonzero(~held & flags), known]
+            votes[held] = self._votes(self.values[:, held], known, _FOLD_TREES)
+        order = np.argsort(-votes, kind="stable")
+        hits, matched = np.cumsum((weights * flags)[order]), np.cumsum(weights[order])
+        return float(np.max((1 + beta**2) * hits / (matched + beta**2 * hits[-1])))
+
+    def _votes(self, values: Floats, known: Ints, trees: int) -> Floats:
+        scaled = made_finite(np.hstack([self.values[:, known], values]) / self.spreads)
+        tries = min(round(1.5 * len(values)), _MOST_TRIES)
+        state = random_states(self.random, 1)[0]
+        return vote(Docket(scaled, self.sample.flags[known]), trees, tries, state)
 
 
-@kernel
-def vote(docket: Docket, trees: int, tries: int, state: Bits) -> Floats:
-    """The mean share of anomalies in the leaves that each unknown row falls into.
-
-    No tree is kept: the unknown rows go down each one as it grows.
-    """
-    count = len(docket.odd)
-    known, unknown = np.arange(count), np.arange(count, docket.values.shape[1])
-    votes, pending = np.zeros(len(unknown)), np.empty((count + 1, 4), dtype=np.int64)
-    for _ in range(trees):
-        start, stop, first, last, waiting = 0, count, 0, len(unknown), 0
-        while True:
-            rows, odd = known[start:stop], 0
-            for row in rows:
-                odd += docket.odd[row]
-            feature, cut = -1, 0.0
-            if 0 < odd < len(rows) and first < last:
-                feature, cut = _best_random_cut(docket, rows, odd, tries, state)
-            if feature >= 0:
-                middle = start + _partition(docket.values[feature], rows, cut)
-                split = first + _partition(docket.values[feature], unknown[first:last], cut)
-                saved = pending[waiting]
-                saved[0], saved[1], saved[2], saved[3] = middle, stop, split, last
-                stop, last, waiting = middle, split, waiting + 1
-                continue
-            for row in unknown[first : last if odd else first]:
-                votes[row - count] += odd / len(rows) / trees
-            if not waiting:
-                break
-            waiting -= 1
-            saved = pending[waiting]
-            start, stop, first, last = saved[0], saved[1], saved[2], saved[3]
-    return votes
+def _ordered(binned: Binned, sample: Sample) -> Floats:
+    """Values that a tree can cut: a category is its share of anomalies."""
+    if not binned.encoding.feature.categorical:
+        return binned.values
+    hits, rows = np.bincount(binned.codes, sample.flags), np.bincount(binned.codes)
+    shares: Floats = (hits + sample.flags.mean()) / (rows + 1)
+    return shares[binned.codes]
 
 
-@leaf
-def _best_random_cut(
-    docket: Docket, rows: Ints, odd: int, tries: int, state: Bits
-) -> tuple[int, float]:
-    """Of a few cuts, each between an anomaly and a normal row, the purest by Gini."""
-    best, best_cut, purest, tried = -1, 0.0, -1.0, 0
-    for _ in range(8 * tries):
-        feature = random_below(state, len(docket.values))
-        values = docket.values[feature]
-        one = values[_random_row(docket, rows, True, state)]
-        other = values[_random_row(docket, rows, False, state)]
-        low, high = min(one, other), max(one, other)
-        cut = low + (high - low) * random_below(state, 2**20) / 2**20
-        if cut >= high:
-            continue
-        below, odd_below = 0, 0
-        for row in rows:
-            below += values[row] <= cut
-            odd_below += (values[row] <= cut) & docket.odd[row]
-        purity = odd_below**2 / below + (odd - odd_below) ** 2 / (len(rows) - below)
-        if purity > purest:
-            best, best_cut, purest = feature, cut, purity
-        tried += 1
-        if tried == tries:
-            break
-    return best, best_cut
-
-
-@leaf
-def _random_row(docket: Docket, rows: Ints, odd: bool, state: Bits) -> int:
-    while True:
-        row: int = rows[random_below(state, len(rows))]
-        if docket.odd[row] == odd:
-            return row
-
-
-@leaf
-def _partition(values: Floats, rows: Ints, cut: float) -> int:
-    below = 0
-    for at in range(len(rows)):
-        row = rows[at]
-        rows[at], rows[below] = rows[below], row
-        below += values[row] <= cut
-    return below
+def made_finite(scaled: Floats) -> Floats:
+    """Infinities and gaps, placed a step beyond the values of their feature."""
+    finite = np.isfinite(scaled)
+    low = scaled.min(axis=1, where=finite, initial=0, keepdims=True)
+    high = scaled.max(axis=1, where=finite, initial=0, keepdims=True)
+    return np.ascontiguousarray(np.where(np.isnan(scaled), low - 2, scaled.clip(low - 1, high + 1)))
