@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
+from tables import numbers
 
-from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood import Condition, InputError, Rule, RuleSet, summarize
 
 
 @pytest.fixture(autouse=True)
@@ -56,3 +57,18 @@ def test_dollars_are_not_mathematics():
     ax = Rule([Condition("$x^$", "in", r"$\no$")]).plot({"$x^$": [r"$\no$", "b"]}, [1, 0])
     ax.figure.draw_without_rendering()
     assert ax.get_xlabel() == r"\$x^\$"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-310, 4e307])
+@pytest.mark.parametrize("largest", [None, np.finfo(float).max])
+def test_the_ends_of_the_floats_are_explained_and_drawn(scale, largest):
+    rows = numbers(columns=2).clip(-4, 4)
+    labels = rows[:, 0] > 2
+    rows[:, 0] *= scale
+    rows[labels, 0] = largest or rows[labels, 0]
+    (rule,) = summarize(rows, labels)
+    assert np.array_equal(rule.matches(rows), labels)
+    ax = rule.plot(rows, labels)
+    ax.figure.draw_without_rendering()
+    assert np.isfinite(shaded(ax).bounds).all()

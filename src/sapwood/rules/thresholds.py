@@ -32,7 +32,7 @@ def bound_between(
     """
     above = bool(inside > outside)
     low, high = _finite(*sorted((float(inside), float(outside))))
-    near = low / 2 + high / 2 if near is None else near
+    near = low / 2 + high / 2 if near is None else float(near)
     if encoding.whole and low.is_integer() and high.is_integer() and max(-low, high) < 2**64:
         origin = encoding.origin
         first, last = int(low) + above + origin, int(high) - (not above) + origin

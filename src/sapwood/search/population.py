@@ -12,7 +12,7 @@ import polars as pl
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.running import Run
 from sapwood.rules.matching import all_hold
-from sapwood.rules.measures import Tally
+from sapwood.rules.measures import Tally, f_score
 from sapwood.rules.rule import Rule
 from sapwood.table.table import Table, stack
 
@@ -184,6 +184,13 @@ def any_match(rules: Sequence[Rule], table: Table) -> Bools:
     for rule in rules:
         matched |= all_hold(rule.conditions, table)
     return matched
+
+
+def score_on(rules: Sequence[Rule], sample: Sample, beta: float) -> float:
+    """The F score that the sample stands for."""
+    matched = sample.weights * any_match(rules, sample.table)
+    hits = float(matched @ sample.flags)
+    return f_score(hits, float(matched.sum()) - hits, sample.anomalies, beta)
 
 
 def measure(rules: Sequence[Rule], population: Population) -> tuple[list[Rule], Tally]:

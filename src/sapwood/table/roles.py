@@ -155,7 +155,7 @@ def _is_serial(name: str, values: pl.Series, rows: int) -> bool:
     span = int(numbers.max()) - int(numbers.min()) + 1
     counting_up = span <= 20 * rows and bool(np.all(numbers[1:] > numbers[:-1]))
     named = bool(_SERIAL_WORDS.intersection(name_words(name)[-1:]))
-    dense = _NEARLY_ALL * span <= rows and _NEARLY_ALL * rows <= span
+    dense = _NEARLY_ALL * rows <= span <= rows / _NEARLY_ALL
     return named or counting_up or dense
 
 

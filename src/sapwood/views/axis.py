@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SHOWN_EACH_SIDE = 6  # categories within the rule, and outside it
 _HEAVY_TAIL = 20  # the whole range over that of the middle four fifths
+_FARTHEST = 1e150  # scales overflow beyond this, so such values go to the edge, as infinities do
 
 
 def as_label(text: str, most: int = 60) -> str:
@@ -55,7 +56,8 @@ class Axis:
             return cls(name, days.to_physical().to_numpy() / 86_400e6, low, high, is_time=True)
         numbers = values.cast(pl.Float64).to_numpy()
         finite = np.r_[
-            numbers[np.isfinite(numbers)], [edge for edge in (low, high) if np.isfinite(edge)]
+            numbers[np.abs(numbers) < _FARTHEST],
+            [edge for edge in (low, high) if np.isfinite(edge)],
         ]
         return cls(
             name,
@@ -98,14 +100,14 @@ class Axis:
             edges: Floats = np.sinh(np.linspace(first, last, count + 1)) * self.linear_within
             edges[[0, -1]] = low, high
             return edges
-        if high - low <= count and np.all(placed == np.round(placed)):
+        if high - low <= count and high + 0.5 > high and np.all(placed == np.round(placed)):
             return np.arange(low, high + 2) - 0.5
-        return np.histogram_bin_edges([low, high], count)
+        return np.linspace(low, high if high > low else low + max(abs(low), 1) / 10, count + 1)
 
 
 def _place(limit: float | datetime) -> float:
     if not isinstance(limit, datetime):
-        return float(limit)
+        return float(min(max(limit, -_FARTHEST), _FARTHEST))
     return (limit.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds() / 86_400  # noqa: DTZ001
 
 
@@ -119,7 +121,7 @@ def _linear_within(numbers: Floats) -> float | None:
     sizes = np.abs(numbers[numbers != 0])
     if not len(sizes) or np.ptp(numbers) <= _HEAVY_TAIL * (high - low):
         return None
-    linear = 10 ** np.floor(np.log10(np.quantile(sizes, 0.1)))
+    linear = 10 ** np.floor(np.log10(max(np.quantile(sizes, 0.1), sizes.max() / _FARTHEST)))
     return float(linear) if sizes.max() > 50 * linear else None
 
 

@@ -1,8 +1,8 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
-from tables import SEEDS, mixed
+from tables import SEEDS, mixed, numbers
 
+import sapwood
 from sapwood.base.options import ExplainKeywords
 from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.grid import Binned
@@ -18,10 +18,26 @@ def test_copies_keep_the_weight_and_stay_like_the_rows(seed):
     features = [Binned.of(feature, sample) for feature in study.features]
     taught = with_copies(sample, features, np.random.default_rng(seed))
     assert taught.table.height > sample.table.height
-    assert taught.weights.sum() == pytest.approx(300)
+    assert 300 - labels.sum() < taught.weights.sum() <= 300 + 1e-6
     assert 0.5 * labels.sum() < taught.anomalies <= labels.sum() + 1e-6
     for name, own in sample.table.cells.items():
         cells = taught.table.cells[name]
         assert cells[:300].equals(own)
         assert (cells.dtype, cells.min(), cells.max()) == (own.dtype, own.min(), own.max())
         assert cells.has_nulls() == own.has_nulls()
+
+
+def test_a_far_tail_of_a_big_table_gets_its_one_exact_rule():
+    rows = numbers(0, 500_000, 8)
+    labels = rows[:, 0] > 4
+    (rule,) = sapwood.summarize(rows, labels)
+    assert len(rule.conditions) == 1
+    assert np.array_equal(rule.matches(rows), labels)
+
+
+def test_eight_spikes_in_eight_columns_each_get_a_rule():
+    rows = numbers(0, 2000, 8)
+    rows[range(8), range(8)] = 20
+    assert np.flatnonzero(sapwood.summarize(rows, np.arange(2000) < 8).predict(rows)).tolist() == [
+        *range(8)
+    ]

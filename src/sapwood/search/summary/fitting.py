@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
+from sapwood.base.arrays import Bools
 from sapwood.base.options import SearchOptions
 from sapwood.rules.condition import LISTS, Condition
 from sapwood.rules.matching import all_hold, holds
 from sapwood.rules.rule import Rule
-from sapwood.search.population import Sample
+from sapwood.search.population import Sample, score_on
 from sapwood.search.summary.codes import acts_as_code
 from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.cover import Cover, Pick
@@ -99,13 +101,29 @@ def fit_rules(
         rival, rival_picks = search(wider)
         if rival.worth(rival_picks) > cover.worth(picks) + PAIR_MARGIN * cover.price:
             features, cover, picks = wider, rival, rival_picks
-    rules = tidy(to_rules(picks, features, cover, real), sample)
-    if not real.all():
+    if real.all():
+        rules = tidy(to_rules(picks, features, cover, real), sample)
+    else:
+        rules = tidy(_unpatched(picks, features, cover, real, sample), sample)
         rules = _borne_out(rules, sample, cover.false_alarm_cost(picks))
     if not brief.seeds:
         own = own + [Binned.of(pair.encoding.feature, sample) for pair in features[len(own) :]]
         rules = plainer_rules(rules, sample, own, brief.options, random)
     return tidy(rules, sample)
+
+
+def _unpatched(
+    picks: Sequence[Pick], features: Sequence[Binned], cover: Cover, real: Bools, sample: Sample
+) -> list[Rule]:
+    """Copies can push a bound off its place, and a small rule then patches what it has lost."""
+    rules, beta = to_rules(picks, features, cover, real), cover.options.beta
+    while len(picks) > 1:
+        picks = max(combinations(picks, len(picks) - 1), key=cover.score)
+        fewer = to_rules(picks, features, cover, real)
+        if score_on(fewer, sample, beta) < score_on(rules, sample, beta):
+            break
+        rules = fewer
+    return rules
 
 
 def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> list[Rule]:

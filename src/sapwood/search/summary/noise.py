@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.options import SearchOptions
-from sapwood.rules.measures import f_score
 from sapwood.rules.rule import Rule
-from sapwood.search.population import Sample, any_match
+from sapwood.search.population import Sample, score_on
 from sapwood.search.summary.cover import Cover
 from sapwood.search.summary.grid import Binned, make_grid
 from sapwood.search.summary.jury import Jury
 from sapwood.search.summary.wording import to_rules
 
 FEWEST = 30  # anomalies; with fewer, the jury's own score is mostly luck
-GOOD_FIT = 0.8
+GOOD_FIT = 0.8  # an F score; above it, luck has little left to add
+PRECISE_PRICE = 2.0  # anomalies
+DOUBT = 2.0  # this is a second try at the same labels, so it must beat luck by more
 LUCKY_GAIN = 0.4  # what luck wins a condition, in square roots of the number of anomalies
 
 
@@ -27,19 +28,15 @@ def plainer_rules(
     random: np.random.Generator,
 ) -> list[Rule]:
     """Rules with few conditions if even the jury cannot better them, or else the given rules."""
-    if sample.flags.sum() < FEWEST or not 0 < _score(rules, sample, options.beta) < GOOD_FIT:
+    if sample.flags.sum() < FEWEST or not 0 < score_on(rules, sample, options.beta) < GOOD_FIT:
         return list(rules)
     grid = make_grid(features, sample)
-    dear = Cover(grid, options, random, least_price=LUCKY_GAIN * math.sqrt(sample.anomalies))
-    picks = dear.pruned(dear.build())
-    if dear.score(picks) < Jury(sample, features, random).held_out_score(options.beta):
-        return list(rules)
+    dear = Cover(
+        grid, options, random, doubt=DOUBT, least_price=LUCKY_GAIN * math.sqrt(sample.anomalies)
+    )
     # A small kind of anomaly cannot pay that price, and is no luck if its rule is precise.
-    cover = Cover(grid, options, random)
-    return to_rules(cover.with_precise_rules(picks), features, cover, np.ones_like(sample.flags))
-
-
-def _score(rules: Sequence[Rule], sample: Sample, beta: float) -> float:
-    matched = sample.weights * any_match(rules, sample.table)
-    hits = float(matched @ sample.flags)
-    return f_score(hits, float(matched.sum()) - hits, sample.anomalies, beta)
+    cover = Cover(grid, options, random, least_price=PRECISE_PRICE)
+    picks = cover.with_precise_rules(dear.pruned(dear.build()))
+    if cover.score(picks) < Jury(sample, features, random).held_out_score(options.beta):
+        return list(rules)
+    return to_rules(picks, features, cover, np.ones_like(sample.flags))
