@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tables import SEEDS, mixed, noted, numbers, texts
 
 import sapwood
-from benchmarks.common import donut, f1
+from benchmarks.common import donut, f1, large_table
 from sapwood import Rule
 from sapwood.search.population import FOLDS, InMemory
 
@@ -48,6 +48,11 @@ def test_the_inside_of_the_donut_is_one_box():
     rules = sapwood.summarize(rows, labels)
     assert sum(rule.matches(rows[1000:1100]).any() for rule in rules) == 1
     assert f1(labels, rules.predict(rows)) >= 0.95
+
+
+def test_a_cause_of_several_mild_bounds_is_found_in_a_wide_table():
+    rules = sapwood.summarize(*large_table(60_000, 70))
+    assert "x3 > 1 and x4 > 1 and x5 > 1" in texts(rules)
 
 
 def test_no_rule_holds_up_on_random_labels():

@@ -39,6 +39,7 @@ CAUTIONS = (1.5, 5.0, 0.8)
 LAST_RESORT = 0.1
 MANY_ANOMALIES = 300  # with fewer, the best of several starts is only the luckiest
 EASE = 0.2
+NARROWINGS = 3
 THRESHOLDS = 4  # about how many really different ones a bound could have had
 
 
@@ -198,6 +199,8 @@ class Cover:
         eased = np.where(self.grid.odd, 1, EASE) * stakes.gains
         fresh = drafts.take(slice(1, None))
         improve(self.grid, stakes._replace(gains=eased, prices=EASE * stakes.prices), fresh, False)
+        if current is None and not self.seeds:
+            self._narrow(drafts.take(slice(1)), stakes)
         drafts = joined([drafts, *self.shelf.best(stakes, FROM_SHELF)])
         scores, covers = improve(self.grid, stakes, drafts, False)
         order = ranked(scores)
@@ -213,6 +216,18 @@ class Cover:
             if scores[at] > 1e-6 and len(pick.slots) and self._beats_luck(pick, stakes):
                 return pick
         return None
+
+    def _narrow(self, blank: Drafts, stakes: Stakes) -> None:
+        """Grow a rule from the top down, as false alarms go from cheap to dear.
+
+        In a wide table every row is extreme in some column, and saplings split on that. A cause
+        made of several mild bounds shows only in many anomalies together.
+        """
+        gains, odd = stakes.gains * to_bools(stakes.open_rows, len(self.grid.odd)), self.grid.odd
+        balanced = gains[odd].sum() / -gains[~odd].sum()
+        for share in np.geomspace(min(balanced, 1), 1, NARROWINGS, endpoint=False):
+            eased = stakes._replace(gains=np.where(odd, 1, share) * stakes.gains)
+            improve(self.grid, eased, blank, False)
 
     def _starts(self, open_rows: Bits, saplings: int, current: Pick | None) -> Drafts | None:
         """The current rule or a blank one, and then saplings or seeds for uncovered anomalies."""
