@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from tables import SEEDS, mixed, numbers
 
@@ -41,3 +42,12 @@ def test_eight_spikes_in_eight_columns_each_get_a_rule():
     assert np.flatnonzero(sapwood.summarize(rows, np.arange(2000) < 8).predict(rows)).tolist() == [
         *range(8)
     ]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_copies_do_not_loosen_several_bounds_of_an_exact_cause(seed):
+    rows = numbers(seed, 4000, 10)
+    labels = (rows[:, :3] > 0.5).all(axis=1)
+    rules = sapwood.summarize(rows, labels)
+    assert [len(rule.conditions) for rule in rules] == [3]
+    assert np.array_equal(rules.predict(rows), labels)

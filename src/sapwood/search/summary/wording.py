@@ -9,13 +9,14 @@ from sapwood.rules.condition import BOUNDS, LISTS, Condition
 from sapwood.rules.matching import holds
 from sapwood.rules.rule import Rule
 from sapwood.rules.thresholds import bound_between, condition_on
-from sapwood.search.summary.bounds import LISTED, RANGE, UNLISTED
+from sapwood.search.summary.bounds import FEATURE, FORM, HIGH, LISTED, LOW, RANGE, UNLISTED
 from sapwood.search.summary.cover import Cover, Pick
 from sapwood.search.summary.drafts import blank_drafts
 from sapwood.search.summary.grid import UNNAMED, Binned, Grid
 from sapwood.table.table import Table
 
 COVERED_SHARE = 1e-3  # rows that another rule matches only break ties
+TIE_BREAK = 10 * COVERED_SHARE  # no such row gains this much
 
 
 def to_rules(
@@ -23,25 +24,51 @@ def to_rules(
 ) -> list[Rule]:
     """Place each threshold on the raw values, given the other bounds and the other rules.
 
-    `real` marks the rows that are not copies.
+    `real` marks the rows that are not copies. Copies can loosen several bounds at once, which no
+    move of one undoes. So bounds are first let out from the real anomalies, in case that is exact.
     """
+    if not real.all():
+        rules, covered = _placed(picks, features, cover, real, from_inside=True)
+        if np.array_equal(covered[real], cover.grid.odd[real]):
+            return rules
+    return _placed(picks, features, cover, real, from_inside=False)[0]
+
+
+def _placed(
+    picks: Sequence[Pick],
+    features: Sequence[Binned],
+    cover: Cover,
+    real: Bools,
+    *,
+    from_inside: bool,
+) -> tuple[list[Rule], Bools]:
     picks, rules, false_alarm = list(picks), [], cover.false_alarm_cost(picks)
     for at, pick in enumerate(picks):
         others = [*picks[:at], *picks[at + 1 :]]
         gains = cover.stakes(others, false_alarm).gains * np.where(
             cover.covered(others), COVERED_SHARE, 1
         )
-        rule, rows = to_rule(pick, features, cover.grid, gains, real)
+        rule, rows = to_rule(pick, features, cover.grid, gains, real, from_inside=from_inside)
         picks[at] = pick._replace(rows=rows)
         rules.append(rule)
-    return rules
+    return rules, cover.covered(picks)
 
 
 def to_rule(
-    pick: Pick, features: Sequence[Binned], grid: Grid, gains: Floats, real: Bools
+    pick: Pick,
+    features: Sequence[Binned],
+    grid: Grid,
+    gains: Floats,
+    real: Bools,
+    *,
+    from_inside: bool = False,
 ) -> tuple[Rule, Bools]:
     slots = sorted(pick.slots, key=lambda slot: (pick.bounds[slot, 0], -pick.bounds[slot, 2]))
     passes = [pick.passes(slot, grid) for slot in slots]
+    own = pick.rows & real & (gains > TIE_BREAK)
+    if from_inside and own.any():
+        for at, bound in enumerate(pick.bounds[slots]):
+            passes[at] &= _as_far_as(own, bound, features[bound[FEATURE]])
     conditions = []
     for at, slot in enumerate(slots):
         position, form, low, high = pick.bounds[slot]
@@ -49,13 +76,26 @@ def to_rule(
         feature = binned.encoding.feature
         if form != RANGE:
             conditions.append(_list(binned, pick.masks[slot], form))
-        elif high == 0 or (low == 1 and high == len(binned.keys)):
+        elif _is_about_gaps(pick.bounds[slot], binned):
             conditions.append(condition_on(feature, "is present" if high else "is missing"))
         else:
             others = np.logical_and.reduce([*passes[:at], *passes[at + 1 :], binned.codes > 0])
             condition, passes[at] = _bound(binned, others, passes[at], gains, real, above=low > 1)
             conditions.append(condition)
     return Rule(conditions), np.logical_and.reduce(passes)
+
+
+def _as_far_as(rows: Bools, bound: Ints, binned: Binned) -> Bools:
+    """What a threshold would keep if it stood at the outermost of these rows."""
+    if bound[FORM] != RANGE or _is_about_gaps(bound, binned):
+        return np.ones_like(rows)
+    values = -binned.values if bound[LOW] > 1 else binned.values
+    kept: Bools = values <= values[rows].max()
+    return kept
+
+
+def _is_about_gaps(bound: Ints, binned: Binned) -> bool:
+    return bool(bound[HIGH] == 0 or (bound[LOW] == 1 and bound[HIGH] == len(binned.keys)))
 
 
 def _list(binned: Binned, mask: Bools, form: int) -> Condition:
@@ -85,7 +125,7 @@ def _bound(
 def _last_kept(ranks: Ints, gains: Floats, real: Bools) -> int:
     """The rank after which to cut. Copies may not move a cut that parts the real rows perfectly."""
     kept = np.cumsum(np.bincount(ranks, gains))[:-1]
-    wanted, unwanted = (ranks[real & (side * gains > 10 * COVERED_SHARE)] for side in (1, -1))
+    wanted, unwanted = (ranks[real & (side * gains > TIE_BREAK)] for side in (1, -1))
     if len(wanted) and len(unwanted) and wanted.max() < unwanted.min():
         return int(wanted.max() + np.argmax(kept[wanted.max() : unwanted.min()]))
     return int(np.argmax(kept))
