@@ -96,12 +96,12 @@ def rows_in(index: Index, box: Floats, found: Bits, most: int) -> int:
     spans = np.empty((len(box), 5), dtype=np.int64)
     for side in range(len(box)):
         _span(index, int(box[side, 0]), box[side, 1], box[side, 2], spans[side])
-    count, start = 0, 0
+    count, start, queue = 0, 0, np.empty(65 * _BLOCK_WORDS, dtype=np.int64)
     while start < len(found) and count <= most:
         block = found[start : start + _BLOCK_WORDS]
         _touched(index, spans, start, block)
         for side in range(len(box)):
-            _check(index, spans[side], box[side, 1], box[side, 2], start, block)
+            _check(index, spans[side], box[side, 1], box[side, 2], start, block, queue)
         for word in block:
             count += popcount(word)
         start += _BLOCK_WORDS
@@ -141,20 +141,34 @@ def _touched(index: Index, spans: Ints, start: int, block: Bits) -> None:
 
 
 @leaf
-def _check(index: Index, span: Ints, low: float, high: float, start: int, block: Bits) -> None:
-    """Look up the values of the rows that are in a bin which the side only partly covers."""
+def _check(
+    index: Index, span: Ints, low: float, high: float, start: int, block: Bits, queue: Ints
+) -> None:
+    """Look up the values of the rows that are in a bin which the side only partly covers.
+
+    The rows are queued first, so that the waits for their scattered values overlap.
+    """
     feature, first, stop, sure_first, sure_stop = span[0], span[1], span[2], span[3], span[4]
     if first == _GAPS or (sure_first == first and sure_stop == stop):
         return
     before, upto = index.below[feature, sure_first, start:], index.below[feature, sure_stop, start:]
     values = index.values[feature, 64 * start :]
+    words, rows, busy = queue[:_BLOCK_WORDS], queue[_BLOCK_WORDS:], 0
     for at in range(len(block)):
-        doubtful = block[at] and block[at] & (before[at] | ~upto[at])
+        words[np.uint64(busy)] = at
+        busy += block[at] & (before[at] | ~upto[at]) != 0
+    queued = 0
+    for word in words[:busy]:
+        doubtful = block[word] & (before[word] | ~upto[word])
         while doubtful:
-            position = lowest_bit(doubtful)
+            rows[np.uint64(queued)] = word * 64 + lowest_bit(doubtful)
             doubtful &= doubtful - ONE
-            value = values[at * 64 + position]
-            block[at] ^= np.uint64((value < low) | (value > high)) << np.uint64(position)
+            queued += 1
+    for row in rows[:queued]:
+        value = values[np.uint64(row)]
+        block[np.uint64(row >> 6)] ^= np.uint64((value < low) | (value > high)) << np.uint64(
+            row & 63
+        )
 
 
 @inner

@@ -68,12 +68,18 @@ def bit(position: int) -> np.uint64:
 
 
 @leaf
+def mixed(word: np.uint64) -> np.uint64:
+    """SplitMix64's scrambling, after which each bit depends on all that were given."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@leaf
 def random_below(state: Bits, limit: int) -> int:
-    """SplitMix64. Each piece of work has a state of its own, so threads cannot change results."""
+    """Each piece of work has a state of its own, so threads cannot change results."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    high = (mixed ^ (mixed >> np.uint64(31))) >> np.uint64(32)
+    high = mixed(state[0]) >> np.uint64(32)
     return int(np.int64((high * np.uint64(limit)) >> np.uint64(32)))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints, total
 from sapwood.base.running import Run
 from sapwood.rules.matching import all_hold
 from sapwood.rules.measures import Tally, f_score
@@ -189,7 +189,7 @@ def any_match(rules: Sequence[Rule], table: Table) -> Bools:
 def score_on(rules: Sequence[Rule], sample: Sample, beta: float) -> float:
     """The F score that the sample stands for."""
     matched = sample.weights * any_match(rules, sample.table)
-    hits = float(matched @ sample.flags)
+    hits = total(matched, sample.flags)
     return f_score(hits, float(matched.sum()) - hits, sample.anomalies, beta)
 
 

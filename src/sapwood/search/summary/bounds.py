@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import ONE, kernel, leaf, lowest_bit
+from sapwood.search.jit import ONE, inner, kernel, leaf, lowest_bit, mixed
 from sapwood.search.summary.grid import UNNAMED, Grid
 
 # A bound is four numbers: feature, form, and two that depend on the form.
@@ -18,6 +18,7 @@ UNUSED = -1
 
 VALUE_PRICE = 0.5  # in anomalies, for each further value in a list
 _CHANCE_VALUES = 0.5  # how many values may be expected to enter a list by luck
+_REMEMBERED = 1024
 
 
 class Stakes(NamedTuple):
@@ -35,6 +36,20 @@ class Scratch(NamedTuple):
     odd: Floats  # by code, for one feature at a time
     rows: Floats
     mask: Bools
+    questions: Bits  # a hash of what was asked at these stakes, by its last bits
+    answers: Floats  # the bound and then its gain
+
+
+@inner
+def new_scratch(grid: Grid, codes: int) -> Scratch:
+    return Scratch(
+        np.empty(grid.starts[-1]),
+        np.empty(codes),
+        np.empty(codes),
+        np.empty(codes, dtype=np.bool_),
+        np.zeros(_REMEMBERED, dtype=np.uint64),
+        np.empty((_REMEMBERED, 5)),
+    )
 
 
 @leaf
@@ -57,7 +72,39 @@ def best_bound(
     bound: Ints,
     mask: Bools,
 ) -> float:
-    """Write the best bound on features first to stop, or none. Return its gain less its cost."""
+    """Write the best bound on features first to stop, or none. Return its gain less its cost.
+
+    Drafts converge and then ask the same, so answers are kept, but for lists and their masks.
+    """
+    question = mixed(np.uint64(first + (stop << 20) + (room << 40)))
+    for word in rows:
+        question = mixed(question ^ word)
+    place = question % np.uint64(_REMEMBERED)
+    answer = scratch.answers[place]
+    if scratch.questions[place] == question:
+        for at in range(4):
+            bound[at] = int(answer[at])
+        return float(answer[4])
+    gain = _search(grid, stakes, rows, first, stop, room, scratch, bound, mask)
+    if bound[FEATURE] == UNUSED or bound[FORM] == RANGE:
+        scratch.questions[place], answer[4] = question, gain
+        for at in range(4):
+            answer[at] = bound[at]
+    return gain
+
+
+@leaf
+def _search(
+    grid: Grid,
+    stakes: Stakes,
+    rows: Bits,
+    first: int,
+    stop: int,
+    room: int,
+    scratch: Scratch,
+    bound: Ints,
+    mask: Bools,
+) -> float:
     best = _histogram(grid, stakes, rows, first, stop, scratch.gains)
     best_slack = 1.0
     bound[FEATURE] = UNUSED
@@ -99,6 +146,9 @@ def _histogram(
             left &= left - ONE
             gain = stakes.gains[row]
             total += gain
+            if len(starts) == 1:
+                gains[np.uint64(starts[0]) + grid.by_feature[first, row]] += gain
+                continue
             for at in range(len(starts)):  # unsigned, to spare the check for a negative index
                 gains[np.uint64(starts[at]) + grid.by_row[row, np.uint64(first + at)]] += gain
     return total

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Floats, Ints, total
 from sapwood.base.options import SearchOptions
 from sapwood.rules.measures import f_score
 from sapwood.search.jit import random_states, to_bits, to_bools
@@ -133,9 +133,9 @@ class Cover:
 
     def score(self, picks: Sequence[Pick]) -> float:
         covered = self.covered(picks)
-        hits = float(self.grid.weights @ (covered & self.grid.odd))
+        hits = total(self.grid.weights, covered & self.grid.odd)
         return f_score(
-            hits, float(self.grid.weights @ covered) - hits, self.anomalies, self.options.beta
+            hits, total(self.grid.weights, covered) - hits, self.anomalies, self.options.beta
         )
 
     def worth(self, picks: Sequence[Pick]) -> float:
@@ -255,7 +255,7 @@ class Cover:
         is_open = to_bools(stakes.open_rows, len(self.grid.odd))
         weights, odd = self.grid.weights, self.grid.odd
         rows, hits, everyone, anomalies = (
-            float(weights @ (is_open & part)) for part in (pick.rows, pick.rows & odd, is_open, odd)
+            total(weights, is_open & part) for part in (pick.rows, pick.rows & odd, is_open, odd)
         )
         if hits * everyone <= rows * anomalies:
             return False

@@ -19,6 +19,7 @@ from sapwood.search.summary.bounds import (
     Stakes,
     best_bound,
     cost,
+    new_scratch,
 )
 from sapwood.search.summary.grid import Grid
 
@@ -128,9 +129,7 @@ def improve(grid: Grid, stakes: Stakes, drafts: Drafts, thorough: bool) -> tuple
     """
     count, slots, codes = drafts.masks.shape
     words = len(stakes.open_rows)
-    scratch = Scratch(
-        np.empty(grid.starts[-1]), np.empty(codes), np.empty(codes), np.empty(codes, dtype=np.bool_)
-    )
+    scratch = new_scratch(grid, codes)
     scores, covers = np.empty(count), np.empty((count, words), dtype=np.uint64)
     passes, passed = np.empty((slots, words), dtype=np.uint64), np.zeros(words * 64, dtype=np.uint8)
     for draft in range(count):

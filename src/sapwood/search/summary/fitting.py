@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sapwood.base.arrays import Bools
+from sapwood.base.arrays import Bools, total
 from sapwood.base.options import SearchOptions
 from sapwood.rules.condition import LISTS, Condition
 from sapwood.rules.matching import all_hold, holds
@@ -133,7 +133,7 @@ def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> lis
     while matched:
         alone = np.sum(list(matched.values()), axis=0) == 1
         surplus = {
-            rule: gains @ (rows & alone) - max(2, len(rule.conditions))
+            rule: total(gains, rows & alone) - max(2, len(rule.conditions))
             for rule, rows in matched.items()
         }
         poorest = min(surplus, key=surplus.__getitem__)
