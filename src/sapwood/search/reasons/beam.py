@@ -66,25 +66,30 @@ def deepen(
     depth: int,
     grown: Beam,
     hole: Ints,
+    least_merit: float,
 ) -> tuple[int, float]:
     """Add each side to each box of `depth` sides, and keep the most thinned in `grown`.
 
     Write the path of the best hole. Return the size of `grown`, and the
-    hole's merit: the rows it should hold for each that it does, plus one.
+    hole's merit: the rows it should hold for each that it does, plus one. Given a `least_merit`,
+    a glance at some rows rules out most boxes, and `grown` is of no use.
     """
     width, words = len(grown.counts), beam.rows.shape[1]
     filled, weakest, merit = 0, 0, -1.0
     for state in range(size):
         kept, rows = beam.counts[state], beam.rows[state]
+        glance = rows[: words // 8]
         for side in usable[state + 1 if depth == 1 else 0 :]:
             repeated = False
             for earlier in beam.paths[state, :depth]:
                 repeated |= sides.boxes[earlier, 0] == sides.boxes[side, 0]
             if repeated:
                 continue
-            count = _shared(rows, sides.rows[side])
             share = sides.counts[side] / sample
             expected = beam.expected[state] * share
+            if least_merit and expected < least_merit * (1 + _shared(glance, sides.rows[side])):
+                continue
+            count = _shared(rows, sides.rows[side])
             if expected / (1 + count) > merit:
                 merit = expected / (1 + count)
                 _extend_path(beam.paths[state], depth, side, hole)

@@ -111,13 +111,14 @@ def _best_box(
     path, trial = np.empty(limit, dtype=np.int64), np.empty((limit, 3))
     best = (limit + 1, 0.0)  # the size of the best empty box, and its distance made negative
     for depth in range(2, limit + 1):
-        grown = new_beam(width, limit, words)
-        states, merit = deepen(sides, usable, sample, beam, states, depth - 1, grown, path)
+        grown, real = new_beam(width, limit, words), _REAL_HOLE * depth * np.log(2 * len(row))
+        least = real if needs_merit and depth == limit else 0.0
+        states, merit = deepen(sides, usable, sample, beam, states, depth - 1, grown, path, least)
         beam = grown
         if merit < 0:
             break
         copy_sides(sides.boxes, path[:depth], trial)
-        if merit >= _REAL_HOLE * depth * np.log(2 * len(row)):
+        if merit >= real:
             if not is_empty(reference, trial[:depth], skip, found):
                 tighten(reference, row, trial[:depth])
             if is_empty(reference, trial[:depth], skip, found):

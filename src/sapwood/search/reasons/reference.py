@@ -16,6 +16,7 @@ class Reference(NamedTuple):
 
     rows: Index  # `index` would hide the tuple's own method
     ordered: Floats  # [feature, rank]: the sample's values, with the missing last
+    order: Ints  # [feature, rank]: whose values those are
     present: Ints  # how many of them are not missing
     masses: Ints  # [feature, bin]: how many of them are in earlier bins
     categorical: Bools
@@ -29,7 +30,8 @@ class Reference(NamedTuple):
 
 def build_reference(values: Floats, encodings: Sequence[Encoding], run: Run) -> Reference:
     index, sample = build_index(values, run), values[:, :SAMPLE_ROWS]
-    ordered, finite = np.sort(sample, axis=1), np.isfinite(sample)
+    order, finite = np.argsort(sample, axis=1), np.isfinite(sample)
+    ordered = np.take_along_axis(sample, order, axis=1)
     present = np.count_nonzero(~np.isnan(sample), axis=1)
     categorical = np.array([encoding.feature.categorical for encoding in encodings])
     constant = np.where(finite, sample, np.inf).min(axis=1) >= np.where(
@@ -48,6 +50,7 @@ def build_reference(values: Floats, encodings: Sequence[Encoding], run: Run) -> 
     return Reference(
         index,
         ordered,
+        order,
         present,
         np.bitwise_count(index.below[:, :, : SAMPLE_ROWS // 64]).sum(axis=2, dtype=np.int64),
         categorical,

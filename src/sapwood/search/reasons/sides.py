@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import ALL, NONE, rows_in
+from sapwood.search.index import NONE, rows_in
 from sapwood.search.jit import bit, inner, leaf
 from sapwood.search.reasons.reference import Reference
 
@@ -71,7 +71,40 @@ def is_empty(reference: Reference, box: Floats, left_out: int, found: Bits) -> b
     return count_without(reference, box, left_out, found, NONE) == 0
 
 
-@inner
+@leaf
+def _sample_rows(reference: Reference, side: Floats, left_out: int, rows: Bits) -> int:
+    """Set `rows` to the sample's rows within one side, and count them. They are a run of ranks."""
+    feature, low, high = int(side[0]), side[1], side[2]
+    ordered, present = reference.ordered[feature], reference.present[feature]
+    start, stop = present, len(ordered)
+    if not np.isnan(low):
+        start = first_at_least(ordered, present, low)
+        beyond = np.nextafter(high, np.inf)
+        stop = present if high == np.inf else first_at_least(ordered, present, beyond)
+    for word in range(len(rows)):
+        rows[word] = 0
+    _flip_ranks_below(reference, feature, start, rows)
+    _flip_ranks_below(reference, feature, stop, rows)
+    if left_out != NOBODY and rows[left_out >> 6] & bit(left_out):
+        rows[left_out >> 6] ^= bit(left_out)
+        return int(stop - start - 1)
+    return int(stop - start)
+
+
+@leaf
+def _flip_ranks_below(reference: Reference, feature: int, rank: int, rows: Bits) -> None:
+    """Flip the bins below the nearest bin edge, and then each row between it and the rank."""
+    masses, nearest = reference.masses[feature], 0
+    for edge in range(reference.rows.bins[feature] + 1):
+        nearest = edge if abs(masses[edge] - rank) < abs(masses[nearest] - rank) else nearest
+    below, mass = reference.rows.below[feature, nearest], masses[nearest]
+    for word in range(len(rows) if mass else 0):
+        rows[word] ^= below[word]
+    for row in reference.order[feature, min(mass, rank) : max(mass, rank)]:
+        rows[np.uint64(row >> 6)] ^= bit(row)
+
+
+@leaf
 def gather_sides(reference: Reference, row: Floats, left_out: int, sides: Sides) -> int:
     """Fill `sides` for the row, and return how many there are."""
     sample, at = reference.ordered.shape[1], 0
@@ -79,7 +112,7 @@ def gather_sides(reference: Reference, row: Floats, left_out: int, sides: Sides)
         one_sided = np.isnan(row[feature]) or reference.categorical[feature]
         for way in range(1 if one_sided else 2):
             tight_side(reference, row, feature, way == 0, sides.boxes, at)
-            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at], ALL)
+            kept = _sample_rows(reference, sides.boxes[at], left_out, sides.rows[at])
             usually_new = (
                 one_sided and not np.isnan(row[feature]) and reference.new_category[feature] == 0
             )
@@ -94,7 +127,7 @@ def gather_sides(reference: Reference, row: Floats, left_out: int, sides: Sides)
     return at
 
 
-@inner
+@leaf
 def _add_roomy_sides(
     reference: Reference,
     feature: int,
@@ -124,7 +157,7 @@ def _add_roomy_sides(
             set_side(
                 sides.boxes, at, feature, edge if above else -np.inf, np.inf if above else edge
             )
-            kept = count_without(reference, sides.boxes[at : at + 1], left_out, sides.rows[at], ALL)
+            kept = _sample_rows(reference, sides.boxes[at], left_out, sides.rows[at])
             sides.counts[at], sides.tight[at], sides.roomy[at] = kept, False, True
             at += 1
     return at
