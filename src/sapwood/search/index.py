@@ -96,7 +96,7 @@ def rows_in(index: Index, box: Floats, found: Bits, most: int) -> int:
     spans = np.empty((len(box), 5), dtype=np.int64)
     for side in range(len(box)):
         _span(index, int(box[side, 0]), box[side, 1], box[side, 2], spans[side])
-    count, start, queue = 0, 0, np.empty(65 * _BLOCK_WORDS, dtype=np.int64)
+    count, start, queue = 0, 0, np.empty(65 * min(len(found), _BLOCK_WORDS), dtype=np.int64)
     while start < len(found) and count <= most:
         block = found[start : start + _BLOCK_WORDS]
         _touched(index, spans, start, block)
@@ -153,7 +153,7 @@ def _check(
         return
     before, upto = index.below[feature, sure_first, start:], index.below[feature, sure_stop, start:]
     values = index.values[feature, 64 * start :]
-    words, rows, busy = queue[:_BLOCK_WORDS], queue[_BLOCK_WORDS:], 0
+    words, rows, busy = queue[: len(block)], queue[len(block) :], 0
     for at in range(len(block)):
         words[np.uint64(busy)] = at
         busy += block[at] & (before[at] | ~upto[at]) != 0

@@ -6,7 +6,7 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.search.index import ALL, Index, list_rows, rows_in
 from sapwood.search.jit import inner, kernel, leaf
 from sapwood.search.reasons.reference import Reference
-from sapwood.search.reasons.sides import NOBODY, first_at_least
+from sapwood.search.reasons.sides import NOBODY, first_at_least, set_side
 
 _FAR = 1e6  # for infinity, and for any step away from a constant
 _GAP_TO_VALUE = 3.0  # a normal row without the value is no near neighbour
@@ -86,20 +86,28 @@ def find_twin(reference: Reference, row: Floats, candidates: Ints) -> int:
 
 @kernel
 def nearest_cut_off(index: Index, box: Floats, side: int, above: bool) -> float:
-    """The value nearest to one end of a side, among the rows that only that end keeps out."""
+    """The value nearest to one end of a side, among the rows that only that end keeps out.
+
+    The nearest among the first rows leaves a narrow stretch to look through in all of them.
+    """
     feature, trial = int(box[side, 0]), box.copy()
     edge, bins = box[side, 1 if above else 2], index.bins[feature]
-    found, reach = np.empty(len(index.everyone), dtype=np.uint64), 0
-    at = min(first_at_least(index.highs[feature], bins, edge), bins - 1)
-    while True:  # look through ever more bins, since the nearest row is seldom far
-        far = max(at - reach, 0) if above else min(at + reach, bins - 1)
-        trial[side, 1] = index.lows[feature, far] if above else np.nextafter(edge, np.inf)
-        trial[side, 2] = np.nextafter(edge, -np.inf) if above else index.highs[feature, far]
-        nearest = np.nan
-        for row in list_rows(found, rows_in(index, trial, found, ALL)):
-            value = index.values[feature, row]
-            if value != edge and not (nearest >= value if above else nearest <= value):
-                nearest = value
-        if not np.isnan(nearest) or far == (0 if above else bins - 1):
-            return nearest
-        reach = 2 * reach + 1
+    at, nearest = min(first_at_least(index.highs[feature], bins, edge), bins - 1), np.nan
+    # The stretch is checked first, since it rules out the most.
+    set_side(trial, side, int(box[0, 0]), box[0, 1], box[0, 2])
+    for words in (len(index.everyone) // 32, len(index.everyone)):
+        found, reach = np.empty(words, dtype=np.uint64), 0
+        while True:  # look through ever more bins, since the nearest row is seldom far
+            far = max(at - reach, 0) if above else min(at + reach, bins - 1)
+            end = index.lows[feature, far] if above else index.highs[feature, far]
+            end = end if np.isnan(nearest) else nearest
+            start = np.nextafter(edge, -np.inf if above else np.inf)
+            set_side(trial, 0, feature, end if above else start, start if above else end)
+            for row in list_rows(found, rows_in(index, trial, found, ALL)):
+                value = index.values[feature, row]
+                if value != edge and not (nearest >= value if above else nearest <= value):
+                    nearest = value
+            if not np.isnan(nearest) or far == (0 if above else bins - 1):
+                break
+            reach = 2 * reach + 1
+    return nearest

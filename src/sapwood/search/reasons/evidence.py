@@ -10,7 +10,7 @@ from sapwood.base.arrays import Floats
 from sapwood.base.words import counted, listing, printable, rounded, shorten
 from sapwood.rules.condition import Condition, value_text
 from sapwood.rules.thresholds import bound_between, condition_on
-from sapwood.search.index import ALL, SAMPLE_ROWS, count_in
+from sapwood.search.index import ALL, SAMPLE_ROWS, Index, count_in
 from sapwood.search.reasons.distance import nearest_cut_off
 from sapwood.search.reasons.reference import Reference
 from sapwood.table.features import Encoding
@@ -86,7 +86,23 @@ def _round_end(reference: Reference, box: Floats, at: int, end: int, side: Side)
     setattr(side, "below" if end == 1 else "above", nearest)
 
 
-def tell(reference: Reference, sides: Sequence[Side], box: Floats, matched: int) -> str:
+class Counts:
+    """Counts the normal rows in boxes. Round thresholds recur, so each box is counted once."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._counts: dict[tuple[bytes, int], int] = {}
+
+    def within(self, box: Floats, first_rows: int = ALL) -> int:
+        key = (box.tobytes(), first_rows)
+        if key not in self._counts:
+            self._counts[key] = count_in(self._index, box, first_rows)
+        return self._counts[key]
+
+
+def tell(
+    reference: Reference, sides: Sequence[Side], box: Floats, matched: int, counts: Counts
+) -> str:
     """Dwell on the side that keeps the most normal rows out, with the others as its context.
 
     A threshold comes before a category, since it has a usual range to show.
@@ -96,16 +112,14 @@ def tell(reference: Reference, sides: Sequence[Side], box: Floats, matched: int)
     contexts = [np.delete(box, at, axis=0) for at in range(len(sides))]
     focus = max(
         range(len(sides)),
-        key=lambda at: (sides[at].bounded, count_in(reference.rows, contexts[at], SAMPLE_ROWS)),
+        key=lambda at: (sides[at].bounded, counts.within(contexts[at], SAMPLE_ROWS)),
     )
     side, others = sides[focus], [*sides[:focus], *sides[focus + 1 :]]
-    among = count_in(reference.rows, contexts[focus], ALL)
+    among = counts.within(contexts[focus])
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
     usual = _usual(side, matched)
     if side.bounded and reference.rows.has_gaps[side.feature]:
-        gaps = count_in(
-            reference.rows, np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]), ALL
-        )
+        gaps = counts.within(np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]))
         usual += f" (it is missing in {gaps:,})" if gaps else ""
     sentence = f"Among the {counted(among, 'normal row')}{' with ' * bool(where)}{where}, {usual}"
     bounded = [f"{other.name} is {other.shown()[0]}" for other in others if other.bounded]

@@ -13,7 +13,7 @@ from sapwood.rules.rule import Rule
 from sapwood.search.index import ALL, Index, build_index, count_in
 from sapwood.search.population import Rows
 from sapwood.search.reasons.boxes import Found, find_boxes
-from sapwood.search.reasons.evidence import Side, round_box, tell
+from sapwood.search.reasons.evidence import Counts, Side, round_box, tell
 from sapwood.search.reasons.reason import Reason, Scene
 from sapwood.search.reasons.reference import build_reference
 from sapwood.search.reasons.sides import NOBODY
@@ -78,7 +78,7 @@ class Reasoner:
 
     def explain(self, table: Table, company: Company | None = None) -> list[Reason]:
         rows = np.ascontiguousarray(encode(self._encodings, table).T)
-        left_out = np.full(len(rows), NOBODY)
+        left_out, counts = np.full(len(rows), NOBODY), Counts(self._reference.rows)
         categories = {
             at: e.feature.values(table)
             for at, e in enumerate(self._encodings)
@@ -94,6 +94,7 @@ class Reasoner:
                         rows[row],
                         lambda f, row=row: categories[f][row],
                         company,
+                        counts,
                     ),
                     _scene=Scene(self._backdrop, table, row),
                 )
@@ -129,7 +130,9 @@ class Reasoner:
     def _most_matched(self) -> float:
         return max(1, _MOST_MATCHED * len(self._positions))
 
-    def _reason(self, found: Found, row: Floats, category: Any, company: Company | None) -> Reason:
+    def _reason(
+        self, found: Found, row: Floats, category: Any, company: Company | None, counts: Counts
+    ) -> Reason:
         checked, matched = len(self._positions), int(found.matched)
         if found.twins >= 0:
             twin = int(self._positions[found.twins])
@@ -153,7 +156,7 @@ class Reasoner:
         )
         return Reason(
             _rule(sides),
-            tell(self._reference, sides, boxes[0], matched),
+            tell(self._reference, sides, boxes[0], matched, counts),
             matched,
             checked,
             chance=float(as_far + 1) / (len(self._usual_distances) + 1),
