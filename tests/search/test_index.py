@@ -42,10 +42,14 @@ def test_counts_equal_a_plain_scan(seed, rows):
 def test_the_nearest_value_cut_off_equals_a_plain_scan(seed, rows):
     values, boxes = values_and_boxes(seed, rows)
     index = build_index(values, Run())
-    for box in (box for box in boxes if not np.isnan(box[0, 1])):
-        others = values[int(box[0, 0]), naive.in_box(values, box[1:])]
-        below, above = others[others < box[0, 1]], others[others > box[0, 2]]
-        found = [nearest_cut_off(index, box, 0, keeps_above) for keeps_above in (True, False)]
+    for box in boxes:
+        side = seed % len(box)
+        feature, low, high = box[side]
+        if np.isnan(low):
+            continue
+        others = values[int(feature), naive.in_box(values, np.delete(box, side, axis=0))]
+        below, above = others[others < low], others[others > high]
+        found = [nearest_cut_off(index, box, side, keeps_above) for keeps_above in (True, False)]
         np.testing.assert_equal(found, [max(below, default=np.nan), min(above, default=np.nan)])
 
 
