@@ -5,8 +5,11 @@ import polars as pl
 from hypothesis import strategies as st
 
 from sapwood.base.options import ExplainKeywords
+from sapwood.table.features import Encoding, Feature
+from sapwood.table.table import Column
 from sapwood.tasks.study import Request, read_table
 
+NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
 SEEDS = st.integers(0, 2**32 - 1)
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables import SEEDS, mixed, numbers
+from tables import NUMBER, SEEDS, mixed, numbers
 
 import sapwood
 from sapwood import Explainer
@@ -12,8 +12,6 @@ from sapwood.base.running import Run
 from sapwood.search.reasons.boxes import Found, find_boxes
 from sapwood.search.reasons.reference import build_reference
 from sapwood.search.reasons.sides import NOBODY
-from sapwood.table.features import Encoding, Feature
-from sapwood.table.table import Column
 
 
 def why(normal, row, **options):
@@ -47,8 +45,7 @@ def test_the_kernel_finds_the_fewest_sides_and_the_true_distance(seed):
     row, *normal = numbers(seed, 120, 4)
     normal = np.array(normal)
     row[0], normal[:, 0] = np.exp(2 * row[0]), np.exp(2 * normal[:, 0])  # a heavy tail
-    encoding = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
-    reference = build_reference(normal.T.copy(), [encoding] * 4, Run())
+    reference = build_reference(normal.T.copy(), [NUMBER] * 4, Run())
     whole = [np.zeros(shape, np.int64) for shape in ((1, 1), 1, 1)]
     found = Found(np.zeros((1, 1, 2, 3)), *whole, np.zeros(1))
     find_boxes(reference, row[None], np.array([NOBODY]), found)

@@ -3,7 +3,7 @@ import numba
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables import SEEDS, numbers
+from tables import NUMBER, SEEDS, numbers
 
 from sapwood.base.running import Run
 from sapwood.search.index import SAMPLE_ROWS
@@ -11,10 +11,6 @@ from sapwood.search.jit import to_bools
 from sapwood.search.reasons.beam import deepen, new_beam, start_beam
 from sapwood.search.reasons.reference import build_reference
 from sapwood.search.reasons.sides import NOBODY, Sides, gather_sides
-from sapwood.table.features import Encoding, Feature
-from sapwood.table.table import Column
-
-NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
 
 
 @numba.njit

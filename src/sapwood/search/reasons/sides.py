@@ -56,14 +56,20 @@ def tight_side(
         set_side(box, at, feature, value if above else -np.inf, np.inf if above else value)
 
 
+@leaf
+def _leave_out(left_out: int, rows: Bits) -> int:
+    """Take the row out of `rows`. Return 1 if it was there, or else 0."""
+    if left_out == NOBODY or not rows[left_out >> 6] & bit(left_out):
+        return 0
+    rows[left_out >> 6] ^= bit(left_out)
+    return 1
+
+
 @inner
 def count_without(reference: Reference, box: Floats, left_out: int, found: Bits, most: int) -> int:
     """The normal rows in the box but for the one left out. Over `most`, it is not exact."""
     count = rows_in(reference.rows, box, found, most + (left_out != NOBODY))
-    if left_out != NOBODY and found[left_out >> 6] & bit(left_out):
-        found[left_out >> 6] &= ~bit(left_out)
-        count -= 1
-    return count
+    return count - _leave_out(left_out, found)
 
 
 @inner
@@ -85,10 +91,7 @@ def _sample_rows(reference: Reference, side: Floats, left_out: int, rows: Bits) 
         rows[word] = 0
     _flip_ranks_below(reference, feature, start, rows)
     _flip_ranks_below(reference, feature, stop, rows)
-    if left_out != NOBODY and rows[left_out >> 6] & bit(left_out):
-        rows[left_out >> 6] ^= bit(left_out)
-        return int(stop - start - 1)
-    return int(stop - start)
+    return int(stop - start) - _leave_out(left_out, rows)
 
 
 @leaf

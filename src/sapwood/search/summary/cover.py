@@ -196,9 +196,8 @@ class Cover:
         if drafts is None:
             return None
         # At full stakes most saplings would shrink to nothing, so they first grow at low ones.
-        eased = np.where(self.grid.odd, 1, EASE) * stakes.gains
-        fresh = drafts.take(slice(1, None))
-        improve(self.grid, stakes._replace(gains=eased, prices=EASE * stakes.prices), fresh, False)
+        eased = self._eased(stakes, EASE)._replace(prices=EASE * stakes.prices)
+        improve(self.grid, eased, drafts.take(slice(1, None)), False)
         if current is None and not self.seeds:
             self._narrow(drafts.take(slice(1)), stakes)
         drafts = joined([drafts, *self.shelf.best(stakes, FROM_SHELF)])
@@ -226,8 +225,11 @@ class Cover:
         gains, odd = stakes.gains * to_bools(stakes.open_rows, len(self.grid.odd)), self.grid.odd
         balanced = gains[odd].sum() / -gains[~odd].sum()
         for share in np.geomspace(min(balanced, 1), 1, NARROWINGS, endpoint=False):
-            eased = stakes._replace(gains=np.where(odd, 1, share) * stakes.gains)
-            improve(self.grid, eased, blank, False)
+            improve(self.grid, self._eased(stakes, share), blank, False)
+
+    def _eased(self, stakes: Stakes, share: float) -> Stakes:
+        """The stakes with a false alarm at this share of its cost."""
+        return stakes._replace(gains=np.where(self.grid.odd, 1, share) * stakes.gains)
 
     def _starts(self, open_rows: Bits, saplings: int, current: Pick | None) -> Drafts | None:
         """The current rule or a blank one, and then saplings or seeds for uncovered anomalies."""

@@ -65,8 +65,7 @@ def to_rule(
 ) -> tuple[Rule, Bools]:
     slots = sorted(pick.slots, key=lambda slot: (pick.bounds[slot, 0], -pick.bounds[slot, 2]))
     passes = [pick.passes(slot, grid) for slot in slots]
-    own = pick.rows & real & (gains > TIE_BREAK)
-    if from_inside and own.any():
+    if from_inside and (own := pick.rows & real & (gains > TIE_BREAK)).any():
         for at, bound in enumerate(pick.bounds[slots]):
             passes[at] &= _as_far_as(own, bound, features[bound[FEATURE]])
     conditions = []
