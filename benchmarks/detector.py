@@ -6,16 +6,17 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import NUMERIC_SETS, labelled, print_table, verdict
-from sapwood.base.options import ExplainKeywords
+from sapwood.base.options import resolve
+from sapwood.data.roles import assign_roles
 from sapwood.detect.builtin import BuiltInDetector
-from sapwood.table.roles import assign_roles
-from sapwood.tasks.study import Request, read_table
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import read_table
 
 
 def built_in_scores(frame):
-    request = Request.of(None, {}, ExplainKeywords)
+    request = Request(resolve({}, None))
     table, *_ = read_table(frame, request, [])
-    features = assign_roles(table, request.columns, {}).features
+    features = assign_roles(table, request.options, {}).features
     return BuiltInDetector(table, features, request.run).scores(table, request.run)
 
 

@@ -1,5 +1,6 @@
 """A generated table and rules on it, full of what engines disagree about."""
 
+import contextlib
 import itertools
 import math
 import random
@@ -7,7 +8,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
-from sapwood import Condition, Rule, RuleSet
+from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood.expr.terms import TERMS
+from sapwood.expr.tests import TESTS
 
 BIG = 2**53
 ZONE = "America/St_Johns"
@@ -104,8 +107,32 @@ def conditions():
         yield from _tests(name, [], [[1], [6, 7]], term="weekday", **storage)
 
 
+# For each kind of column: one of them, and values that tests of it could take.
+EXAMPLES = {
+    "number": ("real", [0.2, [7, 0.1]]),
+    "text": (NAME, [["tcp", "a b"]]),
+    "boolean": ("select", [[True]]),
+    "time": ("moment", [_MOMENTS[5]]),
+    "epoch seconds": ("seconds", [_SECONDS[5]]),
+    "epoch milliseconds": ("millis", []),
+    "other": ("real", []),
+}
+
+
+def registered_conditions():
+    """Every registered term with every registered test, on each kind of column that it takes."""
+    values = [None, 1, *(value for _, given in EXAMPLES.values() for value in given)]
+    for term, op, value in itertools.product(TERMS.values(), TESTS, values):
+        for kind in dict.fromkeys(term.kinds):
+            with contextlib.suppress(InputError):  # the value does not suit the test or the kind
+                columns = [EXAMPLES[kind][0], "whole"][: term.operands]
+                yield Condition(columns, op, value, term=term.name, kind=kind)
+
+
 def lone_rules():
-    return [Rule([condition]) for condition in conditions()]
+    return [
+        Rule([condition]) for condition in dict.fromkeys([*conditions(), *registered_conditions()])
+    ]
 
 
 def rule_sets(count=25):

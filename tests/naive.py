@@ -33,7 +33,7 @@ def term(condition, row):
     if condition.term == "ratio":
         value = left / right if right else None
     else:
-        value = left - right if condition.term == "difference" else left * right
+        value = {"difference": left - right, "product": left * right}[condition.term]
     return None if is_gap(value) else value
 
 
@@ -43,7 +43,7 @@ def holds(condition, row):
         return condition.op == ("is missing" if value is None else "is present")
     if condition.op in COMPARE:
         return COMPARE[condition.op](value, condition.value)
-    return (value in condition.value) == (condition.op == "in")
+    return (value in condition.value) == {"in": True, "not in": False}[condition.op]
 
 
 def matches(rule, frame):

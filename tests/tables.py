@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 from hypothesis import strategies as st
 
-from sapwood.base.options import ExplainKeywords
-from sapwood.table.features import Encoding, Feature
-from sapwood.table.table import Column
-from sapwood.tasks.study import Request, read_table
+from sapwood.base.options import resolve
+from sapwood.base.table import Column
+from sapwood.data.features import Encoding, Feature
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import read_table
 
 NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
 SEEDS = st.integers(0, 2**32 - 1)
@@ -58,5 +59,7 @@ def noted(result, words):
 def read(data, **options):
     """The typed cells by column, and the notes on reading them."""
     notes = []
-    table, *_ = read_table(data, Request.of(None, options, ExplainKeywords), notes)
-    return {name: values.to_list() for name, values in table.cells.items()}, " ".join(notes)
+    table, *_ = read_table(data, Request(resolve(options, None)), notes)
+    return {name: values.to_list() for name, values in table.cells.items()}, " ".join(
+        map(str, notes)
+    )

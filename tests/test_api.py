@@ -1,3 +1,4 @@
+import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -78,5 +79,23 @@ def test_the_public_surface():
     assert set(sapwood.__all__) == {*surface, *others}
     for name, members in surface.items():
         public = getattr(sapwood, name)
-        found = {*dir(public), *getattr(public, "__annotations__", ())}
+        found = {*dir(public), *getattr(public, "__dataclass_fields__", ())}
         assert {member for member in found if member[0] != "_"} == set(members.split())
+
+
+def test_a_pickled_reason_holds_no_other_data_and_can_still_be_drawn(explained):
+    pickled = pickle.dumps(explained.reasons[1])
+    assert len(pickled) < 8_000
+    assert b"flow_id" not in pickled
+    assert "this row" in pickle.loads(pickled).plot().get_legend_handles_labels()[1]
+
+
+def test_signatures_spell_out_the_options():
+    assert inspect.signature(sapwood.summarize).parameters["max_rules"].default == 10
+    assert "check" not in inspect.signature(sapwood.summarize).parameters
+
+
+def test_the_references_arguments_go_by_position(explained):
+    rules = explained.rules[:2]
+    assert "product: zeek" in rules.to_sigma({"product": "zeek"})
+    assert rules.to_sql("duckdb", "flows").endswith('FROM "flows"')

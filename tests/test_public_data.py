@@ -5,7 +5,8 @@ import pytest
 from tables import noted, read
 
 import sapwood
-from benchmarks import summary
+from benchmarks import peers, reasons, summary
+from benchmarks.common import labelled
 
 
 def test_the_air_quality_csv_and_workbook_agree(public):
@@ -46,3 +47,27 @@ def test_no_gene_is_dropped_for_being_all_different(public):
 @pytest.mark.parametrize("case", [summary.letter, summary.fraud, summary.machines])
 def test_the_summary_meets_its_targets(case):
     assert {row[-1] for row in case()} == {"met"}
+
+
+@pytest.mark.usefixtures("public")
+def test_the_summary_has_lost_no_accuracy():
+    runs = summary.splits(["annthyroid", "cardio", "pageblocks", "pendigits"], seeds=1)
+    score, conditions = np.mean([summary.held_out(peers.summary, *run) for run in runs], axis=0)
+    assert score >= 0.84
+    assert conditions <= 20
+
+
+@pytest.mark.usefixtures("public")
+def test_reasons_have_lost_no_accuracy():
+    for kind, plant, least in (
+        ("spike", reasons.spikes, 0.98),
+        ("pair", reasons.broken_pairs, 0.9),
+    ):
+        hits = []
+        for name in ("cardio", "pendigits"):
+            frame, labels = labelled(f"numeric/{name}")
+            normal = frame[~labels].astype(float)
+            rows, altered = plant(normal, np.random.default_rng(0))
+            found = sapwood.Explainer(normal.drop(index=rows.index)).why(rows)
+            hits += map(set.__contains__, reasons.columns_of(found), altered)
+        assert np.mean(hits) >= least, kind

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from sapwood.base.version import VERSION as _VERSION
 
 if _TYPE_CHECKING:
-    from sapwood.api import Explainer, Explanation, explain, grow_forest, summarize
     from sapwood.base.errors import InputError
-    from sapwood.estimator import SaplingRuleClassifier
-    from sapwood.rules.condition import Condition
-    from sapwood.rules.measures import HeldOut, Stats
-    from sapwood.rules.rule import Rule
-    from sapwood.rules.ruleset import RuleSet, load
-    from sapwood.search.forest.forest import Forest
-    from sapwood.search.reasons.reason import Reason
+    from sapwood.expr.condition import Condition
+    from sapwood.expr.measures import HeldOut, Stats
+    from sapwood.public.estimator import SaplingRuleClassifier
+    from sapwood.public.explainer import Explainer
+    from sapwood.public.explanation import Explanation
+    from sapwood.public.forest import Forest
+    from sapwood.public.functions import explain, grow_forest, summarize
+    from sapwood.public.reason import Reason
+    from sapwood.public.rule import Rule
+    from sapwood.public.ruleset import RuleSet, load
 
 __version__ = _VERSION
 
@@ -41,16 +43,13 @@ __all__ = [
 
 # Names load on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 _HOMES = {
-    "Condition": "rules.condition",
-    "Forest": "search.forest.forest",
-    "HeldOut": "rules.measures",
+    "Condition": "expr.condition",
+    "HeldOut": "expr.measures",
     "InputError": "base.errors",
-    "Reason": "search.reasons.reason",
-    "Rule": "rules.rule",
-    "RuleSet": "rules.ruleset",
-    "SaplingRuleClassifier": "estimator",
-    "Stats": "rules.measures",
-    "load": "rules.ruleset",
+    "SaplingRuleClassifier": "public.estimator",
+    "Stats": "expr.measures",
+    "load": "public.ruleset",
+    **dict.fromkeys(("explain", "grow_forest", "summarize"), "public.functions"),
 }
 
 if not _TYPE_CHECKING:
@@ -58,7 +57,8 @@ if not _TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'sapwood' has no attribute {name!r}")
-        return getattr(_import_module(f"sapwood.{_HOMES.get(name, 'api')}"), name)
+        home = _HOMES.get(name, f"public.{name.lower()}")
+        return getattr(_import_module(f"sapwood.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -123,3 +123,8 @@ def test_bad_input_outside_memory(saved, tmp_path):
     saved(b"PAR1", "third.parquet")
     with pytest.raises(InputError, match="Parquet files only, or CSV files only"):
         sapwood.explain(tmp_path)
+
+
+def test_a_split_by_a_time_of_day(flows):
+    rows = duckdb.connect().from_arrow(flows.with_columns(pl.col("time").dt.time()).to_arrow())
+    assert sapwood.summarize(rows, "alert", ignore="kind", split_by="time").held_out.recall > 0.8

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from tables import SEEDS
 
 from sapwood.base.running import Run
-from sapwood.search.index import ALL, build_index, count_in, count_rows
-from sapwood.search.jit import to_bits, to_bools
+from sapwood.search.kernels.index import ALL, build_index, count_in, count_rows
+from sapwood.search.kernels.jit import to_bits, to_bools
 from sapwood.search.reasons.distance import nearest_cut_off
 
 ROWS = st.sampled_from([1, 63, 64, 65, 500, 40_000])

@@ -1,21 +1,248 @@
-"""Every keyword, in groups. A keyword means one thing wherever it applies."""
+"""Every option, declared once: for the functions, the estimator, the flags and the help."""
 
+import functools
+import inspect
 import math
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, TypeAlias, TypedDict, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypedDict, TypeVar, cast, get_args
 
-from sapwood.base.errors import InputError, require_whole
+from sapwood.base.errors import InputError, require_choice, require_whole
 from sapwood.base.words import option
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
 Code: TypeAlias = str | float
-Group = TypeVar("Group")
+Codes: TypeAlias = Code | Iterable[Code] | None
+Check: TypeAlias = Callable[[str, Any], None]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
-MOST_RULES = 50
-MOST_CONDITIONS = 12
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    takes: str = ""  # the value's name in the help
+    default: Any = None
+    check: Check | None = None  # of any value but the default
+    flag: Any = None  # the flag's type, where it is not that of the default, or text
+
+
+def _whole(least: int, most: int | None = None) -> Check:
+    return lambda name, value: require_whole(name, value, least, most)
+
+
+def _one_of(*choices: str) -> Check:
+    return lambda name, value: require_choice(name, value, choices)
+
+
+def _such_that(holds: Callable[[Any], bool], demand: str) -> Check:
+    def check(name: str, value: Any) -> None:
+        if not holds(value):
+            raise InputError(f"{name} {demand}; got {value!r}.")
+
+    return check
+
+
+def _is_count_or_share(top: object) -> bool:
+    if isinstance(top, Integral):
+        return int(top) >= 1 and not isinstance(top, bool)
+    return isinstance(top, Real) and 0 < float(top) < 1
+
+
+def _columns(text: str) -> Option:
+    return Option(text, "COLS", flag=list[str])
+
+
+_MARK = _such_that(lambda mark: mark in (".", ","), "must be '.' or ','")
+_PATTERN = _such_that(lambda text: "%" in str(text), "takes a pattern such as '%d/%m/%Y'")
+_TOP = _such_that(_is_count_or_share, "is a count such as 50, or a share below 1 such as 0.01")
+_NUMBER = _such_that(lambda x: isinstance(x, Real) and not math.isnan(x), "must be a number")
+_BETA = _such_that(lambda x: isinstance(x, Real) and 0 < float(x) < math.inf, "must be above 0")
+_THREADS = _such_that(
+    lambda n: isinstance(n, Integral) and (int(n) > 0 or n == -1), "must be a whole number above 0"
+)
+
+
+class FileOptions(TypedDict, total=False):
+    sheet: Annotated[str | int | None, Option("The sheet of a workbook.", "NAME")]
+    encoding: Annotated[str, Option("The text's encoding, such as cp1252.", "NAME", "utf-8")]
+    skip_rows: Annotated[int | None, Option("Rows above the header.", "N", None, _whole(0), int)]
+    decimal: Annotated[str | None, Option("The decimal mark: '.' or ','.", "MARK", None, _MARK)]
+    date_format: Annotated[str | None, Option("Such as %d/%m/%Y.", "FORMAT", None, _PATTERN)]
+
+
+class AnomalyOption(TypedDict, total=False):
+    anomaly: Annotated[
+        object, Option("A label that means an anomaly. Repeat for more.", "VALUE", flag=list[str])
+    ]
+
+
+class LabelOptions(AnomalyOption, FileOptions, total=False):
+    normal: Annotated[
+        object, Option("A label of normal rows; all others are anomalies.", "VALUE", flag=list[str])
+    ]
+
+
+class ThreadOption(TypedDict, total=False):
+    n_jobs: Annotated[
+        int | None, Option("Threads. The default is one for each core.", "N", None, _THREADS, int)
+    ]
+
+
+class RunOptions(ThreadOption, total=False):
+    seed: Annotated[
+        int, Option("The same seed gives the same result.", "N", 0, _whole(0, 2**32 - 1))
+    ]
+    progress: Annotated[bool, Option("Show progress. The default is to, on a terminal.", "", False)]
+
+
+class KindOptions(TypedDict, total=False):
+    categorical: Annotated[Names, _columns("Read these as categories.")]
+    numeric: Annotated[Names, _columns("Read these as amounts.")]
+    missing: Annotated[
+        Codes | Mapping[Any, Codes],
+        Option("A code for a missing value: -200, or COL=-200.", "CODE", flag=list[str]),
+    ]
+
+
+class TableOptions(KindOptions, FileOptions, RunOptions, total=False):
+    id: Annotated[str | None, Option("Name rows by this column.", "COL")]
+    ignore: Annotated[Names, _columns("Leave these out. Repeat the flag, or separate with commas.")]
+    keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
+
+
+class FlagOptions(LabelOptions, TableOptions, total=False):
+    scores: Annotated[
+        object,
+        Option("A column of scores. With no label or score, a built-in detector runs.", "COL"),
+    ]
+    detector: Annotated[Any, Option("A model, or a function that gives scores.")]
+    top: Annotated[
+        float | None, Option("Flag this many rows (50) or this share (0.01).", "N", None, _TOP)
+    ]
+    threshold: Annotated[
+        float | None, Option("Flag scores at or beyond this one.", "SCORE", None, _NUMBER, float)
+    ]
+    low: Annotated[bool, Option("Lower scores are odder.", "", False)]
+
+
+class SizeOption(TypedDict, total=False):
+    max_conditions: Annotated[int, Option("The most conditions in a rule.", "N", 4, _whole(1, 12))]
+
+
+class RuleOptions(SizeOption, total=False):
+    max_rules: Annotated[int, Option("The most rules in the summary.", "N", 10, _whole(1, 50))]
+    beta: Annotated[float, Option("Above 1 favours recall, below 1 precision.", "B", 1.0, _BETA)]
+    pairs: Annotated[bool, Option("Allow a − b, a × b and a ÷ b.", "", True)]
+
+
+class SearchOptions(FlagOptions, RuleOptions, total=False):
+    split_by: Annotated[str | None, Option("Hold out the latest rows by this column.", "COL")]
+
+
+class ExplainOptions(SearchOptions, total=False):
+    check: Annotated[
+        str | None, Option("Break each rule's rows down by this column, which no rule uses.", "COL")
+    ]
+
+
+class ExplainerOptions(TableOptions, SizeOption, total=False):
+    pass
+
+
+class WhyOptions(FlagOptions, SizeOption, total=False):
+    pass
+
+
+class ForestOptions(FlagOptions, total=False):
+    saplings: Annotated[int, Option("Saplings for each anomaly.", "N", 10, _whole(1))]
+    size: Annotated[int, Option("Normal rows in a grow set.", "N", 100, _whole(1))]
+    sampling: Annotated[
+        str, Option("uniform or nearest.", "HOW", "uniform", _one_of("uniform", "nearest"))
+    ]
+    placement: Annotated[
+        str,
+        Option("Thresholds: tight or midpoint.", "WHERE", "tight", _one_of("tight", "midpoint")),
+    ]
+    ties: Annotated[
+        str,
+        Option("Between splits: random or margin.", "HOW", "random", _one_of("random", "margin")),
+    ]
+
+
+class EstimatorOptions(RuleOptions, AnomalyOption, KindOptions, ThreadOption, total=False):
+    random_state: Annotated[Any, Option("A seed, or a NumPy RandomState.", "", 0)]
+
+
+class Options(ExplainOptions, ForestOptions, total=False):
+    """All of them, as `resolve` gives them to the parts below the public surface."""
+
+    labels: Annotated[object, Option("The column that says which rows are anomalies.", "COL")]
+
+
+def declared(group: type) -> dict[str, Option]:
+    return {name: get_args(hint)[1] for name, hint in group.__annotations__.items()}
+
+
+def defaults(group: type) -> dict[str, Any]:
+    return {name: entry.default for name, entry in declared(group).items()}
+
+
+DEFAULTS = cast("Options", defaults(Options))
+COLUMN_LISTS = [name for name, entry in declared(Options).items() if entry.takes == "COLS"]
+_RIVALS = (("labels", "scores", "detector"), ("anomaly", "normal"), ("labels", "top", "threshold"))
+
+
+def with_options(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Spell out the function's `**options: Unpack[Group]` in its signature, and refuse others."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in defaults(get_args(rest.annotation)[0]).items()
+    ]
+    spelled = signature.replace(parameters=[*own, *keywords])
+
+    @functools.wraps(function)
+    def checked(*arguments: Arguments.args, **given: Arguments.kwargs) -> Result:
+        for name in given.keys() - spelled.parameters.keys():
+            close = get_close_matches(name, spelled.parameters, n=1)
+            advice = f". Did you mean {close[0]!r}?" if close else ""
+            raise TypeError(f"unexpected keyword argument {name!r}{advice}")
+        return function(*arguments, **given)
+
+    checked.__signature__ = spelled  # type: ignore[attr-defined]
+    return checked
+
+
+def resolve(given: Mapping[str, Any], labels: object = None) -> Options:
+    """The given options, checked, with the defaults of all the others."""
+    options = {**DEFAULTS, "labels": labels, **given}
+    for name, entry in declared(Options).items():
+        if entry.check and options[name] is not entry.default:
+            entry.check(option(name), options[name])
+    for rivals in _RIVALS:
+        if len(both := [option(name) for name in rivals if options[name] is not None]) > 1:
+            raise InputError(f"Give {both[0]} or {both[1]}, not both.")
+    if options["labels"] is None and not options["anomaly"] is options["normal"] is None:
+        raise InputError(f"Naming anomalous or normal values needs {option('labels')}.")
+    if options["low"] and options["scores"] is options["detector"] is None:
+        raise InputError(f"{option('low')} applies to scores, and none were given.")
+    codes = (
+        options["missing"]
+        if isinstance(options["missing"], Mapping)
+        else {None: options["missing"]}
+    )
+    options["missing"] = {key if key is None else str(key): as_tuple(codes[key]) for key in codes}
+    options["id"] = None if options["id"] is None else str(options["id"])
+    return cast("Options", options | {name: as_names(options[name]) for name in COLUMN_LISTS})
+
+
+def missing_codes(options: Options) -> dict[str | None, tuple[Code, ...]]:
+    """The codes of resolved options by column. None stands for every column."""
+    return cast("dict[str | None, tuple[Code, ...]]", options["missing"] or {})
 
 
 def as_tuple(given: object) -> tuple[Any, ...]:
@@ -27,197 +254,5 @@ def as_tuple(given: object) -> tuple[Any, ...]:
     return tuple(item.item() if hasattr(item, "item") else item for item in given)
 
 
-def as_names(given: Names) -> tuple[str, ...]:
+def as_names(given: object) -> tuple[str, ...]:
     return tuple(str(name) for name in as_tuple(given))
-
-
-class FileKeywords(TypedDict, total=False):
-    sheet: str | int | None
-    encoding: str
-    skip_rows: int | None
-    decimal: str | None
-    date_format: str | None
-
-
-class LabelKeywords(FileKeywords, total=False):
-    anomaly: object
-    normal: object
-
-
-class RunKeywords(TypedDict, total=False):
-    seed: int
-    n_jobs: int | None
-    progress: bool
-
-
-class TableKeywords(FileKeywords, RunKeywords, total=False):
-    id: str | None
-    ignore: Names
-    keep: Names
-    categorical: Names
-    numeric: Names
-    missing: Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
-
-
-class FlagKeywords(TableKeywords, LabelKeywords, total=False):
-    scores: object
-    detector: object
-    top: float | None
-    threshold: float | None
-    low: bool
-
-
-class SearchKeywords(FlagKeywords, total=False):
-    max_rules: int
-    max_conditions: int
-    beta: float
-    pairs: bool
-    split_by: str | None
-
-
-class ExplainKeywords(SearchKeywords, total=False):
-    check: str | None
-
-
-class ExplainerKeywords(TableKeywords, total=False):
-    max_conditions: int
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    sheet: str | int | None = None
-    encoding: str = "utf-8"
-    skip_rows: int | None = None
-    decimal: str | None = None
-    date_format: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.skip_rows is not None:
-            require_whole(option("skip_rows"), self.skip_rows, 0)
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"{option('decimal')} must be '.' or ','; got {self.decimal!r}.")
-        if self.date_format is not None and "%" not in self.date_format:
-            raise InputError(f"{option('date_format')} takes a pattern such as '%d/%m/%Y'.")
-
-
-@dataclass
-class ColumnOptions:
-    id: str | None = None
-    ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    missing: Any = None
-
-    def __post_init__(self) -> None:
-        self.id = None if self.id is None else str(self.id)
-        self.ignore, self.keep = as_names(self.ignore), as_names(self.keep)
-        self.categorical, self.numeric = as_names(self.categorical), as_names(self.numeric)
-        # From here on, codes by column; None stands for every column.
-        codes = self.missing if isinstance(self.missing, Mapping) else {None: self.missing}
-        self.missing = {
-            None if name is None else str(name): as_tuple(given) for name, given in codes.items()
-        }
-        for one, other in (("ignore", "keep"), ("categorical", "numeric")):
-            if both := set(getattr(self, one)) & set(getattr(self, other)):
-                raise InputError(f"{min(both)!r} is in both {option(one)} and {option(other)}.")
-
-    @property
-    def named(self) -> list[str]:
-        singles = [name for name in (self.id, *self.missing) if name is not None]
-        return [*singles, *self.ignore, *self.keep, *self.categorical, *self.numeric]
-
-    def split_at_commas(self, present: Collection[str]) -> None:
-        """`--ignore a,b` names two columns, unless one column has that name."""
-        for option_name in ("ignore", "keep", "categorical", "numeric"):
-            given = [
-                [name] if name in present else name.split(",")
-                for name in getattr(self, option_name)
-            ]
-            setattr(
-                self,
-                option_name,
-                tuple(
-                    name if name in present else name.strip() for names in given for name in names
-                ),
-            )
-
-    def codes_for(self, name: str) -> tuple[Code, ...]:
-        return (*self.missing.get(None, ()), *self.missing.get(name, ()))
-
-
-@dataclass(frozen=True)
-class FlagOptions:
-    labels: object = None
-    scores: object = None
-    detector: Any = None
-    anomaly: object = None
-    normal: object = None
-    top: float | None = None
-    threshold: float | None = None
-    low: bool = False
-
-    def __post_init__(self) -> None:
-        for rivals in (
-            ("labels", "scores", "detector"),
-            ("anomaly", "normal"),
-            ("labels", "top", "threshold"),
-        ):
-            given = [option(name) for name in rivals if getattr(self, name) is not None]
-            if len(given) > 1:
-                raise InputError(f"Give {given[0]} or {given[1]}, not both.")
-        if self.labels is None and (self.anomaly is not None or self.normal is not None):
-            raise InputError(f"Naming anomalous or normal values needs {option('labels')}.")
-        if self.low and self.scores is None and self.detector is None:
-            raise InputError(f"{option('low')} applies to scores, and none were given.")
-        if self.top is not None and not _is_count_or_share(self.top):
-            raise InputError(
-                f"{option('top')} is a count such as 50, or a share below 1 such as 0.01; "
-                f"got {self.top!r}."
-            )
-        if self.threshold is not None and not (
-            isinstance(self.threshold, Real) and not math.isnan(self.threshold)
-        ):
-            raise InputError(f"{option('threshold')} must be a number; got {self.threshold!r}.")
-
-
-def _is_count_or_share(top: object) -> bool:
-    if isinstance(top, Integral):
-        return int(top) >= 1 and not isinstance(top, bool)
-    return isinstance(top, Real) and 0 < float(top) < 1
-
-
-@dataclass(frozen=True)
-class SearchOptions:
-    max_rules: int = 10
-    max_conditions: int = 4
-    beta: float = 1.0
-    pairs: bool = True
-    split_by: str | None = None
-
-    def __post_init__(self) -> None:
-        require_whole(option("max_rules"), self.max_rules, 1, MOST_RULES)
-        require_whole(option("max_conditions"), self.max_conditions, 1, MOST_CONDITIONS)
-        if not (isinstance(self.beta, Real) and 0 < float(self.beta) < math.inf):
-            raise InputError(f"{option('beta')} must be a number above 0; got {self.beta!r}.")
-
-
-@dataclass
-class Keywords:
-    """Deals a call's keywords out to their groups."""
-
-    given: dict[str, Any]
-
-    @classmethod
-    def checked(cls, given: Mapping[str, Any], accepted: type) -> "Keywords":
-        """`accepted` is the TypedDict that lists the call's keywords."""
-        for name in given:
-            if name not in accepted.__annotations__:
-                close = get_close_matches(name, accepted.__annotations__, n=1)
-                advice = f". Did you mean {close[0]!r}?" if close else ""
-                raise TypeError(f"unexpected keyword argument {name!r}{advice}")
-        return cls(dict(given))
-
-    def take(self, group: type[Group]) -> Group:
-        names = [entry.name for entry in fields(group)]  # type: ignore[arg-type]
-        return group(**{name: self.given[name] for name in names if name in self.given})

@@ -7,11 +7,27 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
+from weakref import WeakSet
 
 from sapwood.base.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_scratch_folders: "WeakSet[TemporaryDirectory[str]]" = WeakSet()
+
+
+def scratch_folder() -> "TemporaryDirectory[str]":
+    folder = TemporaryDirectory(prefix="sapwood-")
+    _scratch_folders.add(folder)
+    return folder
+
+
+def remove_scratch_folders() -> None:
+    """For a process that is about to end without running its finalizers."""
+    for folder in list(_scratch_folders):
+        folder.cleanup()
 
 
 def refuse_overwrite(target: PathLike, *inputs: PathLike | None) -> None:

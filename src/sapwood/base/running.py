@@ -10,8 +10,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from sapwood.base.errors import require_whole
-from sapwood.base.words import option
+from sapwood.base.options import Options
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,10 +47,9 @@ class Run:
     n_jobs: int | None = None
     progress: bool = False
 
-    def __post_init__(self) -> None:
-        require_whole(option("seed"), self.seed, 0, 2**32 - 1)
-        if self.n_jobs not in (None, -1):
-            require_whole(option("n_jobs"), self.n_jobs, 1)
+    @classmethod
+    def of(cls, options: Options) -> "Run":
+        return cls(options["seed"], options["n_jobs"], options["progress"])
 
     @property
     def threads(self) -> int:

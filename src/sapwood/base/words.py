@@ -16,8 +16,11 @@ def option(keyword: str, value: object = None) -> str:
     """Name an option as this user would type it: `--skip-rows 2` or `skip_rows=2`."""
     if not on_command_line.get():
         return f"{keyword}=" + ("" if value is None else repr(value))
-    flag = "--" + {"labels": "label", "scores": "score"}.get(keyword, keyword).replace("_", "-")
-    return flag if value is None else f"{flag} {shlex.quote(str(value))}"
+    return flag_name(keyword) + ("" if value is None else f" {shlex.quote(str(value))}")
+
+
+def flag_name(keyword: str) -> str:
+    return "--" + {"labels": "label", "scores": "score"}.get(keyword, keyword).replace("_", "-")
 
 
 def printable(text: str) -> str:

@@ -9,19 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from sapwood.base.errors import InputError
+from sapwood.base.options import ExplainOptions, ForestOptions, LabelOptions, WhyOptions
+from sapwood.base.output import remove_scratch_folders
 from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
-from sapwood.cli.flags import (
-    COLUMNS,
-    CONDITIONS,
-    FILES,
-    LABELS,
-    PROGRESS,
-    RUNNING,
-    SCORES,
-    SEARCH,
-    taking,
-)
+from sapwood.cli.flags import taking
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -59,16 +51,9 @@ def sapwood(
 
 
 @app.command()
-@taking(LABELS, SCORES, COLUMNS, SEARCH, CONDITIONS, FILES, RUNNING)
+@taking(ExplainOptions)
 def explain(
     file: File,
-    check: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COL",
-            help="Break each rule's rows down by this column, which the search does not use.",
-        ),
-    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write rules.json, reasons.csv and report.html here."),
@@ -80,13 +65,13 @@ def explain(
     **flags: Any,
 ) -> None:
     """Describe the anomalies in a few rules."""
-    from sapwood.cli import commands
+    from sapwood.cli.explain import run_explain
 
-    commands.explain(file, out, flags | {"check": check}, kinds=kinds, json=json)
+    run_explain(file, out, flags, kinds=kinds, json=json)
 
 
 @app.command()
-@taking(LABELS, SCORES, COLUMNS, CONDITIONS, FILES, RUNNING)
+@taking(WhyOptions)
 def why(
     file: File,
     rows: Annotated[
@@ -100,13 +85,13 @@ def why(
     **flags: Any,
 ) -> None:
     """Say why each of these rows is odd, or that it is not."""
-    from sapwood.cli import commands
+    from sapwood.cli.why import run_why
 
-    commands.why(file, rows, flags, json=json)
+    run_why(file, rows, flags, json=json)
 
 
 @app.command()
-@taking(LABELS, SCORES, COLUMNS, FILES, RUNNING)
+@taking(ForestOptions)
 def forest(
     file: File,
     rank: Annotated[
@@ -119,15 +104,6 @@ def forest(
     show: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many rules to print. JSON has them all.")
     ] = 20,
-    saplings: Annotated[int, typer.Option(metavar="N", help="Saplings for each anomaly.")] = 10,
-    size: Annotated[int, typer.Option(metavar="N", help="Normal rows in a grow set.")] = 100,
-    sampling: Annotated[str, typer.Option(metavar="HOW", help="uniform or nearest.")] = "uniform",
-    placement: Annotated[
-        str, typer.Option(metavar="WHERE", help="Thresholds: tight or midpoint.")
-    ] = "tight",
-    ties: Annotated[
-        str, typer.Option(metavar="HOW", help="Between equal splits: random or margin.")
-    ] = "random",
     tau: Annotated[
         float, typer.Option(metavar="SHARE", help="The share of saplings to aggregate.")
     ] = 0.95,
@@ -138,20 +114,13 @@ def forest(
     **flags: Any,
 ) -> None:
     """Run the published method: grow saplings, aggregate them and rank the rules."""
-    from sapwood.cli import commands
+    from sapwood.cli.forest import Ranking, run_forest
 
-    growth = commands.Growth(saplings, size, sampling, placement, ties)
-    commands.forest(
-        file,
-        growth,
-        commands.Ranking(tau, rival_support, rank, above or [], show),
-        flags,
-        json=json,
-    )
+    run_forest(file, Ranking(tau, rival_support, rank, above or [], show), flags, json=json)
 
 
 @app.command()
-@taking(LABELS, FILES, PROGRESS)
+@taking(LabelOptions, "progress")
 def apply(
     rules: Rules,
     file: File,
@@ -163,9 +132,9 @@ def apply(
     **flags: Any,
 ) -> None:
     """Mark each row with the rules that it matches. With --label, report how they hold up."""
-    from sapwood.cli import commands
+    from sapwood.cli.apply import run_apply
 
-    commands.apply(rules, file, out, flags, json=json)
+    run_apply(rules, file, out, flags, json=json)
 
 
 @app.command()
@@ -185,7 +154,7 @@ def export(
     ] = None,
 ) -> None:
     """Print the rules as SQL or as Sigma."""
-    from sapwood.cli.exporting import export_rules
+    from sapwood.cli.export import export_rules
 
     sys.stdout.write(export_rules(rules, to, table, logsource or []))
 
@@ -200,16 +169,9 @@ def main() -> None:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2)
     except SystemExit as stop:
-        if stop.code == 130:
-            _leave_now(130)
+        if stop.code == 130:  # Ctrl-C must not wait for threads to finish their work
+            remove_scratch_folders()
+            os._exit(130)
         raise
     finally:
         gc.freeze()  # spares a last collection of everything that was imported
-
-
-def _leave_now(status: int) -> None:
-    """After Ctrl-C, remove scratch folders but do not wait for threads to finish their work."""
-    import atexit
-
-    atexit._run_exitfuncs()
-    os._exit(status)

@@ -10,8 +10,8 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.running import Run, chunks
-from sapwood.table.features import Feature, encode, fit_encodings, spreads
-from sapwood.table.table import Table
+from sapwood.base.table import Table
+from sapwood.data.features import Feature, encode, fit_encodings, spreads
 
 NAME = "the built-in detector"
 

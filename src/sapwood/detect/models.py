@@ -1,8 +1,6 @@
 """Runs the caller's detector, which is never changed, and reads its answer the right way up."""
 
 import copy
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,24 +8,28 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
-from sapwood.base.options import FlagOptions
+from sapwood.base.notes import Note
+from sapwood.base.options import Options
 from sapwood.base.words import option
+from sapwood.data.labels import choose_labels, count_labels, flag_labels
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
-from sapwood.table.frames import to_series
-from sapwood.table.labels import choose_labels, count_labels, flag_labels
+from sapwood.io.frames import to_series
+
+# Where scikit-learn and PyOD keep them.
+_INNER_MODELS, _TRAINING_ROWS = ("neigh_", "detector_"), ("_fit_X", "X_train", "X_train_")
 
 
 def run_detector(
-    data: Any, rows: int, options: FlagOptions, seed: int, notes: list[str]
+    data: Any, rows: int, options: Options, seed: int, notes: list[Note]
 ) -> tuple[Bools, str]:
     """The flags, and a few words on where they came from."""
-    detector = options.detector
+    detector = options["detector"]
     if isinstance(detector, type) or not (hasattr(detector, "fit") or callable(detector)):
         raise InputError(
             f"{option('detector')} takes a scikit-learn or PyOD model, such as IsolationForest(), "
             f"or a function that gives scores; got {detector!r}."
         )
-    wants_scores = options.top is not None or options.threshold is not None
+    wants_scores = options["top"] is not None or options["threshold"] is not None
     if not hasattr(detector, "fit"):
         name, answer = getattr(detector, "__name__", "the detector"), to_series(detector(data))
         _check_length(name, len(answer), rows)
@@ -46,7 +48,7 @@ def run_detector(
         return labels, f"flagged by {name}"
     assert scores is not None
     # A threshold is on the model's own scale, where scikit-learn's odd rows score low.
-    cut = replace(options, low=not _is_pyod(_last_step(detector)))
+    cut = options | {"low": not _is_pyod(_last_step(detector))}
     return flag_scores(scores, cut, notes), describe_cut(cut, f"{name}'s score")
 
 
@@ -138,13 +140,6 @@ def _ask_sklearn(
 
 def _was_fitted_on(model: Any, data: Any) -> bool:
     """Models whose answers differ for their training rows are those that keep a copy of them."""
-    alike = [kept for kept in _arrays_in(model, depth=2) if kept.shape == np.shape(data)]
-    return any(np.array_equal(kept, np.asarray(data, dtype=kept.dtype)) for kept in alike)
-
-
-def _arrays_in(holder: object, depth: int) -> Iterator[np.ndarray]:
-    for value in getattr(holder, "__dict__", {}).values():
-        if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
-            yield value
-        elif depth:
-            yield from _arrays_in(value, depth - 1)
+    holders = [model, *(getattr(model, name, None) for name in _INNER_MODELS)]
+    copies = (getattr(holder, name, ()) for holder in holders for name in _TRAINING_ROWS)
+    return any(np.array_equal(kept, data) for kept in copies)

@@ -7,10 +7,17 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
-from sapwood.base.options import FlagOptions
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Options
 from sapwood.base.words import counted, exact, option
 
 DEFAULT_TOP = 0.01
+
+UNSCORED = NoteKind(Severity.INFO, "The score is missing in {count:#row}, taken as normal.")
+TIES = NoteKind(
+    Severity.INFO,
+    "{tied:,} rows share the score at the cut; the first {taken:,} of them were flagged.",
+)
 
 
 def as_scores(values: pl.Series) -> Floats:
@@ -20,8 +27,8 @@ def as_scores(values: pl.Series) -> Floats:
     return numbers.to_numpy()
 
 
-def top_count(options: FlagOptions, rows: int) -> int:
-    top = DEFAULT_TOP if options.top is None else options.top
+def top_count(options: Options, rows: int) -> int:
+    top = DEFAULT_TOP if options["top"] is None else options["top"]
     count = int(top) if isinstance(top, Integral) else max(1, int(top * rows + 0.5))
     if count >= rows:
         raise InputError(
@@ -30,23 +37,23 @@ def top_count(options: FlagOptions, rows: int) -> int:
     return count
 
 
-def check_scores(unscored: int, rows: int, *, all_equal: bool, notes: list[str]) -> None:
+def check_scores(unscored: int, rows: int, *, all_equal: bool, notes: list[Note]) -> None:
     if unscored == rows:
         raise InputError("Every score is missing.")
     if all_equal:
         raise InputError("Every row has the same score, so none is odder than another.")
     if unscored:
-        notes.append(f"The score is missing in {counted(unscored, 'row')}, taken as normal.")
+        notes.append(UNSCORED(count=unscored))
 
 
-def flag_scores(scores: Floats, options: FlagOptions, notes: list[str]) -> Bools:
+def flag_scores(scores: Floats, options: Options, notes: list[Note]) -> Bools:
     """Flag scores at or beyond the threshold, or the top ones, with ties going by row order."""
-    oddness = -scores if options.low else scores
+    oddness = -scores if options["low"] else scores
     scored = oddness[~np.isnan(oddness)]
     all_equal = len(scored) > 1 and bool(scored.min() == scored.max())
     check_scores(len(scores) - len(scored), len(scores), all_equal=all_equal, notes=notes)
-    if options.threshold is not None:
-        return oddness >= (-options.threshold if options.low else options.threshold)
+    if options["threshold"] is not None:
+        return oddness >= (-options["threshold"] if options["low"] else options["threshold"])
     count = min(top_count(options, len(scores)), len(scored))
     cut = np.partition(scored, -count)[-count]
     flags: Bools = oddness > cut
@@ -56,14 +63,13 @@ def flag_scores(scores: Floats, options: FlagOptions, notes: list[str]) -> Bools
     return flags
 
 
-def tie_note(tied: int, taken: int) -> list[str]:
-    note = f"{tied:,} rows share the score at the cut; the first {taken:,} of them were flagged."
-    return [note] if tied > taken else []
+def tie_note(tied: int, taken: int) -> list[Note]:
+    return [TIES(tied=tied, taken=taken)] if tied > taken else []
 
 
-def describe_cut(options: FlagOptions, source: str) -> str:
-    if options.threshold is not None:
-        return f"{source} {'<=' if options.low else '>='} {exact(options.threshold)}"
-    top = DEFAULT_TOP if options.top is None else options.top
+def describe_cut(options: Options, source: str) -> str:
+    if options["threshold"] is not None:
+        return f"{source} {'<=' if options['low'] else '>='} {exact(options['threshold'])}"
+    top = DEFAULT_TOP if options["top"] is None else options["top"]
     amount = f"{top:,}" if isinstance(top, Integral) else f"{top * 100:g}%"
-    return f"the {'lowest' if options.low else 'top'} {amount} by {source}"
+    return f"the {'lowest' if options['low'] else 'top'} {amount} by {source}"

@@ -5,16 +5,16 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from sapwood.base.arrays import Floats
 from sapwood.base.errors import InputError
+from sapwood.base.output import scratch_folder
 from sapwood.base.running import stage
-from sapwood.engines.engine import ROW, SCORE
-from sapwood.table import duck
+from sapwood.engines.engine import ROW, SCORE, ordering
+from sapwood.io import duck
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -27,7 +27,7 @@ class Workspace:
     """A connection and a scratch folder, which goes when nothing uses it any more."""
 
     def __init__(self) -> None:
-        self._folder = TemporaryDirectory(prefix="sapwood-")
+        self._folder = scratch_folder()
         self.path = Path(self._folder.name)
         self.connection = duck.connect(self.path)
 
@@ -83,8 +83,8 @@ class DuckEngine:
             finally:  # the connection may be the caller's
                 self.relation.query(_VIEW, f"DROP VIEW IF EXISTS {_VIEW}")
 
-    def nth(self, columns: str, where: str, order: str, count: int) -> tuple[Any, ...]:
-        rest = f"WHERE {where} ORDER BY {order} LIMIT 1 OFFSET {count - 1}"
+    def nth(self, columns: str, where: str, descending: bool, count: int) -> tuple[Any, ...]:
+        rest = f"WHERE {where} ORDER BY {ordering(descending, False)} LIMIT 1 OFFSET {count - 1}"
         return self.select(columns, rest).row(0)
 
     def hashed(self, salt: int) -> str:

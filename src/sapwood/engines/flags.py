@@ -3,14 +3,15 @@
 from typing import Any
 
 from sapwood.base.errors import InputError
-from sapwood.base.options import FlagOptions
+from sapwood.base.notes import Note
+from sapwood.base.options import Options
 from sapwood.base.words import option
+from sapwood.data.labels import LabelChoice
 from sapwood.detect.scores import check_scores, tie_note, top_count
 from sapwood.engines.engine import ROW, Engine
-from sapwood.rules.condition import Condition
-from sapwood.rules.dialects import DIALECTS
-from sapwood.rules.sql import rule_sql
-from sapwood.table.labels import LabelChoice
+from sapwood.export.dialects import DIALECTS
+from sapwood.export.sql import rule_sql
+from sapwood.expr.condition import Condition
 
 _MOST_LABELS = 10_000
 
@@ -32,7 +33,7 @@ def labels_sql(engine: Engine, column: str, values: dict[object, int], choice: L
     return rule_sql([Condition(column, "in", odd)], engine.dialect) if odd else "(1 = 0)"
 
 
-def scores_sql(engine: Engine, column: str, options: FlagOptions, notes: list[str]) -> str:
+def scores_sql(engine: Engine, column: str, options: Options, notes: list[Note]) -> str:
     dialect = DIALECTS[engine.dialect]
     score = dialect.as_double(dialect.name(column))
     scored = f"NOT isnan({score})"
@@ -41,13 +42,15 @@ def scores_sql(engine: Engine, column: str, options: FlagOptions, notes: list[st
         f"COUNT(*) AS c0, COUNT({valid}) AS c1, MIN({valid}) AS c2, MAX({valid}) AS c3"
     ).row(0)
     check_scores(rows - present, rows, all_equal=present > 1 and low == high, notes=notes)
-    beyond = "<" if options.low else ">"
-    if options.threshold is not None:
-        cut = dialect.number(float(options.threshold))
+    beyond = "<" if options["low"] else ">"
+    if options["threshold"] is not None:
+        cut = dialect.number(float(options["threshold"]))
         return f"COALESCE({scored} AND {score} {beyond}= {cut}, FALSE)"
-    order = f"c0 {'ASC' if options.low else 'DESC'}, c1 ASC"
     value, row = engine.nth(
-        f"{score} AS c0, {ROW} AS c1", scored, order, min(top_count(options, rows), present)
+        f"{score} AS c0, {ROW} AS c1",
+        scored,
+        not options["low"],
+        min(top_count(options, rows), present),
     )
     cut = dialect.number(value)
     tied, taken = engine.select(

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.options import FileOptions
+from sapwood.base.notes import Note
+from sapwood.base.options import Options
 from sapwood.base.running import stage
+from sapwood.base.table import Column, Table
+from sapwood.data.reader import Reader
+from sapwood.data.spelling.decide import Conventions
+from sapwood.data.spelling.survey import Survey
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
 from sapwood.engines.engine import Engine
 from sapwood.engines.spark import SparkEngine
-from sapwood.rules.dialects import DIALECTS
-from sapwood.table.files import as_path, explaining_os_errors, flat_sheet, format_of, lay_out
-from sapwood.table.formats.delimited import Layout
-from sapwood.table.frames import is_path, is_spark
-from sapwood.table.limits import check_width
-from sapwood.table.reader import Reader
-from sapwood.table.sheet import Sheet, cells_of
-from sapwood.table.spelling.decide import Habits
-from sapwood.table.spelling.survey import Survey
-from sapwood.table.table import Column, Table
+from sapwood.export.dialects import DIALECTS
+from sapwood.io.files import as_path, explaining_os_errors, flat_sheet, format_of, lay_out
+from sapwood.io.formats.delimited import Layout
+from sapwood.io.frames import is_path, is_spark
+from sapwood.io.limits import check_width
+from sapwood.io.sheet import Sheet, cells_of
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -52,8 +53,8 @@ class Typing:
 class Opened:
     engine: Engine
     typing: Typing
-    habits: Habits
-    notes: list[str]
+    conventions: Conventions
+    notes: list[Note]
 
 
 def is_relation(data: object) -> bool:
@@ -81,13 +82,16 @@ def belongs_outside(data: Any) -> bool:
     return format_of(path) == "delimited" and path.stat().st_size * packing > BIG_TEXT_BYTES
 
 
-def open_outside(data: Any, files: FileOptions, make_reader: MakeReader) -> Opened:
+def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened:
     if is_spark(data):
         engine = SparkEngine(data)
         head = engine.select(", ".join(map(DIALECTS["spark"].name, engine.names)), "LIMIT 1")
         reader = make_reader(engine.names)
         return Opened(
-            engine, Typing(reader, reader.convert(Sheet(cells_of(head)), {}).columns), Habits(), []
+            engine,
+            Typing(reader, reader.convert(Sheet(cells_of(head)), {}).columns),
+            Conventions(),
+            [],
         )
     workspace = Workspace()
     if is_relation(data):
@@ -105,7 +109,7 @@ def open_outside(data: Any, files: FileOptions, make_reader: MakeReader) -> Open
         return _from_relation(relation, zones, workspace, make_reader)
     with stage("Reading"):
         layouts = [
-            lay_out(file, files, workspace.path / f"{at}.text") for at, file in enumerate(paths)
+            lay_out(file, options, workspace.path / f"{at}.text") for at, file in enumerate(paths)
         ]
     opened = _converted(lambda: _text_sheets(layouts, workspace), {}, workspace, make_reader)
     for layout in layouts:
@@ -149,9 +153,9 @@ def _from_relation(
     with explaining_errors():
         frame = pl.DataFrame(relation.limit(_HEAD_ROWS))
     check_width(frame.width)
-    head, notes = flat_sheet(frame), list[str]()
+    head, notes = flat_sheet(frame), list[Note]()
     reader = make_reader(list(head.cells))
-    spellings, habits = reader.spellings(reader.surveys(head), head, notes)
+    spellings, conventions = reader.spellings(reader.surveys(head), head, notes)
     retyped = any(spelling.dtype != pl.String for spelling in spellings.values())
     if retyped or any(dtype in (pl.Struct, pl.Duration) for dtype in frame.dtypes):
         with explaining_errors():
@@ -159,7 +163,7 @@ def _from_relation(
                 lambda: map(flat_sheet, batches(relation)), zones, workspace, make_reader
             )
     columns = _zoned(reader.convert(head, spellings).columns, zones)
-    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), habits, notes)
+    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), conventions, notes)
 
 
 def _converted(
@@ -174,7 +178,7 @@ def _converted(
         first = next(sheets(), None)
         if first is None:
             raise InputError("The data has no rows.")
-        reader, seen = make_reader(list(first.cells)), dict[str, None]()
+        reader, seen = make_reader(list(first.cells)), dict[Note, None]()
         padding = first.padding
         for sheet in sheets():
             padding &= sheet.padding
@@ -182,12 +186,12 @@ def _converted(
             for name, found in reader.surveys(sheet).items():
                 surveys[name] = surveys.get(name, Survey()) + found
     notes = list(seen)
-    spellings, habits = reader.spellings(surveys, first, notes)
+    spellings, conventions = reader.spellings(surveys, first, notes)
     with stage("Converting"):
         tables = (reader.convert(sheet.without(padding), spellings) for sheet in sheets())
         relation = workspace.store(pl.DataFrame(table.cells) for table in tables)
     columns = _zoned(reader.convert(first.without(padding), spellings).columns, zones)
-    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), habits, notes)
+    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), conventions, notes)
 
 
 def _zoned(columns: dict[str, Column], zones: dict[str, str]) -> dict[str, Column]:

@@ -11,12 +11,13 @@ import polars as pl
 
 from sapwood.base.arrays import Ints
 from sapwood.base.running import stage
+from sapwood.base.table import Table
 from sapwood.engines.engine import ROW, Engine
-from sapwood.rules.condition import Condition
-from sapwood.rules.dialects import DIALECTS
-from sapwood.rules.measures import Tally
-from sapwood.rules.rule import Rule
-from sapwood.rules.sql import any_sql, first_rule_sql, rule_sql
+from sapwood.export.dialects import DIALECTS
+from sapwood.export.sql import any_sql, first_rule_sql, rule_sql
+from sapwood.expr.condition import Condition
+from sapwood.expr.measures import Tally
+from sapwood.expr.rule import PlainRule
 from sapwood.search.population import (
     FOLDS,
     MOST_ANOMALIES,
@@ -27,7 +28,6 @@ from sapwood.search.population import (
     start_of_latest,
 )
 from sapwood.search.reasons.reasoner import NO_POSITION
-from sapwood.table.table import Table
 
 REFERENCE_ROWS = 200_000
 DRIVER_ANOMALIES = 1_000  # from a cluster, for the report
@@ -68,14 +68,14 @@ class InEngine:
     def row_at(self, position: int) -> Table:
         return self._fetch(f"{ROW} = {int(position)}")[0]
 
-    def positions_of(self, rule: Rule) -> list[int]:
+    def positions_of(self, rule: PlainRule) -> list[int]:
         return (
-            self.engine.select(ROW, f"WHERE {rule.to_sql(self.engine.dialect)}")[ROW]
+            self.engine.select(ROW, f"WHERE {rule_sql(rule.conditions, self.engine.dialect)}")[ROW]
             .sort()
             .to_list()
         )
 
-    def false_alarms(self, rules: Sequence[Rule]) -> Sample:
+    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
         wrong = int(self.tally(rules).first[:, 0].sum())
         matched = any_sql([rule.conditions for rule in rules], self.engine.dialect)
         table, _ = self._fetch(
@@ -83,7 +83,7 @@ class InEngine:
         )
         return Sample.of(table, np.zeros(table.height, dtype=bool), [wrong, 0])
 
-    def tally(self, rules: Sequence[Rule]) -> Tally:
+    def tally(self, rules: Sequence[PlainRule]) -> Tally:
         first = first_rule_sql([rule.conditions for rule in rules], self.engine.dialect)
         counts, totals = np.zeros((2, len(rules), 2), dtype=np.int64), np.zeros(2, dtype=np.int64)
         for flag, number, rows, *matched in self._counts([self.flag, first], rules):
@@ -93,7 +93,7 @@ class InEngine:
                 counts[1, number - 1, int(flag)] += rows
         return Tally(counts[0], counts[1], totals)
 
-    def breakdown(self, rules: Sequence[Rule], column: str) -> list[Counter[object]]:
+    def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         matched = any_sql([rule.conditions for rule in rules], self.engine.dialect)
         part = replace(self, where=f"{self.where} AND {matched}")
         groups = part._counts(
@@ -108,6 +108,10 @@ class InEngine:
     def latest(self, column: str) -> tuple["InEngine", "InEngine"]:
         sample = self.sample()
         start = start_of_latest(sample.table.cells[column].filter(~sample.flags))
+        if start.dtype == pl.Time and len(start):
+            return self._split(
+                f"COALESCE(CAST({self._name(column)} AS TIME) >= TIME '{start[0]}', FALSE)"
+            )
         later = Condition(column, ">=", start[0]) if len(start) else Condition(column, "is present")
         return self._split(rule_sql([later], self.engine.dialect))
 
@@ -124,7 +128,7 @@ class InEngine:
         return DIALECTS[self.engine.dialect].name(column)
 
     def _counts(
-        self, keys: list[str], rules: Sequence[Rule], rest: str = ""
+        self, keys: list[str], rules: Sequence[PlainRule], rest: str = ""
     ) -> list[tuple[Any, ...]]:
         """In one pass: each group's keys, its rows, and those that each rule matches."""
         tests = [rule_sql(rule.conditions, self.engine.dialect) for rule in rules]

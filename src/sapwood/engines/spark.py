@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from sapwood.base.arrays import Floats
-from sapwood.engines.engine import ROW, SCORE
-from sapwood.rules.dialects import DIALECTS
+from sapwood.engines.engine import ROW, SCORE, ordering
+from sapwood.export.dialects import DIALECTS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -29,12 +29,9 @@ class SparkEngine:
     def select(self, columns: str, rest: str = "") -> pl.DataFrame:
         return pl.DataFrame(self._query(columns, rest).toArrow())
 
-    def nth(self, columns: str, where: str, order: str, count: int) -> tuple[Any, ...]:
-        rest = f"WHERE {where} ORDER BY {order} LIMIT {count}"
-        backwards = ", ".join(
-            key.replace("ASC", "DESC") if "ASC" in key else key.replace("DESC", "ASC")
-            for key in order.split(", ")
-        )
+    def nth(self, columns: str, where: str, descending: bool, count: int) -> tuple[Any, ...]:
+        rest = f"WHERE {where} ORDER BY {ordering(descending, False)} LIMIT {count}"
+        backwards = ordering(not descending, True)
         last = self.frame.sparkSession.sql(
             f"SELECT * FROM {{top}} ORDER BY {backwards} LIMIT 1", top=self._query(columns, rest)
         )

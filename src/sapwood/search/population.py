@@ -11,10 +11,10 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints, total
 from sapwood.base.running import Run
-from sapwood.rules.matching import all_hold
-from sapwood.rules.measures import Tally, f_score
-from sapwood.rules.rule import Rule
-from sapwood.table.table import Table, stack
+from sapwood.base.table import Table, stack
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.measures import Tally, f_score
+from sapwood.expr.rule import PlainRule
 
 FOLDS = 5
 MOST_ANOMALIES = 20_000
@@ -78,14 +78,14 @@ class Population(Protocol):
 
     def row_at(self, position: int) -> Table: ...
 
-    def positions_of(self, rule: Rule) -> list[int]: ...
+    def positions_of(self, rule: PlainRule) -> list[int]: ...
 
-    def false_alarms(self, rules: Sequence[Rule]) -> Sample:
+    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
         """The normal rows that any of the rules matches."""
 
-    def tally(self, rules: Sequence[Rule]) -> Tally: ...
+    def tally(self, rules: Sequence[PlainRule]) -> Tally: ...
 
-    def breakdown(self, rules: Sequence[Rule], column: str) -> list[Counter[object]]:
+    def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         """For each rule, its rows counted by their value in the column."""
 
     def fold(self, number: int) -> tuple[Self, Self]:
@@ -136,19 +136,19 @@ class InMemory:
     def row_at(self, position: int) -> Table:
         return self.table.take(slice(position, position + 1))
 
-    def positions_of(self, rule: Rule) -> list[int]:
+    def positions_of(self, rule: PlainRule) -> list[int]:
         return list(np.flatnonzero(all_hold(rule.conditions, self.table)).tolist())
 
-    def false_alarms(self, rules: Sequence[Rule]) -> Sample:
+    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
         wrong = np.flatnonzero(any_match(rules, self.table) & self.members & ~self.flags)
         rows = draw(wrong, MOST_FALSE_ALARMS, self.run.random(2))
         return Sample.of(self.table.take(rows), self.flags[rows], [len(wrong), 0])
 
-    def tally(self, rules: Sequence[Rule]) -> Tally:
+    def tally(self, rules: Sequence[PlainRule]) -> Tally:
         matches = (all_hold(rule.conditions, self.table) & self.members for rule in rules)
         return Tally.of(matches, self.flags)._replace(totals=self.totals)
 
-    def breakdown(self, rules: Sequence[Rule], column: str) -> list[Counter[object]]:
+    def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         values = self.table.cells[column].alias("value")
         matches = (all_hold(rule.conditions, self.table) & self.members for rule in rules)
         return [Counter(dict(values.filter(rows).value_counts().iter_rows())) for rows in matches]
@@ -179,29 +179,29 @@ def start_of_latest(values: pl.Series) -> pl.Series:
     return ordered.slice(len(ordered) * (FOLDS - 1) // FOLDS, 1)
 
 
-def any_match(rules: Sequence[Rule], table: Table) -> Bools:
+def any_match(rules: Sequence[PlainRule], table: Table) -> Bools:
     matched = np.zeros(table.height, dtype=bool)
     for rule in rules:
         matched |= all_hold(rule.conditions, table)
     return matched
 
 
-def score_on(rules: Sequence[Rule], sample: Sample, beta: float) -> float:
+def score_on(rules: Sequence[PlainRule], sample: Sample, beta: float) -> float:
     """The F score that the sample stands for."""
     matched = sample.weights * any_match(rules, sample.table)
     hits = total(matched, sample.flags)
     return f_score(hits, float(matched.sum()) - hits, sample.anomalies, beta)
 
 
-def measure(rules: Sequence[Rule], population: Population) -> tuple[list[Rule], Tally]:
+def measure(rules: Sequence[PlainRule], population: Population) -> tuple[list[PlainRule], Tally]:
     """Count the rules and their alternatives in one pass. The tally is of the rules alone."""
     tally = population.tally([*rules, *(other for rule in rules for other in rule.alternatives)])
     later = map(tally.stats, range(len(rules), len(tally.matched)))
     measured = [
-        Rule(
+        PlainRule(
             rule.conditions,
             tally.stats(at),
-            [Rule(other.conditions, next(later)) for other in rule.alternatives],
+            [PlainRule(other.conditions, next(later)) for other in rule.alternatives],
         )
         for at, rule in enumerate(rules)
     ]

@@ -5,15 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.rules.dialects import DIALECTS
-from sapwood.rules.matching import all_hold
-from sapwood.rules.rule import Rule
-from sapwood.rules.sql import first_rule_sql, rule_sql
-from sapwood.table.frames import is_spark
-from sapwood.table.table import Table
+from sapwood.base.table import Table
+from sapwood.export.dialects import DIALECTS
+from sapwood.export.sql import first_rule_sql, rule_sql
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.rule import PlainRule
+from sapwood.io.frames import is_spark
 
 
-def marks_for(rules: Sequence[Rule], table: Table, taken: Sequence[str]) -> pl.DataFrame:
+def marks_for(rules: Sequence[PlainRule], table: Table, taken: Sequence[str]) -> pl.DataFrame:
     matches = (pl.Series(all_hold(rule.conditions, table)) for rule in rules)
     numbers = [pl.when(pl.lit(rows)).then(number) for number, rows in enumerate(matches, 1)]
     nothing = pl.repeat(None, table.height, dtype=pl.Int64)
@@ -23,7 +23,7 @@ def marks_for(rules: Sequence[Rule], table: Table, taken: Sequence[str]) -> pl.D
     return pl.select(first.alias(first_name), every.alias(every_name))
 
 
-def marked_in_engine(rules: Sequence[Rule], rows: Any) -> Any:
+def marked_in_engine(rules: Sequence[PlainRule], rows: Any) -> Any:
     """`rows` is a DuckDB relation or a Spark frame, and so is the result."""
     dialect = "spark" if is_spark(rows) else "duckdb"
     first, every = map(DIALECTS[dialect].name, _mark_names(rows.columns))

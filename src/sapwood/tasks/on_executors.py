@@ -8,13 +8,15 @@ from sapwood.base.errors import InputError
 from sapwood.base.words import option
 from sapwood.engines.population import InEngine
 from sapwood.engines.spark import SparkEngine
-from sapwood.tasks.findings import REASON_COLUMNS, Findings, first_rules, id_name, reasons_frame
+from sapwood.expr.evaluate import first_rules
+from sapwood.tasks.findings import Findings
+from sapwood.tasks.records import REASON_COLUMNS, id_name, reasons_frame
 
 
 def reasons_on_executors(findings: Findings) -> Any:
     from pyspark.sql import types
 
-    population, key = findings.study.population, findings.study.request.columns.id
+    population, key = findings.study.population, findings.study.request.options["id"]
     assert isinstance(population, InEngine)
     assert isinstance(population.engine, SparkEngine)
     if key is None:
@@ -23,11 +25,14 @@ def reasons_on_executors(findings: Findings) -> Any:
             f"with {option('id')}."
         )
     engine, to_table, rules = population.engine, population.to_table, list(findings.rules)
-    reasoner = findings.reasoner.single_threaded()  # Spark sends a large closure as a broadcast
+    reasoner = (
+        findings.reasons.reasoner.single_threaded()
+    )  # Spark sends a large closure as a broadcast
 
     def explain(batch: pl.DataFrame) -> pl.DataFrame:
         table = to_table(batch)
-        frame = reasons_frame(first_rules(rules, table), reasoner.explain(table))
+        numbers = [number or None for number in first_rules(rules, table).tolist()]
+        frame = reasons_frame(numbers, reasoner.explain(table))
         return frame.insert_column(0, batch.get_column(key).alias(id_name(key)))
 
     spark_types = {

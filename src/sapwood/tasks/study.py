@@ -1,6 +1,5 @@
 """From a call's data and options to flagged rows and the features to explain them with."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,10 +7,18 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools
-from sapwood.base.errors import InputError, require_columns
-from sapwood.base.options import ColumnOptions, FileOptions, FlagOptions, Keywords, SearchOptions
-from sapwood.base.running import Run, stage
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Options, as_names
+from sapwood.base.running import stage
+from sapwood.base.table import Table
 from sapwood.base.words import counted, option
+from sapwood.data.features import Feature
+from sapwood.data.labels import LabelChoice, choose_labels, count_labels, flag_labels
+from sapwood.data.roles import FREE_TEXT, IDENTIFIERS, Roles, assign_roles
+from sapwood.data.rule_set import Origin
+from sapwood.data.spelling.decide import Conventions
+from sapwood.data.suspects import gap_code_notes, leak_notes
 from sapwood.detect import builtin
 from sapwood.detect.models import run_detector
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
@@ -19,63 +26,17 @@ from sapwood.engines.engine import SCORE
 from sapwood.engines.flags import count_labels_in, labels_sql, scores_sql
 from sapwood.engines.opening import Opened, belongs_outside, must_stay_outside, open_outside
 from sapwood.engines.population import InEngine
-from sapwood.rules.dialects import DIALECTS
-from sapwood.rules.ruleset import Origin
+from sapwood.export.dialects import DIALECTS
+from sapwood.io.files import as_path
+from sapwood.io.frames import declared_categories, is_path, open_sheet, select_native, to_series
+from sapwood.io.sheet import Sheet
 from sapwood.search.population import InMemory, Population
-from sapwood.table.features import Feature
-from sapwood.table.files import as_path
-from sapwood.table.frames import declared_categories, is_path, open_sheet, select_native, to_series
-from sapwood.table.labels import LabelChoice, choose_labels, count_labels, flag_labels
-from sapwood.table.reader import Reader
-from sapwood.table.roles import FREE_TEXT, IDENTIFIERS, Roles, assign_roles
-from sapwood.table.sheet import Sheet
-from sapwood.table.spelling.decide import Habits
-from sapwood.table.suspects import gap_code_notes, leak_notes
-from sapwood.table.table import Table
+from sapwood.tasks.request import Request
 
-
-@dataclass
-class Request:
-    """A call's options, sorted into their groups."""
-
-    files: FileOptions
-    columns: ColumnOptions
-    flags: FlagOptions
-    search: SearchOptions
-    run: Run
-    check: str | None = None
-    earlier_labels: LabelChoice | None = None
-    for_forest: bool = False  # which needs every row in memory, and guesses no codes
-
-    @classmethod
-    def of(cls, labels: object, options: dict[str, Any], accepted: type) -> "Request":
-        """`accepted` is the TypedDict that lists the call's keywords."""
-        keywords = Keywords.checked(options, accepted)
-        keywords.given["labels"] = labels
-        groups = (FileOptions, ColumnOptions, FlagOptions, SearchOptions, Run)
-        return cls(*map(keywords.take, groups), options.get("check"))  # type: ignore[call-arg]
-
-    @property
-    def aside(self) -> dict[str, str]:
-        """The columns that are never features, each with its role."""
-        roles = [
-            (self.check, "check"),
-            (self.columns.id, "id"),
-            (self.flags.scores, "score"),
-            (self.flags.labels, "label"),
-        ]
-        named = {name: role for name, role in roles if isinstance(name, str)}
-        return dict.fromkeys(self.columns.ignore, "ignored") | named
-
-    def reader(self, names: Sequence[str]) -> Reader:
-        self.columns.split_at_commas(names)
-        named = [*self.columns.named, *self.aside, *filter(None, [self.search.split_by])]
-        require_columns(dict.fromkeys(named), names)
-        unread = [name for name in self.aside if name != self.search.split_by]
-        reader = Reader.from_options(names, self.files, self.columns, unread)
-        if isinstance(self.flags.scores, str):
-            return replace(reader, expected={**reader.expected, self.flags.scores: "number"})
-        return reader
+MOSTLY_ANOMALIES = NoteKind(
+    Severity.WARNING,
+    "Most rows are anomalies ({flagged_by}). If that is the wrong way round, use {--anomaly}.",
+)
 
 
 @dataclass
@@ -87,13 +48,13 @@ class Study:
     flagged_by: str
     origin: Origin
     native: Any = None  # the caller's frame, whose kind results take
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def prepare(data: Any, request: Request) -> Study:
-    flags, in_memory = request.flags, request.for_forest
-    by_column = flags.detector is None and all(
-        given is None or isinstance(given, str) for given in (flags.labels, flags.scores)
+    flags, in_memory = request.options, request.for_forest
+    by_column = flags["detector"] is None and all(
+        given is None or isinstance(given, str) for given in (flags["labels"], flags["scores"])
     )
     if must_stay_outside(data) and (in_memory or not by_column):
         raise InputError(
@@ -110,7 +71,7 @@ def prepare(data: Any, request: Request) -> Study:
             f"{extent} is an anomaly ({study.flagged_by}), so there is nothing to tell apart."
         )
     sample = study.population.sample()
-    if (by_time := request.search.split_by) and sample.table.columns[by_time].kind not in (
+    if (by_time := request.options["split_by"]) and sample.table.columns[by_time].kind not in (
         "number",
         "time",
     ):
@@ -118,26 +79,24 @@ def prepare(data: Any, request: Request) -> Study:
             f"{option('split_by')} needs numbers or times, and {by_time!r} has neither."
         )
     study.notes += gap_code_notes(sample.table, study.features)
-    if flags.labels is not None:
+    if flags["labels"] is not None:
         study.notes += leak_notes(sample.table, study.features, sample.flags)
     if odd > normal:
-        study.notes.append(
-            f"Most rows are anomalies ({study.flagged_by}). "
-            f"If that is the wrong way round, use {option('anomaly')}."
-        )
+        study.notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
     if is_path(data):
         study.origin = replace(study.origin, path=as_path(data).resolve())
     return study
 
 
-def read_table(data: Any, request: Request, notes: list[str]) -> tuple[Table, Habits, Sheet]:
-    """The typed table, its habits of spelling, and the sheet that it was read from."""
+def read_table(data: Any, request: Request, notes: list[Note]) -> tuple[Table, Conventions, Sheet]:
+    """The typed table, its conventions of spelling, and the sheet that it was read from."""
     with stage("Reading"):
-        sheet = open_sheet(data, request.files)
+        sheet = open_sheet(data, request.options)
         if not sheet.height:
             raise InputError("The data has no rows.")
-        declared = set(declared_categories(data)) - set(request.columns.numeric)
-        request.columns.categorical += tuple(name for name in sheet.cells if name in declared)
+        options = request.options
+        declared = set(declared_categories(data)) - set(as_names(options["numeric"]))
+        options["categorical"] = (*as_names(options["categorical"]), *sorted(declared))
         notes += sheet.notes
         return (*request.reader(list(sheet.cells)).table(sheet, notes), sheet)
 
@@ -153,92 +112,82 @@ def per_row(given: object, what: str, table: Table) -> pl.Series:
 
 
 def read_labels(
-    table: Table, flags: FlagOptions, earlier: LabelChoice | None
+    table: Table, flags: Options, earlier: LabelChoice | None
 ) -> tuple[Bools, LabelChoice, str]:
-    labels = per_row(flags.labels, "label", table)
-    counts, column = count_labels(labels), flags.labels if isinstance(flags.labels, str) else None
-    choice = choose_labels(counts, column, flags.anomaly, flags.normal, earlier)
+    labels = per_row(flags["labels"], "label", table)
+    counts, column = (
+        count_labels(labels),
+        flags["labels"] if isinstance(flags["labels"], str) else None,
+    )
+    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier)
     return flag_labels(labels, counts, choice), choice, choice.describe(counts)
 
 
 def labels_in_engine(
-    opened: Opened, flags: FlagOptions, earlier: LabelChoice | None
+    opened: Opened, flags: Options, earlier: LabelChoice | None
 ) -> tuple[str, LabelChoice, str]:
-    column = str(flags.labels)
+    column = str(flags["labels"])
     counts = count_labels_in(opened.engine, column)
-    choice = choose_labels(counts, column, flags.anomaly, flags.normal, earlier)
+    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier)
     return labels_sql(opened.engine, column, counts, choice), choice, choice.describe(counts)
 
 
 def _in_memory(data: Any, request: Request) -> Study:
-    notes: list[str] = []
-    table, habits, sheet = read_table(data, request, notes)
-    roles, options, run = (
-        assign_roles(table, request.columns, request.aside, guess_codes=not request.for_forest),
-        request.flags,
-        request.run,
-    )
+    notes: list[Note] = []
+    table, conventions, sheet = read_table(data, request, notes)
+    options, run = request.options, request.run
+    roles = assign_roles(table, options, request.aside, guess_codes=not request.for_forest)
     notes += roles.notes
     choice = None
-    if options.labels is not None:
-        flags, choice, flagged_by = read_labels(table, options, request.earlier_labels)
-    elif options.detector is not None:
+    if options["labels"] is not None:
+        flags, choice, flagged_by = read_labels(table, options, request.saved.origin.labels)
+    elif options["detector"] is not None:
         given = select_native(
             sheet, table.cells, [name for name in table.cells if name not in request.aside]
         )
         with stage("Running the detector"):
             flags, flagged_by = run_detector(given, table.height, options, run.seed, notes)
     else:
-        if options.scores is None:
+        if options["scores"] is None:
             scores = builtin.BuiltInDetector(table, roles.features, run).scores(table, run)
         else:
-            scores = as_scores(per_row(options.scores, "score", table))
+            scores = as_scores(per_row(options["scores"], "score", table))
         flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
     population = InMemory.of(table, np.array(flags), run)
+    origin = Origin(choice, conventions)
     return Study(
-        request,
-        population,
-        roles.features,
-        roles.kinds,
-        flagged_by,
-        Origin(choice, habits),
-        sheet.native,
-        notes,
+        request, population, roles.features, roles.kinds, flagged_by, origin, sheet.native, notes
     )
 
 
-def _describe_scores(options: FlagOptions) -> str:
-    source = builtin.NAME if options.scores is None else "score"
-    return describe_cut(options, options.scores if isinstance(options.scores, str) else source)
+def _describe_scores(options: Options) -> str:
+    source = builtin.NAME if options["scores"] is None else "score"
+    return describe_cut(
+        options, options["scores"] if isinstance(options["scores"], str) else source
+    )
 
 
 def _outside(data: Any, request: Request) -> Study:
-    opened, options, run = (
-        open_outside(data, request.files, request.reader),
-        request.flags,
-        request.run,
-    )
+    opened = open_outside(data, request.options, request.reader)
+    options, run = request.options, request.run
     engine, typing, notes, choice = opened.engine, opened.typing, list(opened.notes), None
-    unused = set(request.columns.ignore) - {
-        request.check,
-        request.columns.id,
-        request.search.split_by,
-    }
+    wanted = {options["check"], options["id"], options["split_by"]}
+    unused = set(as_names(options["ignore"])) - wanted
     names = [name for name in engine.names if name not in unused]
-    if options.labels is not None:
-        flag, choice, flagged_by = labels_in_engine(opened, options, request.earlier_labels)
+    if options["labels"] is not None:
+        flag, choice, flagged_by = labels_in_engine(opened, options, request.saved.origin.labels)
     else:
-        if options.scores is None:
+        if options["scores"] is None:
             unflagged = InEngine(engine, "(1 = 0)", names, typing, run.seed)
             features = _roles_in(unflagged, request).features
             detector = builtin.BuiltInDetector(unflagged.sample().table, features, run)
             batch_run = run if engine.has_positions else replace(run, n_jobs=1)
             engine = engine.scored(lambda batch: detector.scores(typing(batch), batch_run))
-        flag = scores_sql(engine, str(options.scores or SCORE), options, notes)
+        flag = scores_sql(engine, str(options["scores"] or SCORE), options, notes)
         flagged_by = _describe_scores(options)
     population = InEngine(engine, flag, names, typing, run.seed)
     roles = _roles_in(population, request)
-    origin = Origin(choice, opened.habits)
+    origin = Origin(choice, opened.conventions)
     kinds = roles.kinds | dict.fromkeys(unused, "ignored")
     return Study(
         request, population, roles.features, kinds, flagged_by, origin, None, notes + roles.notes
@@ -251,10 +200,8 @@ def _roles_in(population: InEngine, request: Request) -> Roles:
     if not rows:
         raise InputError("The data has no rows.")
     table, aside = population.sample().table, request.aside
-    roles = assign_roles(table, request.columns, aside, sampled_from=rows)
-    doubtful = [
-        name for name, kind in roles.kinds.items() if kind.endswith((IDENTIFIERS, FREE_TEXT))
-    ]
+    roles = assign_roles(table, request.options, aside, sampled_from=rows)
+    doubtful = [name for name, flaw in roles.left_out.items() if flaw in (IDENTIFIERS, FREE_TEXT)]
     if not doubtful or table.height == rows:
         return roles
     quoted = map(DIALECTS[population.engine.dialect].name, doubtful)
@@ -266,5 +213,5 @@ def _roles_in(population: InEngine, request: Request) -> Roles:
         for name, share in zip(doubtful, population.engine.select(shares).row(0), strict=True)
         if share < 0.5
     ]
-    columns = replace(request.columns, keep=(*request.columns.keep, *repeating), missing=None)
-    return assign_roles(table, columns, aside, sampled_from=rows)
+    kept = (*as_names(request.options["keep"]), *repeating)
+    return assign_roles(table, request.options | {"keep": kept}, aside, sampled_from=rows)

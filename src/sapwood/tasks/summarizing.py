@@ -5,64 +5,55 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from sapwood.base.errors import require_columns
-from sapwood.base.options import SearchKeywords
-from sapwood.rules.condition import LISTS
-from sapwood.rules.measures import Tally
-from sapwood.rules.rule import Rule
-from sapwood.rules.ruleset import RuleSet, found_rules, origin_of
+from sapwood.base.notes import Note
+from sapwood.base.options import Options
+from sapwood.data.roles import CODES
+from sapwood.data.rule_set import PlainRuleSet
+from sapwood.expr.measures import Tally
+from sapwood.expr.rule import PlainRule, conditions_in
+from sapwood.expr.tests import Membership
 from sapwood.search.population import measure
-from sapwood.search.summary import procedure
-from sapwood.search.summary.fitting import Brief
+from sapwood.search.summary.fitting import SearchSpace
 from sapwood.search.summary.selection import select_by_novelty
-from sapwood.table.roles import codes_note
-from sapwood.tasks.study import Request, Study, prepare
+from sapwood.search.summary.summarize import search, summarize, with_alternatives
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import Study, prepare
 
 
-def summarize_study(study: Study) -> tuple[RuleSet, Tally]:
-    summary = procedure.summarize(study.population, _brief(study), study.request.run)
+def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
+    summary = summarize(study.population, _space(study), study.request.run)
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary.notes]
-    return found_rules(summary.rules, notes, study.origin, summary.held_out), summary.tally
+    return PlainRuleSet(summary.rules, study.origin, notes, summary.held_out), summary.tally
 
 
 def rework(
     how: Literal["select", "refine", "alternatives"],
-    rules: RuleSet,
+    saved: PlainRuleSet,
     data: Any,
-    labels: object,
-    options: dict[str, Any],
-) -> RuleSet:
+    options: Options,
+) -> PlainRuleSet:
     """The given rules have already seen these rows, so the result has no held-out figures."""
-    request = Request.of(labels, options, SearchKeywords)
-    request.earlier_labels = origin_of(rules).labels
-    study = prepare(data, request)
+    study, rules = prepare(data, Request(options, saved)), saved.rules
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    population, brief, run = study.population, _brief(study), request.run
+    population, space, run = study.population, _space(study), study.request.run
     if how == "alternatives":
-        reworked, _ = procedure.with_alternatives(
-            rules, population, population.sample(), brief, run
-        )
-        return found_rules(reworked, study.notes, study.origin)
+        reworked, _ = with_alternatives(rules, population, population.sample(), space, run)
+        return PlainRuleSet(reworked, study.origin, study.notes)
     if how == "select" or not rules:
-        reworked = select_by_novelty(rules, population.sample(), request.search)
+        reworked = select_by_novelty(rules, population.sample(), options)
     else:
-        reworked, _ = procedure.search(
-            population, replace(brief, seeds=tuple(rules)), run.random(4, 0)
-        )
-    return found_rules(measure(reworked, population)[0], study.notes, study.origin)
+        reworked, _ = search(population, replace(space, seeds=tuple(rules)), run.random(4, 0))
+    return PlainRuleSet(measure(reworked, population)[0], study.origin, study.notes)
 
 
-def _brief(study: Study) -> Brief:
-    return Brief(study.features, study.request.search, study.request.columns.numeric)
+def _space(study: Study) -> SearchSpace:
+    return SearchSpace(study.features, study.request.options)
 
 
-def _guessed_codes(study: Study, rules: Sequence[Rule]) -> list[str]:
-    shown = [rule for main in rules for rule in (main, *main.alternatives)]
-    listed = {
-        c.columns[0]
-        for rule in shown
-        for c in rule.conditions
-        if c.op in LISTS and c.term == "column"
-    }
-    codes = [name for name, kind in study.kinds.items() if kind == "number" and name in listed]
+def _guessed_codes(study: Study, rules: Sequence[PlainRule]) -> list[Note]:
+    lists = (c for c in conditions_in(rules) if c.op in Membership.ops and c.term == "column")
+    listed = {condition.columns[0] for condition in lists}
+    numbers = [f.names[0] for f in study.features if f.is_plain_number]
+    codes = [name for name in numbers if name in listed]
     study.kinds.update(dict.fromkeys(codes, "number, also as codes"))
-    return [codes_note(codes)] if codes else []
+    return [CODES(*codes)] if codes else []

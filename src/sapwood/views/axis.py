@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats
+from sapwood.base.table import Table
 from sapwood.base.words import exact, printable, shorten
-from sapwood.rules.condition import BOUNDS, Condition, value_text
-from sapwood.rules.matching import all_hold, values_tested
-from sapwood.table.table import Table
-from sapwood.table.terms import term_text
+from sapwood.expr.condition import Condition, lower
+from sapwood.expr.evaluate import all_hold, evaluate
+from sapwood.expr.terms import TERMS
+from sapwood.expr.tests import Bound, value_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +43,8 @@ class Axis:
     def of(cls, conditions: Sequence[Condition], table: Table, odd: Bools) -> "Axis":
         """`conditions` are those of one term."""
         first = conditions[0]
-        name, values = term_text(first.term, first.columns), values_tested(first, table)
-        if any(condition.op not in BOUNDS for condition in conditions):
+        name, values = TERMS[first.term].text(first.columns), evaluate(lower(first).value, table)
+        if any(condition.op not in Bound.ops for condition in conditions):
             return _category_axis(name, first, values, all_hold(conditions, table), odd)
         low = max(
             (_place(c.value) - _half(c) for c in conditions if c.op[0] == ">"), default=-np.inf
@@ -140,7 +141,10 @@ def _category_axis(
         labels = np.where(values.is_null().to_numpy(), "missing", "present")
     else:
         labels = np.array(
-            ["(missing)" if v is None else value_text(condition.term, _whole(v)) for v in values]
+            [
+                "(missing)" if v is None else value_text(TERMS[condition.term], _whole(v))
+                for v in values
+            ]
         )
     positions, names, taken = np.zeros(len(labels)), list[str](), 0
     for side in (within, ~within):

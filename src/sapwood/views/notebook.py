@@ -1,44 +1,43 @@
 """What results look like when a prompt or a notebook shows them."""
 
-from typing import TYPE_CHECKING
-
 from rich.console import RenderableType
 
+from sapwood.base.notes import worded
 from sapwood.base.words import counted, percent, printable
-from sapwood.rules.ruleset import RuleSet
-from sapwood.search.reasons.reason import Reason, strength
+from sapwood.data.rule_set import PlainRuleSet
+from sapwood.search.reasons.reason import PlainReason, strength
+from sapwood.tasks.findings import Findings
 from sapwood.views import wording
-from sapwood.views.pages import render
+from sapwood.views.templating import render
 from sapwood.views.terminal import as_text, rules_table
 from sapwood.views.wording import Listing
-
-if TYPE_CHECKING:
-    from sapwood.tasks.findings import Findings
 
 _SHOWN_RULES = 30
 
 Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 
 
-def findings_card(findings: "Findings") -> Card:
+def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
     heading = wording.headline(tally, study.flagged_by, rules.held_out)
-    listing = wording.summary_listing(rules, tally, findings.checks, study.request.check or "")
-    return heading, listing, list(map(printable, rules.notes))
+    listing = wording.summary_listing(
+        rules.rules, tally, findings.checks, study.request.options["check"] or ""
+    )
+    return heading, listing, list(map(printable, worded(rules.notes)))
 
 
-def _rule_set_card(rules: RuleSet) -> Card:
-    heading = f"RuleSet of {counted(len(rules), 'rule')}"
-    if len(rules) > _SHOWN_RULES:
+def _rule_set_card(rules: PlainRuleSet) -> Card:
+    heading = f"RuleSet of {counted(len(rules.rules), 'rule')}"
+    if len(rules.rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"
     if held_out := rules.held_out:
         recall, precision = percent(held_out.recall), percent(held_out.precision)
         heading += f"; held out, {recall} recall at {precision} precision"
     return (
         f"{heading}.",
-        wording.measures_listing(rules[:_SHOWN_RULES]),
-        list(map(printable, rules.notes)),
+        wording.measures_listing(rules.rules[:_SHOWN_RULES]),
+        list(map(printable, worded(rules.notes))),
     )
 
 
@@ -52,23 +51,23 @@ def _html(card: Card) -> str:
     return render("card.html", heading=card[0], listing=card[1], notes=card[2])
 
 
-def findings_text(findings: "Findings") -> str:
+def findings_text(findings: Findings) -> str:
     return _text(findings_card(findings))
 
 
-def findings_html(findings: "Findings") -> str:
+def findings_html(findings: Findings) -> str:
     return _html(findings_card(findings))
 
 
-def rule_set_text(rules: RuleSet) -> str:
+def rule_set_text(rules: PlainRuleSet) -> str:
     return _text(_rule_set_card(rules))
 
 
-def rule_set_html(rules: RuleSet) -> str:
+def rule_set_html(rules: PlainRuleSet) -> str:
     return _html(_rule_set_card(rules))
 
 
-def reason_html(reason: Reason) -> str:
+def reason_html(reason: PlainReason) -> str:
     notes = [f"{reason.evidence} {wording.count_sentence(reason)}"]
     notes += [f"or, by other columns: {other}" for other in reason.alternatives]
     return _html((f"{reason} ({strength(reason)})", Listing((), []), notes))

@@ -2,19 +2,17 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from sapwood.base.arrays import Bools
-from sapwood.base.errors import InputError
-from sapwood.rules.condition import Condition
-from sapwood.rules.matching import all_hold
-from sapwood.rules.rule import Rule
+from sapwood.base.table import Table
+from sapwood.expr.condition import Condition
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Sample
-from sapwood.search.reasons.reason import Scene
-from sapwood.table.table import Table
-from sapwood.tasks.applying import sample_for
 from sapwood.views.axis import Axis, as_label
 
 if TYPE_CHECKING:
@@ -26,30 +24,14 @@ _BINS = 40
 
 
 def plot_rule(
-    rule: Rule, data: Any, labels: Any, ax: "Axes | None", options: dict[str, Any]
+    rule: PlainRule, sample: Sample, ax: "Axes | None", row: Table | None = None
 ) -> "Axes":
-    sample = sample_for(rule, data, labels, options)
-    return _titled(draw_rule(rule, sample, ax or _new_axes()), rule)
+    ax = draw_rule(rule, sample, ax or _new_axes(), row)
+    ax.set_title(_wrapped(str(rule), 70, 3), fontsize=10, loc="left", pad=24)
+    return ax
 
 
-def plot_reason(
-    rule: Rule | None,
-    scene: Scene | None,
-    data: Any,
-    labels: Any,
-    ax: "Axes | None",
-    options: dict[str, Any],
-) -> "Axes":
-    if rule is None or scene is None:
-        raise InputError("No rule sets this row apart, so there is nothing to draw.")
-    height = scene.normal.height
-    backdrop = Sample(scene.normal, np.zeros(height, dtype=bool), np.ones(height))
-    sample = backdrop if data is None else sample_for(rule, data, labels, options)
-    row = scene.explained.take(slice(scene.row, scene.row + 1))
-    return _titled(draw_rule(rule, sample, ax or _new_axes(), row), rule)
-
-
-def plot_rule_set(rules: Sequence[Rule], ax: "Axes | None") -> "Axes":
+def plot_rule_set(rules: Sequence[PlainRule], ax: "Axes | None") -> "Axes":
     ax = ax or _new_axes(height=1.2 + 0.55 * len(rules[:30]))
     stats = [rule.stats for rule in rules[:30] if rule.stats]
     odd, normal = [s.anomalies for s in stats], [s.matched - s.anomalies for s in stats]
@@ -64,7 +46,7 @@ def plot_rule_set(rules: Sequence[Rule], ax: "Axes | None") -> "Axes":
     return _finished(ax, legend=bool(stats))
 
 
-def draw_rule(rule: Rule, sample: Sample, ax: "Axes", row: Table | None = None) -> "Axes":
+def draw_rule(rule: PlainRule, sample: Sample, ax: "Axes", row: Table | None = None) -> "Axes":
     """Two of the rule's terms go on the axes. Rows that fail the others are left out."""
     terms = _terms_by_importance(rule, sample)
     context = [condition for conditions in terms[2:] for condition in conditions]
@@ -83,12 +65,12 @@ def draw_rule(rule: Rule, sample: Sample, ax: "Axes", row: Table | None = None) 
     _shade(ax, axes)
     if context:
         ax.set_xlabel(
-            f"{ax.get_xlabel()}\n{_wrapped('among rows with ' + str(Rule(context)), 64, 2)}"
+            f"{ax.get_xlabel()}\n{_wrapped('among rows with ' + str(PlainRule(context)), 64, 2)}"
         )
     return _finished(ax)
 
 
-def _terms_by_importance(rule: Rule, sample: Sample) -> list[list[Condition]]:
+def _terms_by_importance(rule: PlainRule, sample: Sample) -> list[list[Condition]]:
     """First the terms without which the rule would match the most further rows."""
     terms: dict[object, list[Condition]] = {}
     for condition in rule.conditions:
@@ -100,9 +82,7 @@ def _terms_by_importance(rule: Rule, sample: Sample) -> list[list[Condition]]:
     return sorted(terms.values(), key=matched_without, reverse=True)
 
 
-def _with_row(table: Table, row: Table, rule: Rule) -> Table:
-    import polars as pl
-
+def _with_row(table: Table, row: Table, rule: PlainRule) -> Table:
     def joined(name: str) -> pl.Series:
         parts = [part.cells[name].to_frame("cell") for part in (table, row)]
         return pl.concat(parts, how="vertical_relaxed").to_series().alias("")
@@ -208,11 +188,6 @@ def _wrapped(text: str, width: int, lines: int) -> str:
         as_label(line, width)
         for line in textwrap.wrap(text, width, max_lines=lines, placeholder=" …")
     )
-
-
-def _titled(ax: "Axes", rule: Rule) -> "Axes":
-    ax.set_title(_wrapped(str(rule), 70, 3), fontsize=10, loc="left", pad=24)
-    return ax
 
 
 def _finished(ax: "Axes", *, legend: bool = True) -> "Axes":

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from sapwood.base.running import COMPILING, Run, watcher
 from sapwood.base.words import on_command_line
-from sapwood.search.jit import announcing_compilation
+from sapwood.search.kernels.jit import announcing_compilation
 
 
 class _Bars:

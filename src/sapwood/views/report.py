@@ -4,24 +4,26 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sapwood.base.errors import InputError
+from sapwood.base.notes import worded
+from sapwood.base.options import ExplainOptions, FlagOptions, TableOptions, as_tuple, declared
 from sapwood.base.running import stage
 from sapwood.base.version import VERSION
 from sapwood.base.words import anomalies, exact, percent, printable, rounded, shorten
-from sapwood.rules.dialects import DIALECTS
-from sapwood.rules.matching import all_hold
-from sapwood.rules.measures import Tally
-from sapwood.rules.rule import Rule
+from sapwood.export.dialects import DIALECTS
+from sapwood.export.sql import rule_sql
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.measures import Tally
+from sapwood.expr.rule import PlainRule
 from sapwood.search.reasons.reason import strength
 from sapwood.tasks.findings import Findings
 from sapwood.views import wording
-from sapwood.views.pages import render
 from sapwood.views.plots import ANOMALY, RULE, draw_rule
+from sapwood.views.templating import render
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,9 +40,11 @@ def render_report(findings: Findings) -> str:
     (rules, tally), study = findings.summary, findings.study
     together, listed = tally.together(), _listed_anomalies(findings)
     with stage("Drawing the report"):
-        cards = [_rule_card(findings, at) for at in range(len(rules))]
+        cards = [_rule_card(findings, at) for at in range(len(rules.rules))]
         curve = (
-            _picture(lambda ax: _draw_coverage(ax, tally), height=2.6) if len(rules) > 1 else None
+            _picture(lambda ax: _draw_coverage(ax, tally), height=2.6)
+            if len(rules.rules) > 1
+            else None
         )
     counts = _column_counts(findings, len(listed))
     return render(
@@ -48,17 +52,17 @@ def render_report(findings: Findings) -> str:
         source=printable(study.origin.path.name) if study.origin.path else None,
         size=wording.size_sentence(tally, study.flagged_by),
         coverage=wording.coverage_sentence(tally, rules.held_out),
-        total=findings.anomalies,
+        total=findings.anomalies.count,
         together=together,
         held_out=rules.held_out,
-        uncovered=findings.anomalies - together.anomalies,
+        uncovered=findings.anomalies.count - together.anomalies,
         cards=cards,
         curve=curve,
-        steps=[tally.together(count + 1) for count in range(len(rules))],
+        steps=[tally.together(count + 1) for count in range(len(rules.rules))],
         dialects=list(DIALECTS),
         listed=listed,
         column_counts=counts,
-        notes=[printable(note) for note in rules.notes],
+        notes=[printable(note) for note in worded(rules.notes)],
         settings=_settings(findings),
         kinds={printable(name): kind for name, kind in study.kinds.items()},
         version=VERSION,
@@ -68,13 +72,15 @@ def render_report(findings: Findings) -> str:
 
 
 def _row_name(findings: Findings, place: int) -> str:
-    position = int(findings.odd.positions[place]) if findings.has_positions else None
-    identifier = findings.ids and findings.ids[place]
-    return wording.row_name(position, findings.study.request.columns.id, identifier) or "A row"
+    position = (
+        int(findings.anomalies.rows.positions[place]) if findings.anomalies.has_positions else None
+    )
+    identifier = findings.anomalies.ids and findings.anomalies.ids[place]
+    return wording.row_name(position, findings.study.request.options["id"], identifier) or "A row"
 
 
 def _listed_anomalies(findings: Findings) -> list[dict[str, Any]]:
-    reasons = findings.reasons_at(range(min(findings.odd.table.height, MOST_LISTED)))
+    reasons = findings.reasons.at(range(min(findings.anomalies.rows.table.height, MOST_LISTED)))
     return [
         {
             "name": _row_name(findings, place),
@@ -90,17 +96,17 @@ def _listed_anomalies(findings: Findings) -> list[dict[str, Any]]:
 
 
 def _column_counts(findings: Findings, listed: int) -> list[tuple[str, int]]:
-    counts = findings.reason_columns(range(listed))
+    counts = findings.reasons.columns(range(listed))
     return [(printable(name), count) for name, count in list(counts.items())[:10]]
 
 
 def _rule_card(findings: Findings, at: int) -> dict[str, Any]:
-    rule, table = findings.rules[at], findings.odd.table
+    rule, table = findings.rules[at], findings.anomalies.rows.table
     matched = np.flatnonzero(all_hold(rule.conditions, table))
     places = sorted(matched.tolist(), key=lambda place: findings.first_rules[place] != at + 1)[
         :_EXAMPLES
     ]
-    sample, check = findings.study.population.sample(), findings.study.request.check
+    sample, check = findings.study.population.sample(), findings.study.request.options["check"]
     return {
         "rule": rule,
         "new": int(findings.summary[1].first[at, 1]),
@@ -125,32 +131,21 @@ def _cell(value: object) -> str:
     return "missing" if value is None else printable(shorten(rounded(value)[0]))
 
 
-def _sql(rule: Rule, dialect: str) -> str:
+def _sql(rule: PlainRule, dialect: str) -> str:
     try:
-        return rule.to_sql(dialect)
+        return rule_sql(rule.conditions, dialect)
     except InputError as error:
         return f"-- {printable(str(error))}"
 
 
 def _settings(findings: Findings) -> dict[str, str]:
-    request = findings.study.request
-    given = {
-        "flagged by": findings.study.flagged_by,
-        **asdict(request.search),
-        "seed": request.run.seed,
-        "check": request.check,
-        **{
-            name: ", ".join(value) if isinstance(value, tuple) else value
-            for name, value in vars(request.columns).items()
-        },
-        "missing": ", ".join(
-            exact(code) for codes in request.columns.missing.values() for code in codes
-        ),
-        **asdict(request.files),
-    }
-    return {
-        name: printable(exact(value)) for name, value in given.items() if value not in (None, "")
-    }
+    options: dict[str, Any] = dict(findings.study.request.options)
+    options["missing"] = [code for codes in options["missing"].values() for code in codes]
+    left_out = {*declared(FlagOptions)} - {*declared(TableOptions)} | {"n_jobs", "progress"}
+    shown = [name for name in declared(ExplainOptions) if name not in left_out]
+    given = {name: ", ".join(map(exact, as_tuple(options[name]))) for name in shown}
+    given = {"flagged by": findings.study.flagged_by} | given
+    return {name: printable(text) for name, text in given.items() if text}
 
 
 def _draw_coverage(ax: "Axes", tally: Tally) -> None:

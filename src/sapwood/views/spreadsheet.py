@@ -3,13 +3,12 @@
 import gzip
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.output import replacing
+from sapwood.base.output import replacing, scratch_folder
 from sapwood.base.words import printable
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -59,7 +58,7 @@ def write_table(frames: Iterable[pl.DataFrame], target: Path) -> None:
 
 def _write_parquet(frames: Iterable[pl.DataFrame], target: Path) -> None:
     """By way of a file for each batch, so that they need not all be in memory."""
-    with TemporaryDirectory(prefix="sapwood-") as scratch:
+    with scratch_folder() as scratch:
         parts = []
         for at, frame in enumerate(frames):
             parts.append(Path(scratch, f"{at}.parquet"))

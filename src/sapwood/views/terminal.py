@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sapwood.base.words import printable
-from sapwood.search.reasons.reason import Reason, strength
+from sapwood.search.reasons.reason import PlainReason, strength
 from sapwood.views.wording import Listing, count_sentence
 
 _UNWRAPPED = 100_000
@@ -53,7 +53,7 @@ def kinds_table(kinds: Mapping[str, str]) -> Table:
     return table
 
 
-def reason_block(name: str, reason: Reason) -> list[RenderableType]:
+def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
     verdict = Text(f"[{strength(reason)}]", style="green" if reason.strong else "yellow")
     lines = [f"{reason.evidence} {count_sentence(reason)}".strip()]
     lines += [f"or, by other columns: {other}" for other in reason.alternatives]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
-from sapwood.rules.measures import HeldOut, Tally
-from sapwood.rules.rule import Rule
-from sapwood.search.reasons.reason import Reason
+from sapwood.expr.measures import HeldOut, Tally
+from sapwood.expr.rule import PlainRule
+from sapwood.search.reasons.reason import PlainReason
 
 _CHECK_VALUES = 5
 
@@ -47,7 +47,7 @@ def coverage_sentence(tally: Tally, held_out: HeldOut | None) -> str:
 
 
 def summary_listing(
-    rules: Sequence[Rule],
+    rules: Sequence[PlainRule],
     tally: Tally,
     checks: Sequence[Mapping[str, int]] | None = None,
     check: str = "",
@@ -67,7 +67,7 @@ def summary_listing(
     return Listing(("anomalies", "new", "normal", "precision"), lines)
 
 
-def measures_listing(rules: Sequence[Rule]) -> Listing:
+def measures_listing(rules: Sequence[PlainRule]) -> Listing:
     """For any set of rules: as many measures as they have."""
     boosted = any(rule.stats and rule.stats.confidence_boost is not None for rule in rules)
     lines = []
@@ -81,7 +81,7 @@ def measures_listing(rules: Sequence[Rule]) -> Listing:
     return Listing(headings if any(rule.stats for rule in rules) else (), lines)
 
 
-def matches_listing(rules: Sequence[Rule], tally: Tally) -> Listing:
+def matches_listing(rules: Sequence[PlainRule], tally: Tally) -> Listing:
     """For rules on data without labels."""
     matched, first = tally.matched.sum(axis=1), tally.first.sum(axis=1)
     lines = [
@@ -104,7 +104,7 @@ def row_name(position: int | None, id_column: str | None, identifier: object) ->
     return named if position is None else f"Row {position}" + (f" ({named})" if named else "")
 
 
-def count_sentence(reason: Reason) -> str:
+def count_sentence(reason: PlainReason) -> str:
     if reason.rule is None:
         return ""
     checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
@@ -119,14 +119,14 @@ def count_sentence(reason: Reason) -> str:
     return f"{normal}; {others}."
 
 
-def _counts(rule: Rule) -> tuple[str, ...]:
+def _counts(rule: PlainRule) -> tuple[str, ...]:
     if (stats := rule.stats) is None:
         return ()
     precision = percent(stats.precision) if stats.matched else "–"
     return f"{stats.anomalies:,}", f"{stats.matched - stats.anomalies:,}", precision
 
 
-def _alternatives(rule: Rule) -> Iterator[Line]:
+def _alternatives(rule: PlainRule) -> Iterator[Line]:
     for other in rule.alternatives:
         yield Line("", f"or, by other columns: {other}", _counts(other))
 

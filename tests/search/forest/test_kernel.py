@@ -5,18 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import SEEDS
 
-from sapwood.search.forest.kernel import ABOVE, NO_ITEM, WAYS, Saplings, Soil, grow
-from sapwood.search.jit import random_states
+from sapwood.search.forest.kernel import ABOVE, NO_ITEM, WAYS, GrowSettings, Saplings, grow
+from sapwood.search.kernels.jit import random_states
 
 
 def saplings(anomaly, normal, *, size=None, count=1, reach=0.5, widest_tie=False):
     """Each as a list of (feature, keeps the rows above, threshold)."""
     features, normal = len(anomaly), np.array(normal, dtype=float)
     no_categories, spread = np.zeros(features, bool), np.ones(features)
-    soil = Soil(normal, no_categories, spread, size or len(normal), reach, widest_tie)
+    settings = GrowSettings(normal, no_categories, spread, size or len(normal), reach, widest_tie)
     out = Saplings(np.full((1, count, features), NO_ITEM, np.int32), np.zeros((1, count, features)))
     states = random_states(np.random.default_rng(0), 1)
-    grow(soil, np.array([anomaly], dtype=float), np.empty((1, 0), np.int64), states, out)
+    grow(settings, np.array([anomaly], dtype=float), np.empty((1, 0), np.int64), states, out)
     return [
         [(i // WAYS, i % WAYS == ABOVE, t) for i, t in zip(*path, strict=True) if i != NO_ITEM]
         for path in zip(out.items[0].tolist(), out.thresholds[0].tolist(), strict=True)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tables import NUMBER, SEEDS, numbers
 
 from sapwood.base.running import Run
-from sapwood.search.index import SAMPLE_ROWS
-from sapwood.search.jit import to_bools
+from sapwood.search.kernels.index import SAMPLE_ROWS
+from sapwood.search.kernels.jit import to_bools
 from sapwood.search.reasons.beam import deepen, new_beam, start_beam
 from sapwood.search.reasons.reference import build_reference
 from sapwood.search.reasons.sides import NOBODY, Sides, gather_sides

@@ -4,21 +4,23 @@ from hypothesis import given, settings
 from tables import SEEDS, mixed, numbers
 
 import sapwood
-from sapwood.base.options import ExplainKeywords
+from sapwood.base.options import resolve
 from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.grid import Binned
-from sapwood.tasks.study import Request, prepare
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import prepare
 
 
 @settings(max_examples=25)
 @given(SEEDS)
 def test_copies_keep_the_weight_and_stay_like_the_rows(seed):
     frame, labels = mixed(seed, 300)
-    study = prepare(frame, Request.of(labels, {}, ExplainKeywords))
+    study = prepare(frame, Request(resolve({}, labels)))
     sample = study.population.sample()
     features = [Binned.of(feature, sample) for feature in study.features]
     taught = with_copies(sample, features, np.random.default_rng(seed))
     assert taught.table.height > sample.table.height
+    # Copies that cross the boundary share only what the anomalies gave away, so weight can go.
     assert 300 - labels.sum() < taught.weights.sum() <= 300 + 1e-6
     assert 0.5 * labels.sum() < taught.anomalies <= labels.sum() + 1e-6
     for name, own in sample.table.cells.items():

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import SEEDS
 
-from sapwood.search.jit import random_states, to_bits, to_bools
-from sapwood.search.summary.bounds import Stakes, binomial_tail
-from sapwood.search.summary.cover import Pick
+from sapwood.search.kernels.jit import random_states, to_bits, to_bools
+from sapwood.search.summary.bounds import Gains, binomial_tail
+from sapwood.search.summary.cover import GridRule
 from sapwood.search.summary.drafts import blank_drafts, grow_saplings, improve, rescore
 from sapwood.search.summary.grid import Grid, bin_edges
 from sapwood.search.summary.pairs import best_cuts
-from sapwood.search.summary.trees import Docket, vote
+from sapwood.search.summary.trees import TreeRows, vote
 
 BINS, FEATURES, ROWS, PRICE = 6, 3, 150, 0.7
 
@@ -25,7 +25,7 @@ def random_grid(seed):
 
 
 def picks_of(drafts, grid):
-    picks = [Pick(*draft, None) for draft in zip(*drafts, strict=True)]
+    picks = [GridRule(*draft, None) for draft in zip(*drafts, strict=True)]
     return [(pick, [pick.passes(slot, grid) for slot in pick.slots]) for pick in picks]
 
 
@@ -37,7 +37,7 @@ def within(passes):
 def test_no_single_change_betters_an_improved_draft(seed):
     grid, random = random_grid(seed)
     gains, is_open = np.where(grid.odd, 1, -random.random()), random.random(ROWS) < 0.9
-    stakes = Stakes(gains, to_bits(is_open), np.full(FEATURES, PRICE), 0.2, 3)
+    stakes = Gains(gains, to_bits(is_open), np.full(FEATURES, PRICE), 0.2, 3)
     drafts, state = blank_drafts(grid, 4, 3), random_states(random, 1)[0]
     grow_saplings(grid, np.flatnonzero(grid.odd), np.flatnonzero(~grid.odd), 3, state, drafts)
     scores, covers = improve(grid, stakes, drafts, True)
@@ -57,7 +57,7 @@ def test_shelved_drafts_score_as_a_recount_at_new_stakes_would(seed):
     drafts, state = blank_drafts(grid, 4, 3), random_states(random, 1)[0]
     grow_saplings(grid, np.flatnonzero(grid.odd), np.flatnonzero(~grid.odd), 3, state, drafts)
     gains, is_open = random.normal(size=ROWS), random.random(ROWS) < 0.7
-    stakes = Stakes(gains, to_bits(is_open), np.full(FEATURES, PRICE), 0.2, 3)
+    stakes = Gains(gains, to_bits(is_open), np.full(FEATURES, PRICE), 0.2, 3)
     bounds = [passes for _, passes in picks_of(drafts, grid)]
     covers = np.array([to_bits(within(passes)) for passes in bounds])
     expected = [gains[within(passes) & is_open].sum() - PRICE * len(passes) for passes in bounds]
@@ -69,15 +69,15 @@ def test_the_jury_gives_a_known_value_the_share_of_anomalies_that_have_it(seed):
     random = np.random.default_rng(seed)
     known, odd = random.integers(6, size=60).astype(float), random.random(60) < 0.3
     unknown = random.choice(known, 20)
-    docket = Docket(np.r_[known, unknown][None], odd)
-    votes = vote(docket, 3, 40, random_states(random, 1)[0])
+    data = TreeRows(np.r_[known, unknown][None], odd)
+    votes = vote(data, 3, 40, random_states(random, 1)[0])
     assert votes == pytest.approx(naive.votes_of_a_tree(known, odd, unknown))
 
 
 def test_the_jury_is_unsure_in_step_with_the_way_across_a_gap():
     values = np.array([[0.0, 10.0, -5.0, 2.0, 5.0, 9.0, 15.0]])
     state = random_states(np.random.default_rng(0), 1)[0]
-    votes = vote(Docket(values, np.array([False, True])), 2000, 1, state)
+    votes = vote(TreeRows(values, np.array([False, True])), 2000, 1, state)
     assert votes == pytest.approx([0, 0.2, 0.5, 0.9, 1], abs=0.04)
 
 

@@ -11,20 +11,25 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.errors import InputError, require_whole
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Options
 from sapwood.base.running import Run
+from sapwood.base.table import Table
 from sapwood.base.words import anomalies, counted, option
-from sapwood.rules.condition import Condition
-from sapwood.rules.measures import Stats
-from sapwood.rules.rule import Rule
-from sapwood.rules.ruleset import Origin, RuleSet, found_rules
-from sapwood.rules.thresholds import bound_between, condition_on
-from sapwood.search.forest.growing import Growth, grow_saplings, without_infinities
+from sapwood.data.features import Feature, encode, fit_encodings
+from sapwood.data.thresholds import bound_between, condition_on
+from sapwood.expr.condition import Condition
+from sapwood.expr.measures import Stats
+from sapwood.expr.rule import PlainRule
+from sapwood.search.forest.growing import grow_saplings, without_infinities
 from sapwood.search.forest.kernel import ABOVE, BELOW, EQUAL, MISSING, NO_ITEM, PRESENT, WAYS
-from sapwood.search.index import Index, build_index, count_rows
-from sapwood.table.features import Feature, encode, fit_encodings
-from sapwood.table.table import Table
+from sapwood.search.kernels.index import Index, build_index, count_rows
 
 ItemSet = tuple[tuple[int, int], ...]  # (item, the category's code or 0), in order
+
+BARE_SAPLINGS = NoteKind(
+    Severity.INFO, "{count:#sapling} gave no rule: the anomaly equals its whole grow set."
+)
 
 
 class Group(NamedTuple):
@@ -34,7 +39,7 @@ class Group(NamedTuple):
     thresholds: Floats  # [sapling, item]
 
 
-class Forest:
+class GrownForest:
     """Every sapling of every anomaly. `len(forest)` counts them."""
 
     def __init__(
@@ -42,19 +47,15 @@ class Forest:
         table: Table,
         features: Sequence[Feature],
         flags: Bools,
-        growth: Growth,
-        run: Run,
-        notes: Sequence[str],
-        origin: Origin,
+        options: Options,
     ) -> None:
+        run = Run.of(options)
         self._encodings = fit_encodings(features, table)
         self._matrix = without_infinities(encode(self._encodings, table))
-        self._saplings = grow_saplings(self._matrix, flags, self._encodings, growth, run)
-        self._flags, self._run, self._notes, self._origin = flags, run, list(notes), origin
+        self._saplings = grow_saplings(self._matrix, flags, self._encodings, options, run)
+        self._flags, self._run, self.notes = flags, run, list[Note]()
         if bare := int(np.count_nonzero(self._saplings.items[:, :, 0] == NO_ITEM)):
-            self._notes.append(
-                f"{counted(bare, 'sapling')} gave no rule: the anomaly equals its whole grow set."
-            )
+            self.notes.append(BARE_SAPLINGS(count=bare))
 
     def __len__(self) -> int:
         return math.prod(self._saplings.items.shape[:2])
@@ -62,15 +63,10 @@ class Forest:
     def __repr__(self) -> str:
         return f"Forest({counted(len(self), 'sapling')} for {anomalies(len(self._saplings.items))})"
 
-    def aggregate(self, tau: float = 0.95, rival_support: float = 0.0) -> RuleSet:
-        """One rule for each of the fewest groups that hold more than the share `tau` of saplings.
-
-        Confidence boost compares a rule with the saplings whose support is above `rival_support`.
-        """
+    def aggregate(self, tau: float, rival_support: float) -> list[PlainRule]:
         return self._rules(self._all_groups, tau, rival_support)
 
-    def why(self, row: int, tau: float = 0.95, rival_support: float = 0.0) -> RuleSet:
-        """The same aggregation over the saplings of the anomaly at this position."""
+    def why(self, row: int, tau: float, rival_support: float) -> list[PlainRule]:
         require_whole("row", row, 0, len(self._flags) - 1)
         if not self._flags[row]:
             raise InputError(f"Row {row} is not an anomaly, so the forest has no saplings for it.")
@@ -99,7 +95,7 @@ class Forest:
             groups += [Group(item_set, thresholds[members][:, used])] if item_set else []
         return sorted(groups, key=lambda group: (-len(group.thresholds), len(group.items)))
 
-    def _rules(self, groups: list[Group], tau: float, rival_support: float) -> RuleSet:
+    def _rules(self, groups: list[Group], tau: float, rival_support: float) -> list[PlainRule]:
         if not (isinstance(tau, Real) and 0 < tau <= 1):
             raise InputError(f"{option('tau')} must be above 0 and at most 1; got {tau!r}.")
         if not (isinstance(rival_support, Real) and 0 <= rival_support < 1):
@@ -117,8 +113,8 @@ class Forest:
         ):
             boost = _boost(odd / max(normal + odd, 1), group.items, rivals)
             stats = Stats(normal + odd, odd, len(self._flags), len(self._saplings.items), boost)
-            rules.append(Rule(rule, stats))
-        return found_rules(rules, self._notes, self._origin)
+            rules.append(PlainRule(rule, stats))
+        return rules
 
     def _rounded(self, mean: Group) -> tuple[list[Condition], Group]:
         """The group's conditions as printed, and the limits that select the same rows."""

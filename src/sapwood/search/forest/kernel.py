@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import kernel, leaf, random_below
+from sapwood.search.kernels.jit import kernel, leaf, random_below
 
 # How a split keeps the anomaly. An item is `feature * WAYS + way`.
 ABOVE, BELOW, EQUAL, MISSING, PRESENT = range(5)
@@ -19,7 +19,7 @@ WAYS = 5
 NO_ITEM = -1
 
 
-class Soil(NamedTuple):
+class GrowSettings(NamedTuple):
     normal: Floats  # [row, feature]
     categorical: Bools
     spread: Floats
@@ -34,10 +34,12 @@ class Saplings(NamedTuple):
 
 
 @kernel
-def grow(soil: Soil, anomalies: Floats, neighbours: Ints, states: Bits, out: Saplings) -> None:
+def grow(
+    settings: GrowSettings, anomalies: Floats, neighbours: Ints, states: Bits, out: Saplings
+) -> None:
     """Fill `out`. Grow sets are the rows of `neighbours`, or drawn afresh if it has no columns."""
-    rows, features = soil.normal.shape
-    grow_set = np.empty(soil.size, dtype=np.int64)
+    rows, features = settings.normal.shape
+    grow_set = np.empty(settings.size, dtype=np.int64)
     drawn_for = np.zeros(rows, dtype=np.int32)
     kept = np.empty((2, features), dtype=np.int64)
     used = np.empty(features, dtype=np.bool_)
@@ -45,21 +47,21 @@ def grow(soil: Soil, anomalies: Floats, neighbours: Ints, states: Bits, out: Sap
     for i in range(len(anomalies)):
         for sapling in range(out.items.shape[1]):
             draw += 1
-            for at in range(soil.size):
+            for at in range(settings.size):
                 if neighbours.shape[1]:
                     grow_set[at] = neighbours[i, at]
                 else:  # Floyd's sampling without replacement
-                    last = rows - soil.size + at
+                    last = rows - settings.size + at
                     row = random_below(states[i], last + 1)
                     grow_set[at] = last if drawn_for[row] == draw else row
                     drawn_for[grow_set[at]] = draw
             path, thresholds = out.items[i, sapling], out.thresholds[i, sapling]
-            _grow_one(soil, anomalies[i], grow_set, states[i], kept, used, path, thresholds)
+            _grow_one(settings, anomalies[i], grow_set, states[i], kept, used, path, thresholds)
 
 
 @leaf
 def _grow_one(
-    soil: Soil,
+    settings: GrowSettings,
     anomaly: Floats,
     grow_set: Ints,
     state: Bits,
@@ -71,18 +73,18 @@ def _grow_one(
     used[:] = False  # two cuts on one column would isolate any point, and mean nothing
     left = len(grow_set)
     for depth in range(len(path)):
-        _count_kept(soil, anomaly, grow_set[:left], kept)
-        feature, way = _best_split(soil, anomaly, grow_set[:left], state, kept, used)
+        _count_kept(settings, anomaly, grow_set[:left], kept)
+        feature, way = _best_split(settings, anomaly, grow_set[:left], state, kept, used)
         if feature < 0:
             return
         value, threshold = anomaly[feature], anomaly[feature]
         if way <= BELOW:
-            gap = _gap(soil.normal, feature, way, value, grow_set[:left])
-            threshold += soil.reach * (-gap if way == ABOVE else gap)
+            gap = _gap(settings.normal, feature, way, value, grow_set[:left])
+            threshold += settings.reach * (-gap if way == ABOVE else gap)
         remaining = 0
         for row in grow_set[:left]:
             grow_set[remaining] = row
-            remaining += _keeps(way, soil.normal[row, feature], value)
+            remaining += _keeps(way, settings.normal[row, feature], value)
         if way <= BELOW and np.isinf(threshold):  # it cut off only rows without a value
             way = PRESENT
         path[depth], thresholds[depth] = feature * WAYS + way, threshold if way <= EQUAL else 0.0
@@ -99,31 +101,33 @@ def _keeps(way: int, other: float, value: float) -> bool:
 
 
 @leaf
-def _count_kept(soil: Soil, anomaly: Floats, rows: Ints, kept: Ints) -> None:
+def _count_kept(settings: GrowSettings, anomaly: Floats, rows: Ints, kept: Ints) -> None:
     above, below = kept[ABOVE], kept[BELOW]
     above[:], below[:] = 0, 0
     for row in rows:
-        values = soil.normal[row]
+        values = settings.normal[row]
         for feature in range(len(anomaly)):
             above[feature] += values[feature] >= anomaly[feature]
             below[feature] += values[feature] <= anomaly[feature]
     for feature in range(len(anomaly)):
-        way = _only_way(soil, anomaly, feature)
+        way = _only_way(settings, anomaly, feature)
         if way != ABOVE:
             above[feature], below[feature] = 0, len(rows)
             for row in rows:
-                above[feature] += _keeps(way, soil.normal[row, feature], anomaly[feature])
+                above[feature] += _keeps(way, settings.normal[row, feature], anomaly[feature])
 
 
 @leaf
-def _only_way(soil: Soil, anomaly: Floats, feature: int) -> int:
+def _only_way(settings: GrowSettings, anomaly: Floats, feature: int) -> int:
     """A gap or a category can be split one way only; its count takes the place of ABOVE's."""
-    return MISSING if np.isnan(anomaly[feature]) else EQUAL if soil.categorical[feature] else ABOVE
+    return (
+        MISSING if np.isnan(anomaly[feature]) else EQUAL if settings.categorical[feature] else ABOVE
+    )
 
 
 @leaf
 def _best_split(
-    soil: Soil, anomaly: Floats, rows: Ints, state: Bits, kept: Ints, used: Bools
+    settings: GrowSettings, anomaly: Floats, rows: Ints, state: Bits, kept: Ints, used: Bools
 ) -> tuple[int, int]:
     best, best_way, fewest, ties, widest = -1, 0, len(rows), 0, 0.0
     for feature in range(len(anomaly)):
@@ -134,14 +138,14 @@ def _best_split(
             if count < fewest:
                 fewest, ties, widest = count, 0, -1.0
             ties += 1
-            way = side or _only_way(soil, anomaly, feature)
-            if soil.widest_tie:
+            way = side or _only_way(settings, anomaly, feature)
+            if settings.widest_tie:
                 gap = (
-                    _gap(soil.normal, feature, way, anomaly[feature], rows)
+                    _gap(settings.normal, feature, way, anomaly[feature], rows)
                     if way <= BELOW
                     else np.inf
                 )
-                margin = 1.0 if np.isinf(gap) else gap / soil.spread[feature]
+                margin = 1.0 if np.isinf(gap) else gap / settings.spread[feature]
                 if margin > widest:
                     best, best_way, widest = feature, way, margin
             elif ties == 1 or random_below(state, ties) == 0:

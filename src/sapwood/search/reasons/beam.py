@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Floats, Ints
-from sapwood.search.jit import inner, leaf, popcount
+from sapwood.search.kernels.jit import inner, leaf, popcount
 from sapwood.search.reasons.sides import Sides
 
 _INHERITED = 0.1  # were it more, one dependent pair with any third side would fill the beam

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import ALL, NONE, list_rows
-from sapwood.search.jit import inner, kernel
+from sapwood.search.kernels.index import ALL, NONE, list_rows
+from sapwood.search.kernels.jit import inner, kernel
 from sapwood.search.reasons.beam import deepen, new_beam, start_beam, tightest_pair
 from sapwood.search.reasons.distance import distance_to_normal, find_twin, margin
 from sapwood.search.reasons.reference import Reference

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.search.index import ALL, Index, list_rows, rows_in
-from sapwood.search.jit import inner, kernel, leaf
+from sapwood.search.kernels.index import ALL, Index, list_rows, rows_in
+from sapwood.search.kernels.jit import inner, kernel, leaf
 from sapwood.search.reasons.reference import Reference
 from sapwood.search.reasons.sides import NOBODY, first_at_least, set_side
 

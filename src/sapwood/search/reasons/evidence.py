@@ -8,12 +8,14 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.words import counted, listing, printable, rounded, shorten
-from sapwood.rules.condition import Condition, value_text
-from sapwood.rules.thresholds import bound_between, condition_on
-from sapwood.search.index import ALL, SAMPLE_ROWS, Index, count_in
+from sapwood.data.features import Encoding
+from sapwood.data.thresholds import bound_between, condition_on
+from sapwood.expr.condition import Condition
+from sapwood.expr.terms import TERMS
+from sapwood.expr.tests import value_text
+from sapwood.search.kernels.index import ALL, SAMPLE_ROWS, Index, count_in
 from sapwood.search.reasons.distance import nearest_cut_off
 from sapwood.search.reasons.reference import Reference
-from sapwood.table.features import Encoding
 
 
 @dataclass
@@ -41,7 +43,9 @@ class Side:
             return ["missing"]
         if self.encoding.feature.categorical:
             values = [self.value, *map(self.encoding.decode, encoded)]
-            return [printable(shorten(value_text(self.encoding.feature.term, v))) for v in values]
+            return [
+                printable(shorten(value_text(TERMS[self.encoding.feature.term], v))) for v in values
+            ]
         return rounded(self.value, *map(self.encoding.decode, encoded))
 
 

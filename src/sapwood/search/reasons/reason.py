@@ -1,62 +1,55 @@
 """Why one row is odd."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import Any
 
-from sapwood.base.options import LabelKeywords
-from sapwood.rules.document import describe_condition
-from sapwood.rules.rule import Rule
-from sapwood.table.table import Table
+import numpy as np
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from sapwood.base.table import Table
+from sapwood.export.rules_file import describe_condition
+from sapwood.expr.rule import PlainRule
 
 STRONG_CHANCE = 0.05
 
 
-class Scene(NamedTuple):
-    """What a picture of a reason shows."""
+@dataclass(frozen=True)
+class PlotData:
+    """What a picture of a reason shows. All the reasons of one call share its tables."""
 
     normal: Table  # a sample
     explained: Table
     row: int
+    columns: tuple[str, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the row's own values in its rule's columns, and no other data."""
+        own = self.explained.select(self.columns).take(np.array([self.row]))
+        return PlotData, (own.take(slice(0, 0)), own, 0, self.columns)
 
 
 @dataclass(frozen=True, repr=False)
-class Reason:
+class PlainReason:
     """One short rule that holds for a row and for few or no normal rows, with its evidence."""
 
-    rule: Rule | None
+    rule: PlainRule | None
     """None where no rule sets the row apart."""
     evidence: str
     normal_matched: int
     normal_checked: int
     chance: float
     """About the share of normal rows that stand as far from the others as this row does."""
-    alternatives: tuple[Rule, ...] = ()
+    alternatives: tuple[PlainRule, ...] = ()
     """Rules on other columns that set the row apart as well."""
     other_anomalies: int | None = None
     """How many other anomalies the rule matches. None from an Explainer, which knows of none."""
     equals: int | None = None
     """The position of a normal row that equals this one."""
-    _scene: Scene | None = field(default=None, compare=False)
+    _plot_data: PlotData | None = field(default=None, compare=False)
 
     @property
     def strong(self) -> bool:
         """Whether the row is unusual among the normal rows. That does not make it harmful."""
         return self.chance <= STRONG_CHANCE
-
-    def plot(
-        self,
-        data: Any = None,
-        labels: Any = None,
-        ax: "Axes | None" = None,
-        **options: Unpack[LabelKeywords],
-    ) -> "Axes":
-        """Draw the row and its rule over the normal rows, or over this data."""
-        from sapwood.views.plots import plot_reason
-
-        return plot_reason(self.rule, self._scene, data, labels, ax, dict(options))
 
     def __str__(self) -> str:
         return "no rule sets this row apart" if self.rule is None else str(self.rule)
@@ -64,18 +57,13 @@ class Reason:
     def __repr__(self) -> str:
         return f"Reason({self}; {strength(self)}. {self.evidence})"
 
-    def _repr_html_(self) -> str:
-        from sapwood.views.notebook import reason_html
 
-        return reason_html(self)
-
-
-def strength(reason: Reason) -> str:
+def strength(reason: PlainReason) -> str:
     return "strong" if reason.strong else "weak"
 
 
-def describe_reason(reason: Reason) -> dict[str, Any]:
-    def describe(rule: Rule | None) -> list[dict[str, Any]]:
+def describe_reason(reason: PlainReason) -> dict[str, Any]:
+    def describe(rule: PlainRule | None) -> list[dict[str, Any]]:
         return [] if rule is None else list(map(describe_condition, rule.conditions))
 
     names = (

@@ -9,16 +9,16 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import Run, chunks
-from sapwood.rules.rule import Rule
-from sapwood.search.index import ALL, Index, build_index, count_in
+from sapwood.base.table import Table
+from sapwood.data.features import Encoding, Feature, encode
+from sapwood.expr.rule import PlainRule
+from sapwood.search.kernels.index import ALL, Index, build_index, count_in
 from sapwood.search.population import Rows
 from sapwood.search.reasons.boxes import Found, find_boxes
 from sapwood.search.reasons.evidence import Counts, Side, round_box, tell
-from sapwood.search.reasons.reason import Reason, Scene
+from sapwood.search.reasons.reason import PlainReason, PlotData
 from sapwood.search.reasons.reference import build_reference
 from sapwood.search.reasons.sides import NOBODY
-from sapwood.table.features import Encoding, Feature, encode
-from sapwood.table.table import Table
 
 NO_POSITION = -1  # rows in Spark have none
 
@@ -30,7 +30,7 @@ _BATCH = 32
 
 
 @dataclass(frozen=True)
-class Company:
+class AnomalyIndex:
     """The anomalies, indexed to count those that a reason matches."""
 
     encodings: Sequence[Encoding]
@@ -54,7 +54,8 @@ class Reasoner:
         table, rows = normal.table, run.random(7).permutation(normal.members)
         self._positions = normal.positions[rows]
         self._max_conditions, self._run = int(max_conditions), run
-        self._backdrop = table.take(rows[:_PLOTTED_ROWS])
+        used = {name: None for feature in features for name in feature.names}
+        self._backdrop = table.select(used).take(rows[:_PLOTTED_ROWS])
         self._encodings = [Encoding.fit(feature, table, rows) for feature in features]
         values = np.empty((len(features), len(rows)))
         for target, encoding in zip(values, self._encodings, strict=True):
@@ -68,15 +69,15 @@ class Reasoner:
         lone._run = replace(self._run, n_jobs=1)
         return lone
 
-    def company(self, anomalies: Table) -> Company:
+    def anomaly_index(self, anomalies: Table) -> AnomalyIndex:
         # Categories that no normal row has all share one code, so the anomalies need their own.
         encodings = [
             Encoding.fit(e.feature, anomalies) if e.feature.categorical else e
             for e in self._encodings
         ]
-        return Company(encodings, build_index(encode(encodings, anomalies), self._run))
+        return AnomalyIndex(encodings, build_index(encode(encodings, anomalies), self._run))
 
-    def explain(self, table: Table, company: Company | None = None) -> list[Reason]:
+    def explain(self, table: Table, anomaly_index: AnomalyIndex | None = None) -> list[PlainReason]:
         rows = np.ascontiguousarray(encode(self._encodings, table).T)
         left_out, counts = np.full(len(rows), NOBODY), Counts(self._reference.rows)
         categories = {
@@ -85,21 +86,19 @@ class Reasoner:
             if e.feature.categorical
         }
 
-        def explain_part(part: slice) -> list[Reason]:
+        def explain_part(part: slice) -> list[PlainReason]:
             found = self._find(rows[part], left_out[part], 1 + _ALTERNATIVES)
-            return [
-                replace(
-                    self._reason(
-                        Found(*(a[at] for a in found)),
-                        rows[row],
-                        lambda f, row=row: categories[f][row],
-                        company,
-                        counts,
-                    ),
-                    _scene=Scene(self._backdrop, table, row),
+            reasons = []
+            for at, row in enumerate(range(part.start, part.stop)):
+                own = Found(*(array[at] for array in found))
+                reason = self._reason(
+                    own, rows[row], lambda f, row=row: categories[f][row], anomaly_index, counts
                 )
-                for at, row in enumerate(range(part.start, part.stop))
-            ]
+                shown = PlotData(
+                    self._backdrop, table, row, reason.rule.columns if reason.rule else ()
+                )
+                reasons.append(replace(reason, _plot_data=shown))
+            return reasons
 
         parts = self._run.map("Explaining rows", explain_part, chunks(len(rows), _BATCH))
         return [reason for part in parts for reason in part]
@@ -131,14 +130,19 @@ class Reasoner:
         return max(1, _MOST_MATCHED * len(self._positions))
 
     def _reason(
-        self, found: Found, row: Floats, category: Any, company: Company | None, counts: Counts
-    ) -> Reason:
+        self,
+        found: Found,
+        row: Floats,
+        category: Any,
+        anomaly_index: AnomalyIndex | None,
+        counts: Counts,
+    ) -> PlainReason:
         checked, matched = len(self._positions), int(found.matched)
         if found.twins >= 0:
             twin = int(self._positions[found.twins])
             which = "a normal row" if twin == NO_POSITION else f"the normal row {twin}"
             equals = None if twin == NO_POSITION else twin
-            return Reason(
+            return PlainReason(
                 None,
                 f"It equals {which} in every column used.",
                 matched,
@@ -148,20 +152,20 @@ class Reasoner:
             )
         if matched > self._most_matched or not found.sizes[0]:
             evidence = f"It lies among the normal rows: the best short rule matches {matched:,}."
-            return Reason(None, evidence, matched, checked, 1.0)
+            return PlainReason(None, evidence, matched, checked, 1.0)
         boxes = [box[:size] for box, size in zip(found.boxes, found.sizes, strict=True) if size]
         sides, *others = (self._sides(box, row, category) for box in boxes)
         as_far = len(self._usual_distances) - np.searchsorted(
             self._usual_distances, found.distances
         )
-        return Reason(
+        return PlainReason(
             _rule(sides),
             tell(self._reference, sides, boxes[0], matched, counts),
             matched,
             checked,
             chance=float(as_far + 1) / (len(self._usual_distances) + 1),
             alternatives=tuple(map(_rule, others)),
-            other_anomalies=company.others_in(boxes[0], sides) if company else None,
+            other_anomalies=anomaly_index.others_in(boxes[0], sides) if anomaly_index else None,
         )
 
     def _sides(self, box: Floats, row: Floats, category: Any) -> list[Side]:
@@ -175,5 +179,5 @@ class Reasoner:
         return sides
 
 
-def _rule(sides: Sequence[Side]) -> Rule:
-    return Rule(condition for side in sides for condition in side.conditions)
+def _rule(sides: Sequence[Side]) -> PlainRule:
+    return PlainRule(condition for side in sides for condition in side.conditions)

@@ -7,8 +7,8 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.running import Run
-from sapwood.search.index import SAMPLE_ROWS, Index, build_index
-from sapwood.table.features import Encoding, spreads
+from sapwood.data.features import Encoding, spreads
+from sapwood.search.kernels.index import SAMPLE_ROWS, Index, build_index
 
 
 class Reference(NamedTuple):

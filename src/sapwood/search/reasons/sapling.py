@@ -3,8 +3,8 @@
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import ALL, list_rows
-from sapwood.search.jit import inner, leaf
+from sapwood.search.kernels.index import ALL, list_rows
+from sapwood.search.kernels.jit import inner, leaf
 from sapwood.search.reasons.reference import Reference
 from sapwood.search.reasons.sides import count_without, set_side, tight_side
 

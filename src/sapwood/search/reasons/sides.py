@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.index import NONE, rows_in
-from sapwood.search.jit import bit, inner, leaf
+from sapwood.search.kernels.index import NONE, rows_in
+from sapwood.search.kernels.jit import bit, inner, leaf
 from sapwood.search.reasons.reference import Reference
 
 NOBODY = -1  # in the place of a normal row to leave out

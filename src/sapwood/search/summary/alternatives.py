@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.running import Run
-from sapwood.rules.matching import all_hold
-from sapwood.rules.rule import Rule
-from sapwood.search.jit import to_bits
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.rule import PlainRule
+from sapwood.search.kernels.jit import to_bits
 from sapwood.search.population import Sample
 from sapwood.search.summary.cover import SAPLINGS, Cover
-from sapwood.search.summary.fitting import Brief, bin_features, without_idle_conditions
+from sapwood.search.summary.fitting import SearchSpace, bin_features, without_idle_conditions
 from sapwood.search.summary.grid import make_grid
-from sapwood.search.summary.wording import to_rule
+from sapwood.search.summary.thresholds import to_rule
 
 _MOST = 2
 _CLOSE = 0.75  # of the rule's anomalies, and of its precision
@@ -21,23 +21,23 @@ _ROWS = 20_000
 
 
 def find_alternatives(
-    rules: Sequence[Rule], sample: Sample, brief: Brief, run: Run
-) -> list[list[Rule]]:
+    rules: Sequence[PlainRule], sample: Sample, space: SearchSpace, run: Run
+) -> list[list[PlainRule]]:
     if not rules:
         return []
     sample = sample.thinned(_ROWS, run.random(5))
-    features = bin_features(sample, brief)
+    features = bin_features(sample, space)
     grid = make_grid(features, sample)
 
-    def for_rule(at: int) -> list[Rule]:
+    def for_rule(at: int) -> list[PlainRule]:
         target = all_hold(rules[at].conditions, sample.table) & sample.flags
-        taken, found = set(rules[at].columns), list[Rule]()
+        taken, found = set(rules[at].columns), list[PlainRule]()
         while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
             banned = np.array([b.encoding.feature.names[0] in taken for b in features])
             narrowed = grid._replace(
-                widths=np.where(banned, brief.options.max_conditions + 1, grid.widths)
+                widths=np.where(banned, space.options["max_conditions"] + 1, grid.widths)
             )
-            cover = Cover(narrowed, brief.options, run.random(6, at, len(found)))
+            cover = Cover(narrowed, space.options, run.random(6, at, len(found)))
             open_rows = target | ~sample.flags
             stakes = cover.stakes([], false_alarm=1.0)._replace(open_rows=to_bits(open_rows))
             pick = cover.best_rule(stakes, SAPLINGS // 4, None)
@@ -55,7 +55,7 @@ def find_alternatives(
     return run.map("Looking for alternatives", for_rule, range(len(rules)))
 
 
-def close_alternatives(rule: Rule) -> tuple[Rule, ...]:
+def close_alternatives(rule: PlainRule) -> tuple[PlainRule, ...]:
     """Those of a measured rule's alternatives that are nearly as precise, and not much broader."""
     assert rule.stats is not None
     least, most = _CLOSE * rule.stats.precision, rule.stats.anomalies / _CLOSE

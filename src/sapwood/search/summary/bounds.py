@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.jit import ONE, inner, kernel, leaf, lowest_bit, mixed
+from sapwood.search.kernels.jit import ONE, inner, kernel, leaf, lowest_bit, mixed
 from sapwood.search.summary.grid import UNNAMED, Grid
 
 # A bound is four numbers: feature, form, and two that depend on the form.
@@ -21,7 +21,7 @@ _CHANCE_VALUES = 0.5  # how many values may be expected to enter a list by luck
 _REMEMBERED = 1024
 
 
-class Stakes(NamedTuple):
+class Gains(NamedTuple):
     """What matching each row is worth to the next rule, and what a condition costs."""
 
     gains: Floats
@@ -53,7 +53,7 @@ def new_scratch(grid: Grid, codes: int) -> Scratch:
 
 
 @leaf
-def cost(stakes: Stakes, bound: Ints) -> float:
+def cost(stakes: Gains, bound: Ints) -> float:
     if bound[FEATURE] == UNUSED:
         return 0.0
     extra_values = 0 if bound[FORM] == RANGE else bound[LOW] - 1
@@ -63,7 +63,7 @@ def cost(stakes: Stakes, bound: Ints) -> float:
 @leaf
 def best_bound(
     grid: Grid,
-    stakes: Stakes,
+    stakes: Gains,
     rows: Bits,
     first: int,
     stop: int,
@@ -96,7 +96,7 @@ def best_bound(
 @leaf
 def _search(
     grid: Grid,
-    stakes: Stakes,
+    stakes: Gains,
     rows: Bits,
     first: int,
     stop: int,
@@ -134,7 +134,7 @@ def _search(
 
 @leaf
 def _histogram(
-    grid: Grid, stakes: Stakes, rows: Bits, first: int, stop: int, gains: Floats
+    grid: Grid, stakes: Gains, rows: Bits, first: int, stop: int, gains: Floats
 ) -> float:
     for slot in range(grid.starts[first], grid.starts[stop]):
         gains[slot] = 0.0

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.data.features import Encoding, Feature
+from sapwood.data.roles import name_words
 from sapwood.search.population import Sample
-from sapwood.table.features import Encoding, Feature
-from sapwood.table.roles import name_words
 
 _AMOUNT_WORDS = {
     *("bytes", "bits", "packets", "pkts", "size", "length", "len", "count", "total"),

@@ -1,4 +1,4 @@
-"""Made-up rows around the anomalies, labelled by a jury of trees.
+"""Made-up rows around the anomalies, labelled by a teacher of trees.
 
 A few anomalies fit many boxes equally well, and a search among them alone takes the luckiest.
 An ensemble draws a smoother boundary, and the copies show the search where that boundary runs.
@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.table import Table
+from sapwood.data.features import spreads
 from sapwood.search.population import Sample
 from sapwood.search.summary.grid import Binned
-from sapwood.search.summary.jury import Jury, made_finite
-from sapwood.table.features import spreads
-from sapwood.table.table import Table
+from sapwood.search.summary.teacher import Teacher, made_finite
 
-# Fewer anomalies teach the jury nothing, and more pin the boundary down themselves.
+# Fewer anomalies teach the teacher nothing, and more pin the boundary down themselves.
 FEWEST, MOST = 10, 500
 ALL_COPIES, MOST_COPIES = 10_000, 40
 KEPT = 0.15  # of a row's weight; its copies share the rest
@@ -31,8 +31,8 @@ def with_copies(sample: Sample, features: Sequence[Binned], random: np.random.Ge
     movable = _movable(features)
     if not movable or not FEWEST <= sample.flags.sum() <= MOST:
         return sample
-    jury = Jury(sample, features, random)
-    values, front = jury.values, _front(jury, movable)
+    teacher = Teacher(sample, features, random)
+    values, front = teacher.values, _front(teacher, movable)
     each = min(MOST_COPIES, ALL_COPIES // len(front))
     parents, copies = np.tile(front, each), np.tile(values[:, front], each)
     copies[movable] = _scattered(values[:, front][movable], each, random)
@@ -41,7 +41,7 @@ def with_copies(sample: Sample, features: Sequence[Binned], random: np.random.Ge
 
     weights = sample.weights[parents] * (1 - KEPT) / each
     flags, weights = _verdicts(
-        jury.votes(copies, front, TREES), weights, (1 - KEPT) * sample.anomalies
+        teacher.votes(copies, front, TREES), weights, (1 - KEPT) * sample.anomalies
     )
 
     moved = {features[at].encoding.feature.names[0]: copies[at] for at in movable}
@@ -75,14 +75,14 @@ def _movable(features: Sequence[Binned]) -> list[int]:
     ]
 
 
-def _front(jury: Jury, movable: list[int]) -> Ints:
+def _front(teacher: Teacher, movable: list[int]) -> Ints:
     """The anomalies, and the normal rows that would look most like them if moved a little."""
-    odd, nudged = np.flatnonzero(jury.sample.flags), jury.values.copy()
+    odd, nudged = np.flatnonzero(teacher.sample.flags), teacher.values.copy()
     with np.errstate(over="ignore"):
         nudged[movable] += (
-            BLUR * jury.spreads[movable] * jury.random.normal(size=nudged[movable].shape)
+            BLUR * teacher.spreads[movable] * teacher.random.normal(size=nudged[movable].shape)
         )
-    closeness = np.where(jury.sample.flags, np.inf, jury.votes(nudged, odd, TREES // 3))
+    closeness = np.where(teacher.sample.flags, np.inf, teacher.votes(nudged, odd, TREES // 3))
     return np.argsort(-closeness, kind="stable")[: len(odd) + max(3 * len(odd), 200)]
 
 

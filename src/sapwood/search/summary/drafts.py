@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
-from sapwood.search.jit import ONE, inner, kernel, leaf, lowest_bit, random_below
+from sapwood.search.kernels.jit import ONE, inner, kernel, leaf, lowest_bit, random_below
 from sapwood.search.summary.bounds import (
     FEATURE,
     FORM,
@@ -15,8 +15,8 @@ from sapwood.search.summary.bounds import (
     LOW,
     RANGE,
     UNUSED,
+    Gains,
     Scratch,
-    Stakes,
     best_bound,
     cost,
     new_scratch,
@@ -34,7 +34,7 @@ class Drafts(NamedTuple):
         return Drafts(self.bounds[chosen], self.masks[chosen])
 
 
-class Shelf:
+class DraftPool:
     """Earlier searches' drafts. One that lost then may be the best once other rules are in."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Shelf:
     def put(self, drafts: Drafts, covers: Bits) -> None:
         self._lots.append((drafts, covers))
 
-    def best(self, stakes: Stakes, count: int) -> list[Drafts]:
+    def best(self, stakes: Gains, count: int) -> list[Drafts]:
         if not self._lots:
             return []
         drafts = joined([drafts for drafts, _ in self._lots])
@@ -122,7 +122,7 @@ def _split(
 
 
 @kernel
-def improve(grid: Grid, stakes: Stakes, drafts: Drafts, thorough: bool) -> tuple[Floats, Bits]:
+def improve(grid: Grid, stakes: Gains, drafts: Drafts, thorough: bool) -> tuple[Floats, Bits]:
     """Improve each draft in place. Return their scores, and the rows that they match.
 
     Each step moves, drops or adds one bound. A thorough step may also swap it for any other.
@@ -145,7 +145,7 @@ def improve(grid: Grid, stakes: Stakes, drafts: Drafts, thorough: bool) -> tuple
 
 
 @kernel
-def rescore(stakes: Stakes, bounds: Ints, covers: Bits) -> Floats:
+def rescore(stakes: Gains, bounds: Ints, covers: Bits) -> Floats:
     """What drafts that match these rows would score at these stakes."""
     scores = np.zeros(len(covers))
     for draft in range(len(covers)):
@@ -162,7 +162,7 @@ def rescore(stakes: Stakes, bounds: Ints, covers: Bits) -> Floats:
 @inner
 def _climb(
     grid: Grid,
-    stakes: Stakes,
+    stakes: Gains,
     bounds: Ints,
     masks: Bools,
     passes: Bits,

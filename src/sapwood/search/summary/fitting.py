@@ -7,39 +7,41 @@ from itertools import combinations
 import numpy as np
 
 from sapwood.base.arrays import Bools, total
-from sapwood.base.options import SearchOptions
-from sapwood.rules.condition import LISTS, Condition
-from sapwood.rules.matching import all_hold, holds
-from sapwood.rules.rule import Rule
+from sapwood.base.options import Options, as_names
+from sapwood.data.features import Feature
+from sapwood.expr.condition import Condition
+from sapwood.expr.evaluate import all_hold, holds
+from sapwood.expr.rule import PlainRule
+from sapwood.expr.tests import Membership
 from sapwood.search.population import Sample, score_on
 from sapwood.search.summary.codes import acts_as_code
 from sapwood.search.summary.copies import with_copies
-from sapwood.search.summary.cover import Cover, Pick
+from sapwood.search.summary.cover import Cover, GridRule
 from sapwood.search.summary.grid import Binned, make_grid
 from sapwood.search.summary.noise import plainer_rules
 from sapwood.search.summary.pairs import promising_pairs
-from sapwood.search.summary.wording import to_pick, to_rules
-from sapwood.table.features import Feature
+from sapwood.search.summary.thresholds import to_pick, to_rules
 
 _MOST_FEATURES = 256
 PAIR_MARGIN = 2.0
-# The jury has already voted most luck down, and its blur makes true rules look less pure.
+# The teacher has already voted most luck down, and its blur makes true rules look less pure.
 DOUBT_WITH_COPIES = 0.5
 
 
 @dataclass(frozen=True)
-class Brief:
+class SearchSpace:
     """What a search may use."""
 
     features: Sequence[Feature]
-    options: SearchOptions
-    numeric: Sequence[str] = ()  # never to be taken for codes
-    seeds: Sequence[Rule] = ()  # rules to start from, in place of saplings
+    options: Options
+    seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
 
 
-def bin_features(sample: Sample, brief: Brief, rules: Sequence[Rule] = ()) -> list[Binned]:
+def bin_features(
+    sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = ()
+) -> list[Binned]:
     """The features worth searching, with those that the given rules use."""
-    features = [Binned.of(feature, sample) for feature in brief.features]
+    features = [Binned.of(feature, sample) for feature in space.features]
     if len(features) > _MOST_FEATURES:
         needed = {name for rule in rules for name in rule.columns}
         merit = [_merit(b, sample) + 2 * (b.encoding.feature.names[0] in needed) for b in features]
@@ -54,10 +56,12 @@ def bin_features(sample: Sample, brief: Brief, rules: Sequence[Rule] = ()) -> li
     extra = [
         replace(b.encoding.feature, categorical=True)
         for b in features
-        if b.encoding.feature.names[0] not in brief.numeric
+        if b.encoding.feature.names[0] not in as_names(space.options["numeric"])
         and acts_as_code(b.encoding, b.values, sample)
     ]
     for condition in (condition for rule in rules for condition in rule.conditions):
+        if condition.op in Membership.ops and condition.term == "column":
+            extra += [replace(plain[n], categorical=True) for n in condition.columns if n in plain]
         if len(condition.columns) == 2 and set(condition.columns) <= set(plain):
             columns = tuple(plain[name].columns[0] for name in condition.columns)
             extra.append(Feature(condition.term, condition.columns, columns))
@@ -74,28 +78,28 @@ def _merit(binned: Binned, sample: Sample) -> float:
 
 
 def fit_rules(
-    sample: Sample, brief: Brief, random: np.random.Generator, start: Sequence[Rule] = ()
-) -> list[Rule]:
+    sample: Sample, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule] = ()
+) -> list[PlainRule]:
     """`start` holds the rules of an earlier search, to be adjusted to this sample."""
     if sample.flags.all() or not sample.flags.any():
         return []
-    features = own = bin_features(sample, brief, [*start, *brief.seeds])
+    features = own = bin_features(sample, space, [*start, *space.seeds])
     taught = with_copies(sample, features, random)
     real = np.arange(len(taught.flags)) < len(sample.flags)
     if not real.all():
         features = [Binned.of(b.encoding.feature, taught) for b in features]
 
-    def search(among: Sequence[Binned]) -> tuple[Cover, list[Pick]]:
-        grid, room = make_grid(among, taught), brief.options.max_conditions
+    def search(among: Sequence[Binned]) -> tuple[Cover, list[GridRule]]:
+        grid, room = make_grid(among, taught), space.options["max_conditions"]
         seeds, begun = (
             [to_pick(rule, among, grid, taught.table, room) for rule in rules]
-            for rules in (brief.seeds, start)
+            for rules in (space.seeds, start)
         )
-        cover = Cover(grid, brief.options, random, seeds, 1.0 if real.all() else DOUBT_WITH_COPIES)
+        cover = Cover(grid, space.options, random, seeds, 1.0 if real.all() else DOUBT_WITH_COPIES)
         return cover, cover.pruned(cover.adjusted(begun) if start else cover.build())
 
     cover, picks = search(features)
-    wants_pairs = brief.options.pairs and not start and not brief.seeds
+    wants_pairs = space.options["pairs"] and not start and not space.seeds
     if wants_pairs and (pairs := promising_pairs(features, cover, picks)):
         wider = features + [Binned.of(pair, taught) for pair in pairs]
         rival, rival_picks = search(wider)
@@ -106,17 +110,17 @@ def fit_rules(
     else:
         rules = tidy(_unpatched(picks, features, cover, real, sample), sample)
         rules = _borne_out(rules, sample, cover.false_alarm_cost(picks))
-    if not brief.seeds:
+    if not space.seeds:
         own = own + [Binned.of(pair.encoding.feature, sample) for pair in features[len(own) :]]
-        rules = plainer_rules(rules, sample, own, brief.options, random)
+        rules = plainer_rules(rules, sample, own, space.options, random)
     return tidy(rules, sample)
 
 
 def _unpatched(
-    picks: Sequence[Pick], features: Sequence[Binned], cover: Cover, real: Bools, sample: Sample
-) -> list[Rule]:
+    picks: Sequence[GridRule], features: Sequence[Binned], cover: Cover, real: Bools, sample: Sample
+) -> list[PlainRule]:
     """Copies can push a bound off its place, and a small rule then patches what it has lost."""
-    rules, beta = to_rules(picks, features, cover, real), cover.options.beta
+    rules, beta = to_rules(picks, features, cover, real), cover.options["beta"]
     while len(picks) > 1:
         picks = max(combinations(picks, len(picks) - 1), key=cover.score)
         fewer = to_rules(picks, features, cover, real)
@@ -126,7 +130,7 @@ def _unpatched(
     return rules
 
 
-def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> list[Rule]:
+def _borne_out(rules: Sequence[PlainRule], sample: Sample, false_alarm: float) -> list[PlainRule]:
     """Copies can make one stray anomaly look like a kind, so each rule must pay on real rows."""
     gains = sample.weights * np.where(sample.flags, 1, -false_alarm)
     matched = {rule: all_hold(rule.conditions, sample.table) for rule in rules}
@@ -143,7 +147,7 @@ def _borne_out(rules: Sequence[Rule], sample: Sample, false_alarm: float) -> lis
     return list(matched)
 
 
-def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:
+def tidy(rules: Sequence[PlainRule], sample: Sample) -> list[PlainRule]:
     """Order the rules by the anomalies that they add, without idle rules or conditions."""
     rules = [without_idle_conditions(rule, sample) for rule in rules]
     hits = {rule: all_hold(rule.conditions, sample.table) & sample.flags for rule in rules}
@@ -158,22 +162,22 @@ def tidy(rules: Sequence[Rule], sample: Sample) -> list[Rule]:
     return ordered
 
 
-def without_idle_conditions(rule: Rule, sample: Sample) -> Rule:
+def without_idle_conditions(rule: PlainRule, sample: Sample) -> PlainRule:
     passes = {c: holds(c, sample.table) for c in _with_lists_joined(rule.conditions)}
     matched = np.logical_and.reduce(list(passes.values()))
     for condition in list(passes):
         others = [rows for other, rows in passes.items() if other != condition]
         if others and np.array_equal(np.logical_and.reduce(others), matched):
             del passes[condition]
-    return Rule(passes)
+    return PlainRule(passes)
 
 
 def _with_lists_joined(conditions: Sequence[Condition]) -> list[Condition]:
     """Two lists of one term say no more than one does."""
     joined: dict[object, Condition] = {}
     for condition in conditions:
-        key = (condition.term, condition.columns) if condition.op in LISTS else condition
-        if key in joined and condition.op in LISTS:
+        key = (condition.term, condition.columns) if condition.op in Membership.ops else condition
+        if key in joined and condition.op in Membership.ops:
             one, other = sorted([joined[key], condition], key=lambda item: item.op)
             if one.op == "not in":
                 values = {*one.value, *other.value}

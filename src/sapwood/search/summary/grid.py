@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.data.features import Encoding, Feature
 from sapwood.search.population import Sample
-from sapwood.table.features import Encoding, Feature
 
 Codes: TypeAlias = NDArray[np.uint16]
 

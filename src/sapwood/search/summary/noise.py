@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sapwood.base.options import SearchOptions
-from sapwood.rules.rule import Rule
+from sapwood.base.options import Options
+from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Sample, score_on
 from sapwood.search.summary.cover import Cover
 from sapwood.search.summary.grid import Binned, make_grid
-from sapwood.search.summary.jury import Jury
-from sapwood.search.summary.wording import to_rules
+from sapwood.search.summary.teacher import Teacher
+from sapwood.search.summary.thresholds import to_rules
 
-FEWEST = 30  # anomalies; with fewer, the jury's own score is mostly luck
+FEWEST = 30  # anomalies; with fewer, the teacher's own score is mostly luck
 GOOD_FIT = 0.8  # an F score; above it, luck has little left to add
 PRECISE_PRICE = 2.0  # anomalies
 DOUBT = 2.0  # this is a second try at the same labels, so it must beat luck by more
@@ -21,14 +21,14 @@ LUCKY_GAIN = 0.4  # what luck wins a condition, in square roots of the number of
 
 
 def plainer_rules(
-    rules: Sequence[Rule],
+    rules: Sequence[PlainRule],
     sample: Sample,
     features: Sequence[Binned],
-    options: SearchOptions,
+    options: Options,
     random: np.random.Generator,
-) -> list[Rule]:
-    """Rules with few conditions if even the jury cannot better them, or else the given rules."""
-    if sample.flags.sum() < FEWEST or not 0 < score_on(rules, sample, options.beta) < GOOD_FIT:
+) -> list[PlainRule]:
+    """Rules with few conditions if even the teacher cannot better them, or else the given rules."""
+    if sample.flags.sum() < FEWEST or not 0 < score_on(rules, sample, options["beta"]) < GOOD_FIT:
         return list(rules)
     grid = make_grid(features, sample)
     dear = Cover(
@@ -37,6 +37,6 @@ def plainer_rules(
     # A small kind of anomaly cannot pay that price, and is no luck if its rule is precise.
     cover = Cover(grid, options, random, least_price=PRECISE_PRICE)
     picks = cover.with_precise_rules(dear.pruned(dear.build()))
-    if cover.score(picks) < Jury(sample, features, random).held_out_score(options.beta):
+    if cover.score(picks) < Teacher(sample, features, random).held_out_score(options["beta"]):
         return list(rules)
     return to_rules(picks, features, cover, np.ones_like(sample.flags))

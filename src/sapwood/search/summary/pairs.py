@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.search.jit import kernel
+from sapwood.data.features import Feature, spreads
+from sapwood.expr.evaluate import combine
+from sapwood.expr.terms import TERMS, Pair
+from sapwood.search.kernels.jit import kernel
 from sapwood.search.population import draw
 from sapwood.search.summary.bounds import FEATURE
-from sapwood.search.summary.cover import PAIR_PRICE, Cover, Pick
+from sapwood.search.summary.cover import PAIR_PRICE, Cover, GridRule
 from sapwood.search.summary.grid import Binned
-from sapwood.table.features import Feature, spreads
-from sapwood.table.terms import Term, combine
 
 _PAIRED_COLUMNS = 8
 _KEPT_TERMS = 8
@@ -22,7 +24,7 @@ _UNIT = re.compile(r"[\[(]([^\])]+)[\])]\s*$")
 
 
 def promising_pairs(
-    features: Sequence[Binned], cover: Cover, picks: Sequence[Pick]
+    features: Sequence[Binned], cover: Cover, picks: Sequence[GridRule]
 ) -> list[Feature]:
     """Terms that, in the place of one bound of a rule, would do clearly better than any column."""
     usable = [
@@ -32,7 +34,7 @@ def promising_pairs(
         and len(binned.keys) > 2
         and not binned.encoding.origin
     ]
-    if len(usable) < 2 or cover.options.max_conditions < 2:
+    if len(usable) < 2 or cover.options["max_conditions"] < 2:
         return []
     rows, scale = _screening_rows(cover, picks)
     gains = np.array([gain[rows] * scale for gain in _contexts(cover, picks)])
@@ -54,7 +56,10 @@ def promising_pairs(
     if not candidates:
         return []
     terms = np.array(
-        [combine(term, columns[left], columns[right]) for term, left, right in candidates]
+        [
+            combine(cast("Pair", TERMS[term]).sign, columns[left], columns[right])
+            for term, left, right in candidates
+        ]
     )
     advantage = best_cuts(terms, np.argsort(terms, axis=1), gains) - np.maximum(
         alone.max(axis=0), 0
@@ -70,7 +75,7 @@ def promising_pairs(
     ]
 
 
-def _screening_rows(cover: Cover, picks: Sequence[Pick]) -> tuple[Ints, Floats]:
+def _screening_rows(cover: Cover, picks: Sequence[GridRule]) -> tuple[Ints, Floats]:
     """Anomalies, false alarms and other normal rows, with what each stands for."""
     odd, covered = cover.grid.odd, cover.covered(picks)
     strata = [np.flatnonzero(rows) for rows in (odd, ~odd & covered, ~odd & ~covered)]
@@ -85,9 +90,11 @@ def _screening_rows(cover: Cover, picks: Sequence[Pick]) -> tuple[Ints, Floats]:
     return np.concatenate(drawn), np.concatenate(scales)
 
 
-def _contexts(cover: Cover, picks: Sequence[Pick]) -> Iterator[Floats]:
+def _contexts(cover: Cover, picks: Sequence[GridRule]) -> Iterator[Floats]:
     """What each row is worth: to a first rule, to a further one, and within each bound."""
-    gains = cover.stakes([], max(cover.false_alarm_cost(picks), 0.3 / cover.options.beta**2)).gains
+    gains = cover.stakes(
+        [], max(cover.false_alarm_cost(picks), 0.3 / cover.options["beta"] ** 2)
+    ).gains
     yield gains
     yield gains * ~cover.covered(picks)
     for at, pick in enumerate(picks):
@@ -100,7 +107,7 @@ def _contexts(cover: Cover, picks: Sequence[Pick]) -> Iterator[Floats]:
             yield stake * pick.passes(slot, cover.grid)
 
 
-def _same_columns(pick: Pick, other: Pick) -> bool:
+def _same_columns(pick: GridRule, other: GridRule) -> bool:
     """Rules on the same two columns are often steps of one slanted boundary."""
     return len(set(pick.bounds[pick.slots, FEATURE]) & set(other.bounds[other.slots, FEATURE])) >= 2
 
@@ -122,7 +129,7 @@ def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
 
 def _terms(
     one: int, other: int, binned: list[Binned], normal: Floats
-) -> Iterator[tuple[Term, int, int]]:
+) -> Iterator[tuple[str, int, int]]:
     # A product or a ratio of signed values jumps about at zero, and means little to a reader.
     if all(column.keys[0] >= 0 for column in binned):
         yield "product", one, other
@@ -154,7 +161,7 @@ def comparable(names: Sequence[str], values: Floats) -> bool:
     return bool(len(units) == 2 or (wide <= 3 * narrow and near))
 
 
-def _pair(term: Term, left: Binned, right: Binned) -> Feature:
+def _pair(term: str, left: Binned, right: Binned) -> Feature:
     one, other = left.encoding.feature, right.encoding.feature
     return Feature(term, one.names + other.names, one.columns + other.columns)
 

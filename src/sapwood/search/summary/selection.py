@@ -4,36 +4,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sapwood.base.options import SearchOptions
-from sapwood.rules.matching import all_hold
-from sapwood.rules.measures import f_score
-from sapwood.rules.rule import Rule
-from sapwood.search.jit import to_bits
+from sapwood.base.options import Options
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.measures import f_score
+from sapwood.expr.rule import PlainRule
+from sapwood.search.kernels.jit import to_bits
 from sapwood.search.population import Sample
 
 
-def select_by_novelty(rules: Sequence[Rule], sample: Sample, options: SearchOptions) -> list[Rule]:
+def select_by_novelty(
+    rules: Sequence[PlainRule], sample: Sample, options: Options
+) -> list[PlainRule]:
     rules = [
-        r for r in rules if sum(len(c.columns) for c in r.conditions) <= options.max_conditions
+        r for r in rules if sum(len(c.columns) for c in r.conditions) <= options["max_conditions"]
     ]
     if not rules:
         return []
     matches = np.array([to_bits(all_hold(rule.conditions, sample.table)) for rule in rules])
     sides = [(to_bits(rows), sample.weights[rows].mean()) for rows in (sample.flags, ~sample.flags)]
-    chosen: list[Rule] = []
+    chosen: list[PlainRule] = []
     hits = alarms = score = 0.0
-    while len(chosen) < options.max_rules:
+    while len(chosen) < options["max_rules"]:
         new_hits, new_alarms = (
             np.bitwise_count(matches & rows).sum(axis=1) * weight for rows, weight in sides
         )
         scores = np.array(
             [
-                f_score(hits + h, alarms + a, sample.anomalies, options.beta)
+                f_score(hits + h, alarms + a, sample.anomalies, options["beta"])
                 for h, a in zip(new_hits, new_alarms, strict=True)
             ]
         )
         # Precise rules go first, since a loose one would leave the others nothing to add.
-        margins = np.where(scores > score, new_hits - new_alarms / options.beta**2, 0)
+        margins = np.where(scores > score, new_hits - new_alarms / options["beta"] ** 2, 0)
         best = int(np.argmax(margins if margins.max() > 0 else scores))
         if scores[best] <= score:
             break

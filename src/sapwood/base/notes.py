@@ -1,0 +1,55 @@
+"""What was dropped, assumed or found suspect, as values. Only `str` puts a note into words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from string import Formatter
+from typing import Any
+
+from sapwood.base.words import counted, listing, option
+
+
+class Severity(IntEnum):
+    OUTCOME = 0  # it repeats what the result shows
+    INFO = 1
+    WARNING = 2  # it may undermine the result
+
+
+@dataclass(frozen=True)
+class NoteKind:
+    """Call a kind with columns and facts to make a note.
+
+    >>> kind = NoteKind(Severity.INFO, "{columns} lacks {gaps:#cell}; see {--missing}.")
+    >>> str(kind("fee", gaps=2, missing=-1))
+    "'fee' lacks 2 cells; see missing=-1."
+    """
+
+    severity: Severity
+    template: str
+
+    def __call__(self, *columns: str, **facts: Any) -> "Note":
+        return Note(self, columns, tuple(facts.items()))
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: NoteKind
+    columns: tuple[str, ...]  # those that it is about
+    facts: tuple[tuple[str, Any], ...]
+
+    def __str__(self) -> str:
+        facts = {"columns": listing(map(repr, self.columns)), **dict(self.facts)}
+        return _Wording().vformat(self.kind.template, (), facts)
+
+
+class _Wording(Formatter):
+    def get_value(self, key: int | str, _: Sequence[Any], facts: Mapping[str, Any]) -> Any:
+        name = str(key).removeprefix("--")
+        return facts[name] if name == key else option(name, facts.get(name))
+
+    def format_field(self, value: Any, spec: str) -> str:
+        return counted(value, *spec[1:].split("/")) if spec.startswith("#") else format(value, spec)
+
+
+def worded(notes: Iterable[Note]) -> tuple[str, ...]:
+    return tuple(map(str, notes))

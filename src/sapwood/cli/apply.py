@@ -1,0 +1,62 @@
+"""`sapwood apply`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from sapwood.base.notes import worded
+from sapwood.base.output import refuse_overwrite
+from sapwood.base.words import counted
+from sapwood.cli.flags import as_options
+from sapwood.cli.printing import print_result, tell
+from sapwood.export import rules_file
+from sapwood.export.rules_file import describe_rule
+from sapwood.tasks.new_data import measured, open_new
+from sapwood.tasks.request import Request
+from sapwood.views import wording
+from sapwood.views.progress import showing_progress
+from sapwood.views.spreadsheet import write_csv, write_table
+from sapwood.views.terminal import rules_table
+
+
+def run_apply(
+    path: Path, file: str, out: Path | None, flags: dict[str, Any], *, json: bool
+) -> None:
+    rules, request = rules_file.read(path), Request(as_options(flags))
+    labelled = request.options["labels"] is not None
+    if out:
+        refuse_overwrite(out, file, path)
+    with showing_progress(request.run):
+        data = open_new(rules, file, request.options)
+        found, tally, flagged_by = measured(data)
+        if out:
+            write_table(data.marked(typed=out.suffix.lower() == ".parquet"), out)
+    together = tally.together()
+    notes = [*(note for note in rules.notes if note.kind == rules_file.EDITED), *data.notes]
+    matches = f"{together.matched:,} of {counted(together.total_rows, 'row')} match a rule."
+    if not (out or labelled or json):
+        write_csv(data.marked(typed=False), sys.stdout.buffer)
+        print_result(None, [], notes)
+        tell(matches)
+        return
+    document: dict[str, Any] = {
+        "rows": together.total_rows,
+        "matched": together.matched,
+        "notes": worded(notes),
+    }
+    if labelled:
+        heading = wording.headline(tally, flagged_by, None)
+        listing = wording.summary_listing(found.rules, tally)
+        document |= {
+            "anomalies": together.total_anomalies,
+            "precision": together.precision,
+            "recall": together.recall,
+        }
+        document["rules"] = list(map(describe_rule, found.rules))
+    else:
+        heading, listing = matches, wording.matches_listing(found.rules, tally)
+        described = map(describe_rule, found.rules)
+        document["rules"] = [
+            {key: rule[key] for key in ("text", "conditions", "matched")} for rule in described
+        ]
+    print_result(document if json else None, [heading, "", rules_table(listing)], notes)

@@ -1,0 +1,95 @@
+"""`sapwood explain`."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rich.console import RenderableType
+
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Severity
+from sapwood.base.options import WhyOptions, defaults
+from sapwood.base.output import refuse_overwrite, to_json, write_text
+from sapwood.base.words import anomalies, exact, option, printable
+from sapwood.cli.flags import as_options
+from sapwood.cli.printing import print_result, row_title, tell
+from sapwood.export import rules_file
+from sapwood.tasks.findings import Findings
+from sapwood.tasks.records import describe_findings, findings_frame
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import prepare
+from sapwood.views.notebook import findings_card
+from sapwood.views.progress import showing_progress
+from sapwood.views.report import render_report
+from sapwood.views.spreadsheet import write_table
+from sapwood.views.terminal import kinds_table, reason_block, rules_table
+
+_OUTPUTS = ("rules.json", "reasons.csv", "report.html")
+_REASONS_WITHOUT_RULES = 3
+
+
+def run_explain(
+    file: str, out: Path | None, flags: dict[str, Any], *, kinds: bool, json: bool
+) -> None:
+    request = Request(as_options(flags))
+    outputs = [out / name for name in _OUTPUTS] if out else []
+    for path in outputs:
+        refuse_overwrite(path, file)
+    if out and out.exists() and not out.is_dir():
+        raise InputError(f"--out takes a folder, and {out} is a file.")
+    with showing_progress(request.run):
+        findings = Findings(prepare(file, request))
+        heading, listing, _ = findings_card(findings)
+        parts: list[RenderableType] = [heading]
+        parts += ["", rules_table(listing)] if listing.lines else []
+        parts += [] if json else _what_is_left(findings, file, flags)
+        document = describe_findings(findings) if json else None
+        if outputs:
+            page = render_report(findings)
+            write_text(outputs[0], to_json(rules_file.write(findings.summary[0])))
+            write_table([findings_frame(findings)], outputs[1])
+            write_text(outputs[2], page)
+    parts += ["", kinds_table(findings.study.kinds)] if kinds else []
+    notes = [n for n in findings.summary[0].notes if json or n.kind.severity > Severity.OUTCOME]
+    print_result(document, parts, notes)
+    if out:
+        tell(f"Wrote {', '.join(_OUTPUTS)} to {out}.")
+
+
+def _what_is_left(findings: Findings, file: str, flags: dict[str, Any]) -> list[RenderableType]:
+    """The anomalies that fit no rule, and the command that explains one of them."""
+    left = [place for place, rule in enumerate(findings.first_rules) if rule is None]
+    if not left:
+        return []
+    parts: list[RenderableType] = []
+    if not findings.rules:
+        for place, reason in zip(
+            left, findings.reasons.at(left[:_REASONS_WITHOUT_RULES]), strict=False
+        ):
+            parts += [
+                "",
+                *reason_block(
+                    row_title(findings, int(findings.anomalies.rows.positions[place])), reason
+                ),
+            ]
+    identifier = findings.anomalies.ids and findings.anomalies.ids[left[0]]
+    row = exact(findings.anomalies.rows.positions[left[0]] if identifier is None else identifier)
+    command = " ".join(["sapwood why", shlex.quote(file), shlex.quote(row), *_flags_for_why(flags)])
+    verb = "fits" if len(left) == 1 else "fit"
+    return [
+        *parts,
+        "",
+        printable(f"{anomalies(len(left))} {verb} no rule. See one with: {command}"),
+    ]
+
+
+def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
+    wanted = {"labels": None} | defaults(WhyOptions)
+    for name, default in wanted.items():
+        given = flags.get(name, default)
+        if given != default and name not in ("progress", "n_jobs"):
+            for value in given if isinstance(given, list) else [given]:
+                yield option(name, None if value is True else value)
+    if flags["check"]:
+        yield option("ignore", flags["check"])

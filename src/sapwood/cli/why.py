@@ -1,0 +1,37 @@
+"""`sapwood why`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import RenderableType
+
+from sapwood.cli.flags import as_options
+from sapwood.cli.printing import print_result, row_title, sizes
+from sapwood.search.reasons.reason import describe_reason
+from sapwood.tasks.findings import Findings
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import prepare
+from sapwood.views.progress import showing_progress
+from sapwood.views.terminal import reason_block
+
+
+def run_why(file: str, rows: Sequence[str], flags: dict[str, Any], *, json: bool) -> None:
+    request = Request(as_options(flags))
+    with showing_progress(request.run):
+        findings = Findings(prepare(file, request))
+        positions = [position for row in rows for position in findings.anomalies.locate(row)]
+        reasons = [findings.reasons.why(position) for position in positions]
+    parts: list[RenderableType] = []
+    entries = []
+    for position, reason in zip(positions, reasons, strict=True):
+        flagged = findings.anomalies.place_of(position) is not None
+        parts += [
+            "",
+            *reason_block(
+                row_title(findings, position) + ("" if flagged else ", not flagged"), reason
+            ),
+        ]
+        identity = {"id": findings.anomalies.id_of(position)} if request.options["id"] else {}
+        entries.append({"row": position, **identity, "flagged": flagged, **describe_reason(reason)})
+    document = sizes(findings.study.population.totals, findings.study.notes) | {"reasons": entries}
+    print_result(document if json else None, parts[1:], findings.study.notes)

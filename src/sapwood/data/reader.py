@@ -1,0 +1,154 @@
+"""From a sheet to a table: every column gets its type from all of its cells."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Code, Options, as_names, missing_codes
+from sapwood.base.table import Column, Table, as_number, kind_of, standardized, without_codes
+from sapwood.data.spelling.decide import (
+    Conventions,
+    Decision,
+    Expected,
+    Spelling,
+    conventions_shown,
+)
+from sapwood.data.spelling.survey import Survey, survey
+from sapwood.io.limits import MOST_CELL_CHARACTERS
+from sapwood.io.sheet import Sheet
+
+LEFT_AS_TEXT = NoteKind(Severity.INFO, "{columns} is left as text. {cause}")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What is known about columns before their cells are seen."""
+
+    expected: Mapping[str, Expected] = field(default_factory=dict)
+    codes: Mapping[str, tuple[Code, ...]] = field(default_factory=dict)
+    told: Conventions = Conventions()  # by the user, about this file
+    remembered: Conventions = Conventions()  # from the file that rules were found on
+
+    @classmethod
+    def from_options(cls, names: Iterable[str], options: Options, aside: Iterable[str]) -> "Reader":
+        """Columns set aside are never features, so nothing about them should stop the run."""
+        categories = [*as_names(options["categorical"]), *aside]
+        expected: dict[str, Expected] = dict.fromkeys(categories, "category")
+        expected.update(dict.fromkeys(as_names(options["numeric"]), "number"))
+        given = missing_codes(options)
+        codes = {n: (*given.get(None, ()), *given.get(n, ())) for n in set(names) - set(aside)}
+        return cls(expected, codes, Conventions(options["decimal"], options["date_format"]))
+
+    @classmethod
+    def from_columns(
+        cls, columns: Mapping[str, Column], options: Options, remembered: Conventions
+    ) -> "Reader":
+        """Read new data as earlier data was read."""
+        by_kind: dict[str, Expected] = {
+            "text": "text",
+            "time": "time",
+            "boolean": "category",
+            "other": None,
+        }
+        expected = {name: by_kind.get(column.kind, "number") for name, column in columns.items()}
+        codes = {name: column.missing for name, column in columns.items()}
+        return cls(
+            expected, codes, Conventions(options["decimal"], options["date_format"]), remembered
+        )
+
+    def table(self, sheet: Sheet, notes: list[Note]) -> tuple[Table, Conventions]:
+        spellings, conventions = self.spellings(self.surveys(sheet), sheet, notes)
+        return self.convert(sheet, spellings), conventions
+
+    def surveys(self, sheet: Sheet) -> dict[str, Survey]:
+        found = {}
+        for name, values in sheet.cells.items():
+            if values.dtype == pl.String:
+                _check_cell_length(name, values)
+                if self._expected(name, sheet) != "text":
+                    found[name] = survey(self._uncoded(name, values), self.told.date_format)
+        return found
+
+    def spellings(
+        self, surveys: Mapping[str, Survey], sheet: Sheet, notes: list[Note]
+    ) -> tuple[dict[str, Spelling], Conventions]:
+        shown = conventions_shown(surveys.values())
+        conventions = Conventions(
+            self.told.decimal or shown.decimal or self.remembered.decimal,
+            self.told.date_format or shown.date_format or self.remembered.date_format,
+        )
+        spellings = {}
+        for name, found in surveys.items():
+            expected = self._expected(name, sheet)
+            decision = Decision(name, found, expected, conventions, sheet.decimal, notes)
+            spellings[name] = decision.spelling() if sheet.all_text else _in_frame(decision)
+        return spellings, conventions
+
+    def convert(self, sheet: Sheet, spellings: Mapping[str, Spelling]) -> Table:
+        cells, columns = {}, {}
+        for name in sheet.cells:
+            values, codes = sheet.cells[name], self.codes.get(name, ())
+            if spelling := spellings.get(name):
+                codes = (*codes, *spelling.gaps)
+                values = spelling.read(self._uncoded(name, values))
+            cells[name], codes = without_codes(self._as_expected(name, standardized(values)), codes)
+            zone = getattr(values.dtype, "time_zone", None)
+            columns[name] = Column(kind_of(cells[name].dtype), codes, zone)
+        return Table(cells, columns, sheet.height)
+
+    def _expected(self, name: str, sheet: Sheet) -> Expected:
+        expected = self.expected.get(name)
+        return expected or ("category" if name in sheet.text_columns else None)
+
+    def _uncoded(self, name: str, text: pl.Series) -> pl.Series:
+        """Words declared missing go before typing, so that they cannot sway it."""
+        words = [code for code in self.codes.get(name, ()) if as_number(code) is None]
+        return without_codes(text, words)[0]
+
+    def _as_expected(self, name: str, values: pl.Series) -> pl.Series:
+        """Bridge the differences that two frames of the same data can have."""
+        expected, kind = self.expected.get(name), kind_of(values.dtype)
+        if expected in (None, "category", "lossless", kind):
+            return values
+        if values.null_count() == len(values) or (
+            values.dtype.is_float() and values.is_nan().all()
+        ):
+            empty = {"text": pl.String, "time": pl.Datetime("us")}.get(expected, pl.Float64)
+            return pl.Series("", [None] * len(values), empty)  # type: ignore[arg-type]
+        if expected == "text" and kind != "other":
+            text = without_codes(values, ())[0].cast(pl.String)
+            return text.str.strip_suffix(".0") if kind == "number" else text
+        if expected == "number" and kind == "boolean":
+            return values.cast(pl.Int64)
+        raise InputError(f"{name!r} should hold {expected}s, but its type is {values.dtype}.")
+
+
+def _in_frame(decision: Decision) -> Spelling:
+    """A frame can hold numbers, so its strings of digits are codes. Its dates are often text."""
+    if decision.expected == "lossless":
+        return Spelling()
+    found = decision.found
+    only_digits = found.reads["whole."] == found.filled and not found.gaps
+    if decision.expected in (None, "category") and (only_digits or found.reads["boolean"]):
+        return Spelling()
+    try:
+        spelling = decision.spelling()
+    except InputError as error:
+        if decision.expected:
+            raise
+        decision.notes.append(LEFT_AS_TEXT(decision.name, cause=str(error)))
+        return Spelling()
+    return spelling
+
+
+def _check_cell_length(name: str, text: pl.Series) -> None:
+    if text.estimated_size() > MOST_CELL_CHARACTERS:
+        lengths = text.str.len_chars()
+        if (lengths > MOST_CELL_CHARACTERS).any():
+            raise InputError(
+                f"Row {lengths.arg_max()} of {name!r} is over the limit of "
+                f"{MOST_CELL_CHARACTERS:,} characters a cell."
+            )

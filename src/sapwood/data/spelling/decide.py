@@ -1,0 +1,221 @@
+"""From a column's survey to the one way that it is read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.words import listing, option
+from sapwood.data.spelling import numbers, times
+from sapwood.data.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, Survey
+
+# "lossless" is for a column that only passes through: it is typed if that changes no cell.
+Expected = Literal["number", "time", "category", "text", "lossless"] | None
+
+_MOSTLY = 0.9
+_FEW_WORDS = 3
+
+STRAY_WORDS = NoteKind(
+    Severity.INFO,
+    "{columns} is read as numbers, with {count:#other cell} as missing: {words}. For categories, "
+    "use {--categorical}.",
+)
+ASSUMED_POINT = NoteKind(
+    Severity.INFO,
+    "In {columns}, {example} is read as a decimal. If the point groups thousands, use {--decimal}.",
+)
+STRAY_TIMES = NoteKind(
+    Severity.INFO,
+    "{columns} is read as times, with {count:#other cell} as missing. To name their format, use "
+    "{--date_format}.",
+)
+OFFSETS_DROPPED = NoteKind(
+    Severity.INFO, "Times in {columns} are read as written, without their offsets."
+)
+MIXED = NoteKind(
+    Severity.INFO,
+    "{columns} mixes numbers with words such as {words}, and is read as categories. To read the "
+    "words as missing, use {--numeric}.",
+)
+GAP_WORDS = NoteKind(
+    Severity.INFO,
+    "In {columns}, {words} is read as missing. To keep it as a category, use {--categorical}.",
+)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a file writes numbers and dates. It settles only what the cells leave open."""
+
+    decimal: str | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    dtype: type[pl.DataType] = pl.String
+    form: str = ""  # the decimal mark or the date format
+    utc: bool = False
+    gaps: tuple[str, ...] = ()  # words that mean a missing value in a column of text
+
+    def read(self, text: pl.Series) -> pl.Series:
+        if self.dtype == pl.String:
+            return text
+        if self.dtype == pl.Boolean:
+            return text.str.to_lowercase().replace_strict(
+                {"true": True, "false": False}, default=None
+            )
+        if self.dtype == pl.Time:
+            return times.read_times_of_day(text)
+        if not self.dtype.is_temporal():
+            return numbers.read_numbers(text, self.form, self.dtype)
+        stamps = times.read_stamps(text, self.form)
+        if self.dtype == pl.Date:
+            return stamps.cast(pl.Date)
+        return stamps.dt.replace_time_zone("UTC") if self.utc else stamps
+
+
+def conventions_shown(surveys: Iterable[Survey]) -> Conventions:
+    """What the unambiguous columns say about the whole file."""
+    marks, formats = set[str](), set[str]()
+    for found in surveys:
+        for seen, rivals in ((marks, ".,"), (formats, times.date_formats()[1:])):
+            complete = [form for form in rivals if found.reads[form] == found.filled > 0]
+            seen.update(complete if len(complete) == 1 else ())
+    return Conventions(*(seen.pop() if len(seen) == 1 else None for seen in (marks, formats)))
+
+
+@dataclass
+class Decision:
+    """One column's case: its survey, what is known from outside, and where notes go."""
+
+    name: str
+    found: Survey
+    expected: Expected
+    conventions: Conventions
+    likely_decimal: str | None
+    notes: list[Note]
+
+    def spelling(self) -> Spelling:
+        found, reads = self.found, self.found.reads
+        if self.expected == "text":
+            return Spelling()
+        if self.expected == "lossless":
+            return self._lossless()
+        if self.expected != "number" and reads["boolean"] == found.filled > 0:
+            return Spelling(pl.Boolean)
+        if self.expected == "category":
+            plain = reads["digits"] == reads["whole."] == found.filled and not reads["padded"]
+            return Spelling(pl.Int64, ".") if plain and not found.gaps else Spelling()
+        if self.expected != "number" and (time := self._as_time()):
+            return time
+        return self._as_number() or self._as_text()
+
+    def _lossless(self) -> Spelling:
+        trial = replace(self, expected=None, notes=[])
+        try:
+            spelling = trial.spelling()
+        except InputError:
+            return Spelling()
+        return Spelling() if trial.notes or spelling.dtype == pl.String else spelling
+
+    def _as_number(self) -> Spelling | None:
+        found, reads = self.found, self.found.reads
+        best = max(reads["."], reads[","])
+        if self.expected == "number":
+            if found.filled and not best:
+                raise InputError(f"{self.name!r} should hold numbers, but has {self._words()}.")
+        elif not best or not self._words_are_strays(best):
+            return None
+        elif reads["digits"] == best and (reads["padded"] or reads["unsigned"] < best):
+            return None  # leading zeros, or more digits than any count has: these are codes
+        mark = self._decimal_mark()
+        if strays := found.filled - best:
+            if not found.words:
+                raise InputError(
+                    f"{self.name!r} mixes decimal points and decimal commas. Mend the file, "
+                    f"or leave the column out with {option('ignore', self.name)}."
+                )
+            self.notes.append(
+                STRAY_WORDS(self.name, count=strays, words=self._words(), categorical=self.name)
+            )
+        if reads[f"whole{mark}"] == best:
+            return Spelling(pl.Int64, mark)
+        return Spelling(pl.UInt64 if reads["unsigned"] == best else pl.Float64, mark)
+
+    def _words_are_strays(self, numerals: int) -> bool:
+        found = self.found
+        if numerals >= _MOSTLY * found.filled or numerals == found.filled - 1 > 1:
+            return True
+        # One word, such as "off", may fill most cells. Several would lose their differences.
+        most_words = _FEW_WORDS if 2 * numerals > found.filled else 1
+        return len(found.words) <= most_words and len(found.numerals) > 3 * _FEW_WORDS
+
+    def _decimal_mark(self) -> str:
+        point, comma, example = self.found.reads["."], self.found.reads[","], self.found.two_ways
+        if point != comma or not example:
+            return "," if comma > point else "."
+        if self.conventions.decimal:
+            return self.conventions.decimal
+        if self.likely_decimal == "." and "." in example:
+            self.notes.append(ASSUMED_POINT(self.name, example=example, decimal=","))
+            return "."
+        raise InputError(
+            f"In {self.name!r}, {example} could be a decimal or a number with a thousands "
+            f"separator. Name the decimal mark: "
+            f"{option('decimal', '.')} or {option('decimal', ',')}."
+        )
+
+    def _as_time(self) -> Spelling | None:
+        found, reads = self.found, self.found.reads
+        formats = ["pattern", *times.date_formats(), times.CLOCK_ONLY]
+        best = max(reads[form] for form in formats)
+        if not best or (best < _MOSTLY * found.filled and self.expected != "time"):
+            return None
+        form = self._date_format([form for form in formats if reads[form] == best])
+        if strays := found.filled - best:
+            self.notes.append(STRAY_TIMES(self.name, count=strays))
+        if form == times.CLOCK_ONLY:
+            return Spelling(pl.Time)
+        if form == "pattern":
+            return Spelling(pl.Datetime, self.conventions.date_format or "")
+        if reads["utc"] < reads["zoned"]:
+            self.notes.append(OFFSETS_DROPPED(self.name))
+        dtype = pl.Datetime if reads["past midnight"] else pl.Date
+        return Spelling(dtype, form, utc=reads["utc"] >= best)
+
+    def _date_format(self, fitting: list[str]) -> str:
+        dates = [form for form in fitting if form != times.CLOCK_ONLY]
+        if (
+            len(dates) < 2
+            or dates[0] in ("pattern", times.ISO)
+            or not self.found.reads["swappable"]
+        ):
+            return fitting[0]
+        convention = times.standard_format(self.conventions.date_format or "")
+        for form in dates:
+            if form[:2] == convention[:2]:
+                return form
+        raise InputError(
+            f"Dates in {self.name!r}, such as {min(self.found.words)}, could be day first or month "
+            f"first. Say which: "
+            f"{option('date_format', dates[0])} or {option('date_format', dates[1])}."
+        )
+
+    def _as_text(self) -> Spelling:
+        found = self.found
+        if not found.filled:
+            return Spelling(gaps=tuple(sorted(found.gaps & set(GAPS_IN_NUMBERS) - {"NA"})))
+        if found.words and max(found.reads["."], found.reads[","]) > found.filled / 2:
+            self.notes.append(MIXED(self.name, words=self._words(), numeric=self.name))
+        if gaps := tuple(sorted(found.gaps & set(GAPS_IN_TEXT))):
+            self.notes.append(
+                GAP_WORDS(self.name, words=listing(map(repr, gaps)), categorical=self.name)
+            )
+        return Spelling(gaps=gaps)
+
+    def _words(self) -> str:
+        return listing(map(repr, sorted(self.found.words)[:3]))

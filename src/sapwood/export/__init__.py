@@ -1,0 +1,1 @@
+"""Rules for other programs. Each export renders the expression tree, or refuses."""

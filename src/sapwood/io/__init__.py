@@ -1,0 +1,1 @@
+"""From bytes and frames to raw columns. It knows nothing of rules or labels."""

@@ -1,0 +1,187 @@
+"""Callers' frames and arrays, on the way in and on the way back."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series, is_pyarrow_table
+
+from sapwood.base.arrays import Ints
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note
+from sapwood.base.options import FileOptions, Options, defaults
+from sapwood.io.files import read_file
+from sapwood.io.sheet import Sheet, cells_of, name_columns
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_spark(data: object) -> bool:
+    return type(data).__module__.startswith("pyspark.")
+
+
+def open_sheet(data: Any, options: Options) -> Sheet:
+    if is_path(data):
+        sheet = read_file(data, options)
+        if not sheet.height:
+            raise InputError(f"{data} has no rows.")
+        return sheet
+    if any(options[name] != default for name, default in defaults(FileOptions).items()):  # type: ignore[literal-required]
+        raise InputError("sheet, encoding, skip_rows, decimal and date_format apply to paths only.")
+    notes: list[Note] = []
+    header, columns = _split(data)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("The columns have different lengths.")
+    cells = dict(zip(name_columns(header, notes), map(to_series, columns), strict=True))
+    return Sheet(cells, notes, native=data)
+
+
+def _split(data: Any) -> tuple[Sequence[object], Sequence[Any]]:
+    """The header and the columns of anything shaped like a table."""
+    if is_pandas_dataframe(data):
+        return list(data.columns), [column for _, column in data.items()]
+    if is_spark(data):
+        raise InputError("This call needs rows in memory, not in Spark. Use rules.to_sql('spark').")
+    if isinstance(data, Mapping):
+        return _split([data]) if all(np.ndim(v) == 0 for v in data.values()) else _pairs(data)
+    if is_pandas_series(data):
+        return _split([data.to_dict()])
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _pairs({name: [row.get(name) for row in data] for name in names})
+    if isinstance(data, pl.LazyFrame):
+        return _split(data.collect())
+    if isinstance(data, pl.DataFrame):
+        return _pairs(cells_of(data))
+    if hasattr(data, "__arrow_c_stream__"):
+        return _split(pl.DataFrame(data))
+    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    if array.dtype.names:
+        return _pairs({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise InputError(
+            "The data must be a pandas, Polars or Arrow frame, a 2-D array or a path; "
+            f"got {type(data).__name__} with {array.ndim} dimensions."
+        )
+    return [f"x{i}" for i in range(array.shape[1])], list(array.T)
+
+
+def _pairs(columns: Mapping[Any, Any]) -> tuple[Sequence[object], Sequence[Any]]:
+    return list(columns), list(columns.values())
+
+
+def to_series(values: Any) -> pl.Series:
+    """One column of any library as a nameless Polars series."""
+    if isinstance(values, pl.Series):
+        return values.alias("")
+    if is_pandas_series(values):
+        return _from_pandas(values)
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return pl.Series("", values)
+    if np.ma.isMaskedArray(values):
+        return _from_objects(values.tolist())
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"Expected one value for each row; got an array of shape {array.shape}.")
+    if array.dtype.kind in "Mm":
+        return pl.Series("", array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind in "biuf":
+        return pl.Series("", array.astype(np.float32) if array.dtype == np.float16 else array)
+    return _from_objects(array.tolist())
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    if zone := getattr(column.dtype, "tz", None):
+        instants = to_series(column.dt.tz_convert("UTC").dt.tz_localize(None))
+        try:
+            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone_name(zone))
+        except pl.exceptions.ComputeError:  # an offset that names no zone: keep the local clock
+            return to_series(column.dt.tz_localize(None))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return to_series(column.to_numpy())
+    if str(column.dtype) == "category":
+        codes = pl.Series("", column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+        return to_series(column.cat.categories.to_series()).gather(codes)
+    return _from_objects(column.to_numpy(dtype=object, na_value=None).tolist())
+
+
+def _zone_name(zone: object) -> str:
+    return str(zone).removeprefix("UTC") or "UTC"
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds - {str, int, bool}:
+        values = [
+            value.item() if isinstance(value, np.number | np.bool_) else value for value in values
+        ]
+        values = [None if _is_gap(value) else value for value in values]
+        kinds = set(map(type, values)) - {type(None)}
+    try:
+        if kinds == {int, float}:
+            return pl.Series("", values, dtype=pl.Float64)
+        if len(kinds) <= 1 and not (series := pl.Series("", values)).dtype.is_object():
+            return series
+    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+        pass
+    return pl.Series("", [None if value is None else str(value) for value in values], pl.String)
+
+
+def _is_gap(value: object) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType") or (
+        isinstance(value, float) and value != value
+    )
+
+
+def declared_categories(native: Any) -> tuple[str, ...]:
+    """pandas can mark a column of numbers as categories."""
+    if not is_pandas_dataframe(native):
+        return ()
+    return tuple(str(name) for name, dtype in native.dtypes.items() if str(dtype) == "category")
+
+
+def select_native(sheet: Sheet, typed: Mapping[str, pl.Series], names: Sequence[str]) -> Any:
+    """A copy of some columns in the caller's own form, for the caller's detector."""
+    wanted = set(names)
+    positions = [i for i, name in enumerate(sheet.cells) if name in wanted]
+    if isinstance(sheet.native, np.ndarray) and sheet.native.ndim == 2:
+        return sheet.native[:, positions]
+    frame = _eager(sheet)
+    if frame is None:
+        return pl.DataFrame({name: typed[name] for name in names})
+    return frame[:, positions].clone().to_native()
+
+
+def like(native: Any, frame: pl.DataFrame, positions: Ints) -> Any:
+    """The frame in the library that the input came from. pandas keeps its index."""
+    if not is_pandas_dataframe(native):
+        return frame.to_arrow() if is_pyarrow_table(native) else frame
+    # By way of lists, since Polars needs PyArrow to make a pandas frame.
+    columns = {c.name: c.to_list() if c.has_nulls() else c.to_numpy() for c in frame}
+    result = nw.from_dict(columns, backend="pandas").to_native()
+    nullable = {c.name: "Int64" for c in frame if c.dtype.is_integer() and c.has_nulls()}
+    return result.astype(nullable).set_axis(native.index[positions])
+
+
+def with_columns(sheet: Sheet, added: pl.DataFrame) -> Any:
+    """A copy of the caller's frame with more columns."""
+    if (frame := _eager(sheet)) is None:
+        return pl.DataFrame(sheet.cells).hstack(added)
+    new = nw.from_native(like(sheet.native, added, np.arange(added.height)), eager_only=True)
+    return frame.with_columns(new.iter_columns()).to_native()
+
+
+def _eager(sheet: Sheet) -> Any:
+    """The caller's data as a Narwhals frame, if it is a frame in memory."""
+    native = sheet.native
+    if is_pandas_dataframe(native) and native.columns.has_duplicates:  # Narwhals refuses those
+        native = native.set_axis(list(sheet.cells), axis=1)
+    frame = nw.from_native(native, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None

@@ -1,0 +1,169 @@
+"""An ordered set of rules: a row matches the set if it matches any of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, overload
+
+from sapwood.base.arrays import Bools
+from sapwood.base.errors import InputError, require_choice
+from sapwood.base.notes import worded
+from sapwood.base.options import (
+    FileOptions,
+    LabelOptions,
+    SearchOptions,
+    resolve,
+    with_options,
+)
+from sapwood.base.output import PathLike, refuse_overwrite, to_json, write_text
+from sapwood.data.rule_set import Origin, PlainRuleSet
+from sapwood.export import rules_file, sigma, sql
+from sapwood.expr.measures import MEASURES, HeldOut
+from sapwood.public.rule import Rule, public_rule
+from sapwood.tasks.new_data import apply_rules, measured, open_labelled, predict
+from sapwood.tasks.summarizing import rework
+from sapwood.views.notebook import rule_set_html, rule_set_text
+from sapwood.views.plots import plot_rule_set
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RuleSet(Sequence[Rule]):
+    """An immutable sequence of rules. Sets are equal when their rules are."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self._rules = tuple(rules)
+        if not all(isinstance(rule, Rule) for rule in self._rules):
+            raise InputError("A rule set takes a list of rules.")
+        self._plain = PlainRuleSet(self._rules, self._rules[0]._origin if self._rules else Origin())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped, assumed or found suspect on the way to these rules."""
+        return worded(self._plain.notes)
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        """Precision and recall of the search that made this set, on rows that it did not see."""
+        return self._plain.held_out
+
+    def rank(self, by: str = "lift") -> "RuleSet":
+        """The rules from best to worst by lift, precision, support, recall or boost."""
+        scored = zip(self._measured(by), self._measured("recall"), self, strict=True)
+        ranked = [rule for *_, rule in sorted(scored, key=lambda row: (-row[0], -row[1]))]
+        return public_rules(replace(self._plain, rules=ranked))
+
+    def filter(self, by: str, *, above: float) -> "RuleSet":
+        """The rules whose measure is greater than `above`."""
+        scored = zip(self._measured(by), self, strict=True)
+        return self._part(rule for score, rule in scored if score > above)
+
+    @with_options
+    def predict(self, data: Any, **options: Unpack[FileOptions]) -> Bools:
+        """For each row of the data, whether any rule matches it."""
+        return predict(self._plain, data, resolve(options)) > 0
+
+    @with_options
+    def apply(self, data: Any, **options: Unpack[FileOptions]) -> Any:
+        """The data with two more columns: `rule`, the first rule that matches, and `rules`, all."""
+        return apply_rules(self._plain, data, resolve(options))
+
+    @with_options
+    def measure(self, data: Any, labels: Any, **options: Unpack[LabelOptions]) -> "RuleSet":
+        """The same rules, with their stats counted on this data."""
+        return public_rules(measured(open_labelled(self._plain, data, resolve(options, labels)))[0])
+
+    @with_options
+    def select(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
+        """A few of these rules, each chosen for anomalies that those before it do not cover."""
+        return public_rules(rework("select", self._plain, data, resolve(options, labels)))
+
+    @with_options
+    def refine(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
+        """These rules joined, tightened and pruned into fewer and more precise ones."""
+        return public_rules(rework("refine", self._plain, data, resolve(options, labels)))
+
+    @with_options
+    def with_alternatives(
+        self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]
+    ) -> "RuleSet":
+        """The same rules, each with others that describe its anomalies by different columns."""
+        return public_rules(rework("alternatives", self._plain, data, resolve(options, labels)))
+
+    def to_sql(self, dialect: str, table: str | None = None) -> str:
+        """A boolean expression, never NULL. With `table`, a query that says which rule fired."""
+        return sql.rules_sql(self._rules, dialect, table)
+
+    def to_sigma(self, logsource: dict[str, str] | None = None) -> str:
+        """One Sigma rule for each rule, as YAML documents."""
+        return sigma.to_sigma(self._rules, logsource)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rules file, which `sapwood.load` reads."""
+        refuse_overwrite(path, self._plain.origin.path)
+        write_text(path, to_json(rules_file.write(self._plain)))
+
+    @with_options
+    def plot(
+        self,
+        data: Any = None,
+        labels: Any = None,
+        ax: "Axes | None" = None,
+        **options: Unpack[LabelOptions],
+    ) -> "Axes":
+        """Draw each rule's anomalies and normal rows, by its stats or in this data."""
+        counted = self if data is None else self.measure(data, labels, **options)
+        counted._measured("recall")
+        return plot_rule_set(counted, ax)
+
+    def _measured(self, by: str) -> list[float]:
+        require_choice("The measure", by, MEASURES)
+        if any(rule.stats is None for rule in self):
+            raise InputError("These rules have no stats. Call measure(data, labels) first.")
+        scores = [getattr(rule.stats, MEASURES[by]) for rule in self]
+        if None in scores:
+            raise InputError("Only a forest's aggregated rules have a confidence boost.")
+        return scores
+
+    def _part(self, rules: Iterable[Rule]) -> "RuleSet":
+        """The held-out figures belong to the whole set, so a part does not keep them."""
+        rules = tuple(rules)
+        held_out = self.held_out if rules == self._rules else None
+        return public_rules(replace(self._plain, rules=rules, held_out=held_out))
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> "RuleSet": ...
+    def __getitem__(self, index: int | slice) -> "Rule | RuleSet":
+        return self._part(self._rules[index]) if isinstance(index, slice) else self._rules[index]
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleSet) and self._rules == other._rules
+
+    def __hash__(self) -> int:
+        return hash(self._rules)
+
+    def __repr__(self) -> str:
+        return rule_set_text(self._plain)
+
+    def _repr_html_(self) -> str:
+        return rule_set_html(self._plain)
+
+
+def public_rules(plain: PlainRuleSet) -> RuleSet:
+    public = RuleSet(public_rule(rule, plain.origin) for rule in plain.rules)
+    public._plain = plain
+    return public
+
+
+def load(path: PathLike) -> RuleSet:
+    """Read a rules file. It is plain JSON, and loading it runs no code."""
+    return public_rules(rules_file.read(Path(path).expanduser()))

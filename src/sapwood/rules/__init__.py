@@ -1,1 +1,0 @@
-"""Conditions, rules and rule sets: their meaning, their measures and their exports."""

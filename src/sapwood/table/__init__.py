@@ -1,1 +1,0 @@
-"""From a file or a frame to typed columns, labels and arrays."""

@@ -1,0 +1,87 @@
+"""Findings as a frame and as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from sapwood.base.notes import worded
+from sapwood.base.output import plain
+from sapwood.export.rules_file import describe_rule
+from sapwood.search.reasons.reason import PlainReason, describe_reason
+from sapwood.tasks.findings import Findings
+
+REASON_COLUMNS = {
+    "rule": pl.Int64,
+    "reason": pl.String,
+    "evidence": pl.String,
+    "strong": pl.Boolean,
+    "chance": pl.Float64,
+    "normal_matched": pl.Int64,
+    "normal_checked": pl.Int64,
+    "other_anomalies": pl.Int64,
+    "alternatives": pl.String,
+}
+
+
+def findings_frame(findings: Findings) -> pl.DataFrame:
+    frame = reasons_frame(findings.first_rules, findings.reasons.all())
+    keys = [pl.Series("row", findings.anomalies.rows.positions)]
+    if (column := findings.study.request.options["id"]) is not None:
+        keys.append(findings.anomalies.rows.table.cells[column].alias(id_name(column)))
+    return pl.DataFrame(keys).hstack(frame)
+
+
+def describe_findings(findings: Findings) -> dict[str, Any]:
+    rules, tally = findings.summary
+    described = [
+        describe_rule(rule) | {"new": int(new)}
+        for rule, new in zip(rules.rules, tally.first[:, 1], strict=True)
+    ]
+    for entry, counts in zip(described, findings.checks or (), strict=False):
+        entry["check"] = counts
+    together = tally.together()
+    reasons = [
+        {
+            "row": int(findings.anomalies.rows.positions[at])
+            if findings.anomalies.has_positions
+            else None
+        }
+        | ({} if findings.anomalies.ids is None else {"id": findings.anomalies.ids[at]})
+        | {"rule": findings.first_rules[at]}
+        | describe_reason(reason)
+        for at, reason in enumerate(findings.reasons.all())
+    ]
+    document = {
+        "rows": int(tally.totals.sum()),
+        "anomalies": findings.anomalies.count,
+        "flagged_by": findings.study.flagged_by,
+        "notes": worded(rules.notes),
+        "kinds": findings.study.kinds,
+        "rules": described,
+        "precision": together.precision,
+        "recall": together.recall,
+        "uncovered": findings.anomalies.count - together.anomalies,
+        "held_out": rules.held_out and asdict(rules.held_out),
+        "reason_columns": findings.reasons.columns(),
+        "reasons": reasons,
+    }
+    return dict(plain(document))
+
+
+def id_name(column: str) -> str:
+    return "id" if column in ("row", *REASON_COLUMNS) else column
+
+
+def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
+    rows = [
+        (
+            rule,
+            None if reason.rule is None else str(reason.rule),
+            *(getattr(reason, name) for name in list(REASON_COLUMNS)[2:-1]),
+            "; ".join(map(str, reason.alternatives)) or None,
+        )
+        for rule, reason in zip(rules, reasons, strict=True)
+    ]
+    return pl.DataFrame(rows, REASON_COLUMNS, orient="row")

@@ -1,0 +1,70 @@
+"""A call's options, and how they say that its columns are to be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import cast
+
+from sapwood.base.errors import InputError, require_columns
+from sapwood.base.options import COLUMN_LISTS, Options, as_names, missing_codes
+from sapwood.base.running import Run
+from sapwood.base.words import option
+from sapwood.data.reader import Reader
+from sapwood.data.rule_set import PlainRuleSet, saved_reader
+from sapwood.data.spelling.decide import Expected
+
+
+@dataclass
+class Request:
+    options: Options
+    saved: PlainRuleSet = field(default_factory=lambda: PlainRuleSet(()))  # rules to work on
+    for_forest: bool = False  # which needs every row in memory, and guesses no codes
+
+    @property
+    def run(self) -> Run:
+        return Run.of(self.options)
+
+    @property
+    def aside(self) -> dict[str, str]:
+        """The columns that are never features, each with its role."""
+        options = self.options
+        roles = [
+            (options["check"], "check"),
+            (options["id"], "id"),
+            (options["scores"], "score"),
+            (options["labels"], "label"),
+        ]
+        named = {name: role for name, role in roles if isinstance(name, str)}
+        return dict.fromkeys(as_names(options["ignore"]), "ignored") | named
+
+    def reader(self, names: Sequence[str]) -> Reader:
+        """This also settles the options that name columns, now that the columns are known."""
+        lists = {key: _columns_named(self.options.get(key), names) for key in COLUMN_LISTS}
+        for one, other in (("ignore", "keep"), ("categorical", "numeric")):
+            if both := set(lists[one]) & set(lists[other]):
+                raise InputError(f"{min(both)!r} is in both {option(one)} and {option(other)}.")
+        used = [c for rule in self.saved.rules for c in rule.conditions]
+        lists["keep"] += [c.columns[0] for c in used if c.term == "column"]
+        self.options = options = cast("Options", self.options | lists)
+        singles = [*self.aside, *missing_codes(options), options["split_by"]]
+        require_columns(dict.fromkeys(filter(None, chain(singles, *lists.values()))), names)
+        unread = [name for name in self.aside if name != options["split_by"]]
+        reader = Reader.from_options(names, options, unread)
+        scores: dict[str, Expected] = {n: "number" for n in names if self.aside.get(n) == "score"}
+        known = saved_reader(self.saved, options)
+        # A search writes a column's codes into the rules that it finds, so it needs them all.
+        codes = dict(reader.codes)
+        for condition in used:
+            for name, own in zip(condition.columns, condition.missing, strict=True):
+                codes[name] = (*codes.get(name, ()), *own)
+        return replace(known, expected={**known.expected, **reader.expected, **scores}, codes=codes)
+
+
+def _columns_named(given: object, present: Sequence[str]) -> list[str]:
+    """`--ignore a,b` names two columns, unless one column has that name."""
+    names = (
+        part
+        for name in as_names(given)
+        for part in ([name] if name in present else name.split(","))
+    )
+    return [name if name in present else name.strip() for name in names]
