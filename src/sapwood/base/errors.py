@@ -35,3 +35,7 @@ def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
         else f"The columns are {listing(map(repr, present), most=20)}."
     )
     raise InputError(f"There is no column {listing(map(repr, absent), joint='or')}. {advice}")
+
+
+class DataWarning(UserWarning):
+    """How calls that return no notes say what the command says in notes."""

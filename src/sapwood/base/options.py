@@ -60,6 +60,7 @@ _PATTERN = _such_that(lambda text: "%" in str(text), "takes a pattern such as '%
 _TOP = _such_that(_is_count_or_share, "is a count such as 50, or a share below 1 such as 0.01")
 _NUMBER = _such_that(lambda x: isinstance(x, Real) and not math.isnan(x), "must be a number")
 _BETA = _such_that(lambda x: isinstance(x, Real) and 0 < float(x) < math.inf, "must be above 0")
+_SHARE = _such_that(lambda x: isinstance(x, Real) and 0 < float(x) <= 1, "is a share such as 0.9")
 _THREADS = _such_that(
     lambda n: isinstance(n, Integral) and (int(n) > 0 or n == -1), "must be a whole number above 0"
 )
@@ -101,6 +102,7 @@ class RunOptions(ThreadOption, total=False):
 class KindOptions(TypedDict, total=False):
     categorical: Annotated[Names, _columns("Read these as categories.")]
     numeric: Annotated[Names, _columns("Read these as amounts.")]
+    text: Annotated[Names, _columns("Read these as text, in which rules look for words.")]
     missing: Annotated[
         Codes | Mapping[Any, Codes],
         Option("A code for a missing value: -200, or COL=-200.", "CODE", flag=list[str]),
@@ -109,7 +111,7 @@ class KindOptions(TypedDict, total=False):
 
 class TableOptions(KindOptions, FileOptions, RunOptions, total=False):
     id: Annotated[str | None, Option("Name rows by this column.", "COL")]
-    ignore: Annotated[Names, _columns("Leave these out. Repeat the flag, or separate with commas.")]
+    ignore: Annotated[Names, _columns("Leave these out. Takes a,b and patterns such as 'tmp_*'.")]
     keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
 
 
@@ -136,10 +138,20 @@ class RuleOptions(SizeOption, total=False):
     max_rules: Annotated[int, Option("The most rules in the summary.", "N", 10, _whole(1, 50))]
     beta: Annotated[float, Option("Above 1 favours recall, below 1 precision.", "B", 1.0, _BETA)]
     pairs: Annotated[bool, Option("Allow a − b, a × b and a ÷ b.", "", True)]
+    min_precision: Annotated[
+        float | None, Option("Seek the most recall at this precision.", "P", None, _SHARE, float)
+    ]
+    target: Annotated[
+        str | None, Option("Use only what this export can express, such as splunk.", "NAME")
+    ]
 
 
 class SearchOptions(FlagOptions, RuleOptions, total=False):
     split_by: Annotated[str | None, Option("Hold out the latest rows by this column.", "COL")]
+    group: Annotated[
+        str | None,
+        Option("The unit that will be new, such as a host. It is held out whole.", "COL"),
+    ]
 
 
 class ExplainOptions(SearchOptions, total=False):
@@ -192,7 +204,12 @@ def defaults(group: type) -> dict[str, Any]:
 
 DEFAULTS = cast("Options", defaults(Options))
 COLUMN_LISTS = [name for name, entry in declared(Options).items() if entry.takes == "COLS"]
-_RIVALS = (("labels", "scores", "detector"), ("anomaly", "normal"), ("labels", "top", "threshold"))
+_RIVALS = (
+    ("labels", "scores", "detector"),
+    ("anomaly", "normal"),
+    ("labels", "top", "threshold"),
+    ("group", "split_by"),
+)
 
 
 def with_options(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -21,9 +21,10 @@ from sapwood.tasks.request import Request
 from sapwood.tasks.study import prepare
 from sapwood.views.notebook import findings_card
 from sapwood.views.progress import showing_progress
+from sapwood.views.reasons import reason_block
 from sapwood.views.report import render_report
 from sapwood.views.spreadsheet import write_table
-from sapwood.views.terminal import kinds_table, reason_block, rules_table
+from sapwood.views.terminal import kinds_table, rules_table
 
 _OUTPUTS = ("rules.json", "reasons.csv", "report.html")
 _REASONS_WITHOUT_RULES = 3
@@ -91,5 +92,4 @@ def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
         if given != default and name not in ("progress", "n_jobs"):
             for value in given if isinstance(given, list) else [given]:
                 yield option(name, None if value is True else value)
-    if flags["check"]:
-        yield option("ignore", flags["check"])
+    yield from (option("ignore", flags[name]) for name in ("check", "group") if flags[name])

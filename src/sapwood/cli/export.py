@@ -14,9 +14,9 @@ def export_rules(path: Path, target: str, table: str | None, logsource: Sequence
     require_choice("--to", target, [*DIALECTS, "sigma"])
     if table if target == "sigma" else logsource:
         raise InputError("--table is for SQL, and --logsource for Sigma.")
-    rules = rules_file.read(path.expanduser()).rules
+    saved = rules_file.read(path.expanduser())
     if target != "sigma":
-        return rules_sql(rules, target, table) + "\n"
+        return rules_sql(saved.rules, target, table) + "\n"
     if not all("=" in pair for pair in logsource):
         raise InputError("--logsource takes KEY=VALUE, such as product=zeek.")
-    return to_sigma(rules, dict(pair.split("=", 1) for pair in logsource))
+    return to_sigma(saved, dict(pair.split("=", 1) for pair in logsource))

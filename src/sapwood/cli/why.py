@@ -12,7 +12,7 @@ from sapwood.tasks.findings import Findings
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import prepare
 from sapwood.views.progress import showing_progress
-from sapwood.views.terminal import reason_block
+from sapwood.views.reasons import reason_block
 
 
 def run_why(file: str, rows: Sequence[str], flags: dict[str, Any], *, json: bool) -> None:

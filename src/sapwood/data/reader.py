@@ -38,6 +38,7 @@ class Reader:
         categories = [*as_names(options["categorical"]), *aside]
         expected: dict[str, Expected] = dict.fromkeys(categories, "category")
         expected.update(dict.fromkeys(as_names(options["numeric"]), "number"))
+        expected.update(dict.fromkeys(as_names(options["text"]), "text"))
         given = missing_codes(options)
         codes = {n: (*given.get(None, ()), *given.get(n, ())) for n in set(names) - set(aside)}
         return cls(expected, codes, Conventions(options["decimal"], options["date_format"]))

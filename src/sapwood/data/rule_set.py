@@ -22,6 +22,7 @@ class Origin:
     labels: LabelChoice | None = None
     conventions: Conventions = field(default_factory=Conventions)
     path: Path | None = None
+    cased: frozenset[str] = frozenset()  # columns with values that differ only by case
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,13 @@ _NUMBER = (int, float)
 _NOTHING = type(None)
 _FILE = {"format": str, "version": int, "rules": list, "notes": list}
 _FILE_PARTS = {"held_out": (dict, _NOTHING), "labels": (dict, _NOTHING), "reading": dict}
-_RULE = {"text": str, "conditions": list, "stats": (dict, _NOTHING), "alternatives": list}
+_RULE = {
+    "text": str,
+    "conditions": list,
+    "stats": (dict, _NOTHING),
+    "alternatives": list,
+    "cautions": list,
+}
 _CONDITION = {"term": str, "columns": (list, str), "op": str, "value": object}
 _STORAGE = {"kind": str, "missing": list, "zone": (str, _NOTHING)}
 _COUNTS = dict.fromkeys(("matched", "anomalies", "total_rows", "total_anomalies"), int)
@@ -82,7 +88,8 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
 
 
 def _text_and_conditions(rule: PlainRule) -> dict[str, Any]:
-    return {"text": str(rule), "conditions": list(map(describe_condition, rule.conditions))}
+    conditions = list(map(describe_condition, rule.conditions))
+    return {"text": str(rule), "conditions": conditions, "cautions": rule.cautions}
 
 
 def _write_rule(rule: PlainRule) -> dict[str, Any]:
@@ -115,7 +122,9 @@ def _read_file(file: dict[str, Any]) -> PlainRuleSet:
     if file["version"] < 1:
         raise InputError(f"there is no format version {file['version']}.")
     notes, rules = [SAVED_NOTE(text=note) for note in file.get("notes", ())], []
-    held_out = file.get("held_out") and HeldOut(**_check(file["held_out"], _HELD_OUT, _HELD_OUT))
+    held_out = file.get("held_out") and HeldOut(
+        **_check(file["held_out"], _HELD_OUT | {"by": str}, _HELD_OUT)
+    )
     for number, entry in enumerate(file["rules"], 1):
         with _within(f"rule {number}"):
             rule = _read_rule(entry)
@@ -144,7 +153,12 @@ def _read_rule(entry: Any) -> PlainRule:
         with _within(f"condition {number}"):
             conditions.append(_read_condition(item))
     stats = entry.get("stats") and _read_stats(entry["stats"])
-    return PlainRule(conditions, stats or None, map(_read_rule, entry.get("alternatives", ())))
+    return PlainRule(
+        conditions,
+        stats or None,
+        map(_read_rule, entry.get("alternatives", ())),
+        map(str, entry.get("cautions", ())),
+    )
 
 
 def _read_condition(entry: Any) -> Condition:

@@ -11,6 +11,7 @@ import yaml
 from sapwood.base.errors import InputError
 from sapwood.base.table import TICKS_PER_SECOND, number_codes
 from sapwood.base.words import exact, percent, shorten
+from sapwood.data.rule_set import PlainRuleSet
 from sapwood.expr.condition import lower
 from sapwood.expr.rule import PlainRule
 from sapwood.expr.tree import (
@@ -32,8 +33,8 @@ _ID_SPACE = uuid.uuid5(uuid.NAMESPACE_OID, "sapwood")
 Search = dict[str, Any]
 
 
-def to_sigma(rules: Sequence[PlainRule], logsource: dict[str, str] | None) -> str:
-    refusals = []
+def to_sigma(saved: PlainRuleSet, logsource: dict[str, str] | None) -> str:
+    rules, refusals = saved.rules, []
     for number, rule in enumerate(rules, 1):
         for condition in rule.conditions:
             try:

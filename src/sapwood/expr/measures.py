@@ -66,6 +66,8 @@ class HeldOut:
     precision: float
     recall: float
     anomalies: int
+    by: str = "rows"
+    """What was held out: "rows", "duplicates" (clusters of them), "time" or "group"."""
 
 
 class Tally(NamedTuple):

@@ -13,17 +13,24 @@ class PlainRule:
     conditions: tuple[Condition, ...]
     stats: Stats | None
     alternatives: tuple["PlainRule", ...]
+    cautions: tuple[str, ...]
 
     def __init__(
         self,
         conditions: Iterable[Condition],
         stats: Stats | None = None,
         alternatives: Iterable["PlainRule"] = (),
+        cautions: Iterable[str] = (),
     ) -> None:
         conditions = tuple(conditions)
         if not conditions or not all(isinstance(item, Condition) for item in conditions):
             raise InputError("A rule needs a list of one or more conditions.")
-        vars(self).update(conditions=conditions, stats=stats, alternatives=tuple(alternatives))
+        vars(self).update(
+            conditions=conditions,
+            stats=stats,
+            alternatives=tuple(alternatives),
+            cautions=tuple(cautions),
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -11,8 +11,8 @@ from sapwood.data.rule_set import Origin
 from sapwood.public.rule import Rule, public_rule, sample_for
 from sapwood.search.population import Sample
 from sapwood.search.reasons.reason import PlainReason
-from sapwood.views.notebook import reason_html
 from sapwood.views.plots import plot_rule
+from sapwood.views.reasons import reason_html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -97,7 +97,7 @@ class RuleSet(Sequence[Rule]):
 
     def to_sigma(self, logsource: dict[str, str] | None = None) -> str:
         """One Sigma rule for each rule, as YAML documents."""
-        return sigma.to_sigma(self._rules, logsource)
+        return sigma.to_sigma(self._plain, logsource)
 
     def save(self, path: PathLike) -> None:
         """Write the rules file, which `sapwood.load` reads."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, combinations
 from typing import cast
 
 from sapwood.base.errors import InputError, require_columns
@@ -29,6 +29,7 @@ class Request:
         """The columns that are never features, each with its role."""
         options = self.options
         roles = [
+            (options["group"], "group"),
             (options["check"], "check"),
             (options["id"], "id"),
             (options["scores"], "score"),
@@ -40,7 +41,10 @@ class Request:
     def reader(self, names: Sequence[str]) -> Reader:
         """This also settles the options that name columns, now that the columns are known."""
         lists = {key: _columns_named(self.options.get(key), names) for key in COLUMN_LISTS}
-        for one, other in (("ignore", "keep"), ("categorical", "numeric")):
+        for one, other in [
+            ("ignore", "keep"),
+            *combinations(("categorical", "numeric", "text"), 2),
+        ]:
             if both := set(lists[one]) & set(lists[other]):
                 raise InputError(f"{min(both)!r} is in both {option(one)} and {option(other)}.")
         used = [c for rule in self.saved.rules for c in rule.conditions]

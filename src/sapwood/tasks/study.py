@@ -43,12 +43,19 @@ MOSTLY_ANOMALIES = NoteKind(
 class Study:
     request: Request
     population: Population
-    features: list[Feature]
-    kinds: dict[str, str]
+    roles: Roles
     flagged_by: str
     origin: Origin
     native: Any = None  # the caller's frame, whose kind results take
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def features(self) -> list[Feature]:
+        return self.roles.features
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return self.roles.kinds
 
 
 def prepare(data: Any, request: Request) -> Study:
@@ -155,9 +162,7 @@ def _in_memory(data: Any, request: Request) -> Study:
         flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
     population = InMemory.of(table, np.array(flags), run)
     origin = Origin(choice, conventions)
-    return Study(
-        request, population, roles.features, roles.kinds, flagged_by, origin, sheet.native, notes
-    )
+    return Study(request, population, roles, flagged_by, origin, sheet.native, notes)
 
 
 def _describe_scores(options: Options) -> str:
@@ -171,7 +176,7 @@ def _outside(data: Any, request: Request) -> Study:
     opened = open_outside(data, request.options, request.reader)
     options, run = request.options, request.run
     engine, typing, notes, choice = opened.engine, opened.typing, list(opened.notes), None
-    wanted = {options["check"], options["id"], options["split_by"]}
+    wanted = {options["check"], options["id"], options["split_by"], options["group"]}
     unused = set(as_names(options["ignore"])) - wanted
     names = [name for name in engine.names if name not in unused]
     if options["labels"] is not None:
@@ -188,10 +193,8 @@ def _outside(data: Any, request: Request) -> Study:
     population = InEngine(engine, flag, names, typing, run.seed)
     roles = _roles_in(population, request)
     origin = Origin(choice, opened.conventions)
-    kinds = roles.kinds | dict.fromkeys(unused, "ignored")
-    return Study(
-        request, population, roles.features, kinds, flagged_by, origin, None, notes + roles.notes
-    )
+    roles.kinds |= dict.fromkeys(unused, "ignored")
+    return Study(request, population, roles, flagged_by, origin, None, notes + roles.notes)
 
 
 def _roles_in(population: InEngine, request: Request) -> Roles:

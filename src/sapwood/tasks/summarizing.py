@@ -16,6 +16,7 @@ from sapwood.search.population import measure
 from sapwood.search.summary.fitting import SearchSpace
 from sapwood.search.summary.selection import select_by_novelty
 from sapwood.search.summary.summarize import search, summarize, with_alternatives
+from sapwood.tasks.profiling import with_profile
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import Study, prepare
 
@@ -23,7 +24,8 @@ from sapwood.tasks.study import Study, prepare
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     summary = summarize(study.population, _space(study), study.request.run)
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary.notes]
-    return PlainRuleSet(summary.rules, study.origin, notes, summary.held_out), summary.tally
+    found = PlainRuleSet(summary.rules, study.origin, notes, summary.held_out)
+    return with_profile(found, study.population), summary.tally
 
 
 def rework(
@@ -38,12 +40,13 @@ def rework(
     population, space, run = study.population, _space(study), study.request.run
     if how == "alternatives":
         reworked, _ = with_alternatives(rules, population, population.sample(), space, run)
-        return PlainRuleSet(reworked, study.origin, study.notes)
+        return with_profile(PlainRuleSet(reworked, study.origin, study.notes), population)
     if how == "select" or not rules:
         reworked = select_by_novelty(rules, population.sample(), options)
     else:
         reworked, _ = search(population, replace(space, seeds=tuple(rules)), run.random(4, 0))
-    return PlainRuleSet(measure(reworked, population)[0], study.origin, study.notes)
+    reworked, _ = measure(reworked, population)
+    return with_profile(PlainRuleSet(reworked, study.origin, study.notes), population)
 
 
 def _space(study: Study) -> SearchSpace:

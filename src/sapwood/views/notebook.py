@@ -5,7 +5,6 @@ from rich.console import RenderableType
 from sapwood.base.notes import worded
 from sapwood.base.words import counted, percent, printable
 from sapwood.data.rule_set import PlainRuleSet
-from sapwood.search.reasons.reason import PlainReason, strength
 from sapwood.tasks.findings import Findings
 from sapwood.views import wording
 from sapwood.views.templating import render
@@ -47,7 +46,7 @@ def _text(card: Card) -> str:
     return as_text([heading, *table, "", *(f"Note: {note}" for note in notes)])
 
 
-def _html(card: Card) -> str:
+def card_html(card: Card) -> str:
     return render("card.html", heading=card[0], listing=card[1], notes=card[2])
 
 
@@ -56,7 +55,7 @@ def findings_text(findings: Findings) -> str:
 
 
 def findings_html(findings: Findings) -> str:
-    return _html(findings_card(findings))
+    return card_html(findings_card(findings))
 
 
 def rule_set_text(rules: PlainRuleSet) -> str:
@@ -64,10 +63,4 @@ def rule_set_text(rules: PlainRuleSet) -> str:
 
 
 def rule_set_html(rules: PlainRuleSet) -> str:
-    return _html(_rule_set_card(rules))
-
-
-def reason_html(reason: PlainReason) -> str:
-    notes = [f"{reason.evidence} {wording.count_sentence(reason)}"]
-    notes += [f"or, by other columns: {other}" for other in reason.alternatives]
-    return _html((f"{reason} ({strength(reason)})", Listing((), []), notes))
+    return card_html(_rule_set_card(rules))

@@ -23,6 +23,7 @@ from sapwood.search.reasons.reason import strength
 from sapwood.tasks.findings import Findings
 from sapwood.views import wording
 from sapwood.views.plots import ANOMALY, RULE, draw_rule
+from sapwood.views.reasons import count_sentence
 from sapwood.views.templating import render
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def _listed_anomalies(findings: Findings) -> list[dict[str, Any]]:
             "reason": str(reason),
             "strength": strength(reason),
             "chance": round(reason.chance, 4),
-            "evidence": f"{reason.evidence} {wording.count_sentence(reason)}".strip(),
+            "evidence": f"{reason.evidence} {count_sentence(reason)}".strip(),
             "alternatives": list(map(str, reason.alternatives)),
         }
         for place, reason in enumerate(reasons)

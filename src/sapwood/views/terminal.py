@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import IO
 
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from sapwood.base.words import printable
-from sapwood.search.reasons.reason import PlainReason, strength
-from sapwood.views.wording import Listing, count_sentence
+from sapwood.views.wording import Listing
 
 _UNWRAPPED = 100_000
 
@@ -51,11 +49,3 @@ def kinds_table(kinds: Mapping[str, str]) -> Table:
     for name, kind in kinds.items():
         table.add_row(Text(printable(name)), kind)
     return table
-
-
-def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
-    verdict = Text(f"[{strength(reason)}]", style="green" if reason.strong else "yellow")
-    lines = [f"{reason.evidence} {count_sentence(reason)}".strip()]
-    lines += [f"or, by other columns: {other}" for other in reason.alternatives]
-    head = Text.assemble((f"{name}: ", "bold"), str(reason), "  ", verdict)
-    return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in lines)]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
 from sapwood.expr.measures import HeldOut, Tally
 from sapwood.expr.rule import PlainRule
-from sapwood.search.reasons.reason import PlainReason
 
 _CHECK_VALUES = 5
 
@@ -102,21 +101,6 @@ def breakdown(counts: Mapping[str, int]) -> str:
 def row_name(position: int | None, id_column: str | None, identifier: object) -> str:
     named = "" if id_column is None else printable(shorten(f"{id_column} {exact(identifier)}", 80))
     return named if position is None else f"Row {position}" + (f" ({named})" if named else "")
-
-
-def count_sentence(reason: PlainReason) -> str:
-    if reason.rule is None:
-        return ""
-    checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
-    normal = (
-        f"{matched:,} of the {checked} {'matches' if matched == 1 else 'match'}"
-        if matched
-        else f"None of the {checked} matches"
-    )
-    if not reason.other_anomalies:
-        return f"{normal}."
-    others = counted(reason.other_anomalies, "other anomaly does", "other anomalies do")
-    return f"{normal}; {others}."
 
 
 def _counts(rule: PlainRule) -> tuple[str, ...]:
