@@ -116,6 +116,7 @@ EXAMPLES = {
     "epoch seconds": ("seconds", [_SECONDS[5]]),
     "epoch milliseconds": ("millis", []),
     "other": ("real", []),
+    "list": ("real", []),
 }
 
 

@@ -12,7 +12,7 @@ from sapwood.base.arrays import Bools, Ints
 from sapwood.base.options import Code
 
 Kind: TypeAlias = Literal[
-    "number", "text", "boolean", "time", "epoch seconds", "epoch milliseconds", "other"
+    "number", "text", "boolean", "time", "epoch seconds", "epoch milliseconds", "list", "other"
 ]
 TICKS_PER_SECOND = {"epoch seconds": 1, "epoch milliseconds": 1000}
 
@@ -60,6 +60,8 @@ def kind_of(dtype: pl.DataType) -> Kind:
         return "number"
     if dtype in (pl.Datetime, pl.Date, pl.Time):
         return "time"
+    if isinstance(dtype, pl.List) and (dtype.inner == pl.String or dtype.inner.is_numeric()):
+        return "list"
     return "text" if dtype == pl.String else "boolean" if dtype == pl.Boolean else "other"
 
 
@@ -82,6 +84,9 @@ def standardized(values: pl.Series) -> pl.Series:
         return values.dt.total_microseconds() / 1e6
     if isinstance(dtype, pl.Datetime):
         return values.dt.cast_time_unit("us")
+    if isinstance(dtype, pl.List | pl.Array):
+        textual = dtype.inner in (pl.Categorical, pl.Enum, pl.Null)
+        return values.cast(pl.List(pl.String if textual else dtype.inner))
     if dtype in (pl.Categorical, pl.Enum):
         return values.cast(pl.String)
     return values.cast(pl.Float64) if dtype in (pl.Null, pl.Float16) else values

@@ -80,7 +80,8 @@ def _checked_kind(name: str, op: str, value: Any, kind: Kind | None) -> Kind:
     term = TERMS[name]
     allowed = [kind for kind in term.kinds if TESTS[op].accepts(term.gives(kind), value)]
     if not allowed:
-        raise InputError(f"The term {name!r} is compared with numbers; got {op!r} {value!r}.")
+        takes = "cannot take this test" if name == "column" else "is compared with numbers"
+        raise InputError(f"The term {name!r} {takes}; got {op!r} {value!r}.")
     if kind is not None:
         require_choice(f"For the value {value!r}, kind", kind, dict.fromkeys(allowed))
     return kind or allowed[0]

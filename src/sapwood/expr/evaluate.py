@@ -18,12 +18,18 @@ from sapwood.base.table import (
     is_among,
     without_codes,
 )
+from sapwood.expr.addresses import in_networks, parse_addresses
 from sapwood.expr.condition import Condition, lower
 from sapwood.expr.rule import PlainRule
+from sapwood.expr.text import fold_case, folded, has_text
 from sapwood.expr.tree import (
     Arithmetic,
+    CharacterCount,
     Compare,
     Field,
+    HasItem,
+    HasText,
+    InNetwork,
     IsMissing,
     OneOf,
     Sign,
@@ -48,6 +54,10 @@ def evaluate(node: Value, table: Table) -> pl.Series:
             return pl.Series("", combine(sign, *operands), nan_to_null=True)
         case TimePart(part, field):
             return _time_part(part, evaluate(field, table), field.column.kind)
+        case CharacterCount(field, None):
+            return evaluate(field, table).str.len_chars().cast(pl.Int64)
+        case CharacterCount(field, among):
+            return evaluate(field, table).str.count_matches(f"[{among}]").cast(pl.Int64)
     raise unknown(node, "Polars")
 
 
@@ -61,6 +71,13 @@ def holds(condition: Condition, table: Table) -> Bools:
             passes = _within_bound(values, sign, limit)
         case OneOf(_, choices, negated):
             passes = _listed(values, choices) != negated
+        case HasText(_, place, parts, negated):
+            passes = _true(has_text(fold_case(values), place, folded(parts))) != negated
+        case HasItem(_, choices, negated):
+            passes = _holds_item(values, choices) != negated
+        case InNetwork(_, networks, negated):
+            values = parse_addresses(values)
+            passes = _true(in_networks(values, networks)) != negated
         case _:
             raise unknown(test, "Polars")
     return passes & values.is_not_null().to_numpy() if values.has_nulls() else passes
@@ -133,4 +150,19 @@ def _listed(values: pl.Series, choices: tuple[Any, ...]) -> Bools:
         found = is_among(values, choices)
     else:
         found = values.is_in(choices)
+    return _true(found)
+
+
+def _holds_item(lists: pl.Series, choices: tuple[Any, ...]) -> Bools:
+    rows = pl.DataFrame({"item": lists}).with_row_index()
+    items = rows.explode("item", empty_as_null=True, keep_nulls=True).drop_nulls()
+    held = np.zeros(len(lists), dtype=bool)
+    if items.height:
+        if items["item"].dtype.is_numeric() == isinstance(choices[0], str):
+            raise InputError(f"A list of {items['item'].dtype} cannot hold {choices[0]!r}.")
+        held[items["index"].to_numpy()[_listed(items["item"], choices)]] = True
+    return held
+
+
+def _true(found: pl.Series) -> Bools:
     return found.fill_null(False).to_numpy()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sapwood.base.errors import InputError
 from sapwood.expr.condition import Condition
 from sapwood.expr.measures import Stats
+from sapwood.expr.phrases import phrases
 
 
 @dataclass(frozen=True, repr=False, init=False, eq=False)
@@ -44,7 +45,7 @@ class PlainRule:
         return hash(self.conditions)
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions))
+        return " and ".join(phrase.text for phrase in phrases(self.conditions))
 
     def __repr__(self) -> str:
         return f"Rule({self})"

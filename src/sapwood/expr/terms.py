@@ -6,7 +6,7 @@ from typing import ClassVar, get_args
 
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import exact
-from sapwood.expr.tree import Arithmetic, Field, Sign, TimePart, Value
+from sapwood.expr.tree import Arithmetic, CharacterCount, Field, Sign, TimePart, Value
 
 TERMS: dict[str, "Term"] = {}
 WEEKDAYS = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -87,6 +87,32 @@ class Weekday(Term):
 
     def value_text(self, value: object) -> str:
         return WEEKDAYS.get(value, exact(value))  # type: ignore[call-overload,no-any-return]
+
+
+class Length(Term):
+    name, kinds = "length", ("text",)
+
+    def lower(self, fields: Sequence[Field]) -> Value:
+        return CharacterCount(fields[0])
+
+
+class Share(Term):
+    """Of a text's characters. An empty text has none, so its share is missing."""
+
+    kinds = ("text",)
+    characters: ClassVar[str]
+
+    def lower(self, fields: Sequence[Field]) -> Value:
+        text = fields[0]
+        return Arithmetic("/", CharacterCount(text, self.characters), CharacterCount(text))
+
+
+class DigitShare(Share):
+    name, characters = "digit_share", "0123456789"
+
+
+class VowelShare(Share):
+    name, characters = "vowel_share", "aeiouAEIOU"
 
 
 def lower_term(term: str, names: Sequence[str], columns: Sequence[Column]) -> Value:

@@ -11,8 +11,20 @@ from sapwood.base.errors import InputError
 from sapwood.base.options import as_tuple
 from sapwood.base.table import Kind
 from sapwood.base.words import exact
+from sapwood.expr.addresses import PRIVATE_NETWORKS, parse_network
 from sapwood.expr.terms import Term
-from sapwood.expr.tree import Compare, IsMissing, OneOf, Predicate, Value
+from sapwood.expr.text import Place
+from sapwood.expr.tree import (
+    Compare,
+    Field,
+    HasItem,
+    HasText,
+    InNetwork,
+    IsMissing,
+    OneOf,
+    Predicate,
+    Value,
+)
 
 TESTS: dict[str, "Test"] = {}
 
@@ -102,6 +114,64 @@ class Presence(Test):
 
     def lower(self, tested: Value, value: Any) -> Predicate:  # noqa: ARG002
         return IsMissing(tested, negated=self.op == "is present")
+
+
+class Containment(Test):
+    """A text has any of the parts, ignoring case, or a list holds any of the values."""
+
+    ops = ("contains", "not contains", "starts with", "ends with")
+    places: ClassVar[dict[str, Place]] = {"starts with": "start", "ends with": "end"}
+
+    def checked(self, value: Any) -> Any:
+        values = as_tuple(value)
+        if set(map(_kind_of, values)) not in ({"number"}, {"text"}):
+            raise InputError(f"{self.op!r} takes one or more texts; got {value!r}.")
+        return tuple(sorted(set(values)))
+
+    def accepts(self, kind: Kind, value: Any) -> bool:
+        if kind == "list":
+            return self.op not in self.places
+        return kind == _kind_of(value[0]) == "text" and all(value)
+
+    def text(self, term: Term, value: Any) -> str:  # noqa: ARG002
+        return f"{self.op} {set_text(list(map(quoted, value)))}"
+
+    def lower(self, tested: Value, value: Any) -> Predicate:
+        negated = self.op == "not contains"
+        if isinstance(tested, Field) and tested.column.kind == "list":
+            return HasItem(tested, value, negated)
+        return HasText(tested, self.places.get(self.op, "anywhere"), value, negated)
+
+
+class NetworkMembership(Test):
+    ops = ("in network", "not in network")
+
+    def checked(self, value: Any) -> Any:
+        values = as_tuple(value)
+        if set(map(_kind_of, values)) != {"text"}:
+            raise InputError(f"{self.op!r} takes networks such as '10.0.0.0/8'; got {value!r}.")
+        networks = sorted(set(map(parse_network, values)), key=lambda n: (n.version, n))
+        return tuple(map(str, networks))
+
+    def accepts(self, kind: Kind, value: Any) -> bool:  # noqa: ARG002
+        return kind == "text"
+
+    def text(self, term: Term, value: Any) -> str:  # noqa: ARG002
+        if value == PRIVATE_NETWORKS:
+            return self.op.replace("network", "a private network")
+        return f"{self.op} {set_text(list(value))}"
+
+    def lower(self, tested: Value, value: Any) -> Predicate:
+        return InNetwork(tested, value, negated=self.op == "not in network")
+
+
+def quoted(value: object) -> str:
+    """A text in quotes, with no escapes, so that a Windows path reads as it was written."""
+    if not isinstance(value, str):
+        return exact(value)
+    return (
+        f"'{value}'" if '"' in value and "'" not in value else '"' + value.replace('"', '""') + '"'
+    )
 
 
 def value_text(term: Term, value: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column
+from sapwood.expr.text import Place
 
 Sign: TypeAlias = Literal["-", "*", "/"]
 
@@ -40,6 +41,14 @@ class TimePart(Value):
 
 
 @dataclass(frozen=True)
+class CharacterCount(Value):
+    """How many of a text's code points are `among` these, or else how many it has."""
+
+    field: Field
+    among: str | None = None
+
+
+@dataclass(frozen=True)
 class Predicate:
     """A node that is true or false for each row."""
 
@@ -60,6 +69,31 @@ class OneOf(Predicate):
 
 @dataclass(frozen=True)
 class IsMissing(Predicate):
+    negated: bool
+
+
+@dataclass(frozen=True)
+class HasText(Predicate):
+    """Any of the parts, ignoring case as `text.fold_case` does."""
+
+    place: Place
+    parts: tuple[str, ...]
+    negated: bool
+
+
+@dataclass(frozen=True)
+class HasItem(Predicate):
+    """A list holds any of the choices, exactly. An empty list is not missing."""
+
+    choices: tuple[Any, ...]
+    negated: bool
+
+
+@dataclass(frozen=True)
+class InNetwork(Predicate):
+    """A text that is no address counts as missing."""
+
+    networks: tuple[str, ...]
     negated: bool
 
 
