@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Ints
 from sapwood.base.options import Code
+from sapwood.base.source import Source
 
 Kind: TypeAlias = Literal[
     "number", "text", "boolean", "time", "epoch seconds", "epoch milliseconds", "list", "other"
@@ -24,6 +25,7 @@ class Column:
     kind: Kind
     missing: tuple[Code, ...] = ()
     zone: str | None = None
+    source: Source = field(default=Source(), compare=False)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """One test of one term, in the user's own columns and units."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.options import Code, as_names, as_tuple
+from sapwood.base.source import Source, as_source
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import printable
 from sapwood.expr.terms import TERMS, lower_term
@@ -32,6 +33,7 @@ class Condition:
     kind: Kind
     missing: tuple[tuple[Code, ...], ...]
     zone: str | None
+    sources: tuple[Source, ...] = field(compare=False)
 
     def __init__(
         self,
@@ -43,6 +45,7 @@ class Condition:
         kind: Kind | None = None,
         missing: Sequence[Sequence[Code]] = (),
         zone: str | None = None,
+        sources: Sequence[Source | dict[str, Any]] = (),
     ) -> None:
         require_choice("term", term, TERMS)
         require_choice("op", op, TESTS)
@@ -57,18 +60,29 @@ class Condition:
             kind=_checked_kind(term, op, value, kind),
             missing=_checked_codes(missing, needed),
             zone=_checked_zone(zone),
+            sources=_checked_sources(sources, needed),
         )
 
     def __str__(self) -> str:
         term = TERMS[self.term]
-        return printable(f"{term.text(self.columns)} {TESTS[self.op].text(term, self.value)}")
+        test = TESTS[self.op].text(term, self.value)
+        return printable(f"{term.text(self.columns)} {test}{unit_of(self)}")
 
     def __repr__(self) -> str:
         return f"Condition({self})"
 
 
 def storage(condition: Condition) -> list[Column]:
-    return [Column(condition.kind, codes, condition.zone) for codes in condition.missing]
+    return [
+        Column(condition.kind, codes, condition.zone, source)
+        for codes, source in zip(condition.missing, condition.sources, strict=True)
+    ]
+
+
+def unit_of(condition: Condition) -> str:
+    """What follows the value: a duration is in seconds, which nothing else would show."""
+    timed = all(source.duration for source in condition.sources) and condition.value is not None
+    return " s" if timed and condition.term in ("column", "difference") else ""
 
 
 def lower(condition: Condition) -> Predicate:
@@ -93,6 +107,12 @@ def _checked_codes(missing: Sequence[Sequence[Code]], columns: int) -> tuple[tup
     if len(codes) != columns or not all(isinstance(code, str | int | float) for code in flat):
         raise InputError(f"missing takes one list of codes for each column; got {missing!r}.")
     return codes
+
+
+def _checked_sources(sources: Sequence[object], columns: int) -> tuple[Source, ...]:
+    if len(sources) not in (0, columns):
+        raise InputError(f"sources takes one entry for each column; got {sources!r}.")
+    return tuple(map(as_source, sources)) or (Source(),) * columns
 
 
 def _checked_zone(zone: str | None) -> str | None:

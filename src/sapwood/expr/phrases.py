@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from sapwood.base.words import exact, printable
-from sapwood.expr.condition import Condition
+from sapwood.expr.condition import Condition, unit_of
 from sapwood.expr.terms import TERMS
 
 _LOWER, _UPPER = {">": "<", ">=": "<="}, ("<", "<=")
@@ -52,4 +52,4 @@ def _limit(bound: Condition) -> str:
         local = bound.value.astimezone(ZoneInfo(bound.zone))
         if local.time() == datetime.min.time():
             return str(local.date())
-    return exact(bound.value)
+    return exact(bound.value) + unit_of(bound)

@@ -1,0 +1,38 @@
+"""How the input wrote a column, which SQL that runs on that same input has to know."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sapwood.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    path: tuple[str, ...] = ()  # the keys that lead to a nested field
+    delimited: bool = False  # from a text file, where an empty cell is missing
+    padded: bool = False  # spaces were trimmed from some cells
+    respelled: bool = False  # in a form that engines do not read, such as 1.234,5 or 31/01/24
+    offsets: tuple[int, ...] = ()  # the minutes east of UTC that its times were written with
+    duration: bool = False  # a table holds it as seconds
+    namesake: bool = False  # another column's name differs only by case
+
+
+def describe_source(source: Source) -> dict[str, Any]:
+    return {name: value for name, value in vars(source).items() if value}
+
+
+def as_source(given: object) -> Source:
+    """From a source, or from what `describe_source` made of one."""
+    if isinstance(given, Source):
+        return given
+    names = [field.name for field in fields(Source)]
+    if not isinstance(given, dict) or not all(_fits(key, given[key], names) for key in given):
+        raise InputError(f"A source takes {', '.join(names)}; got {given!r}.")
+    facts: dict[str, Any] = {k: v if isinstance(v, bool) else tuple(v) for k, v in given.items()}
+    return Source(**facts)
+
+
+def _fits(key: str, value: object, names: list[str]) -> bool:
+    if item := {"path": str, "offsets": int}.get(key):
+        return isinstance(value, list | tuple) and all(isinstance(part, item) for part in value)
+    return key in names and isinstance(value, bool)
