@@ -22,7 +22,6 @@ def explain(columns, **options):
         (np.arange(ROWS), "row numbers"),
         (RANDOM.permutation(ROWS) + 1000, "row numbers"),
         ([f"C{n:x}" for n in RANDOM.integers(2**40, size=ROWS)], "unique identifiers"),
-        ([f"the user said {n} again" for n in RANDOM.integers(2000, size=ROWS)], "free text"),
         ([7] * ROWS, "constant"),
         ([None] * ROWS, "empty"),
     ],

@@ -25,6 +25,9 @@ class Feature:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     categorical: bool = False
+    op: str = ""  # of a pattern: "contains", "starts with", "ends with" or "in network"
+    tied_to: str = field(default="", compare=False)
+    """What a rule on it would be tied to, if that may not recur: "dates", "addresses", …"""
 
     def __str__(self) -> str:
         return TERMS[self.term].text(self.names)

@@ -6,14 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.data import naming
 from sapwood.data.features import Encoding, Feature
-from sapwood.data.roles import name_words
 from sapwood.search.population import Sample
 
-_AMOUNT_WORDS = {
-    *("bytes", "bits", "packets", "pkts", "size", "length", "len", "count", "total"),
-    *("duration", "seconds", "ms", "age", "amount", "price", "quantity"),
-}
 _LEAST_VALUES = 3
 _CHANCE_VALUES = 0.05  # how many values may be expected to stand out by luck
 
@@ -22,7 +18,7 @@ def acts_as_code(encoding: Encoding, values: Floats, sample: Sample) -> bool:
     """Several values are full of anomalies while the values on both sides of them are not."""
     if not (encoding.whole and encoding.feature.is_plain_number):
         return False
-    if _AMOUNT_WORDS.intersection(name_words(encoding.feature.names[0])):
+    if naming.mentions(encoding.feature.names[0], naming.AMOUNT):
         return False  # a tool may always send 334 bytes, but a list of sizes makes a brittle rule
     present = ~np.isnan(values)
     odd_values = np.sort(values[present & sample.flags])
