@@ -28,6 +28,12 @@ def column(saved):
         (["1 234,5", "2\u00a0000"], [1234.5, 2000]),
         (["1'234.5", "+3"], [1234.5, 3]),
         (["$1,200.50", "($3.00)", "\u22124"], [1200.5, -3, -4]),
+        (["$ (5,010.99)", "$(5,010.99)", "$5,010.99-", "-$5,010.99"], [-5010.99] * 4),
+        (["$ -", "$ 2", "(3) USD", "US$4", "USD 5", "-"], [0, 2, -3, 4, 5, None]),
+        (["1.234,50 kr", "7,25- kr"], [1234.5, -7.25]),
+        (["12,34,567", "₹5"], [1234567, 5]),
+        (["INV1042", "INV1043"], ["INV1042", "INV1043"]),
+        (["10.12.100", "2024-03-14_02"], ["10.12.100", "2024-03-14_02"]),
         (["12%", "1.5 %"], [12, 1.5]),
         (["Infinity", "-inf", "1e3", "NaN"], [math.inf, -math.inf, 1000, None]),
         (["9007199254740993", ""], [9007199254740993, None]),
@@ -59,6 +65,15 @@ def test_spellings(column, cells, values):
         "14/Mar/2024:15:09:26 -0700",
         "2024-03-14T15:09:26+05:30",
         "2024-03-14 15:09:26 CET",
+        "2024-03-14 15:09:26 +0100 CET",
+        "Mar 14, 2024 @ 15:09:26.000",
+        "March 14th 2024, 15:09:26.000",
+        "March 14, 2024 at 3:09:26 p.m.",
+        "2024-03-14-15.09.26.000000",
+        "2024.03.14.15.09.26",
+        "2024-03-14-15-09-26",
+        "20240314T150926",
+        "Thu Mar 14 15:09:26 2024",
     ],
 )
 def test_times_are_read_on_the_clock_that_they_were_written_in(column, written):
@@ -112,3 +127,78 @@ def test_a_column_of_mostly_words_keeps_them(column):
 def test_declared_codes_are_gaps(column):
     assert column(-200, "-200.0", 1.5, "void", missing=[-200, "void"])[0] == [None, None, 1.5, None]
     assert column(-200, missing={"k": -200})[0] == [-200]
+
+
+@pytest.mark.parametrize(
+    "address", ["192.168.100.101", "192.168.100.101.443", "10.11.12.13.14", "10.0.0.1:80", "12::1"]
+)
+def test_an_address_stays_text_and_sways_no_neighbour(saved, address):
+    cells, _ = read(saved(f"src,seconds\n{address},2.686\n{address},9.100\n"))
+    assert cells == {"src": [address] * 2, "seconds": [2.686, 9.1]}
+
+
+def test_addresses_among_other_cells(column):
+    addresses = [f"192.168.100.{n}" for n in range(100, 130)]
+    assert column(*addresses, "localhost", "0")[0] == [*addresses, "localhost", "0"]
+    assert column("1.100.200.150", "12.345.678", "1.000.000.000")[0][0] == 1_100_200_150
+    with pytest.raises(InputError, match="but has addresses"):
+        column(*addresses, numeric="a")
+
+
+def test_a_neighbour_settles_only_what_is_open_and_says_so(saved):
+    path = saved('a,b,c\n1.234,2.5,"0,5"\n')
+    assert read(path)[0] == {"a": [1.234], "b": [2.5], "c": [0.5]}
+    cells, notes = read(path, ignore="b")
+    assert (cells["a"], "1.234 is read as 1234, like" in notes) == ([1234], True)
+    cells, notes = read(saved("a,b\n03/04/2024,14/04/2024\n"))
+    assert (cells["a"], "day first" in notes) == ([date(2024, 4, 3)], True)
+    with pytest.raises(InputError, match="day first or month first"):
+        read(saved("a,b\n03/04/2024,14 Apr 2024\n"))
+
+
+def test_two_currencies_are_not_compared_unasked(column):
+    values, notes = column("$5.10", "7.20 EUR")
+    assert (values, "currencies EUR and USD" in notes) == (["$5.10", "7.20 EUR"], True)
+    values, notes = column("$5.10", "7.20 EUR", numeric="a")
+    assert (values, "none is converted" in notes) == ([5.1, 7.2], True)
+
+
+@pytest.mark.parametrize(
+    ("written", "pattern"),
+    [
+        ("2024-03-14 15", None),
+        ("2024-03-14T15Z", None),
+        ("3/14/2024 3 PM", None),
+        ("2024-03-14 15", "%Y-%m-%d %H"),
+        ("2024-03-14_15", "%Y-%m-%d_%H"),
+        ("2024031415", "%Y%m%d%H"),
+    ],
+)
+def test_times_to_the_hour(column, written, pattern):
+    (value,), _ = column(written, date_format=pattern)
+    assert value.replace(tzinfo=None) == datetime(2024, 3, 14, 15)
+
+
+@pytest.mark.parametrize(
+    ("cell", "option"),
+    [
+        ("2024-03-14", {"date_format": "%Y%m%d"}),
+        ("03/14/2024", {"date_format": "%d/%m/%Y"}),
+        ("2.5", {"decimal": ","}),
+    ],
+)
+def test_an_option_that_fits_no_column_is_an_error(column, cell, option):
+    with pytest.raises(InputError, match="fits no column"):
+        column(cell, **option)
+
+
+def test_a_column_declared_text(column):
+    assert column("007", "12", text="a")[0] == ["007", "12"]
+    assert read({"a": [7, None], "b": [[1, 2], []]}, text="a,b")[0] == {
+        "a": ["7", None],
+        "b": ["1,2", ""],
+    }
+    with pytest.raises(InputError, match="both numeric= and text="):
+        column(1, text="a", numeric="a")
+    with pytest.raises(InputError, match="no column 'z'"):
+        column(1, text="z")

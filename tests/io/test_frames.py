@@ -75,3 +75,13 @@ def test_the_hour_is_in_the_columns_own_zone():
 def test_what_is_no_table(data, options, cause):
     with pytest.raises(InputError, match=cause):
         sapwood.explain(data, **options)
+
+
+def test_lists_arrive_as_lists():
+    cells = {"ports": [[80, 443], [], None], "tags": [["a", "b"], ["c", "d"], ["e", "f"]]}
+    polars = pl.DataFrame(cells)
+    arrow_backed = polars.to_pandas(use_pyarrow_extension_array=True)
+    for data in (cells, polars, polars.to_arrow(), polars.to_pandas(), arrow_backed):
+        assert read(data)[0] == cells
+    assert read(pd.DataFrame({"a": [{2, 1}, (3,), 4, np.nan]}))[0]["a"] == [[1, 2], [3], [4], None]
+    assert read({"n": 1, "ports": [80, 443]})[0] == {"n": [1], "ports": [[80, 443]]}

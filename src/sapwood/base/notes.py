@@ -8,6 +8,8 @@ from typing import Any
 
 from sapwood.base.words import counted, listing, option
 
+_MOST_NAMED = 40
+
 
 class Severity(IntEnum):
     OUTCOME = 0  # it repeats what the result shows
@@ -26,6 +28,7 @@ class NoteKind:
 
     severity: Severity
     template: str
+    details: tuple[str, ...] = ()  # facts in which notes may differ and still be merged
 
     def __call__(self, *columns: str, **facts: Any) -> "Note":
         return Note(self, columns, tuple(facts.items()))
@@ -52,4 +55,25 @@ class _Wording(Formatter):
 
 
 def worded(notes: Iterable[Note]) -> tuple[str, ...]:
-    return tuple(map(str, notes))
+    """The gravest first. Notes that say the same of several columns become one.
+
+    >>> kind = NoteKind(Severity.INFO, "{columns} is a time; see {--keep}.")
+    >>> worded(kind(name, keep=name) for name in "abc")
+    ("'a' is a time; see keep='a'. Likewise for 'b' and 'c'.",)
+    """
+    groups: dict[object, list[Note]] = {}
+    for note in sorted(notes, key=lambda note: -note.kind.severity):
+        groups.setdefault(_gist(note), []).append(note)
+    return tuple(_merged(*group) for group in groups.values())
+
+
+def _gist(note: Note) -> object:
+    own = {repr(name) for name in note.columns}
+    facts = [(key, repr(fact)) for key, fact in note.facts if key not in note.kind.details]
+    return note.kind, *(pair for pair in facts if pair[1] not in own)
+
+
+def _merged(first: Note, *others: Note) -> str:
+    names = dict.fromkeys(n for note in others for n in note.columns if n not in first.columns)
+    likewise = f" Likewise for {listing(map(repr, names), _MOST_NAMED)}." if names else ""
+    return f"{first}{likewise}"

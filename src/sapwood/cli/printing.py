@@ -33,7 +33,7 @@ def print_result(
     else:
         sys.stdout.write(to_json(document))
     sys.stdout.flush()
-    for note in notes:
+    for note in worded(notes):
         tell(f"Note: {note}")
 
 

@@ -9,18 +9,14 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Code, Options, as_names, missing_codes
 from sapwood.base.table import Column, Table, as_number, kind_of, standardized, without_codes
-from sapwood.data.spelling.decide import (
-    Conventions,
-    Decision,
-    Expected,
-    Spelling,
-    conventions_shown,
-)
+from sapwood.data.spelling.conventions import conventions_shown, require_fit
+from sapwood.data.spelling.decide import Conventions, Decision, Expected, Spelling
 from sapwood.data.spelling.survey import Survey, survey
 from sapwood.io.limits import MOST_CELL_CHARACTERS
 from sapwood.io.sheet import Sheet
 
-LEFT_AS_TEXT = NoteKind(Severity.INFO, "{columns} is left as text. {cause}")
+LEFT_AS_TEXT = NoteKind(Severity.INFO, "{columns} is left as text. {cause}", details=("cause",))
+_EMPTY = {"text": pl.String(), "time": pl.Datetime("us"), "list": pl.List(pl.String)}
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,7 @@ class Reader:
     codes: Mapping[str, tuple[Code, ...]] = field(default_factory=dict)
     told: Conventions = Conventions()  # by the user, about this file
     remembered: Conventions = Conventions()  # from the file that rules were found on
+    checks_told: bool = False  # it sees every column, so what it is told must fit one
 
     @classmethod
     def from_options(cls, names: Iterable[str], options: Options, aside: Iterable[str]) -> "Reader":
@@ -51,6 +48,7 @@ class Reader:
         by_kind: dict[str, Expected] = {
             "text": "text",
             "time": "time",
+            "list": "list",
             "boolean": "category",
             "other": None,
         }
@@ -69,22 +67,27 @@ class Reader:
         for name, values in sheet.cells.items():
             if values.dtype == pl.String:
                 _check_cell_length(name, values)
-                if self._expected(name, sheet) != "text":
+                if self._expected(name, sheet) not in ("text", "list"):
                     found[name] = survey(self._uncoded(name, values), self.told.date_format)
         return found
 
     def spellings(
         self, surveys: Mapping[str, Survey], sheet: Sheet, notes: list[Note]
     ) -> tuple[dict[str, Spelling], Conventions]:
-        shown = conventions_shown(surveys.values())
-        conventions = Conventions(
-            self.told.decimal or shown.decimal or self.remembered.decimal,
-            self.told.date_format or shown.date_format or self.remembered.date_format,
+        if self.checks_told:
+            require_fit(self.told, surveys.values())
+        # A column of categories, or one that is set aside, says nothing of how amounts are written.
+        witnesses = [s for name, s in surveys.items() if self._expected(name, sheet) != "category"]
+        shown = conventions_shown(witnesses)
+        conventions = self.told.over(shown).over(self.remembered)
+        by_others = Conventions(
+            None if self.told.decimal else shown.decimal,
+            None if self.told.date_format else shown.date_format,
         )
         spellings = {}
         for name, found in surveys.items():
             expected = self._expected(name, sheet)
-            decision = Decision(name, found, expected, conventions, sheet.decimal, notes)
+            decision = Decision(name, found, expected, conventions, sheet.decimal, notes, by_others)
             spellings[name] = decision.spelling() if sheet.all_text else _in_frame(decision)
         return spellings, conventions
 
@@ -117,8 +120,11 @@ class Reader:
         if values.null_count() == len(values) or (
             values.dtype.is_float() and values.is_nan().all()
         ):
-            empty = {"text": pl.String, "time": pl.Datetime("us")}.get(expected, pl.Float64)
-            return pl.Series("", [None] * len(values), empty)  # type: ignore[arg-type]
+            return pl.Series("", [None] * len(values), _EMPTY.get(expected, pl.Float64()))
+        if expected == "list" and kind != "other":
+            return _as_lists(name, values)
+        if expected == "text" and kind == "list":
+            return values.cast(pl.List(pl.String)).list.join(",")
         if expected == "text" and kind != "other":
             text = without_codes(values, ())[0].cast(pl.String)
             return text.str.strip_suffix(".0") if kind == "number" else text
@@ -145,8 +151,16 @@ def _in_frame(decision: Decision) -> Spelling:
     return spelling
 
 
+def _as_lists(name: str, values: pl.Series) -> pl.Series:
+    """JSON often has a lone value where it had a list before."""
+    if values.dtype == pl.String and values.str.contains(r"^\[.*\]$").any():
+        raise InputError(f"{name!r} should hold lists, but has them as text. Use JSON or Parquet.")
+    cell = pl.first()
+    return values.to_frame().select(pl.when(cell.is_not_null()).then(pl.concat_list(cell)))[:, 0]
+
+
 def _check_cell_length(name: str, text: pl.Series) -> None:
-    if text.estimated_size() > MOST_CELL_CHARACTERS:
+    if (text.str.len_bytes() > MOST_CELL_CHARACTERS).any():
         lengths = text.str.len_chars()
         if (lengths > MOST_CELL_CHARACTERS).any():
             raise InputError(

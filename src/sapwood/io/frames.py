@@ -14,6 +14,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import FileOptions, Options, defaults
 from sapwood.io.files import read_file
+from sapwood.io.objects import objects_to_series
 from sapwood.io.sheet import Sheet, cells_of, name_columns
 
 
@@ -37,7 +38,7 @@ def open_sheet(data: Any, options: Options) -> Sheet:
     header, columns = _split(data)
     if len({len(column) for column in columns}) > 1:
         raise InputError("The columns have different lengths.")
-    cells = dict(zip(name_columns(header, notes), map(to_series, columns), strict=True))
+    cells = dict(zip(name_columns(header, notes), map(_as_column, columns), strict=True))
     return Sheet(cells, notes, native=data)
 
 
@@ -48,7 +49,8 @@ def _split(data: Any) -> tuple[Sequence[object], Sequence[Any]]:
     if is_spark(data):
         raise InputError("This call needs rows in memory, not in Spark. Use rules.to_sql('spark').")
     if isinstance(data, Mapping):
-        return _split([data]) if all(np.ndim(v) == 0 for v in data.values()) else _pairs(data)
+        is_one_row = any(isinstance(v, str) or not np.iterable(v) for v in data.values())
+        return _split([data]) if is_one_row else _pairs(data)
     if is_pandas_series(data):
         return _split([data.to_dict()])
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
@@ -75,6 +77,15 @@ def _pairs(columns: Mapping[Any, Any]) -> tuple[Sequence[object], Sequence[Any]]
     return list(columns), list(columns.values())
 
 
+def _as_column(values: Any) -> pl.Series:
+    """In a table, a list of lists is a column of lists, however even their lengths."""
+    return objects_to_series(values) if isinstance(values, list) else to_series(values)
+
+
+def without_index(data: Any) -> Any:
+    return data.reset_index(drop=True) if is_pandas_dataframe(data) else data
+
+
 def to_series(values: Any) -> pl.Series:
     """One column of any library as a nameless Polars series."""
     if isinstance(values, pl.Series):
@@ -84,7 +95,7 @@ def to_series(values: Any) -> pl.Series:
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return pl.Series("", values)
     if np.ma.isMaskedArray(values):
-        return _from_objects(values.tolist())
+        return objects_to_series(values.tolist())
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -94,7 +105,7 @@ def to_series(values: Any) -> pl.Series:
         return pl.Series("", array.astype(f"{array.dtype.kind}8[us]"))
     if array.dtype.kind in "biuf":
         return pl.Series("", array.astype(np.float32) if array.dtype == np.float16 else array)
-    return _from_objects(array.tolist())
+    return objects_to_series(array.tolist())
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -109,35 +120,11 @@ def _from_pandas(column: Any) -> pl.Series:
     if str(column.dtype) == "category":
         codes = pl.Series("", column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         return to_series(column.cat.categories.to_series()).gather(codes)
-    return _from_objects(column.to_numpy(dtype=object, na_value=None).tolist())
+    return objects_to_series(column.to_numpy(dtype=object, na_value=None).tolist())
 
 
 def _zone_name(zone: object) -> str:
     return str(zone).removeprefix("UTC") or "UTC"
-
-
-def _from_objects(values: list[Any]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds - {str, int, bool}:
-        values = [
-            value.item() if isinstance(value, np.number | np.bool_) else value for value in values
-        ]
-        values = [None if _is_gap(value) else value for value in values]
-        kinds = set(map(type, values)) - {type(None)}
-    try:
-        if kinds == {int, float}:
-            return pl.Series("", values, dtype=pl.Float64)
-        if len(kinds) <= 1 and not (series := pl.Series("", values)).dtype.is_object():
-            return series
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
-        pass
-    return pl.Series("", [None if value is None else str(value) for value in values], pl.String)
-
-
-def _is_gap(value: object) -> bool:
-    return type(value).__name__ in ("NAType", "NaTType") or (
-        isinstance(value, float) and value != value
-    )
 
 
 def declared_categories(native: Any) -> tuple[str, ...]:

@@ -61,7 +61,8 @@ class Request:
         for condition in used:
             for name, own in zip(condition.columns, condition.missing, strict=True):
                 codes[name] = (*codes.get(name, ()), *own)
-        return replace(known, expected={**known.expected, **reader.expected, **scores}, codes=codes)
+        expected = {**known.expected, **reader.expected, **scores}
+        return replace(known, expected=expected, codes=codes, checks_told=True)
 
 
 def _columns_named(given: object, present: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """From a column's survey to the one way that it is read."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,29 +7,31 @@ import polars as pl
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.words import listing, option
+from sapwood.base.words import exact, listing, option
 from sapwood.data.spelling import numbers, times
-from sapwood.data.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, Survey
+from sapwood.data.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, MOSTLY, Survey
 
 # "lossless" is for a column that only passes through: it is typed if that changes no cell.
-Expected = Literal["number", "time", "category", "text", "lossless"] | None
+Expected = Literal["number", "time", "category", "text", "list", "lossless"] | None
 
-_MOSTLY = 0.9
 _FEW_WORDS = 3
 
 STRAY_WORDS = NoteKind(
     Severity.INFO,
     "{columns} is read as numbers, with {count:#other cell} as missing: {words}. For categories, "
     "use {--categorical}.",
+    details=("count", "words"),
 )
 ASSUMED_POINT = NoteKind(
     Severity.INFO,
     "In {columns}, {example} is read as a decimal. If the point groups thousands, use {--decimal}.",
+    details=("example",),
 )
 STRAY_TIMES = NoteKind(
     Severity.INFO,
     "{columns} is read as times, with {count:#other cell} as missing. To name their format, use "
     "{--date_format}.",
+    details=("count",),
 )
 OFFSETS_DROPPED = NoteKind(
     Severity.INFO, "Times in {columns} are read as written, without their offsets."
@@ -39,10 +40,31 @@ MIXED = NoteKind(
     Severity.INFO,
     "{columns} mixes numbers with words such as {words}, and is read as categories. To read the "
     "words as missing, use {--numeric}.",
+    details=("words",),
 )
 GAP_WORDS = NoteKind(
     Severity.INFO,
     "In {columns}, {words} is read as missing. To keep it as a category, use {--categorical}.",
+    details=("words",),
+)
+CURRENCIES = NoteKind(
+    Severity.WARNING,
+    "{columns} mixes the currencies {currencies}, so it is read as text. To compare the amounts as "
+    "they are, use {--numeric}.",
+)
+CURRENCIES_COMPARED = NoteKind(
+    Severity.WARNING, "{columns} mixes the currencies {currencies}, and none is converted."
+)
+MARK_OF_OTHERS = NoteKind(
+    Severity.INFO,
+    "In {columns}, {example} is read as {value}, like the numbers in other columns. If that is "
+    "wrong, use {--decimal}.",
+    details=("example", "value"),
+)
+ORDER_OF_OTHERS = NoteKind(
+    Severity.INFO,
+    "Dates in {columns} are read {first} first, like those in other columns. If that is wrong, "
+    "use {--date_format}.",
 )
 
 
@@ -52,6 +74,9 @@ class Conventions:
 
     decimal: str | None = None
     date_format: str | None = None
+
+    def over(self, weaker: "Conventions") -> "Conventions":
+        return Conventions(self.decimal or weaker.decimal, self.date_format or weaker.date_format)
 
 
 @dataclass(frozen=True)
@@ -78,16 +103,6 @@ class Spelling:
         return stamps.dt.replace_time_zone("UTC") if self.utc else stamps
 
 
-def conventions_shown(surveys: Iterable[Survey]) -> Conventions:
-    """What the unambiguous columns say about the whole file."""
-    marks, formats = set[str](), set[str]()
-    for found in surveys:
-        for seen, rivals in ((marks, ".,"), (formats, times.date_formats()[1:])):
-            complete = [form for form in rivals if found.reads[form] == found.filled > 0]
-            seen.update(complete if len(complete) == 1 else ())
-    return Conventions(*(seen.pop() if len(seen) == 1 else None for seen in (marks, formats)))
-
-
 @dataclass
 class Decision:
     """One column's case: its survey, what is known from outside, and where notes go."""
@@ -98,10 +113,11 @@ class Decision:
     conventions: Conventions
     likely_decimal: str | None
     notes: list[Note]
+    by_others: Conventions = Conventions()  # those conventions that only other columns show
 
     def spelling(self) -> Spelling:
         found, reads = self.found, self.found.reads
-        if self.expected == "text":
+        if self.expected in ("text", "list"):
             return Spelling()
         if self.expected == "lossless":
             return self._lossless()
@@ -124,14 +140,21 @@ class Decision:
 
     def _as_number(self) -> Spelling | None:
         found, reads = self.found, self.found.reads
-        best = max(reads["."], reads[","])
+        best, currencies = found.numbers, listing(sorted(found.currencies))
         if self.expected == "number":
+            if found.holds_addresses and self.conventions.decimal != ",":
+                raise InputError(f"{self.name!r} should hold numbers, but has addresses.")
             if found.filled and not best:
                 raise InputError(f"{self.name!r} should hold numbers, but has {self._words()}.")
-        elif not best or not self._words_are_strays(best):
+        elif not best or found.holds_addresses or not self._words_are_strays(best):
             return None
         elif reads["digits"] == best and (reads["padded"] or reads["unsigned"] < best):
             return None  # leading zeros, or more digits than any count has: these are codes
+        if len(found.currencies) > 1:
+            kind = CURRENCIES_COMPARED if self.expected else CURRENCIES
+            self.notes.append(kind(self.name, currencies=currencies, numeric=self.name))
+            if not self.expected:
+                return None
         mark = self._decimal_mark()
         if strays := found.filled - best:
             if not found.words:
@@ -148,7 +171,7 @@ class Decision:
 
     def _words_are_strays(self, numerals: int) -> bool:
         found = self.found
-        if numerals >= _MOSTLY * found.filled or numerals == found.filled - 1 > 1:
+        if numerals >= MOSTLY * found.filled or numerals == found.filled - 1 > 1:
             return True
         # One word, such as "off", may fill most cells. Several would lose their differences.
         most_words = _FEW_WORDS if 2 * numerals > found.filled else 1
@@ -158,8 +181,14 @@ class Decision:
         point, comma, example = self.found.reads["."], self.found.reads[","], self.found.two_ways
         if point != comma or not example:
             return "," if comma > point else "."
-        if self.conventions.decimal:
-            return self.conventions.decimal
+        if mark := self.conventions.decimal:
+            if self.by_others.decimal and (mark == "," or "," in example):
+                value = exact(numbers.read_numbers(pl.Series([example]), mark, pl.Float64)[0])
+                other = "." if mark == "," else ","
+                self.notes.append(
+                    MARK_OF_OTHERS(self.name, example=example, value=value, decimal=other)
+                )
+            return mark
         if self.likely_decimal == "." and "." in example:
             self.notes.append(ASSUMED_POINT(self.name, example=example, decimal=","))
             return "."
@@ -171,16 +200,19 @@ class Decision:
 
     def _as_time(self) -> Spelling | None:
         found, reads = self.found, self.found.reads
-        formats = ["pattern", *times.date_formats(), times.CLOCK_ONLY]
+        formats = [*times.date_formats(), times.CLOCK_ONLY]
+        # The usual formats also see zones and plain dates, so they go before a pattern like them.
+        is_usual = times.standard_format(self.conventions.date_format or "") in formats
+        formats.insert(len(formats) if is_usual else 0, times.PATTERN)
         best = max(reads[form] for form in formats)
-        if not best or (best < _MOSTLY * found.filled and self.expected != "time"):
+        if not best or (best < MOSTLY * found.filled and self.expected != "time"):
             return None
         form = self._date_format([form for form in formats if reads[form] == best])
         if strays := found.filled - best:
             self.notes.append(STRAY_TIMES(self.name, count=strays))
         if form == times.CLOCK_ONLY:
             return Spelling(pl.Time)
-        if form == "pattern":
+        if form == times.PATTERN:
             return Spelling(pl.Datetime, self.conventions.date_format or "")
         if reads["utc"] < reads["zoned"]:
             self.notes.append(OFFSETS_DROPPED(self.name))
@@ -188,16 +220,15 @@ class Decision:
         return Spelling(dtype, form, utc=reads["utc"] >= best)
 
     def _date_format(self, fitting: list[str]) -> str:
-        dates = [form for form in fitting if form != times.CLOCK_ONLY]
-        if (
-            len(dates) < 2
-            or dates[0] in ("pattern", times.ISO)
-            or not self.found.reads["swappable"]
-        ):
+        dates, reads = [form for form in fitting if form != times.CLOCK_ONLY], self.found.reads
+        if len(dates) < 2 or dates[0] not in times.EITHER_ORDER or not reads["swappable"]:
             return fitting[0]
         convention = times.standard_format(self.conventions.date_format or "")
         for form in dates:
             if form[:2] == convention[:2]:
+                if self.by_others.date_format:
+                    first = "day" if form.startswith("%d") else "month"
+                    self.notes.append(ORDER_OF_OTHERS(self.name, first=first))
                 return form
         raise InputError(
             f"Dates in {self.name!r}, such as {min(self.found.words)}, could be day first or month "
@@ -209,7 +240,7 @@ class Decision:
         found = self.found
         if not found.filled:
             return Spelling(gaps=tuple(sorted(found.gaps & set(GAPS_IN_NUMBERS) - {"NA"})))
-        if found.words and max(found.reads["."], found.reads[","]) > found.filled / 2:
+        if found.words and found.numbers - found.reads["address"] > found.filled / 2:
             self.notes.append(MIXED(self.name, words=self._words(), numeric=self.name))
         if gaps := tuple(sorted(found.gaps & set(GAPS_IN_TEXT))):
             self.notes.append(

@@ -3,23 +3,47 @@
 import polars as pl
 
 _GROUPING = "[ \u00a0\u202f\u2009'’]"
-_CURRENCY = r"[$€£¥₹]"
+# Any three capitals would make amounts of identifiers such as INV1042.
+_CODES = (
+    "AED|ARS|AUD|BGN|BRL|BTC|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|ISK|JPY|"
+    "KES|KRW|MXN|MYR|NGN|NOK|NZD|PHP|PKR|PLN|QAR|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+)
+_SYMBOL = r"(?:US|AU?|CA?|HK|MX|NT|NZ|R|S)\$|\p{Sc}|kr\.?|zł|Kč|Rs\.?"
+_CURRENCY = f"(?:{_CODES}|{_SYMBOL})"
+_USUAL_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
 _GROUPED = (
-    r"^[-+]?(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d*)"
-    r"(?:{mark}\d*)?(?:[eE][-+]?\d+)?$"
+    r"^[-+]?(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|{lakhs}|\d*)(?:{mark}\d*)?(?:[eE][-+]?\d+)?$"
+)
+_LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
+_AROUND = rf"(?:[-+\u2212(\s]|{_CURRENCY})*"
+LOOKS_NUMERIC = (
+    rf"^{_AROUND}(?:(?:[\d.,\s]|{_GROUPING})+(?:[eE][-+\u2212]?\d+)?|(?i:inf(?:inity)?)|[-–—])"
+    rf"(?:[-\u2212)%\s]|{_CURRENCY})*$"
 )
 
 
-def plain_digits(text: pl.Series, decimal: str) -> pl.Series:
-    """Each cell as a computer would write it, or null if it is no number with this mark."""
-    other = "," if decimal == "." else "."
-    bare = (
+def bare_numbers(text: pl.Series) -> pl.Series:
+    """Without currency or percent signs, and with an accountant's negatives and zeros spelled out.
+
+    >>> bare_numbers(pl.Series(["$ (5.10)", "5.10- EUR", "$ -", "12 %"])).to_list()
+    ['-5.10', '-5.10', '0', '12']
+    """
+    if not text.str.contains(r"[^\d.,-]|.-$").any():
+        return text
+    return (
         text.str.replace_all("\u2212", "-", literal=True)
-        .str.replace(r"^\((.*\d.*)\)$", "-$1")
-        .str.replace_all(rf"\s*(?:{_CURRENCY}|%$)\s*", "")
+        .str.replace(rf"^{_CURRENCY}\s*[-–—]\s*$|^[-–—]\s*{_CURRENCY}$", "0")
+        .str.replace(rf"^([-+(\s]*)(?:{_CURRENCY}\s*)+", "$1")
+        .str.replace(rf"(?:\s*(?:{_CURRENCY}|%))+([-)\s]*)$", "$1")
+        .str.replace(r"^\(\s*(.*\d.*?)\s*\)$|^(.*\d)\s*-$", "-$1$2")
     )
-    pattern = _GROUPED.format(group=f"(?:[{other}]|{_GROUPING})", mark=f"[{decimal}]")
-    valid = bare.str.contains(pattern) | bare.str.contains(r"^(?i)[-+]?inf(inity)?$")
+
+
+def plain_digits(bare: pl.Series, decimal: str) -> pl.Series:
+    """Each bare cell as a computer would write it, or null if it is no number with this mark."""
+    other, lakhs = (",", _LAKHS) if decimal == "." else (".", "")
+    pattern = _GROUPED.format(group=f"(?:[{other}]|{_GROUPING})", lakhs=lakhs, mark=f"[{decimal}]")
+    valid = bare.str.contains(rf"{pattern}|^(?i)[-+]?inf(inity)?$")
     digits = bare.str.replace_all(f"[{other}]|{_GROUPING}", "").str.replace(",", ".", literal=True)
     return digits.set(~valid.fill_null(False), None)
 
@@ -30,4 +54,11 @@ def read_numbers(text: pl.Series, decimal: str, dtype: type[pl.DataType]) -> pl.
         and (direct := text.cast(dtype, strict=False)).null_count() == text.null_count()
     ):
         return direct
-    return plain_digits(text, decimal).cast(dtype, strict=False)
+    return plain_digits(bare_numbers(text), decimal).cast(dtype, strict=False)
+
+
+def currencies(amounts: pl.Series) -> set[str]:
+    """Those that the amounts are in. A code says more than a symbol beside it."""
+    code, symbol = (amounts.str.extract(f"({pattern})") for pattern in (_CODES, _SYMBOL))
+    written = code.zip_with(code.is_not_null(), symbol).drop_nulls().unique()
+    return {_USUAL_CODES.get(currency, currency) for currency in written}

@@ -17,7 +17,13 @@ GAPS_IN_NUMBERS = (
     *("", "NA", "na", "N.A.", "n.a.", "None", "none", "Null", "NAN", "-nan", "NaT", "-", "--", "."),
     *("–", "—", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
+MOSTLY = 0.9  # of a column's cells, for the rest to count as strays
 _EXAMPLES = 20
+_LONGEST_VALUE = 100  # bytes: a longer cell is words
+_OCTET, _PADDED_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)", r"(?:25[0-5]|2[0-4]\d|[01]\d\d)"
+_IPV4 = "|".join(rf"{octet}(?:\.{octet}){{3}}" for octet in (_OCTET, _PADDED_OCTET))
+_ADDRESS = rf"^(?:{_IPV4})(?:[:.]\d{{1,5}})?$"  # nothing takes IPv6 for a number or a time
+_MAY_BE_TYPED = f"(?:{numbers.LOOKS_NUMERIC})|(?:{times.LOOKS_TIMELY})|^(?i:true|false)$|{_ADDRESS}"
 
 
 @dataclass
@@ -28,6 +34,17 @@ class Survey:
     words: set[str] = field(default_factory=set)  # some cells that are no number
     numerals: set[str] = field(default_factory=set)  # some that are
     two_ways: str = ""  # a cell that is one number with a decimal point, another with a comma
+    currencies: set[str] = field(default_factory=set)
+
+    @property
+    def numbers(self) -> int:
+        """The cells that are numbers, with whichever decimal mark reads more."""
+        return max(self.reads["."], self.reads[","])
+
+    @property
+    def holds_addresses(self) -> bool:
+        """192.168.100.101 is a number only among others that need a decimal comma."""
+        return self.reads["address"] > self.reads["only,"]
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -37,49 +54,76 @@ class Survey:
             set(sorted(self.words | other.words)[:_EXAMPLES]),
             set(sorted(self.numerals | other.numerals)[:_EXAMPLES]),
             self.two_ways or other.two_ways,
+            self.currencies | other.currencies,
         )
 
 
 def survey(text: pl.Series, date_format: str | None) -> Survey:
     text = text.drop_nulls() if text.has_nulls() else text
-    if not text.cast(pl.Float64, strict=False).has_nulls() and not date_format:
-        whole = text.cast(pl.Int64, strict=False)
-        if not whole.has_nulls() and whole.cast(pl.String).equals(text):
-            count = len(text)
-            return Survey(count, Counter(dict.fromkeys((".", ",", "whole.", "whole,"), count)))
-    counts = text.alias("cell").value_counts().sort("cell")
+    if not date_format and (plain := _plain_numbers(text)):
+        return plain
+    counts = text.alias("cell").value_counts()
     is_gap = counts["cell"].is_in(GAPS_IN_NUMBERS)
     found = Survey(gaps=set(counts["cell"].filter(is_gap)))
-    cells, repeats = counts.filter(~is_gap).get_columns()
-    found.filled = int(repeats.sum())
-    readable = _numbers(cells, found) | _times(cells, date_format, bool(found.words))
+    counts = counts.filter(~is_gap)
+    found.filled = int(counts["count"].sum())
+    short = counts.filter(pl.col("cell").str.len_bytes() <= _LONGEST_VALUE)
+    # One quick look spares a column of words all the tests below.
+    likely = short if date_format else short.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
+    cells, repeats = likely.get_columns()
+    readable = {"address": cells.str.contains(_ADDRESS)}
+    readable |= _numbers(cells, readable["address"], found)
+    numerals = cells.filter(readable["."] | readable[","])
+    found.numerals = _examples(numerals)
+    if len(numerals) < counts.height:
+        found.words = _examples(counts["cell"].filter(~counts["cell"].is_in(numerals.implode())))
+    if date_format:
+        readable[times.PATTERN] = times.read_pattern(cells, date_format).is_not_null()
+    if found.words:
+        readable |= _times(cells.set(readable["address"], None))
     readable["boolean"] = cells.str.to_lowercase().is_in(["true", "false"])
     found.reads = Counter({name: int(repeats.filter(ok).sum()) for name, ok in readable.items()})
     return found
 
 
-def _numbers(cells: pl.Series, found: Survey) -> dict[str, pl.Series]:
-    readable, values = {}, {}
+def _plain_numbers(text: pl.Series) -> Survey | None:
+    """A short cut for numbers as a computer writes them."""
+    values, count = text.cast(pl.Float64, strict=False), len(text)
+    if values.has_nulls() or values.is_nan().any():
+        return None
+    whole = text.cast(pl.Int64, strict=False)
+    if not whole.has_nulls() and whole.cast(pl.String).equals(text):
+        return Survey(count, Counter(dict.fromkeys((".", ",", "whole.", "whole,"), count)))
+    if text.str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():  # so no point groups thousands
+        return Survey(count, Counter({".": count}), numerals=_examples(text.unique()))
+    return None
+
+
+def _examples(cells: pl.Series) -> set[str]:
+    return set(cells.bottom_k(_EXAMPLES))
+
+
+def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str, pl.Series]:
+    readable, values, bare = {}, {}, numbers.bare_numbers(cells)
     for mark in ".,":
-        digits = numbers.plain_digits(cells, mark)
+        digits = numbers.plain_digits(bare, mark)
         values[mark] = digits.cast(pl.Float64, strict=False)
         readable[mark] = values[mark].is_not_null()
         readable[f"whole{mark}"] = digits.cast(pl.Int64, strict=False).is_not_null()
+    readable["only,"] = readable[","] & ~readable["."] & ~is_address
     readable["unsigned"] = cells.cast(pl.UInt64, strict=False).is_not_null()
     readable["digits"] = cells.str.contains(r"^\d+$")
     readable["padded"] = cells.str.contains(r"^0\d+$")
-    is_number = readable["."] | readable[","]
-    found.words = set(cells.filter(~is_number).head(_EXAMPLES))
-    found.numerals = set(cells.filter(is_number).head(_EXAMPLES))
-    found.two_ways = next(iter(cells.filter(values["."] != values[","]).head(1)), "")
+    found.two_ways = min(_examples(cells.filter(values["."] != values[","])), default="")
+    found.currencies = numbers.currencies(
+        cells.filter((readable["."] | readable[","]) & (bare != cells))
+    )
     return readable
 
 
-def _times(cells: pl.Series, date_format: str | None, has_words: bool) -> dict[str, pl.Series]:
-    readable = {}
-    if date_format and times.standard_format(date_format) not in times.date_formats():
-        readable["pattern"] = times.read_stamps(cells, date_format).is_not_null()
-    if not has_words or not cells.str.contains(times.LOOKS_TIMELY).any():
+def _times(cells: pl.Series) -> dict[str, pl.Series]:
+    readable: dict[str, pl.Series] = {}
+    if not cells.str.contains(times.LOOKS_TIMELY).any():
         return readable
     parts = times.split_stamps(cells)
     days = parts.day.unique()

@@ -7,6 +7,7 @@ import polars as pl
 
 ISO = "%Y/%m/%d"
 CLOCK_ONLY = "clock"
+PATTERN = "pattern"  # the one that the user gave
 
 # Each date format, after its separators are made slashes, with the shape that it must have.
 _SHAPES = {
@@ -19,6 +20,7 @@ _SHAPES = {
     "%d/%B/%y": r"^\d\d?/[A-Za-z]+/\d\d$",
     "%B/%d/%Y": r"^[A-Za-z]+/\d\d?/\d{4}$",
 }
+EITHER_ORDER = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")
 _SEPARATORS = r"[-./,\s]+"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
 _DAY = (
@@ -26,15 +28,24 @@ _DAY = (
     r"|\d\d\.\d\d\.\d\d|\d\d?[-./ ]+[a-z]{3,9}[-./, ]+\d\d(?:\d\d)?|[a-z]{3,9}\.? \d\d?,? \d{4})"
 )
 _CLOCK = (
-    r"(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r"\s*(?P<half>[ap]m)?\s*(?P<zone>z|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?|[a-z]{3,4})?"
+    r"(?P<hour>[01]?\d|2[0-3])(?:[:.h](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?|h)?\s*(?P<half>[ap]\.?m\.?)?"
+    r"\s*(?P<zone>z|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?|[a-z]{3,4})?(?: \(?[a-z]{3,4}\)?)?"
 )
-_STAMP = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,?\s+|[T:_]){_CLOCK})?$"
+_STAMP = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,?\s+(?:(?:@|at|-)\s+)?|T|(?P<tight>[-:_.])){_CLOCK})?$"
+# Stamps whose parts run together or come in another order, and how _STAMP would have them.
+_RESPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"^(\d{4}-\d\d-\d\d)[T_ -](\d\d)-(\d\d)-(\d\d)": "$1 $2:$3:$4",
+    r"^(?:[A-Za-z]{3} )?([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$": "$1 $2 $4 $3",
+    r"\b(\d\d?)(?:st|nd|rd|th)\b": "$1",
+}
 _TIME_OF_DAY = r"^\d\d?(:\d\d|\.\d\d\.\d\d$)"
 _UTC = r"(?i)^(z|utc|gmt|(utc|gmt)?[-+]00?(:?00)?)$"
 _PATTERN_CLOCK = re.compile(r"[\sT,:]*%[HIT].*")
 LOOKS_TIMELY = (
-    rf"(?i)^{_WEEKDAY}(\d+[-./: ]+\w+[-./, ]+\d|\d\d?:\d\d|[a-z]{{3,9}}\.? \d\d?,? \d{{4}})"
+    rf"(?i)^{_WEEKDAY}(\d+(st|nd|rd|th)?[-./: ]+[a-z0-9]+[-./, ]+\d|\d\d?:\d\d|\d{{8}}[T_ -]\d\d"
+    r"|[a-z]{3,9}\.? +\d\d?(st|nd|rd|th)?,? (\d{4}|\d\d:\d\d:\d\d( \S+)? \d{4}$))"
 )
 
 
@@ -45,16 +56,20 @@ class Parts(NamedTuple):
 
 
 def split_stamps(text: pl.Series) -> Parts:
+    if text.str.contains("|".join(_RESPELLINGS)).any():
+        for written, usual in _RESPELLINGS.items():
+            text = text.str.replace(written, usual)
     groups = text.str.extract_groups(_STAMP).struct.unnest()
-    day = groups["day"].str.replace_all(_SEPARATORS, "/")
+    numbered = groups["tight"].is_not_null() & groups["minute"].is_null()  # 2024-03-15_02 is an id
+    day = groups["day"].set(numbered, None).str.replace_all(_SEPARATORS, "/")
     return Parts(day, _microseconds(groups), groups["zone"])
 
 
 def _microseconds(groups: pl.DataFrame) -> pl.Series:
-    hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.head(1).str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    whole_minutes = (hour * 60 + pl.col("minute").cast(pl.Int64)) * 60_000_000
+    whole_minutes = (hour * 60 + pl.col("minute").cast(pl.Int64).fill_null(0)) * 60_000_000
     within = (second * 1e6).round().cast(pl.Int64).clip(upper_bound=59_999_999)
     return groups.select(whole_minutes + within).to_series()
 
@@ -85,13 +100,22 @@ def read_times_of_day(text: pl.Series) -> pl.Series:
 
 def read_stamps(text: pl.Series, form: str) -> pl.Series:
     """Timestamps on the clock that they were written in."""
-    if form in _SHAPES or form == standard_format(form):
-        parts = split_stamps(text)
-        days = read_days(parts.day, form).cast(pl.Datetime("us"))
-        if days.null_count() < len(days):
-            return days + parts.microseconds.fill_null(0).cast(pl.Duration("us"))
+    if form not in _SHAPES:
+        return read_pattern(text, form)
+    parts = split_stamps(text)
+    days = read_days(parts.day, form).cast(pl.Datetime("us"))
+    return days + parts.microseconds.fill_null(0).cast(pl.Duration("us"))
+
+
+def read_pattern(text: pl.Series, pattern: str) -> pl.Series:
+    """Timestamps in a pattern of the user's, as Python's `strptime` would take it."""
+    pattern = pattern.replace(".%f", "%.f")
+    # Polars takes neither an hour without its minute nor a month without its day.
+    for given, finer, added in (("HI", "M", "%M"), ("mbB", "de", "%d")):
+        if re.search(f"%-?[{given}]", pattern) and not re.search(f"%-?[{finer}]", pattern):
+            text, pattern = text + (" 00" if added == "%M" else " 01"), f"{pattern} {added}"
     try:
-        stamps = text.str.to_datetime(form, strict=False, time_unit="us")
+        stamps = text.str.to_datetime(pattern, strict=False, time_unit="us")
     except pl.exceptions.PolarsError:
         return pl.Series("", [None] * len(text), pl.Datetime("us"))
     return stamps.dt.replace_time_zone(None)
