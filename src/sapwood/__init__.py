@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from sapwood.base.version import VERSION as _VERSION
 
 if _TYPE_CHECKING:
-    from sapwood.base.errors import InputError
+    from sapwood.base.errors import DataWarning, InputError
     from sapwood.expr.condition import Condition
     from sapwood.expr.measures import HeldOut, Stats
     from sapwood.public.estimator import SaplingRuleClassifier
@@ -25,6 +25,7 @@ __version__ = _VERSION
 
 __all__ = [
     "Condition",
+    "DataWarning",
     "Explainer",
     "Explanation",
     "Forest",
@@ -44,6 +45,7 @@ __all__ = [
 # Names load on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 _HOMES = {
     "Condition": "expr.condition",
+    "DataWarning": "base.errors",
     "HeldOut": "expr.measures",
     "InputError": "base.errors",
     "SaplingRuleClassifier": "public.estimator",

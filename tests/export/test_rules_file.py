@@ -10,9 +10,12 @@ from sapwood import Condition, HeldOut, InputError, Rule, RuleSet, Stats
 
 VERSION_1 = Path(__file__).parent.parent / "fixtures" / "rules-v1.json"
 
+VERSION_2 = VERSION_1.with_name("rules-v2.json")
+REWORDED = VERSION_1.with_name("rules-v1-reworded.json")
 
-def edited(tmp_path, change):
-    file = json.loads(VERSION_1.read_text("utf-8"))
+
+def edited(tmp_path, change, original=VERSION_2):
+    file = json.loads(original.read_text("utf-8"))
     change(file)
     (tmp_path / "rules.json").write_text(json.dumps(file))
     return sapwood.load(tmp_path / "rules.json")
@@ -49,7 +52,33 @@ def test_a_version_1_file_opens_whole(tmp_path):
     ]
     assert rules.held_out == HeldOut(0.8, 0.75, 40)
     rules.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_1.read_bytes())
+    new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_1))
+    assert (new["version"], new["held_out"].pop("by")) == (2, "rows")
+    del new["data"]
+    for rule in [*new["rules"], *new["rules"][0]["alternatives"]]:
+        assert rule.pop("cautions") == []
+    assert new == old | {"version": 2}
+
+
+def test_a_version_1_rule_that_now_prints_differently_is_not_taken_for_edited(tmp_path):
+    rules = sapwood.load(REWORDED)
+    assert str(rules[0]) == "3 < a <= 7.5"
+    assert (rules.notes, [rule.stats.matched for rule in rules]) == ((), [5] * 4)
+    rules = edited(tmp_path, lambda f: f["rules"][0]["conditions"][0].update(value=4), REWORDED)
+    assert [rule.stats is None for rule in rules] == [True, False, False, False]
+
+
+def test_a_version_2_file_opens_whole(tmp_path):
+    rules = sapwood.load(VERSION_2)
+    assert list(map(str, rules)) == [
+        "220.5 < amount <= 900 and country in {CZ, DE}",
+        'command contains "comsvcs" and length(command) >= 16',
+        'src not in network 10.0.0.0/8 and tags contains "vpn" and hour(seen) <= 4',
+    ]
+    assert (rules[0].cautions, rules.held_out.by) == (("rests on 4 rows",), "group")
+    assert rules[1].conditions[0].sources[0].path == ("process", "command")
+    rules.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_2.read_bytes())
 
 
 def test_a_file_can_be_written_by_hand(tmp_path):
@@ -70,7 +99,13 @@ def test_an_edited_rule_loses_its_stale_figures(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda f: f.update(version=2), "version 2.*Upgrade"),
+        (lambda f: f.update(version=3), "version 3.*Upgrade"),
+        (lambda f: f.update(notes=["\ud800"]), "half of a character"),
+        (lambda f: f["held_out"].update(recall=math.nan), "no NaN"),
+        (lambda f: f["held_out"].update(recall=80), "shares from 0 to 1"),
+        (lambda f: f["rules"][0]["stats"].update(matched=-1), "rule 1: the counts"),
+        (lambda f: f["data"]["columns"]["amount"].update(span=[1]), "'amount': .* takes 3"),
+        (lambda f: f["data"].update(cased=[1]), '"cased" cannot be'),
         (lambda f: f.pop("format"), "not a rules file"),
         (lambda f: f.update(rules={}), '"rules" cannot be'),
         (lambda f: f["rules"][1].update(conditions=[]), "rule 2: A rule needs"),
@@ -78,7 +113,7 @@ def test_an_edited_rule_loses_its_stale_figures(tmp_path):
         (lambda f: f["rules"][0]["conditions"][0].update(op="=>"), "op must be one of"),
         (lambda f: f["rules"][0]["conditions"][0].update(value="1 + 1"), "takes a number"),
         (lambda f: f["rules"][0]["conditions"][0].update(value={"a": 1}), "takes a number"),
-        (lambda f: f["rules"][0]["conditions"][1].update(value=[[1]]), "one or more"),
+        (lambda f: f["rules"][0]["conditions"][2].update(value=[[1]]), "one or more"),
     ],
 )
 def test_a_broken_file_names_the_place(tmp_path, change, cause):
@@ -91,6 +126,18 @@ def test_a_file_that_is_not_json(tmp_path, content):
     (tmp_path / "rules.json").write_bytes(content)
     with pytest.raises(InputError, match="not valid JSON"):
         sapwood.load(tmp_path / "rules.json")
+
+
+def test_a_key_given_twice_is_refused(saved):
+    twice = VERSION_2.read_text("utf-8").replace('"op": ">",', '"op": ">", "op": "<",', 1)
+    with pytest.raises(InputError, match='"op" appears twice'):
+        sapwood.load(saved(twice))
+
+
+def test_half_a_character_cannot_be_saved(tmp_path):
+    with pytest.raises(InputError, match="Cannot write"):
+        RuleSet([Rule([Condition("\ud800", ">", 1)])]).save(tmp_path / "rules.json")
+    assert not list(tmp_path.iterdir())
 
 
 def test_saving_never_replaces_the_input(flows, tmp_path):

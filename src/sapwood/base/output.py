@@ -3,11 +3,12 @@
 import json
 import math
 import os
+import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -31,33 +32,70 @@ def remove_scratch_folders() -> None:
 
 
 def refuse_overwrite(target: PathLike, *inputs: PathLike | None) -> None:
+    """An input can be a folder, all of whose files count, or - for standard input."""
     path = Path(target).expanduser()
-    for source in inputs:
-        if source and path.exists() and Path(source).exists() and path.samefile(source):
-            raise InputError(f"{path} is the input; choose another name for the output.")
+    with explaining_failure(target):
+        for given in filter(None, inputs) if path.is_file() else ():
+            source = Path("/dev/stdin" if given == "-" else given).expanduser()
+            files = source.rglob("*") if source.is_dir() else [source]
+            if any(file.exists() and path.samefile(file) for file in files):
+                raise InputError(f"{path} is the input; choose another name for the output.")
+
+
+def require_writable(*targets: PathLike) -> None:
+    """Fail now, and not after the work. It leaves nothing behind."""
+    for target in targets:
+        with explaining_failure(target):
+            folder = next(parent for parent in _file_path(target).parents if parent.exists())
+            TemporaryFile(dir=folder).close()
 
 
 @contextmanager
 def replacing(target: PathLike) -> Iterator[Path]:
     """Yield a draft path that becomes the target once the block succeeds."""
-    path = Path(target).expanduser().resolve()
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write {target}: it is a folder or a device, not a file.")
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
-    try:
+    with explaining_failure(target):
+        path = _file_path(target)
+        draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def write_together(writers: Mapping[Path, Callable[[Path], object]]) -> None:
+    """No target is replaced until every draft is whole."""
+    with ExitStack() as drafts:
+        for target, write in writers.items():
+            write(drafts.enter_context(replacing(target)))
 
 
 def write_text(target: PathLike, text: str) -> None:
     with replacing(target) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def explaining_failure(target: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, UnicodeEncodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot write {target}: {cause}.") from error
+    except Exception as error:  # Polars wraps the system's errors in its own
+        if not (code := re.search(r"\(os error (\d+)\)", str(error))):
+            raise
+        raise InputError(f"Cannot write {target}: {os.strerror(int(code[1]))}.") from error
+
+
+def _file_path(target: PathLike) -> Path:
+    path = Path(target).expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {target}: it is a folder or a device, not a file.")
+    return path
 
 
 def plain(value: object) -> Any:

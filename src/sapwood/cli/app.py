@@ -10,7 +10,7 @@ import typer
 
 from sapwood.base.errors import InputError
 from sapwood.base.options import ExplainOptions, ForestOptions, LabelOptions, WhyOptions
-from sapwood.base.output import remove_scratch_folders
+from sapwood.base.output import explaining_failure, remove_scratch_folders
 from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
 from sapwood.cli.flags import taking
@@ -159,12 +159,24 @@ def export(
     sys.stdout.write(export_rules(rules, to, table, logsource or []))
 
 
+def _run() -> None:
+    try:
+        app(prog_name="sapwood")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # what is left would fail again as Python exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
-        app(prog_name="sapwood")
+        with explaining_failure("the output"):
+            _run()
     except InputError as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2)

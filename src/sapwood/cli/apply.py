@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from sapwood.base.errors import InputError
 from sapwood.base.notes import worded
-from sapwood.base.output import refuse_overwrite
+from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.base.words import counted
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
@@ -15,22 +16,23 @@ from sapwood.tasks.new_data import measured, open_new
 from sapwood.tasks.request import Request
 from sapwood.views import wording
 from sapwood.views.progress import showing_progress
-from sapwood.views.spreadsheet import write_csv, write_table
+from sapwood.views.spreadsheet import table_format, write_csv, write_table
 from sapwood.views.terminal import rules_table
 
 
 def run_apply(
     path: Path, file: str, out: Path | None, flags: dict[str, Any], *, json: bool
 ) -> None:
-    rules, request = rules_file.read(path), Request(as_options(flags))
+    rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
     labelled = request.options["labels"] is not None
     if out:
-        refuse_overwrite(out, file, path)
+        _check_output(out, file, path)
     with showing_progress(request.run):
         data = open_new(rules, file, request.options)
         found, tally, flagged_by = measured(data)
         if out:
-            write_table(data.marked(typed=out.suffix.lower() == ".parquet"), out)
+            with replacing(out) as draft:
+                write_table(data.marked(typed=table_format(out) == ".parquet"), draft)
     together = tally.together()
     notes = [*(note for note in rules.notes if note.kind == rules_file.EDITED), *data.notes]
     matches = f"{together.matched:,} of {counted(together.total_rows, 'row')} match a rule."
@@ -57,6 +59,15 @@ def run_apply(
         heading, listing = matches, wording.matches_listing(found.rules, tally)
         described = map(describe_rule, found.rules)
         document["rules"] = [
-            {key: rule[key] for key in ("text", "conditions", "matched")} for rule in described
+            {key: rule[key] for key in ("text", "conditions", "cautions", "matched")}
+            for rule in described
         ]
     print_result(document if json else None, [heading, "", rules_table(listing)], notes)
+
+
+def _check_output(out: Path, file: str, rules: Path) -> None:
+    refuse_overwrite(out, file, rules)
+    if Path(file).expanduser().resolve() in out.expanduser().resolve().parents:
+        raise InputError(f"{out} would become part of the input; write it outside {file}.")
+    table_format(out)
+    require_writable(out)

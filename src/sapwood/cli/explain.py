@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Severity
 from sapwood.base.options import WhyOptions, defaults
-from sapwood.base.output import refuse_overwrite, to_json, write_text
+from sapwood.base.output import refuse_overwrite, require_writable, to_json, write_together
 from sapwood.base.words import anomalies, exact, option, printable
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, row_title, tell
@@ -39,6 +39,7 @@ def run_explain(
         refuse_overwrite(path, file)
     if out and out.exists() and not out.is_dir():
         raise InputError(f"--out takes a folder, and {out} is a file.")
+    require_writable(*outputs)
     with showing_progress(request.run):
         findings = Findings(prepare(file, request))
         heading, listing, _ = findings_card(findings)
@@ -47,15 +48,24 @@ def run_explain(
         parts += [] if json else _what_is_left(findings, file, flags)
         document = describe_findings(findings) if json else None
         if outputs:
-            page = render_report(findings)
-            write_text(outputs[0], to_json(rules_file.write(findings.summary[0])))
-            write_table([findings_frame(findings)], outputs[1])
-            write_text(outputs[2], page)
+            _write_outputs(findings, *outputs)
     parts += ["", kinds_table(findings.study.kinds)] if kinds else []
     notes = [n for n in findings.summary[0].notes if json or n.kind.severity > Severity.OUTCOME]
     print_result(document, parts, notes)
     if out:
         tell(f"Wrote {', '.join(_OUTPUTS)} to {out}.")
+
+
+def _write_outputs(findings: Findings, rules: Path, reasons: Path, report: Path) -> None:
+    saved, page = to_json(rules_file.write(findings.summary[0])), render_report(findings)
+    frame = findings_frame(findings)
+    write_together(
+        {
+            rules: lambda draft: draft.write_text(saved, "utf-8"),
+            reasons: lambda draft: write_table([frame], draft),
+            report: lambda draft: draft.write_text(page, "utf-8"),
+        }
+    )
 
 
 def _what_is_left(findings: Findings, file: str, flags: dict[str, Any]) -> list[RenderableType]:

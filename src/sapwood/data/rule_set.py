@@ -1,6 +1,6 @@
 """Found rules as a plain value, with all that is known of where they came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from sapwood.base.notes import Note
 from sapwood.base.options import Options
 from sapwood.base.table import Column, as_number
 from sapwood.data.labels import LabelChoice
+from sapwood.data.profile import Profile
 from sapwood.data.reader import Reader
 from sapwood.data.spelling.decide import Conventions
 from sapwood.expr.condition import Condition, storage
@@ -23,6 +24,11 @@ class Origin:
     conventions: Conventions = field(default_factory=Conventions)
     path: Path | None = None
     cased: frozenset[str] = frozenset()  # columns with values that differ only by case
+    profiles: Mapping[str, Profile] = field(default_factory=dict)  # of the columns that rules use
+    noted: frozenset[str] = frozenset()  # digests of the notes that the data drew
+    ignored: frozenset[str] = frozenset()  # columns that were kept from the search
+    clock: str | None = None  # the column that says when a row happened
+    bursts: Mapping[tuple[Condition, ...], float] = field(default_factory=dict)  # size, by rule
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,14 @@ def columns_needed(conditions: Iterable[Condition]) -> dict[str, Column]:
             kind = column.kind if known.kind == "other" else known.kind
             needed[name] = Column(kind, () if kind == "text" else tuple(dict.fromkeys(words)))
     return needed
+
+
+def by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
+    readers: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        for name in condition.columns:
+            readers.setdefault(name, []).append(condition)
+    return readers
 
 
 def saved_reader(saved: PlainRuleSet, options: Options) -> Reader:

@@ -1,8 +1,5 @@
 """Rules as JSON: inside results, and as the rules file."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
@@ -11,34 +8,44 @@ from typing import Any
 from sapwood.base.errors import InputError
 from sapwood.base.notes import NoteKind, Severity, worded
 from sapwood.base.options import resolve
-from sapwood.base.words import listing
+from sapwood.base.source import describe_source
 from sapwood.data.labels import LabelChoice, label_key
-from sapwood.data.rule_set import Origin, PlainRuleSet
+from sapwood.data.profile import FORMS, QUANTILES, Extent, Profile
+from sapwood.data.rule_set import Origin, PlainRuleSet, by_column
 from sapwood.data.spelling.decide import Conventions
+from sapwood.export.checking import NOTHING, NUMBER, check, each, parse, within
+from sapwood.export.version_1 import rule_text
 from sapwood.expr.condition import Condition
 from sapwood.expr.measures import HeldOut, Stats
-from sapwood.expr.rule import PlainRule
+from sapwood.expr.rule import PlainRule, conditions_in
 from sapwood.expr.tests import Bound
 from sapwood.io.files import explaining_os_errors
 
 FORMAT = "sapwood-rules"
-VERSION = 1
+VERSION = 2
 
-_NUMBER = (int, float)
-_NOTHING = type(None)
 _FILE = {"format": str, "version": int, "rules": list, "notes": list}
-_FILE_PARTS = {"held_out": (dict, _NOTHING), "labels": (dict, _NOTHING), "reading": dict}
+_FILE_PARTS = {
+    "held_out": (dict, NOTHING),
+    "labels": (dict, NOTHING),
+    "reading": dict,
+    "data": dict,
+}
 _RULE = {
     "text": str,
     "conditions": list,
-    "stats": (dict, _NOTHING),
+    "stats": (dict, NOTHING),
     "alternatives": list,
     "cautions": list,
+    "burst": NUMBER,
 }
 _CONDITION = {"term": str, "columns": (list, str), "op": str, "value": object}
-_STORAGE = {"kind": str, "missing": list, "zone": (str, _NOTHING)}
+_STORAGE = {"kind": str, "missing": list, "zone": (str, NOTHING), "sources": list}
 _COUNTS = dict.fromkeys(("matched", "anomalies", "total_rows", "total_anomalies"), int)
-_HELD_OUT = {"precision": _NUMBER, "recall": _NUMBER, "anomalies": int}
+_HELD_OUT = {"precision": NUMBER, "recall": NUMBER, "anomalies": int}
+_DATA = {"columns": dict, "clock": (str, NOTHING), "ignored": list, "cased": list, "noted": list}
+_PROFILE = {"rows": int, "forms": dict, "categories": dict}
+_PROFILE_LISTS = dict.fromkeys(("span", "sizes", "variants"), list)
 
 
 SAVED_NOTE = NoteKind(Severity.INFO, "{text}")
@@ -72,6 +79,8 @@ def describe_condition(condition: Condition) -> dict[str, Any]:
         entry["value"] = condition.value.isoformat()
     if any(condition.missing):
         entry["missing"] = condition.missing
+    if any(sources := list(map(describe_source, condition.sources))):
+        entry["sources"] = sources
     return entry | ({"zone": condition.zone} if condition.zone else {})
 
 
@@ -79,10 +88,11 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "rules": [_write_rule(rule) for rule in saved.rules],
+        "rules": [_write_rule(rule, saved.origin) for rule in saved.rules],
         "held_out": saved.held_out and asdict(saved.held_out),
         "labels": saved.origin.labels and asdict(saved.origin.labels),
         "reading": asdict(saved.origin.conventions),
+        "data": _write_data(saved),
         "notes": worded(saved.notes),
     }
 
@@ -92,10 +102,26 @@ def _text_and_conditions(rule: PlainRule) -> dict[str, Any]:
     return {"text": str(rule), "conditions": conditions, "cautions": rule.cautions}
 
 
-def _write_rule(rule: PlainRule) -> dict[str, Any]:
-    return _text_and_conditions(rule) | {
+def _write_rule(rule: PlainRule, origin: Origin) -> dict[str, Any]:
+    burst = origin.bursts.get(rule.conditions)
+    return {
+        **_text_and_conditions(rule),
         "stats": rule.stats and asdict(rule.stats),
-        "alternatives": [_write_rule(other) for other in rule.alternatives],
+        **({"burst": burst} if burst else {}),
+        "alternatives": [_write_rule(other, origin) for other in rule.alternatives],
+    }
+
+
+def _write_data(saved: PlainRuleSet) -> dict[str, Any]:
+    origin, used = saved.origin, by_column(conditions_in(saved.rules))
+    return {
+        "columns": {
+            name: {key: value for key, value in vars(profile).items() if value}
+            for name, profile in origin.profiles.items()
+            if name in used
+        },
+        "clock": origin.clock,
+        **{key: sorted(getattr(origin, key)) for key in ("ignored", "cased", "noted")},
     }
 
 
@@ -103,7 +129,7 @@ def read(path: Path) -> PlainRuleSet:
     with explaining_os_errors(path):
         content = path.read_bytes()
     try:
-        file = json.loads(content)
+        file = parse(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid JSON: {error}.") from error
     if not isinstance(file, dict) or file.get("format") != FORMAT:
@@ -113,56 +139,93 @@ def read(path: Path) -> PlainRuleSet:
             f"{path.name} has format version {file['version']}, and this Sapwood reads up to "
             f"version {VERSION}. Upgrade Sapwood."
         )
-    with _within(path.name):
+    with within(path.name):
         return _read_file(file)
 
 
 def _read_file(file: dict[str, Any]) -> PlainRuleSet:
-    _check(file, _FILE | _FILE_PARTS, required=("version", "rules"))
+    check(file, _FILE | _FILE_PARTS, required=("version", "rules"))
     if file["version"] < 1:
         raise InputError(f"there is no format version {file['version']}.")
-    notes, rules = [SAVED_NOTE(text=note) for note in file.get("notes", ())], []
-    held_out = file.get("held_out") and HeldOut(
-        **_check(file["held_out"], _HELD_OUT | {"by": str}, _HELD_OUT)
-    )
+    printed = rule_text if file["version"] == 1 else str
+    notes, rules, bursts = [SAVED_NOTE(text=note) for note in file.get("notes", ())], [], {}
+    held_out = _read_held_out(file["held_out"]) if file.get("held_out") else None
     for number, entry in enumerate(file["rules"], 1):
-        with _within(f"rule {number}"):
+        with within(f"rule {number}"):
             rule = _read_rule(entry)
-        if entry.get("text", str(rule)) != str(rule):
-            rule, held_out = replace(rule, stats=None), None
+        if "text" in entry and entry["text"] not in (str(rule), printed(rule)):
+            rule, held_out = replace(rule, stats=None, cautions=()), None
             notes.append(EDITED(number=number))
+        elif "burst" in entry:
+            bursts[rule.conditions] = max(entry["burst"], 1)
         rules.append(rule)
-    reading = _check(file.get("reading", {}), dict.fromkeys(vars(Conventions()), (str, _NOTHING)))
+    return PlainRuleSet(rules, replace(_read_origin(file), bursts=bursts), notes, held_out)
+
+
+def _read_held_out(entry: dict[str, Any]) -> HeldOut:
+    held_out = HeldOut(**check(entry, _HELD_OUT | {"by": str}, required=_HELD_OUT))
+    if not (0 <= held_out.precision <= 1 and 0 <= held_out.recall <= 1):
+        raise InputError('"precision" and "recall" are shares from 0 to 1.')
+    return held_out
+
+
+def _read_origin(file: dict[str, Any]) -> Origin:
+    reading = check(file.get("reading", {}), dict.fromkeys(vars(Conventions()), (str, NOTHING)))
     resolve(reading)
-    origin = Origin(_read_labels(file.get("labels")), Conventions(**reading))
-    return PlainRuleSet(rules, origin, notes, held_out or None)
+    data, profiles = check(file.get("data", {}), _DATA), {}
+    for name, entry in data.get("columns", {}).items():
+        with within(f"column {name!r}"):
+            profiles[name] = _read_profile(entry)
+    return Origin(
+        _read_labels(file.get("labels")),
+        Conventions(**reading),
+        profiles=profiles,
+        clock=data.get("clock"),
+        ignored=frozenset(each(data, "ignored", str)),
+        cased=frozenset(each(data, "cased", str)),
+        noted=frozenset(each(data, "noted", str)),
+    )
+
+
+def _read_profile(entry: Any) -> Profile:
+    check(entry, _PROFILE | _PROFILE_LISTS, required=("rows",))
+    forms = check(entry.get("forms", {}), dict.fromkeys(FORMS, list))
+    shares = entry.get("categories", {})
+    return Profile(
+        entry["rows"],
+        {name: Extent(*each(forms, name, NUMBER, 2)) for name in forms if forms[name]},
+        each(entry, "span", NUMBER, 3),
+        each(entry, "sizes", NUMBER, len(QUANTILES)),
+        check(shares, dict.fromkeys(shares, NUMBER)),
+        each(entry, "variants", str),
+    )
 
 
 def _read_labels(entry: dict[str, Any] | None) -> LabelChoice | None:
     if not entry:
         return None
-    _check(entry, {"anomaly": list, "normal": list, "column": (str, _NOTHING)})
+    check(entry, {"anomaly": list, "normal": list, "column": (str, NOTHING)})
     odd, usual = (tuple(map(label_key, entry.get(side, ()))) for side in ("anomaly", "normal"))
     return LabelChoice(odd, usual, entry.get("column")) if odd or usual else None
 
 
 def _read_rule(entry: Any) -> PlainRule:
-    _check(entry, _RULE, required=("conditions",))
+    check(entry, _RULE, required=("conditions",))
     conditions = []
     for number, item in enumerate(entry["conditions"], 1):
-        with _within(f"condition {number}"):
+        with within(f"condition {number}"):
             conditions.append(_read_condition(item))
     stats = entry.get("stats") and _read_stats(entry["stats"])
     return PlainRule(
         conditions,
         stats or None,
         map(_read_rule, entry.get("alternatives", ())),
-        map(str, entry.get("cautions", ())),
+        each(entry, "cautions", str),
     )
 
 
 def _read_condition(entry: Any) -> Condition:
-    _check(entry, _CONDITION | _STORAGE, required=("columns", "op"))
+    check(entry, _CONDITION | _STORAGE, required=("columns", "op"))
     value = entry.get("value")
     if entry["op"] in Bound.ops and isinstance(value, str) and entry.get("kind") == "time":
         try:
@@ -173,32 +236,11 @@ def _read_condition(entry: Any) -> Condition:
 
 
 def _read_stats(entry: dict[str, Any]) -> Stats:
-    _check(entry, _COUNTS | {"confidence_boost": object}, required=_COUNTS)
+    check(entry, _COUNTS | {"confidence_boost": object}, required=_COUNTS)
     boost = entry.get("confidence_boost")
     if not (boost == "inf" or isinstance(boost, int | float | None)):
         raise InputError(f'"confidence_boost" cannot be {boost!r}.')
-    counts = {name: entry[name] for name in _COUNTS}
-    return Stats(**counts, confidence_boost=None if boost is None else float(boost))
-
-
-def _check(entry: Any, types: dict[str, Any], required: Any = ()) -> Any:
-    """A mistyped key must not pass for an absent one."""
-    if not isinstance(entry, dict):
-        raise InputError(f"expected an object with {listing(map(json.dumps, types))}.")
-    for key, value in entry.items():
-        if key not in types:
-            raise InputError(f'"{key}" is unknown. The keys are {", ".join(types)}.')
-        if not isinstance(value, types[key]):
-            raise InputError(f'"{key}" cannot be {json.dumps(value)[:60]}.')
-    for key in required:
-        if key not in entry:
-            raise InputError(f'"{key}" is missing.')
-    return entry
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+    matched, odd, rows, all_odd = (entry[name] for name in _COUNTS)
+    if min(odd, matched - odd, all_odd - odd, rows - matched, rows - all_odd) < 0:
+        raise InputError('the counts in "stats" contradict each other.')
+    return Stats(matched, odd, rows, all_odd, None if boost is None else float(boost))

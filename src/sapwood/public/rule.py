@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from sapwood.base.arrays import Bools
 from sapwood.base.options import FileOptions, LabelOptions, Options, resolve, with_options
 from sapwood.data.rule_set import Origin, PlainRuleSet
-from sapwood.export.sql import rule_sql
+from sapwood.export.sql import rules_sql
 from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Sample
 from sapwood.tasks.new_data import open_labelled, predict
@@ -32,7 +32,7 @@ class Rule(PlainRule):
 
     def to_sql(self, dialect: str) -> str:
         """A boolean expression, never NULL, for duckdb, sqlite, postgres or spark."""
-        return rule_sql(self.conditions, dialect)
+        return rules_sql([self], dialect)
 
     @with_options
     def plot(

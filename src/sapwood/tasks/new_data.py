@@ -155,4 +155,8 @@ def measured(new: NewData) -> tuple[PlainRuleSet, Tally, str]:
     """The rules with stats, their tally, and which label was taken as anomalous."""
     population, flagged_by = new.population()
     rules, tally = measure(new.saved.rules, population)
+    rules = [
+        replace(rule, cautions=old.cautions)
+        for rule, old in zip(rules, new.saved.rules, strict=True)
+    ]
     return PlainRuleSet(rules, new.saved.origin, new.notes), tally, flagged_by

@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.output import replacing, scratch_folder
+from sapwood.base.output import scratch_folder
 from sapwood.base.words import printable
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -41,19 +41,22 @@ def write_csv(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
         file.write(inert.write_csv(include_header=at == 0, separator=separator).encode())
 
 
-def write_table(frames: Iterable[pl.DataFrame], target: Path) -> None:
-    """CSV, TSV or Parquet, by the name's ending."""
+def table_format(target: Path) -> str:
     ending = Path(target.name.lower().removesuffix(".gz")).suffix
     if ending not in (".csv", ".tsv", ".parquet"):
         raise InputError(
             f"Cannot write {target.name}: the name must end in .csv, .tsv or .parquet."
         )
-    with replacing(target) as draft:
-        if ending == ".parquet":
-            _write_parquet(frames, draft)
-            return
-        with gzip.open(draft, "wb") if target.suffix == ".gz" else draft.open("wb") as file:
-            write_csv(frames, file, "\t" if ending == ".tsv" else ",")  # type: ignore[arg-type]
+    return ending
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """CSV, TSV or Parquet, by the name's ending."""
+    if (ending := table_format(path)) == ".parquet":
+        _write_parquet(frames, path)
+        return
+    with gzip.open(path, "wb") if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        write_csv(frames, file, "\t" if ending == ".tsv" else ",")  # type: ignore[arg-type]
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], target: Path) -> None:
