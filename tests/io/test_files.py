@@ -1,7 +1,10 @@
 """Files as people save them give the clean file's cells, or an error that names the cause."""
 
+import bz2
 import gzip
 import io
+import lzma
+import tarfile
 import zipfile
 from datetime import datetime
 
@@ -12,6 +15,8 @@ import xlwt
 from tables import read
 
 from sapwood import InputError
+from sapwood.io import limits
+from sapwood.io.formats.archive import zstd
 
 CELLS = {"city": ["Brno", "São Paulo", "NA"], "amount": [1234.5, None, -0.25], "n": [1, 2, 3]}
 CLEAN = "city,amount,n\nBrno,1234.5,1\nSão Paulo,,2\nNA,-0.25,3\n"
@@ -19,6 +24,27 @@ ZEEK = (
     "#separator \\x09\n#unset_field\t-\n#fields\tcity\tamount\tn\n#types\tstring\tdouble\tcount\n"
     "Brno\t1234.5\t1\nSão Paulo\t-\t2\nNA\t-0.25\t3\n#close\t2024-01-01-00-00-00\n"
 )
+
+
+def zipped(**members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as target:
+        for name, content in members.items():
+            target.writestr(name, content)
+    return archive.getvalue()
+
+
+def as_parquet():
+    pl.DataFrame(CELLS).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def as_tar():
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("rows.csv"))
+    return file.getvalue()
+
+
 FORMS = {
     "clean.csv": CLEAN,
     "x[1]*.csv": CLEAN,
@@ -28,6 +54,12 @@ FORMS = {
     "tabs.tsv": CLEAN.replace(",", "\t"),
     "pipes.txt": CLEAN.replace(",", "|"),
     "packed.CSV.GZ": gzip.compress(CLEAN.encode()),
+    "packed.csv.bz2": bz2.compress(CLEAN.encode()),
+    "packed.csv.xz": lzma.compress(CLEAN.encode()),
+    "packed.csv.zst": zstd.compress(CLEAN.encode()),
+    "mac.zip": zipped(**{"a/rows.csv": CLEAN, "__MACOSX/a/._rows.csv": "x", ".DS_Store": "x"}),
+    "parquet.zip": zipped(**{"rows.parquet": as_parquet()}),
+    "part-0": as_parquet(),
     "european.csv": "city;amount;n\nBrno;1.234,5;1\nSão Paulo;;2\nNA;-0,25;3\n",
     "grouped.csv": CLEAN.replace("1234.5", '"1,234.5"'),
     "spaced.csv": CLEAN.replace(",", " , "),
@@ -118,13 +150,6 @@ def test_nested_json_becomes_dotted_columns(saved):
     assert read(path)[0] == {"src.port": [22, 80], "late": [None, 1.5]}
 
 
-def zipped_zeros():
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/worksheets/sheet1.xml", bytes(300 * 2**20))
-    return archive.getvalue()
-
-
 BROKEN = {
     "empty.csv": (lambda: "", "is empty"),
     "blank.csv": (lambda: "\n \n", "is empty"),
@@ -134,6 +159,13 @@ BROKEN = {
     "open.csv": (lambda: CLEAN + '"Oslo,1,2\n', "quote"),
     "binary.csv": (lambda: b"\x00\x01\x02" * 99, "is binary"),
     "cut.csv.gz": (lambda: gzip.compress(CLEAN.encode())[:30], "truncated"),
+    **{
+        f"cut {name}": (lambda name=name: FORMS[name][:40], "truncated")
+        for name in ("packed.csv.bz2", "packed.csv.xz", "packed.csv.zst", "mac.zip")
+    },
+    "two.zip": (lambda: zipped(a=CLEAN, b=CLEAN), "one file, but holds 'a' and 'b'"),
+    "twice.zip": (lambda: zipped(a=gzip.compress(b"a")), "packed twice"),
+    "rows.tar.gz": (as_tar, "is a tar archive"),
     "cut.parquet": (lambda: b"PAR1\x15\x00", "cut short"),
     "cut.xlsx": (lambda: b"PK\x03\x04\x14", "not a readable workbook"),
     "cut.jsonl": (lambda: '{"a": 1}\n{"a": ', "cut short"),
@@ -142,7 +174,7 @@ BROKEN = {
     "cell.csv": (lambda: f"a,b\n{'x' * 1_000_001},1\n", "limit of 1,000,000 characters"),
     "line.csv": (lambda: "x" * 10_000_000, "limit of 8,000,000 characters"),
     "bomb.csv.gz": (lambda: gzip.compress(b"1,2\n" * 2**20) * 70, "200 times its size"),
-    "bomb.xlsx": (zipped_zeros, "200 times its size"),
+    "bomb.xlsx": (lambda: zipped(sheet=bytes(300 * 2**20)), "200 times its size"),
 }
 
 
@@ -154,8 +186,67 @@ def test_a_file_that_cannot_be_read_gets_one_clear_line(saved, name):
     assert "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize("pack", [bz2.compress, zstd.compress, lambda rows: zipped(rows=rows)])
+def test_every_archive_stops_at_the_limit(saved, monkeypatch, pack):
+    monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 2**20)
+    with pytest.raises(InputError, match="200 times its size"):
+        read(saved(pack(b"1" * 2**22)))
+
+
 def test_absent_files_and_urls(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="local files only"):
         read("file:///rows.csv")
+
+
+ZEEK_TYPES = (
+    "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n"
+    "#fields\tports\tlocal\tid\ttook\tparents{gap}label\n"
+    "#types\tset[port]\tbool\tstring\tinterval\tvector[string]{gap}string\n"
+    "80,443\tT\t12\t1.250\ta\\x2cb,c{gap}Benign\n29,23\tF\t(empty)\t-\t(empty){gap}C&C\n"
+    "-\t-\t7\t2.000\t-{gap}-\n"
+)
+
+
+@pytest.mark.parametrize("gap", ["\t", "   "], ids=["Zeek", "IoT-23"])
+def test_zeeks_types_decide(saved, gap):
+    assert read(saved(ZEEK_TYPES.format(gap=gap), "conn.log.labeled")) == (
+        {
+            "ports": [[80, 443], [29, 23], None],
+            "local": [True, False, None],
+            "id": ["12", "", "7"],
+            "took": [1.25, None, 2],
+            "parents": [["a,b", "c"], [], None],
+            "label": ["Benign", "C&C", None],
+        },
+        "",
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Jun 14 15:16:{n} combo sshd[199{n}]: authentication failure; logname= uid=0",
+        "2024-03-14 15:09:{n},250 INFO started worker {n}",
+        '10.0.0.{n} - - [14/Mar/2024:15:09:26 +0000] "GET / HTTP/1.1" 200 5 "(KHTML, like Gecko)"',
+        '[Sun Dec 04 04:47:{n} 2005] [error] an open " quote',
+        "081109 2036{n} 148 INFO dfs.DataNode: block blk_{n} terminating",
+    ],
+)
+@pytest.mark.parametrize("name", ["app.log", "messages"])
+def test_plain_log_lines_are_one_column_of_text(saved, line, name):
+    lines = [line.format(n=n) for n in range(10, 20)]
+    cells, notes = read(saved("\n".join(lines), name))
+    assert (cells, "column 'line'" in notes) == ({"line": lines}, True)
+
+
+def test_a_table_is_no_log_whatever_its_name(saved):
+    assert read(saved("said,n\nit was all very well,1\n", "a.log"))[0]["n"] == [1]
+    assert read(saved("1,it was all very well\n2,and so on\n", "a.log"))[0]["x0"] == [1, 2]
+    assert read(saved("domain\na.com\nb.org\n", "a.txt"))[0] == {"domain": ["a.com", "b.org"]}
+
+
+def test_an_option_that_the_format_has_no_use_for(saved):
+    with pytest.raises(InputError, match="skip_rows= applies to workbooks and CSV"):
+        read(saved(FORMS["rows.jsonl"], "rows.jsonl"), skip_rows=1)

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from tables import numbers, read
 
 import sapwood
@@ -85,3 +86,30 @@ def test_lists_arrive_as_lists():
         assert read(data)[0] == cells
     assert read(pd.DataFrame({"a": [{2, 1}, (3,), 4, np.nan]}))[0]["a"] == [[1, 2], [3], [4], None]
     assert read({"n": 1, "ports": [80, 443]})[0] == {"n": [1], "ports": [[80, 443]]}
+
+
+def test_an_index_that_is_data_is_a_column():
+    times = pd.date_range("2024-01-01", periods=2, freq="h")
+    frame = pd.DataFrame({"host": ["a", "b"], "n": [1, 2]}, index=times)
+    assert read(frame)[0]["index"] == list(times)
+    assert read(frame.to_period())[0]["index"] == list(times)
+    assert list(read(frame.set_index("host"))[0]) == ["n", "host"]
+    assert list(read(frame.set_index("host", drop=False))[0]) == ["host", "n"]
+    assert list(read(frame.reset_index(drop=True)[::-1])[0]) == ["host", "n"]
+
+
+def test_a_sparse_matrix():
+    assert read(sparse.csr_array([[0, 2], [3, 0]]))[0] == {"x0": [0, 3], "x1": [2, 0]}
+    with pytest.raises(InputError, match="Keep fewer rows or columns"):
+        read(sparse.csr_matrix((100_000, 10_000)))
+
+
+def test_a_saved_rule_reads_any_spelling_of_its_kind():
+    rule = sapwood.Rule([sapwood.Condition("a", "in", [True])])
+    for cells in (["Yes", "n", "?"], [1, 0, None], [1.0, 0.0, np.nan], ["T", "F", None]):
+        assert rule.matches({"a": cells}).tolist() == [True, False, False]
+    with pytest.raises(InputError, match="should hold true or false"):
+        rule.matches({"a": [0, 2]})
+    rule = sapwood.Rule([sapwood.Condition("a", "contains", ["x"], kind="list")])
+    for cells in ([["y", "x"], []], ["x", None]):
+        assert rule.matches({"a": cells}).tolist() == [True, False]

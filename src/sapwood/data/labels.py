@@ -14,7 +14,7 @@ from sapwood.data.spelling.survey import GAPS_IN_TEXT
 
 # (anomalous, normal). A lone 1 is taken as 0/1's.
 _CONVENTIONS = (("1", "0"), ("-1", "1"), ("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"))
-_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false", "t": "true", "f": "false"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,16 @@ def label_key(value: object) -> str:
 def count_labels(labels: pl.Series) -> dict[object, int]:
     if labels.dtype.is_nested():
         raise InputError("Labels must be one plain value for each row.")
+    gaps = labels.is_null() | (labels.is_in(GAPS_IN_TEXT) if labels.dtype == pl.String else False)
+    if gaps.any():
+        raise _missing(int(gaps.sum()), f", first in row {gaps.arg_true()[0]}")
     return dict(labels.alias("value").value_counts().iter_rows())
+
+
+def _missing(rows: int, where: str = "") -> InputError:
+    return InputError(
+        f"The label is missing in {counted(rows, 'row')}{where}. Fill them in or remove them."
+    )
 
 
 def choose_labels(
@@ -63,9 +72,7 @@ def choose_labels(
     counts: dict[str, int] = {}
     for value, rows in values.items():
         if value is None or value != value or value in GAPS_IN_TEXT:
-            raise InputError(
-                f"The label is missing in {counted(rows, 'row')}. Fill them in or remove them."
-            )
+            raise _missing(rows)
         counts[label_key(value)] = counts.get(label_key(value), 0) + rows
     seen = listing(map(repr, sorted(counts, key=lambda key: (-counts[key], key))), most=10)
     if anomaly is not None or normal is not None:
@@ -80,6 +87,8 @@ def choose_labels(
     if len(counts) > 2 or len(set(counts.values())) == 1:
         tie = ", equally often" if len(counts) == 2 else ""
         score = f" If they are scores, use {option('scores')}." if len(counts) > 50 else ""
+        if column and (rows := counts.get(label_key(column), 0)) and len(counts) > 2:
+            score += f" If the header is repeated in {counted(rows, 'row')}, remove that."
         raise InputError(
             f"The labels take {len(counts):,} values{tie}: {seen}. "
             f"Say which are anomalies with {option('anomaly')} or {option('normal')}.{score}"

@@ -1,22 +1,35 @@
 """From a sheet to a table: every column gets its type from all of its cells."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Code, Options, as_names, missing_codes
+from sapwood.base.source import Source
 from sapwood.base.table import Column, Table, as_number, kind_of, standardized, without_codes
 from sapwood.data.spelling.conventions import conventions_shown, require_fit
-from sapwood.data.spelling.decide import Conventions, Decision, Expected, Spelling
+from sapwood.data.spelling.decide import Conventions, Decision, Expected
+from sapwood.data.spelling.spelling import Spelling
 from sapwood.data.spelling.survey import Survey, survey
 from sapwood.io.limits import MOST_CELL_CHARACTERS
 from sapwood.io.sheet import Sheet
 
 LEFT_AS_TEXT = NoteKind(Severity.INFO, "{columns} is left as text. {cause}", details=("cause",))
-_EMPTY = {"text": pl.String(), "time": pl.Datetime("us"), "list": pl.List(pl.String)}
+_EMPTY = {
+    "text": pl.String(),
+    "time": pl.Datetime("us"),
+    "list": pl.List(pl.String),
+    "boolean": pl.Boolean(),
+}
+_DECLARED: dict[str, type[pl.DataType]] = {
+    "boolean": pl.Boolean,
+    "whole": pl.Int64,
+    "number": pl.Float64,
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Reader:
             "text": "text",
             "time": "time",
             "list": "list",
-            "boolean": "category",
+            "boolean": "boolean",
             "other": None,
         }
         expected = {name: by_kind.get(column.kind, "number") for name, column in columns.items()}
@@ -67,7 +80,8 @@ class Reader:
         for name, values in sheet.cells.items():
             if values.dtype == pl.String:
                 _check_cell_length(name, values)
-                if self._expected(name, sheet) not in ("text", "list"):
+                is_open = self._expected(name, sheet) not in ("text", "list")
+                if is_open and not self._declared(name, sheet):
                     found[name] = survey(self._uncoded(name, values), self.told.date_format)
         return found
 
@@ -84,15 +98,17 @@ class Reader:
             None if self.told.decimal else shown.decimal,
             None if self.told.date_format else shown.date_format,
         )
-        spellings = {}
+        spellings = {n: spelling for n in sheet.cells if (spelling := self._declared(n, sheet))}
         for name, found in surveys.items():
             expected = self._expected(name, sheet)
             decision = Decision(name, found, expected, conventions, sheet.decimal, notes, by_others)
+            if name in sheet.declared and expected == "number":
+                decision = replace(decision, conventions=Conventions("."), by_others=Conventions())
             spellings[name] = decision.spelling() if sheet.all_text else _in_frame(decision)
         return spellings, conventions
 
     def convert(self, sheet: Sheet, spellings: Mapping[str, Spelling]) -> Table:
-        cells, columns = {}, {}
+        cells, columns, namesakes = {}, {}, Counter(map(str.lower, sheet.cells))
         for name in sheet.cells:
             values, codes = sheet.cells[name], self.codes.get(name, ())
             if spelling := spellings.get(name):
@@ -100,12 +116,30 @@ class Reader:
                 values = spelling.read(self._uncoded(name, values))
             cells[name], codes = without_codes(self._as_expected(name, standardized(values)), codes)
             zone = getattr(values.dtype, "time_zone", None)
-            columns[name] = Column(kind_of(cells[name].dtype), codes, zone)
+            source = replace(
+                sheet.sources.get(name, Source()),
+                respelled=bool(spelling and spelling.respelled),
+                offsets=spelling.offsets if spelling else (),
+                duration=values.dtype == pl.Duration,
+                namesake=namesakes[name.lower()] > 1,
+            )
+            columns[name] = Column(kind_of(cells[name].dtype), codes, zone, source)
         return Table(cells, columns, sheet.height)
 
     def _expected(self, name: str, sheet: Sheet) -> Expected:
-        expected = self.expected.get(name)
-        return expected or ("category" if name in sheet.text_columns else None)
+        expected, declared = self.expected.get(name), sheet.declared.get(name)
+        if declared and expected in (None, "lossless"):
+            return "number" if declared.kind in ("whole", "number") else "category"
+        return expected
+
+    def _declared(self, name: str, sheet: Sheet) -> Spelling | None:
+        """What the format lays down, unless the user or a saved rule says otherwise."""
+        declared = sheet.declared.get(name)
+        if not declared or self.expected.get(name) in ("text", "number", "time"):
+            return None
+        if declared.separator or declared.kind in ("text", "boolean"):
+            return Spelling(_DECLARED.get(declared.kind, pl.String), separator=declared.separator)
+        return None
 
     def _uncoded(self, name: str, text: pl.Series) -> pl.Series:
         """Words declared missing go before typing, so that they cannot sway it."""
@@ -130,6 +164,11 @@ class Reader:
             return text.str.strip_suffix(".0") if kind == "number" else text
         if expected == "number" and kind == "boolean":
             return values.cast(pl.Int64)
+        if expected == "boolean" and kind == "number":
+            numbers = without_codes(values, ())[0]
+            if not ((numbers == 0) | (numbers == 1)).all():
+                raise InputError(f"{name!r} should hold true or false, but has other numbers.")
+            return numbers == 1
         raise InputError(f"{name!r} should hold {expected}s, but its type is {values.dtype}.")
 
 

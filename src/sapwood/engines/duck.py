@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,9 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import scratch_folder
 from sapwood.base.running import stage
 from sapwood.engines.engine import ROW, SCORE, ordering
+from sapwood.export.dialects import DIALECTS
 from sapwood.io import duck
+from sapwood.io.folders import Partition
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -31,14 +33,29 @@ class Workspace:
         self.path = Path(self._folder.name)
         self.connection = duck.connect(self.path)
 
-    def read_parquet(
-        self, files: Iterable[Path], *, partitioned: bool = False
-    ) -> "DuckDBPyRelation":
+    def read_parquet(self, files: Iterable[Path]) -> "DuckDBPyRelation":
         with explaining_errors():
             paths = [duck.literal_path(file) for file in files]
-            return self.connection.read_parquet(
-                paths, union_by_name=True, hive_partitioning=partitioned
-            )
+            # DuckDB's own partitioning would also take `x=1` from the folders above the data.
+            return self.connection.read_parquet(paths, union_by_name=True, hive_partitioning=False)
+
+    def read_partitioned(
+        self, files: Sequence[Path], added: Sequence[Partition]
+    ) -> "DuckDBPyRelation":
+        """With a column for each key of the partitions, unless the files have that column."""
+        relation, sql = self.read_parquet(files), DIALECTS["duckdb"]
+        taken = {name.lower() for name in relation.columns}
+        if not (keys := [key for key in added[0] if key.lower() not in taken]):
+            return relation
+        columns = []
+        for key in keys:
+            values = [partition[key] for partition in added]
+            listed = ", ".join("NULL" if value is None else sql.string(value) for value in values)
+            typed = f"CAST([{listed}] AS {_type_of(values)}[])"
+            columns.append(f"{typed}[CAST(file_index AS BIGINT) + 1] AS {sql.name(key)}")
+        paths = ", ".join(sql.string(duck.literal_path(file)) for file in files)
+        rows = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
+        return self.connection.sql(f"SELECT *, {', '.join(columns)} FROM {rows}")
 
     def store(self, frames: Iterable[pl.DataFrame]) -> "DuckDBPyRelation":
         files = []
@@ -46,6 +63,16 @@ class Workspace:
             files.append(self.path / f"{uuid.uuid4().hex}.parquet")
             frame.write_parquet(files[-1], compression="lz4")
         return self.read_parquet(files)
+
+
+def _type_of(values: Sequence[str | None]) -> str:
+    """Of a partition's values. The reader would find the same, but only by copying every row."""
+    written = pl.Series(values, dtype=pl.String)
+    typed = {
+        "BIGINT": written.cast(pl.Int64, strict=False),
+        "DATE": written.str.to_date("%F", strict=False),
+    }
+    return next((name for name in typed if typed[name].cast(pl.String).equals(written)), "VARCHAR")
 
 
 def batches(relation: "DuckDBPyRelation") -> Iterator[pl.DataFrame]:

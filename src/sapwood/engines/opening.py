@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -11,19 +11,21 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
 from sapwood.base.running import stage
-from sapwood.base.table import Column, Table
+from sapwood.base.table import Column, Table, kind_of, standardized
 from sapwood.data.reader import Reader
 from sapwood.data.spelling.decide import Conventions
 from sapwood.data.spelling.survey import Survey
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
 from sapwood.engines.engine import Engine
-from sapwood.engines.spark import SparkEngine
-from sapwood.export.dialects import DIALECTS
-from sapwood.io.files import as_path, explaining_os_errors, flat_sheet, format_of, lay_out
-from sapwood.io.formats.delimited import Layout
-from sapwood.io.frames import is_path, is_spark
+from sapwood.engines.spark import SparkEngine, first_row, flattened
+from sapwood.io.files import as_path, folder_format, format_of, lay_out, require_applicable
+from sapwood.io.folders import Partition, partitions
+from sapwood.io.formats.archive import PACKED_ENDING
+from sapwood.io.formats.layout import Layout
+from sapwood.io.formats.stray_rows import added_up
+from sapwood.io.frames import is_path, is_spark, require_no_file_options
 from sapwood.io.limits import check_width
-from sapwood.io.sheet import Sheet, cells_of
+from sapwood.io.sheet import Sheet, cells_of, flat_sheet
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -55,14 +57,17 @@ class Opened:
     typing: Typing
     conventions: Conventions
     notes: list[Note]
+    row_numbers: Sequence[str] = ()  # the columns of a saved index
 
 
 def is_relation(data: object) -> bool:
     return type(data).__name__ == "DuckDBPyRelation"
 
 
-def must_stay_outside(data: object) -> bool:
-    return is_spark(data) or (is_path(data) and as_path(data).is_dir())  # type: ignore[arg-type]
+def must_stay_outside(data: Any) -> bool:
+    if is_path(data) and (path := as_path(data)).is_dir():
+        return folder_format(path)[0] != "json"
+    return is_spark(data)
 
 
 def belongs_outside(data: Any) -> bool:
@@ -70,7 +75,8 @@ def belongs_outside(data: Any) -> bool:
         return True
     if not is_path(data) or not (path := as_path(data)).is_file():
         return False
-    if format_of(path) == "parquet":
+    kind = format_of(path)
+    if kind == "parquet":
         try:
             rows = pl.scan_parquet(path, glob=False)
             return bool(
@@ -78,74 +84,63 @@ def belongs_outside(data: Any) -> bool:
             )
         except (pl.exceptions.PolarsError, OSError):
             return False  # the reader in memory explains what is wrong
-    packing = _USUAL_PACKING if path.suffix == ".gz" else 1
-    return format_of(path) == "delimited" and path.stat().st_size * packing > BIG_TEXT_BYTES
+    packing = _USUAL_PACKING if PACKED_ENDING.search(path.name) else 1
+    return kind == "delimited" and path.stat().st_size * packing > BIG_TEXT_BYTES
 
 
 def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened:
+    if not is_path(data):
+        require_no_file_options(options)
     if is_spark(data):
-        engine = SparkEngine(data)
-        head = engine.select(", ".join(map(DIALECTS["spark"].name, engine.names)), "LIMIT 1")
-        reader = make_reader(engine.names)
-        return Opened(
-            engine,
-            Typing(reader, reader.convert(Sheet(cells_of(head)), {}).columns),
-            Conventions(),
-            [],
-        )
+        head = flat_sheet(first_row(data))
+        reader = make_reader(list(head.cells))
+        columns = reader.convert(head, {}).columns
+        engine = SparkEngine(flattened(data, columns))
+        return Opened(engine, Typing(reader, columns), Conventions(), head.notes, head.row_numbers)
     workspace = Workspace()
     if is_relation(data):
         return _from_relation(data, {}, workspace, make_reader)
     path = as_path(data)
-    paths = _files_in(path) if path.is_dir() else [path]
-    if format_of(paths[0]) == "parquet":
-        relation = workspace.read_parquet(paths, partitioned=path.is_dir())
+    kind, paths = folder_format(path) if path.is_dir() else (format_of(path), [path])
+    require_applicable(options, kind, path.name)
+    added = partitions(path, paths)
+    if kind == "parquet":
+        relation = workspace.read_partitioned(paths, added)
         schema = pl.scan_parquet(paths[0], glob=False).collect_schema()
-        zones = {
-            name: zone
-            for name, dtype in schema.items()
-            if (zone := getattr(dtype, "time_zone", None))
-        }
+        zones = {name: getattr(dtype, "time_zone", None) for name, dtype in schema.items()}
         return _from_relation(relation, zones, workspace, make_reader)
     with stage("Reading"):
         layouts = [
             lay_out(file, options, workspace.path / f"{at}.text") for at, file in enumerate(paths)
         ]
-    opened = _converted(lambda: _text_sheets(layouts, workspace), {}, workspace, make_reader)
+    opened = _converted(lambda: _text_sheets(layouts, added, workspace), {}, workspace, make_reader)
     for layout in layouts:
-        layout.path.unlink()
+        layout.text.path.unlink()
     return opened
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """The data files in name order. A leading dot or underscore marks a writer's own files."""
-    with explaining_os_errors(folder):
-        paths = sorted(
-            path
-            for path in folder.rglob("*")
-            if path.is_file()
-            and not any(part[0] in "._" for part in path.relative_to(folder).parts)
-        )
-    formats = {format_of(path) for path in paths}
-    if formats not in ({"parquet"}, {"delimited"}):
-        raise InputError(
-            f"{folder} is a folder, so it must hold Parquet files only, or CSV files only."
-        )
-    return paths
-
-
-def _text_sheets(layouts: Sequence[Layout], workspace: Workspace) -> Iterator[Sheet]:
-    for layout in layouts:
+def _text_sheets(
+    layouts: Sequence[Layout], added: Sequence[Partition], workspace: Workspace
+) -> Iterator[Sheet]:
+    for layout, partition in zip(layouts, added, strict=True):
         if sorted(layout.header) != sorted(layouts[0].header):
-            raise InputError(f"{layout.name} does not have the same columns as {layouts[0].name}.")
+            raise InputError(
+                f"{layout.text.name} does not have the same columns as {layouts[0].text.name}."
+            )
         with layout.explaining_errors():
-            for batch in batches(layout.relation(workspace.connection)):
-                yield layout.sheet(batch, whole=False)
+            parts = batches(layout.relation(workspace.connection))
+            for batch, following in pairwise(chain(parts, [None])):
+                assert batch is not None
+                sheet = layout.sheet(batch, has_foot=following is None)
+                for name, value in partition.items():
+                    cells = pl.repeat(value, sheet.height, dtype=pl.String, eager=True)
+                    sheet.cells.setdefault(name, cells.alias(""))
+                yield sheet
 
 
 def _from_relation(
     relation: "DuckDBPyRelation",
-    zones: dict[str, str],
+    zones: dict[str, str | None],
     workspace: Workspace,
     make_reader: MakeReader,
 ) -> Opened:
@@ -156,19 +151,22 @@ def _from_relation(
     head, notes = flat_sheet(frame), list[Note]()
     reader = make_reader(list(head.cells))
     spellings, conventions = reader.spellings(reader.surveys(head), head, notes)
-    retyped = any(spelling.dtype != pl.String for spelling in spellings.values())
-    if retyped or any(dtype in (pl.Struct, pl.Duration) for dtype in frame.dtypes):
+    columns = _zoned(reader.convert(head, spellings).columns, zones)
+    if any(dtype in (pl.Struct, pl.Duration) for dtype in frame.dtypes) or any(
+        columns[name].kind != kind_of(standardized(cells).dtype)
+        for name, cells in head.cells.items()
+    ):
         with explaining_errors():
             return _converted(
                 lambda: map(flat_sheet, batches(relation)), zones, workspace, make_reader
             )
-    columns = _zoned(reader.convert(head, spellings).columns, zones)
-    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), conventions, notes)
+    engine = DuckEngine(relation, workspace)
+    return Opened(engine, Typing(reader, columns), conventions, notes, head.row_numbers)
 
 
 def _converted(
     sheets: Callable[[], Iterator[Sheet]],
-    zones: dict[str, str],
+    zones: dict[str, str | None],
     workspace: Workspace,
     make_reader: MakeReader,
 ) -> Opened:
@@ -178,24 +176,28 @@ def _converted(
         first = next(sheets(), None)
         if first is None:
             raise InputError("The data has no rows.")
-        reader, seen = make_reader(list(first.cells)), dict[Note, None]()
-        padding = first.padding
+        reader, seen = make_reader(list(first.cells)), list[Note]()
+        padding, row_numbers, sources = first.padding, set(first.row_numbers), dict(first.sources)
         for sheet in sheets():
             padding &= sheet.padding
-            seen.update(dict.fromkeys(sheet.notes))
+            row_numbers &= {*sheet.row_numbers}
+            sources |= {name: source for name, source in sheet.sources.items() if source.padded}
+            seen += sheet.notes
             for name, found in reader.surveys(sheet).items():
                 surveys[name] = surveys.get(name, Survey()) + found
-    notes = list(seen)
+    notes, first = added_up(seen), replace(first, sources=sources)
     spellings, conventions = reader.spellings(surveys, first, notes)
     with stage("Converting"):
         tables = (reader.convert(sheet.without(padding), spellings) for sheet in sheets())
         relation = workspace.store(pl.DataFrame(table.cells) for table in tables)
     columns = _zoned(reader.convert(first.without(padding), spellings).columns, zones)
-    return Opened(DuckEngine(relation, workspace), Typing(reader, columns), conventions, notes)
+    engine = DuckEngine(relation, workspace)
+    return Opened(engine, Typing(reader, columns), conventions, notes, sorted(row_numbers))
 
 
-def _zoned(columns: dict[str, Column], zones: dict[str, str]) -> dict[str, Column]:
+def _zoned(columns: dict[str, Column], zones: dict[str, str | None]) -> dict[str, Column]:
     """DuckDB forgets the zone that a Parquet file gives a column."""
     return {
-        name: replace(column, zone=zones.get(name, column.zone)) for name, column in columns.items()
+        name: replace(column, zone=zones.get(name) or column.zone)
+        for name, column in columns.items()
     }

@@ -1,17 +1,39 @@
 """Rows that stay in Spark."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from sapwood.base.arrays import Floats
+from sapwood.base.errors import InputError
+from sapwood.base.table import Column
 from sapwood.engines.engine import ROW, SCORE, ordering
 from sapwood.export.dialects import DIALECTS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
+
+
+def first_row(frame: "DataFrame") -> pl.DataFrame:
+    if not hasattr(frame, "toArrow"):
+        raise InputError(f"Sapwood needs Spark 4.0 or later; this is {frame.sparkSession.version}.")
+    return pl.DataFrame(frame.limit(1).toArrow())
+
+
+def flattened(frame: "DataFrame", columns: Mapping[str, Column]) -> "DataFrame":
+    """With each column as a table has it: structs taken apart, intervals in seconds."""
+    quoted, selected = DIALECTS["spark"].name, []
+    for name, column in columns.items():
+        value = ".".join(map(quoted, column.source.path or (name,)))
+        if column.source.duration:
+            value = f"{value} / INTERVAL '1' SECOND"
+        elif column.kind in ("text", "boolean"):  # an option or a saved rule may say so of numbers
+            value = f"CAST({value} AS {'STRING' if column.kind == 'text' else 'BOOLEAN'})"
+        selected.append(f"{value} AS {quoted(name)}")
+    return frame.selectExpr(*selected)
 
 
 class SparkEngine:
@@ -42,6 +64,7 @@ class SparkEngine:
 
     def scored(self, score: Callable[[pl.DataFrame], Floats]) -> "SparkEngine":
         from pyspark import StorageLevel
+        from pyspark.errors import PySparkException
         from pyspark.sql.types import DoubleType, StructField, StructType
 
         def add_scores(batches: Iterator[Any]) -> Iterator[Any]:
@@ -50,9 +73,10 @@ class SparkEngine:
                 yield batch.append_column(SCORE, scores.to_arrow())
 
         schema = StructType([*self.frame.schema, StructField(SCORE, DoubleType())])
-        return SparkEngine(
-            self.frame.mapInArrow(add_scores, schema).persist(StorageLevel.DISK_ONLY)
-        )
+        scored = self.frame.mapInArrow(add_scores, schema)
+        with suppress(PySparkException):  # serverless Databricks refuses; each pass scores again
+            scored = scored.persist(StorageLevel.DISK_ONLY)
+        return SparkEngine(scored)
 
     def map_rows(
         self,

@@ -1,9 +1,11 @@
 """From a path to a sheet, by whichever format the file has."""
 
-import sys
+import io
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -11,29 +13,51 @@ from sapwood.base.errors import InputError
 from sapwood.base.options import Options
 from sapwood.base.output import PathLike, scratch_folder
 from sapwood.base.words import option
+from sapwood.io.folders import files_in, partitions
+from sapwood.io.formats.archive import Contents, open_contents
 from sapwood.io.formats.arff import read_arff
-from sapwood.io.formats.delimited import Layout, find_layout, read_rows
-from sapwood.io.formats.unpack import unpack_text
+from sapwood.io.formats.decode import JSON_START, Text, decode
+from sapwood.io.formats.delimited import find_layout
+from sapwood.io.formats.layout import Layout
+from sapwood.io.formats.records import LINE_ENDINGS, read_json
 from sapwood.io.formats.workbook import read_workbook
-from sapwood.io.sheet import Sheet, cells_of
+from sapwood.io.sheet import Sheet, flat_sheet
 
-STDIN = "-"
-_SUFFIXES = {
-    "parquet": (".parquet", ".pq"),
-    "workbook": (".xlsx", ".xlsm", ".xls"),
-    "json": (".jsonl", ".ndjson", ".json"),
-    "arff": (".arff",),
-}
+Format = Literal["parquet", "workbook", "json", "arff", "delimited"]
+_WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 
 
-def format_of(path: Path) -> str:
-    name = path.name.lower()
-    for kind, suffixes in _SUFFIXES.items():
-        if (name if kind in ("parquet", "workbook") else name.removesuffix(".gz")).endswith(
-            suffixes
-        ):
-            return kind
-    return "delimited"
+def format_of(path: Path) -> Format:
+    """Of a file that can be opened twice, so not of a pipe."""
+    if path.suffix.lower() in _WORKBOOK_ENDINGS:
+        return "workbook"
+    with explaining_os_errors(path), open_contents(path) as contents:
+        return _format_of(contents)
+
+
+def _format_of(contents: Contents) -> Format:
+    name = contents.inner_name
+    if name.endswith(_WORKBOOK_ENDINGS):
+        return "workbook"
+    if name.endswith((".parquet", ".pq")) or contents.starts_with(rb"PAR1\x15"):
+        return "parquet"
+    starts_as_json = contents.starts_with(rb"(\xef\xbb\xbf)?" + JSON_START.encode())
+    if starts_as_json or name.endswith((".json", *LINE_ENDINGS)):
+        return "json"
+    return "arff" if name.endswith(".arff") else "delimited"
+
+
+def folder_format(folder: Path) -> tuple[Format, list[Path]]:
+    """The one format of a folder's files, and those of them that are not empty."""
+    with explaining_os_errors(folder):
+        paths = [path for path in files_in(folder) if path.stat().st_size]
+    formats = set(map(format_of, paths))
+    if formats not in ({"parquet"}, {"delimited"}, {"json"}):
+        raise InputError(
+            f"{folder} is a folder, so it must hold Parquet files only, or CSV files only, or "
+            "JSON files only."
+        )
+    return formats.pop(), paths
 
 
 def as_path(source: PathLike) -> Path:
@@ -42,31 +66,68 @@ def as_path(source: PathLike) -> Path:
     return Path(source).expanduser()
 
 
+def require_applicable(options: Options, kind: Format, name: str) -> None:
+    applies_to = {"sheet": ("workbook",), "skip_rows": ("workbook", "delimited")}
+    for key, kinds in applies_to.items():
+        if options.get(key) is not None and kind not in kinds:
+            what = "workbooks" if len(kinds) == 1 else "workbooks and CSV"
+            raise InputError(f"{option(key)} applies to {what}, and {name} is not one.")
+
+
 def read_file(source: PathLike, options: Options) -> Sheet:
     path = as_path(source)
-    kind = format_of(path)
-    if options["sheet"] is not None and kind != "workbook":
-        raise InputError(f"{option('sheet')} applies to workbooks, and {path.name} is not one.")
     with explaining_os_errors(path), scratch_folder() as scratch:
-        if kind == "workbook":
+        if path.is_dir():
+            return _read_json_folder(path, options, Path(scratch))
+        if path.suffix.lower() in _WORKBOOK_ENDINGS:
             return read_workbook(path, options["sheet"], options["skip_rows"])
-        if kind == "parquet":
-            with _explaining_damage(path, "Parquet"), path.open("rb") as stream:
-                return flat_sheet(pl.read_parquet(stream))
-        text = Path(scratch, "text")
-        name = _unpack(path, options, text)
+        with open_contents(path) as contents:
+            require_applicable(options, kind := _format_of(contents), contents.name)
+            if kind == "parquet":
+                return _read_parquet(contents)
+            if kind == "workbook":
+                with (copy := Path(scratch, path.name)).open("wb") as target:
+                    shutil.copyfileobj(contents.stream, target)
+                return read_workbook(copy, options["sheet"], options["skip_rows"])
+            text = decode(contents, options["encoding"], Path(scratch, "text"))
         if kind == "arff":
-            return read_arff(text, name)
-        if kind == "json" or _starts_as_json(text):
-            with _explaining_damage(path, "JSON Lines, with one object on each line"):
-                return flat_sheet(pl.read_ndjson(text, infer_schema_length=None))
-        return read_rows(find_layout(text, name, options["skip_rows"]))
+            return read_arff(text.path, text.name)
+        if kind == "json" or text.is_json:
+            return read_json([text])
+        sheet = find_layout(text, options["skip_rows"]).read()
+        if not sheet.height:
+            raise InputError(f"{text.name} has a header and no rows.")
+        return sheet
 
 
-def lay_out(path: Path, options: Options, text: Path) -> Layout:
+def _read_parquet(contents: Contents) -> Sheet:
+    stream = contents.stream
+    try:
+        return flat_sheet(
+            pl.read_parquet(stream if stream.seekable() else io.BytesIO(stream.read()))
+        )
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{contents.name} is cut short, or is not Parquet ({cause}).") from error
+
+
+def _read_json_folder(folder: Path, options: Options, scratch: Path) -> Sheet:
+    kind, paths = folder_format(folder)
+    if kind != "json":
+        raise InputError(f"This call needs one file, and {folder} is a folder.")
+    require_applicable(options, kind, str(folder))
+    texts = [_decoded(path, options, scratch / str(at)) for at, path in enumerate(paths)]
+    return read_json(texts, partitions(folder, paths))
+
+
+def lay_out(path: Path, options: Options, target: Path) -> Layout:
     """Prepare a delimited file to be read in batches."""
-    with explaining_os_errors(path):
-        return find_layout(text, _unpack(path, options, text), options["skip_rows"])
+    return find_layout(_decoded(path, options, target), options["skip_rows"])
+
+
+def _decoded(path: Path, options: Options, target: Path) -> Text:
+    with explaining_os_errors(path), open_contents(path) as contents:
+        return decode(contents, options["encoding"], target)
 
 
 @contextmanager
@@ -75,39 +136,3 @@ def explaining_os_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-
-
-@contextmanager
-def _explaining_damage(path: Path, expected: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path.name} is cut short, or is not {expected} ({cause}).") from error
-
-
-def _unpack(path: Path, options: Options, text: Path) -> str:
-    piped = str(path) == STDIN
-    name = "standard input" if piped else path.name
-    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream:
-        unpack_text(stream, name, options["encoding"], text)  # type: ignore[arg-type]
-    return name
-
-
-def _starts_as_json(text: Path) -> bool:
-    """Zeek and Suricata write JSON Lines to files named .log, and a pipe has no name."""
-    with text.open("rb") as stream:
-        return stream.read(2) == b'{"'
-
-
-def flat_sheet(frame: pl.DataFrame) -> Sheet:
-    """Nested objects become columns named `outer.inner`."""
-
-    def flatten(name: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
-        if not isinstance(column.dtype, pl.Struct):
-            yield name, column
-            return
-        for inner, values in cells_of(column.struct.unnest()).items():
-            yield from flatten(f"{name}.{inner}", values)
-
-    return Sheet(dict(pair for item in cells_of(frame).items() for pair in flatten(*item)))

@@ -1,5 +1,6 @@
 """Callers' frames and arrays, on the way in and on the way back."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import FileOptions, Options, defaults
 from sapwood.io.files import read_file
+from sapwood.io.limits import MOST_SPARSE_CELLS
 from sapwood.io.objects import objects_to_series
 from sapwood.io.sheet import Sheet, cells_of, name_columns
 
@@ -32,14 +34,44 @@ def open_sheet(data: Any, options: Options) -> Sheet:
         if not sheet.height:
             raise InputError(f"{data} has no rows.")
         return sheet
-    if any(options[name] != default for name, default in defaults(FileOptions).items()):  # type: ignore[literal-required]
-        raise InputError("sheet, encoding, skip_rows, decimal and date_format apply to paths only.")
+    require_no_file_options(options)
     notes: list[Note] = []
+    if type(data).__module__.startswith("scipy.sparse"):
+        data = _dense(data)
     header, columns = _split(data)
     if len({len(column) for column in columns}) > 1:
         raise InputError("The columns have different lengths.")
     cells = dict(zip(name_columns(header, notes), map(_as_column, columns), strict=True))
-    return Sheet(cells, notes, native=data)
+    index = {name: level for name, level in _index_levels(data).items() if name not in cells}
+    unnamed = frozenset(name for name, given in zip(cells, header, strict=True) if given == "")
+    return Sheet(cells | index, notes, index=frozenset(index), unnamed=unnamed, native=data)
+
+
+def require_no_file_options(options: Options) -> None:
+    if any(options.get(name) != default for name, default in defaults(FileOptions).items()):
+        raise InputError("sheet, encoding, skip_rows, decimal and date_format apply to paths only.")
+
+
+def _dense(matrix: Any) -> Any:
+    if (cells := math.prod(matrix.shape)) > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"The sparse matrix has {cells:,} cells; the limit is {MOST_SPARSE_CELLS:,}, as it is "
+            "made dense. Keep fewer rows or columns, or give the text that it was made from."
+        )
+    return matrix.toarray()
+
+
+def _index_levels(data: Any) -> dict[str, pl.Series]:
+    """The levels of a pandas index that have a name or hold times, named as `reset_index` would."""
+    levels = {}
+    for at, name in enumerate(data.index.names if is_pandas_dataframe(data) else ()):
+        level = data.index.get_level_values(at)
+        if hasattr(level, "to_timestamp"):  # periods
+            level = level.to_timestamp()
+        if name is not None or level.dtype.kind == "M":
+            unnamed = f"level_{at}" if data.index.nlevels > 1 else "index"
+            levels[unnamed if name is None else str(name)] = to_series(level.to_series())
+    return levels
 
 
 def _split(data: Any) -> tuple[Sequence[object], Sequence[Any]]:
@@ -136,7 +168,7 @@ def declared_categories(native: Any) -> tuple[str, ...]:
 
 def select_native(sheet: Sheet, typed: Mapping[str, pl.Series], names: Sequence[str]) -> Any:
     """A copy of some columns in the caller's own form, for the caller's detector."""
-    wanted = set(names)
+    wanted = set(names) - sheet.index
     positions = [i for i, name in enumerate(sheet.cells) if name in wanted]
     if isinstance(sheet.native, np.ndarray) and sheet.native.ndim == 2:
         return sheet.native[:, positions]
@@ -169,6 +201,6 @@ def _eager(sheet: Sheet) -> Any:
     """The caller's data as a Narwhals frame, if it is a frame in memory."""
     native = sheet.native
     if is_pandas_dataframe(native) and native.columns.has_duplicates:  # Narwhals refuses those
-        native = native.set_axis(list(sheet.cells), axis=1)
+        native = native.set_axis(list(sheet.without(sheet.index).cells), axis=1)
     frame = nw.from_native(native, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None

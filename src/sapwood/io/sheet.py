@@ -1,17 +1,32 @@
 """Cells under their column names, before anything is known of what they mean."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.source import Source
 from sapwood.io.limits import check_width
 
+Keys: TypeAlias = tuple[str, ...]  # those that lead to a nested field
+
+_NO_NAME = re.compile(r"Unnamed: \d+(\.\d+)*|\.\.\.\d+")  # as pandas and R fill a blank one in
+_ENGINE_NAME = re.compile(r"(_c|column)\d+")
+_PARQUET_INDEX = re.compile(r"__index_level_\d+__")
+_MOST_ROW_NUMBER = 8e8  # Unix times are data
+
 RENAMED = NoteKind(Severity.INFO, "Repeated column names were numbered: {columns}.")
-EMPTY_ROWS = NoteKind(Severity.INFO, "Empty rows were skipped; row numbers count the others.")
+
+
+class Declared(NamedTuple):
+    """What the format itself says that a column of text holds."""
+
+    kind: str  # "text", "category", "boolean", "whole" or "number"
+    separator: str | None = None  # between the items, if each cell is a list of that kind
 
 
 @dataclass
@@ -21,7 +36,10 @@ class Sheet:
     notes: list[Note] = field(default_factory=list)
     all_text: bool = False  # from a format that writes numbers as text
     decimal: str | None = "."  # the mark to assume where nothing else tells
-    text_columns: frozenset[str] = frozenset()  # the format itself declares them text
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+    sources: Mapping[str, Source] = field(default_factory=dict)  # as far as the format knows
+    sparse: bool = False  # from JSON, where a key that no row has is no column
+    index: frozenset[str] = frozenset()  # columns that were a pandas index
     unnamed: frozenset[str] = frozenset()  # their header cells were blank
     native: Any = None  # the caller's own frame or array
     height: int = -1
@@ -35,12 +53,32 @@ class Sheet:
         """The columns with neither a name nor a value."""
         return {name for name in self.unnamed if self.cells[name].null_count() == self.height}
 
+    @property
+    def row_numbers(self) -> list[str]:
+        """The columns that are a frame's index of whole numbers, in whatever order."""
+        blank = [*takewhile(lambda n: n in self.unnamed or _NO_NAME.fullmatch(n), self.cells)]
+        # Spark and DuckDB number all the columns of a file without a header, else only a blank one.
+        numbered = [name for name in self.cells if _ENGINE_NAME.fullmatch(name)]
+        blank += [n for n in numbered if numbered == [*self.cells][:1] and n.endswith("0")]
+        unique = (name for name in sorted(self.index) if self.cells[name].is_unique().all())
+        suspects = [*blank, *filter(_PARQUET_INDEX.fullmatch, self.cells), *unique]
+        return [name for name in suspects if _could_number_rows(self.cells[name])]
+
     def without(self, names: Collection[str]) -> "Sheet":
         return self.select(name for name in self.cells if name not in names)
 
     def select(self, names: Iterable[str]) -> "Sheet":
         cells = {name: self.cells[name] for name in names}
-        return replace(self, cells=cells, unnamed=self.unnamed.intersection(cells))
+        return replace(
+            self, cells=cells, unnamed=self.unnamed & {*cells}, index=self.index & {*cells}
+        )
+
+
+def _could_number_rows(cells: pl.Series) -> bool:
+    if not (cells.dtype == pl.String or cells.dtype.is_integer()):
+        return False
+    numbers = cells.cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and numbers.is_between(0, _MOST_ROW_NUMBER).all()
 
 
 def cells_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -67,29 +105,21 @@ def name_columns(header: Iterable[object], notes: list[Note]) -> list[str]:
     return names
 
 
-def tidy_text(body: pl.DataFrame) -> pl.DataFrame:
-    """Trim every cell, and drop the rows in which nothing is left."""
-    # One long series is trimmed far faster than thousands of short ones.
-    stacked = pl.concat([column.alias("") for column in body.get_columns()], rechunk=False)
-    trimmed = stacked.str.strip_chars()
-    filled = (trimmed.str.len_bytes() > 0).fill_null(False)
-    if not filled.all():
-        trimmed = trimmed.set(~filled, None)
-    tidy = pl.DataFrame(
-        [trimmed.slice(i * body.height, body.height).alias(n) for i, n in enumerate(body.columns)]
-    )
-    return tidy.filter(np.asarray(filled.to_numpy().reshape(body.width, body.height).any(axis=0)))
+def flat_sheet(frame: pl.DataFrame) -> Sheet:
+    def flatten(keys: Keys, column: pl.Series) -> Iterator[tuple[Keys, pl.Series]]:
+        if not isinstance(column.dtype, pl.Struct):
+            yield keys, column
+            return
+        for inner, values in cells_of(column.struct.unnest()).items():
+            yield from flatten((*keys, inner), values)
+
+    columns = [pair for name, cells in cells_of(frame).items() for pair in flatten((name,), cells)]
+    return nested_sheet(columns, [])
 
 
-def text_sheet(
-    header: list[str], body: pl.DataFrame, notes: list[Note], *, whole: bool = True
-) -> Sheet:
-    """Trimmed text without empty rows or, if it is the `whole` table, columns of padding."""
-    tidy = tidy_text(body)
-    if tidy.height < body.height:
-        notes.append(EMPTY_ROWS())
-    names = name_columns(header, notes)
-    cells = {name: column.alias("") for name, column in zip(names, tidy, strict=True)}
-    unnamed = frozenset(name for name, written in zip(names, header, strict=True) if not written)
-    sheet = Sheet(cells, notes, all_text=True, unnamed=unnamed)
-    return sheet.without(sheet.padding) if whole else sheet
+def nested_sheet(columns: Sequence[tuple[Keys, pl.Series]], notes: list[Note]) -> Sheet:
+    """Nested objects become columns named `outer.inner`."""
+    names = name_columns((".".join(keys) for keys, _ in columns), notes)
+    named = dict(zip(names, columns, strict=True))
+    sources = {name: Source(keys) for name, (keys, _) in named.items() if len(keys) > 1}
+    return Sheet({name: cells for name, (_, cells) in named.items()}, notes, sources=sources)

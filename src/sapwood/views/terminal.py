@@ -11,14 +11,14 @@ from rich.text import Text
 from sapwood.base.words import printable
 from sapwood.views.wording import Listing
 
-_UNWRAPPED = 100_000
+_SAVED_WIDTH = 120
 
 
 def show(parts: Iterable[RenderableType], file: IO[str] | None = None) -> None:
-    """A terminal wraps to its width. In a pipe or a file, a rule stays on one line."""
+    """Tables wrap to the terminal, and to a fixed width in a pipe or a file. Sentences do not."""
     console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
     if not console.is_terminal:
-        console.width = _UNWRAPPED
+        console.width = _SAVED_WIDTH
     with console.capture() as captured:
         for part in parts:
             console.print(part, soft_wrap=isinstance(part, str))

@@ -9,10 +9,11 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import exact, listing, option
 from sapwood.data.spelling import numbers, times
+from sapwood.data.spelling.spelling import Spelling
 from sapwood.data.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, MOSTLY, Survey
 
 # "lossless" is for a column that only passes through: it is typed if that changes no cell.
-Expected = Literal["number", "time", "category", "text", "list", "lossless"] | None
+Expected = Literal["number", "time", "category", "text", "list", "boolean", "lossless"] | None
 
 _FEW_WORDS = 3
 
@@ -79,30 +80,6 @@ class Conventions:
         return Conventions(self.decimal or weaker.decimal, self.date_format or weaker.date_format)
 
 
-@dataclass(frozen=True)
-class Spelling:
-    dtype: type[pl.DataType] = pl.String
-    form: str = ""  # the decimal mark or the date format
-    utc: bool = False
-    gaps: tuple[str, ...] = ()  # words that mean a missing value in a column of text
-
-    def read(self, text: pl.Series) -> pl.Series:
-        if self.dtype == pl.String:
-            return text
-        if self.dtype == pl.Boolean:
-            return text.str.to_lowercase().replace_strict(
-                {"true": True, "false": False}, default=None
-            )
-        if self.dtype == pl.Time:
-            return times.read_times_of_day(text)
-        if not self.dtype.is_temporal():
-            return numbers.read_numbers(text, self.form, self.dtype)
-        stamps = times.read_stamps(text, self.form)
-        if self.dtype == pl.Date:
-            return stamps.cast(pl.Date)
-        return stamps.dt.replace_time_zone("UTC") if self.utc else stamps
-
-
 @dataclass
 class Decision:
     """One column's case: its survey, what is known from outside, and where notes go."""
@@ -121,6 +98,11 @@ class Decision:
             return Spelling()
         if self.expected == "lossless":
             return self._lossless()
+        if self.expected == "boolean":
+            if reads["truth"] < found.filled:
+                others = self._words() or "other values"
+                raise InputError(f"{self.name!r} should hold true or false, but has {others}.")
+            return Spelling(pl.Boolean)
         if self.expected != "number" and reads["boolean"] == found.filled > 0:
             return Spelling(pl.Boolean)
         if self.expected == "category":
@@ -165,9 +147,11 @@ class Decision:
             self.notes.append(
                 STRAY_WORDS(self.name, count=strays, words=self._words(), categorical=self.name)
             )
-        if reads[f"whole{mark}"] == best:
-            return Spelling(pl.Int64, mark)
-        return Spelling(pl.UInt64 if reads["unsigned"] == best else pl.Float64, mark)
+        wide = pl.UInt64 if reads["unsigned"] == best else pl.Float64
+        respelled = reads["plain"] < best or (mark == "," and bool(found.two_ways))
+        return Spelling(
+            pl.Int64 if reads[f"whole{mark}"] == best else wide, mark, respelled=respelled
+        )
 
     def _words_are_strays(self, numerals: int) -> bool:
         found = self.found
@@ -210,14 +194,17 @@ class Decision:
         form = self._date_format([form for form in formats if reads[form] == best])
         if strays := found.filled - best:
             self.notes.append(STRAY_TIMES(self.name, count=strays))
+        respelled = reads["plain time"] < best
         if form == times.CLOCK_ONLY:
-            return Spelling(pl.Time)
+            return Spelling(pl.Time, respelled=respelled)
         if form == times.PATTERN:
-            return Spelling(pl.Datetime, self.conventions.date_format or "")
+            return Spelling(pl.Datetime, self.conventions.date_format or "", respelled=True)
+        offsets: tuple[int, ...] = ()
         if reads["utc"] < reads["zoned"]:
+            offsets = times.offsets(found.zones)
             self.notes.append(OFFSETS_DROPPED(self.name))
         dtype = pl.Datetime if reads["past midnight"] else pl.Date
-        return Spelling(dtype, form, utc=reads["utc"] >= best)
+        return Spelling(dtype, form, utc=reads["utc"] >= best, respelled=respelled, offsets=offsets)
 
     def _date_format(self, fitting: list[str]) -> str:
         dates, reads = [form for form in fitting if form != times.CLOCK_ONLY], self.found.reads

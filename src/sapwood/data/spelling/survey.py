@@ -17,13 +17,19 @@ GAPS_IN_NUMBERS = (
     *("", "NA", "na", "N.A.", "n.a.", "None", "none", "Null", "NAN", "-nan", "NaT", "-", "--", "."),
     *("–", "—", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
 MOSTLY = 0.9  # of a column's cells, for the rest to count as strays
 _EXAMPLES = 20
 _LONGEST_VALUE = 100  # bytes: a longer cell is words
 _OCTET, _PADDED_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)", r"(?:25[0-5]|2[0-4]\d|[01]\d\d)"
 _IPV4 = "|".join(rf"{octet}(?:\.{octet}){{3}}" for octet in (_OCTET, _PADDED_OCTET))
 _ADDRESS = rf"^(?:{_IPV4})(?:[:.]\d{{1,5}})?$"  # nothing takes IPv6 for a number or a time
-_MAY_BE_TYPED = f"(?:{numbers.LOOKS_NUMERIC})|(?:{times.LOOKS_TIMELY})|^(?i:true|false)$|{_ADDRESS}"
+_TRUTH = f"^(?i:{'|'.join(TRUTHS)})$"
+_MAY_BE_TYPED = "|".join(
+    f"(?:{form})" for form in (numbers.LOOKS_NUMERIC, times.LOOKS_TIMELY, _TRUTH, _ADDRESS)
+)
 
 
 @dataclass
@@ -35,6 +41,7 @@ class Survey:
     numerals: set[str] = field(default_factory=set)  # some that are
     two_ways: str = ""  # a cell that is one number with a decimal point, another with a comma
     currencies: set[str] = field(default_factory=set)
+    zones: set[str] = field(default_factory=set)
 
     @property
     def numbers(self) -> int:
@@ -55,6 +62,7 @@ class Survey:
             set(sorted(self.numerals | other.numerals)[:_EXAMPLES]),
             self.two_ways or other.two_ways,
             self.currencies | other.currencies,
+            self.zones | other.zones,
         )
 
 
@@ -80,8 +88,10 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     if date_format:
         readable[times.PATTERN] = times.read_pattern(cells, date_format).is_not_null()
     if found.words:
-        readable |= _times(cells.set(readable["address"], None))
-    readable["boolean"] = cells.str.to_lowercase().is_in(["true", "false"])
+        readable |= _times(cells.set(readable["address"], None), found)
+    folded = cells.str.to_lowercase()
+    readable["boolean"] = folded.is_in(["true", "false"])
+    readable["truth"] = folded.is_in(list(TRUTHS))
     found.reads = Counter({name: int(repeats.filter(ok).sum()) for name, ok in readable.items()})
     return found
 
@@ -93,9 +103,12 @@ def _plain_numbers(text: pl.Series) -> Survey | None:
         return None
     whole = text.cast(pl.Int64, strict=False)
     if not whole.has_nulls() and whole.cast(pl.String).equals(text):
-        return Survey(count, Counter(dict.fromkeys((".", ",", "whole.", "whole,"), count)))
+        reads = Counter(dict.fromkeys((".", ",", "whole.", "whole,", "plain"), count))
+        reads["truth"] = int(whole.is_between(0, 1).sum())
+        return Survey(count, reads)
     if text.str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():  # so no point groups thousands
-        return Survey(count, Counter({".": count}), numerals=_examples(text.unique()))
+        reads = Counter({".": count, "plain": count, "truth": int(text.is_in(list(TRUTHS)).sum())})
+        return Survey(count, reads, numerals=_examples(text.unique()))
     return None
 
 
@@ -111,6 +124,7 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
         readable[mark] = values[mark].is_not_null()
         readable[f"whole{mark}"] = digits.cast(pl.Int64, strict=False).is_not_null()
     readable["only,"] = readable[","] & ~readable["."] & ~is_address
+    readable["plain"] = cells.cast(pl.Float64, strict=False).is_not_null()
     readable["unsigned"] = cells.cast(pl.UInt64, strict=False).is_not_null()
     readable["digits"] = cells.str.contains(r"^\d+$")
     readable["padded"] = cells.str.contains(r"^0\d+$")
@@ -121,7 +135,7 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
     return readable
 
 
-def _times(cells: pl.Series) -> dict[str, pl.Series]:
+def _times(cells: pl.Series, found: Survey) -> dict[str, pl.Series]:
     readable: dict[str, pl.Series] = {}
     if not cells.str.contains(times.LOOKS_TIMELY).any():
         return readable
@@ -135,5 +149,7 @@ def _times(cells: pl.Series) -> dict[str, pl.Series]:
     readable[times.CLOCK_ONLY] = times.read_times_of_day(cells).is_not_null()
     readable["past midnight"] = parts.microseconds > 0
     readable["zoned"] = parts.zone.is_not_null()
+    readable["plain time"] = cells.str.contains(times.AS_ENGINES_WRITE)
+    found.zones = set(parts.zone.drop_nulls().unique())
     readable["utc"] = times.is_utc(parts.zone)
     return readable

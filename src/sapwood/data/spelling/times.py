@@ -1,6 +1,7 @@
 """Dates and clock times as people write them."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -43,6 +44,9 @@ _RESPELLINGS = {
 _TIME_OF_DAY = r"^\d\d?(:\d\d|\.\d\d\.\d\d$)"
 _UTC = r"(?i)^(z|utc|gmt|(utc|gmt)?[-+]00?(:?00)?)$"
 _PATTERN_CLOCK = re.compile(r"[\sT,:]*%[HIT].*")
+AS_ENGINES_WRITE = (
+    r"^(\d{4}-\d\d-\d\d|(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)$"
+)
 LOOKS_TIMELY = (
     rf"(?i)^{_WEEKDAY}(\d+(st|nd|rd|th)?[-./: ]+[a-z0-9]+[-./, ]+\d|\d\d?:\d\d|\d{{8}}[T_ -]\d\d"
     r"|[a-z]{3,9}\.? +\d\d?(st|nd|rd|th)?,? (\d{4}|\d\d:\d\d:\d\d( \S+)? \d{4}$))"
@@ -123,3 +127,18 @@ def read_pattern(text: pl.Series, pattern: str) -> pl.Series:
 
 def is_utc(zones: pl.Series) -> pl.Series:
     return zones.str.contains(_UTC).fill_null(False)
+
+
+def offsets(zones: Iterable[str]) -> tuple[int, ...]:
+    """Minutes east of UTC, of the zones that are written as figures.
+
+    >>> offsets(["+02:00", "Z", "GMT-0330", "CET"])
+    (-210, 0, 120)
+    """
+    minutes = set()
+    for zone in zones:
+        if found := re.search(r"([-+])(\d\d?):?(\d\d)?$", zone):
+            minutes.add(int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0)))
+        elif re.match(_UTC, zone):
+            minutes.add(0)
+    return tuple(sorted(minutes))

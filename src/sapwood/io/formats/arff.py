@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.io.sheet import Sheet, text_sheet
+from sapwood.io.formats.grid import text_sheet
+from sapwood.io.sheet import Declared, Sheet
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|(\S+))\s*(\{|\w+)""", re.IGNORECASE)
 _OPENING_QUOTE = re.compile(r"""(?:^|,)\s*(['"])""")
@@ -32,7 +33,9 @@ def read_arff(path: Path, name: str) -> Sheet:
     if not header or not in_data:
         raise InputError(f"{name} is not ARFF: it needs @attribute lines and then @data.")
     body = pl.DataFrame(rows, {f"c{i}": pl.String for i in range(len(header))}, orient="row")
-    return replace(text_sheet(header, body, []), text_columns=frozenset(nominal))
+    return replace(
+        text_sheet(header, body, []), declared=dict.fromkeys(nominal, Declared("category"))
+    )
 
 
 def _row(line: str, width: int, where: str) -> list[str | None]:

@@ -1,19 +1,28 @@
-"""Which of a file's first rows names the columns."""
+"""Which of a file's first rows names the columns, and where the data starts."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.words import counted, option
+from sapwood.base.words import counted, option, shorten
 
 PREVIEW_ROWS = 200
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_MOST_UNIT_ROWS = 3
+_ENOUGH_ROWS = 2  # below a row, to tell that it is unlike them
+_NUMBER = re.compile(r"[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?[-)%$€£ ]*")
+_STAMP = re.compile(r"(\w{3},? )?\d+([-./:, ]\w+){2}.*|\d+:\d\d.*")  # or an address
+_GAP = re.compile(r"(?i)\W*|#?n\.?/?a\.?n?|null|none|-?inf(inity)?|#.*[!?]|\\N|<NA>")
 
 SKIPPED_TITLES = NoteKind(
     Severity.INFO,
     "Skipped {count:#row} above the header. If the header is elsewhere, set {--skip_rows}.",
+)
+SKIPPED_UNITS = NoteKind(
+    Severity.INFO, "Skipped {count:#row} of units or descriptions below the header: {row!r}."
 )
 NO_HEADER = NoteKind(
     Severity.INFO,
@@ -30,56 +39,143 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], skip_rows: int | None) -> Header:
     """The header is the first row that fills most of the columns, unless it reads as data."""
-    rows = [[cell.strip() for cell in row] for row in rows]
-    written = [i for i, row in enumerate(rows) if any(row) and i >= (skip_rows or 0)]
-    if not written:
+    preview = _Preview(rows, skip_rows or 0)
+    if not preview.written:
         after = f" after the {counted(skip_rows, 'skipped row')}" if skip_rows else ""
         raise InputError(f"The file is empty{after}.")
-    if skip_rows is not None:
-        return Header(list(rows[written[0]]), written[0] + 1, [])
+    at = preview.written[0] if skip_rows is not None else preview.past_preamble()
+    names = preview.rows[at]
+    notes = [SKIPPED_TITLES(count=at)] if at > preview.written[0] else []
+    if skip_rows is None and preview.reads_as_data(at):
+        if notes:
+            raise InputError(
+                f"Cannot tell which row is the header: row {at + 1} holds data, and the rows above "
+                f"it name too few columns. Set {option('skip_rows')} to the rows above the header."
+            )
+        return Header([f"x{i}" for i in range(len(names))], at, [NO_HEADER(skip_rows=0)])
+    if units := preview.units_below(at):
+        row = shorten(", ".join(filter(None, preview.rows[units[0]])), 40)
+        notes.append(SKIPPED_UNITS(count=len(units), row=row))
+    return Header(names, max([at, *units]) + 1, notes)
 
-    fills = sorted(sum(map(bool, rows[i])) for i in written)
-    usual = fills[len(fills) * 3 // 4]
-    at = next(i for i in written if _fills_enough(rows[i], usual))
-    at = _past_key_and_value_titles(rows, [i for i in written if i >= at], usual)
-    notes = [SKIPPED_TITLES(count=at)] if at > written[0] else []
-    if not _reads_as_data(rows[at], [rows[i] for i in written if i > at]):
-        return Header(list(rows[at]), at + 1, notes)
-    if notes:
-        raise InputError(
-            f"Cannot tell which row is the header: row {at + 1} holds data, and the rows above "
-            f"it name too few columns. Set {option('skip_rows')} to the number of rows above it."
+
+def is_figure(cell: str) -> bool:
+    return _shape(cell) in ("number", "stamp")
+
+
+def _shape(cell: str) -> str:
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    return "stamp" if _STAMP.fullmatch(cell) else "gap" if _GAP.fullmatch(cell) else "word"
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _reach(row: Sequence[str]) -> int:
+    return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
+
+
+class _Preview:
+    """The first rows. Their later half is taken to be data, and the others are set against it."""
+
+    def __init__(self, rows: Sequence[Sequence[str]], skipped: int) -> None:
+        self.rows = [[cell.strip() for cell in row] for row in rows]
+        self.written = [i for i, row in enumerate(self.rows) if any(row) and i >= skipped]
+        self._body = [self.rows[i] for i in self.written[len(self.written) // 2 :]][-40:]
+
+    @cached_property
+    def _width(self) -> int:
+        return Counter(map(len, self._body)).most_common(1)[0][0]
+
+    @cached_property
+    def _usual_fill(self) -> int:
+        return sorted(map(_filled, self._body))[len(self._body) * 3 // 4]
+
+    @cached_property
+    def _figures(self) -> dict[int, str]:
+        """The columns of numbers or stamps, each with that shape."""
+        found = {}
+        columns = zip(*(row for row in self._body if len(row) == self._width), strict=True)
+        for at, cells in enumerate(columns):
+            shapes = Counter(map(_shape, cells))
+            for shape in ("number", "stamp"):
+                if shapes[shape] > 0.8 * (len(cells) - shapes["gap"]):
+                    found[at] = shape
+        return found
+
+    def _over_figures(self, at: int) -> Counter[str]:
+        """How many of a row's cells are "like" the figures below them, and how many "unlike"."""
+        row = self.rows[at]
+        shapes = ((_shape(row[i]), shape) for i, shape in self._figures.items() if i < len(row))
+        return Counter(
+            "like" if own == below else "unlike" for own, below in shapes if own != "gap"
         )
-    return Header([f"x{i}" for i in range(len(rows[at]))], at, [NO_HEADER(skip_rows=0)])
 
+    def past_preamble(self) -> int:
+        """Titles fill few columns. A logger's settings may fill many, but are no table's head."""
+        first = next(i for i in self.written if self._fills_enough(self.rows[i]))
+        later = (i for i in self.written[:-1] if i > first and self._could_name_columns(i))
+        at = next(later, first)
+        if self.rows[at] == self.rows[first]:
+            return first
+        between = [self.rows[i] for i in self.written if first <= i < at]
+        set_off = self._figures and not any(self.rows[at - 1]) and any(self.rows[at + 1])
+        is_preamble = (
+            any(len(row) != self._width for row in between)
+            or _reach(self.rows[first]) < _reach(self.rows[at])
+            or len(self._over_figures(first)) > 1  # words and figures
+            or (set_off and not self._could_name_columns(first))
+        )
+        return at if is_preamble else first
 
-def _fills_enough(row: Sequence[str], usual: int) -> bool:
-    # A lone name after a blank is the header of an index and one column; a title comes first.
-    return sum(map(bool, row)) * 2 > usual or (usual == len(row) == 2 and not row[0])
+    def _fills_enough(self, row: Sequence[str]) -> bool:
+        # A lone name after a blank is the header of an index and one column; a title comes first.
+        usual = self._usual_fill
+        return _filled(row) * 2 > usual or (usual == len(row) == 2 and not row[0])
 
+    def _could_name_columns(self, at: int) -> bool:
+        row = self.rows[at]
+        names = [cell for cell in row if cell]
+        if len(row) != self._width or len(set(names)) + (not row[0]) < self._usual_fill:
+            return False
+        if not self._figures:  # then any row could, so look no further than a few short titles
+            return self._usual_fill <= 3 and at <= self.written[:10][-1]
+        return not any(map(is_figure, names)) and bool(self._over_figures(at))
 
-def _past_key_and_value_titles(
-    rows: Sequence[Sequence[str]], written: list[int], usual: int
-) -> int:
-    """In a narrow table, `Exported,2024-01-05` fills most columns. A fuller row of words wins."""
-    for i in written[:10]:
-        filled = [cell for cell in rows[i] if cell]
-        if len(filled) >= usual:
-            return written[0] if any(map(_NUMBER.fullmatch, filled)) or usual > 3 else i
-        if not rows[i][0]:
-            break
-    return written[0]
+    def reads_as_data(self, at: int) -> bool:
+        row = self.rows[at]
+        below = [self.rows[i] for i in self.written if i > at and self.rows[i] != row]
+        numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
+        counting = numbers == [str(i) for i in range(len(numbers))]
+        if not below or (counting and (len(numbers) > 2 or len(numbers) == _filled(row))):
+            return False  # pandas names an array's columns 0, 1, 2, …
+        if over := self._over_figures(at):
+            return not over["unlike"]
+        return 2 * self._recurring(at, below) > _filled(row) > 1
 
+    def units_below(self, header: int) -> list[int]:
+        """Rows with words where all the others have figures, and with nothing that recurs."""
+        units: list[int] = []
+        following = [i for i in self.written if i > header]
+        for at in following[: max(0, min(_MOST_UNIT_ROWS, len(following) - _ENOUGH_ROWS))]:
+            row, over = self.rows[at], self._over_figures(at)
+            rest = (self.rows[i] for i in following if i > at)
+            below = [other for other in rest if other != row and other != self.rows[header]]
+            words = sum(_shape(cell) != "gap" for cell in row)
+            unlike = over["unlike"] > 1 or over["unlike"] == words == 1
+            # "1" is the unit of a ratio.
+            if not unlike or over["like"] > row.count("1") * (over["unlike"] > 2):
+                break
+            if self._recurring(at, below[_MOST_UNIT_ROWS:] or below) > over["like"]:
+                break
+            units.append(at)
+        return units
 
-def _reads_as_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    numbers = [i for i, cell in enumerate(row) if _NUMBER.fullmatch(cell)]
-    named = [cell for cell in row if cell]
-    counting = [row[i] for i in numbers] == [str(i) for i in range(len(numbers))]
-    if not numbers or not below or (counting and (len(numbers) > 2 or len(numbers) == len(named))):
-        return False  # pandas names an array's columns 0, 1, 2, …
-    return not any(
-        cell
-        and not _NUMBER.fullmatch(cell)
-        and all(i < len(other) and _NUMBER.fullmatch(other[i]) for other in below[:5])
-        for i, cell in enumerate(row)
-    )
+    def _recurring(self, at: int, below: Sequence[Sequence[str]]) -> int:
+        """How many of a row's cells are found again in their own columns."""
+        return sum(
+            _shape(cell) != "gap" and any(other[i : i + 1] == [cell] for other in below)
+            for i, cell in enumerate(self.rows[at])
+        )

@@ -8,9 +8,10 @@ import polars as pl
 from sapwood.base.errors import InputError
 from sapwood.base.notes import NoteKind, Severity
 from sapwood.base.words import listing
+from sapwood.io.formats.grid import text_sheet
 from sapwood.io.formats.header import PREVIEW_ROWS, find_header
 from sapwood.io.limits import MOST_WORKBOOK_BYTES, check_unpacked
-from sapwood.io.sheet import Sheet, text_sheet
+from sapwood.io.sheet import Sheet
 
 _DAY_ZERO = "1899-12-31 "  # Excel keeps a time of day as a moment of this day
 
@@ -37,7 +38,9 @@ def read_workbook(path: Path, wanted: str | int | None, skip_rows: int | None) -
     if wanted is None and len(book.sheet_names) > 1:
         others = listing(repr(other) for other in book.sheet_names if other != title)
         header.notes.append(OTHER_SHEETS(title=title, others=others))
-    return text_sheet(header.names, grid[header.first_data_row :], header.notes)
+    start = header.first_data_row
+    sheet = text_sheet(header.names, grid[start:], header.notes, preview[:start])
+    return sheet.without(sheet.padding)
 
 
 def _check_size(path: Path) -> None:

@@ -1,0 +1,130 @@
+"""Rows below the header that are not data: the header again, and the totals of a sheet."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.words import shorten
+from sapwood.io.formats.header import is_figure
+
+_TOTAL = r"(?:grand |sub-?)?totals?|totale|totaal|totalt|summe|gesamt|celkem|итого|合計|合计"
+_SUMMARY = rf"{_TOTAL}|sum|average|avg|mean|median|min|max|count|std"
+_FOOT_ROWS = 8
+_FEWEST_ADDED = 4
+
+REPEATED_HEADER = NoteKind(Severity.INFO, "Skipped {count:#row} in which the header is repeated.")
+TOTALS = NoteKind(Severity.INFO, "Skipped {count:#row} of totals or remarks, such as {row!r}.")
+
+
+def without_stray_rows(
+    body: pl.DataFrame, above: Sequence[Sequence[str]], notes: list[Note], *, has_foot: bool
+) -> pl.DataFrame:
+    """`above` is all that the file has before its data. `body` is trimmed text."""
+    if body.width < 2 or not body.height:
+        return body
+    if (repeats := _repeats(body, above)).any():
+        notes.append(REPEATED_HEADER(count=repeats.sum()))
+        body = body.filter(~repeats)
+    totals = _subtotals(body)
+    if has_foot:
+        rest = totals.not_().arg_true()
+        totals[rest.tail(_foot_rows(body.filter(~totals) if totals.any() else body))] = True
+    if totals.any():
+        row = shorten(", ".join(filter(None, body.filter(totals).row(-1))), 40)
+        notes.append(TOTALS(count=totals.sum(), row=row))
+        return body.filter(~totals)
+    return body
+
+
+def added_up(notes: Sequence[Note]) -> list[Note]:
+    """The notes of all of a file's batches, each once, with the skipped rows counted in all."""
+    merged = [note for note in dict.fromkeys(notes) if note.kind not in (REPEATED_HEADER, TOTALS)]
+    for kind in (REPEATED_HEADER, TOTALS):
+        facts = [dict(note.facts) for note in notes if note.kind == kind]
+        count = sum(fact["count"] for fact in facts)
+        merged += [kind(**last | {"count": count}) for last in facts[-1:]]
+    return merged
+
+
+def _repeats(body: pl.DataFrame, above: Sequence[Sequence[str]]) -> pl.Series:
+    """Files that were joined bring their headers along, and their byte-order marks."""
+    written = ([_plain(cell) for cell in row] for row in above if len(row) == body.width)
+    heads = [row for row in written if any(cell and not is_figure(cell) for cell in row)]
+    at = next((i for i in range(body.width) if heads and all(row[i] for row in heads)), 0)
+    cells = [cell for row in heads for cell in row]
+    column = body.to_series(at).fill_null("")
+    short = column.str.len_bytes() <= 4 * max(map(len, cells), default=0) + 5
+    spellings = [cell for cell in column.filter(short).unique() if _plain(cell) in cells]
+    found = pl.repeat(False, body.height, eager=True)
+    suspects = column.is_in(spellings)
+    if not heads or not suspects.any():
+        return found
+    names, repeats = set(cells), []
+    numbered = body.with_row_index("row").filter(suspects)
+    for column_name in body.columns[:4]:  # thins out data that merely starts like the header
+        others = [cell for cell in numbered[column_name].unique() if _plain(cell) not in names]
+        numbered = numbered.filter(~pl.col(column_name).is_in(others, nulls_equal=True))
+    for position, *row in numbered.iter_rows():
+        plain = [_plain(cell) for cell in row]
+        if plain in heads:
+            repeats.append(position)
+        elif any(sorted(plain) == sorted(head) for head in heads if all(head)):
+            raise InputError(
+                f"The header is repeated with its columns in another order: "
+                f"{shorten(', '.join(row))}. Put the joined files in a folder, and give that."
+            )
+    return found.scatter(repeats, True)
+
+
+def _plain(cell: str | None) -> str:
+    return (cell or "").strip('\ufeff" ').lower()
+
+
+def _subtotals(body: pl.DataFrame) -> pl.Series:
+    """Rows that say "total" and leave a column empty that every other row fills."""
+    pattern = rf"(?i)^(?:{_TOTAL})\b.{{0,30}}$|^.{{1,30}} (?:{_TOTAL}):?$"
+    gapped = [column for column in body if column.has_nulls()]
+    totals = pl.repeat(False, body.height, eager=True)
+    if gapped:
+        says = body.select(pl.coalesce(body.columns[:4]).str.contains(pattern)).to_series()
+        says = says.fill_null(False)
+        for column in gapped if 0 < says.sum() < body.height / 3 else ():
+            totals |= says & column.is_null() & (column.filter(~says).null_count() == 0)
+    return totals
+
+
+def _foot_rows(body: pl.DataFrame) -> int:
+    """How many of the last rows sum the others up or remark on them."""
+    for count in range(min(_FOOT_ROWS, max(0, body.height - _FEWEST_ADDED))):
+        if not _is_foot(body.row(-count - 1), body[: -count - 1]):
+            return count
+    return min(_FOOT_ROWS, max(0, body.height - _FEWEST_ADDED))
+
+
+def _is_foot(row: Sequence[str | None], above: pl.DataFrame) -> bool:
+    filled = {at: cell for at, cell in enumerate(row) if cell}
+    at, first = next(iter(filled.items()))
+    if re.fullmatch(rf"(?i)({_SUMMARY})\W*", first):
+        return not (above.to_series(at) == first).any()
+    if len(filled) == 1 and len(row) > 2 and re.search(r"[^\W\d]{2}.* ", first):
+        return any(not column.head(-_FOOT_ROWS).has_nulls() for column in above.drop(f"c{at}"))
+    figures = [(cell, above.to_series(at)) for at, cell in filled.items() if is_figure(cell)]
+    return bool(figures) and all(_is_sum(*pair) for pair in figures)
+
+
+def _is_sum(cell: str, column: pl.Series) -> bool:
+    def values(text: pl.Series) -> pl.Series:
+        return text.str.replace_all(r"[^\d.-]", "").cast(pl.Float64, strict=False).fill_null(0)
+
+    total, last = values(pl.Series([cell]))[0], values(column.tail(100))
+    if not total or (last.abs() >= abs(total)).any():  # spares adding up a long column
+        return False
+    # Each written value may have been rounded, and in a short column sums coincide.
+    added = values(column)
+    return (added != 0).sum() >= 2 * _FEWEST_ADDED and math.isclose(
+        total, added.sum(), rel_tol=1e-5
+    )
