@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 import polars as pl
 
 from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood.expr.addresses import PRIVATE_NETWORKS
 from sapwood.expr.terms import TERMS
 from sapwood.expr.tests import TESTS
 
@@ -34,6 +35,40 @@ WORDS = [
         "a\nb",
     ),
 ]
+LINES = [
+    *(r"C:\Windows\CMD.EXE", "cmd.exe /c", "100% a_c", "1000 abc", "a*b?[c]", 'it\'s "x"', ""),
+    *(
+        "ÉCOLE",
+        "école",
+        "İSTANBUL",
+        "\u0131i",
+        "\N{KELVIN SIGN}ey",
+        "KEY",
+        "ΟΔΟΣ",
+        "οδος",
+        "STRAẞE",
+    ),
+    *("ПРИВЕТ", "名前👍🏽", "${x}", "a\x1b[0m\x85\u202e", "two\nlines\n", "-"),
+]
+PARTS = [
+    *("\\cmd.exe", "CMD", "\\", "%", "0% ", "a_c", "*", "?", "[c]", "'", '"', "É", "istanbul", "i"),
+    *("key", "οδος", "Σ", "ß", "привет", "👍", "${x}", "\x1b[", "\x85", "\n", "lines", "-"),
+]
+ADDRESSES = [
+    *("10.0.0.1", "10.255.255.255:443", " 11.0.0.0 ", "9.255.255.255", "172.31.0.9", "172.32.0.9"),
+    *("0.0.0.0", "[192.168.1.7]:80", "::ffff:10.1.2.3", "::FFFF:a01:203", "[::ffff:8.8.8.8]:53"),
+    *("::", "::1", "[::1]", "FE80::1%eth0", "[fe80::1%12]:80", "2001:db8::", "2001:db8:0:1::1:80"),
+    *("2001:0db8:0:0:0:0:0:1", "::2:3:4:5:6:7:8", "1:2:3:4:5:6:7::", "64:ff9b::10.0.0.1"),
+    # None of these is an address.
+    *("-", "", "abcd", "10.0.0", "10.0.0.256", "010.0.0.1", "10.0.0.1.5", "10.0.0.1:", "10..0.1"),
+    *("10.0.0.0/8", "a10.0.0.1", "10.0.0.1\n", "[10.0.0.1", "1::2::3", ":::", ":1::", "12345::"),
+    *("1:2:3:4:5:6:7", "1::3:4:5:6:7:8:9", "1:2:3:4:5:6:7:8:9:a:b", "::1.2.3", "g::", '"\\.:'),
+    *("host.example:80", "12:30:00", "99999999999.1.1.1"),
+]
+NETWORKS = [
+    *("10.0.0.0/8", "172.16.0.0/12", "0.0.0.0/0", "::/0", "2001:db8::/64", "64:ff9b::a00:0/120"),
+    PRIVATE_NETWORKS,
+]
 _MOMENTS = [
     datetime(1969, 12, 28, 23, 30),
     *(datetime(2024, 3, 9, 23, 59, 59) + timedelta(hours=h) for h in range(0, 200, 7)),
@@ -54,13 +89,17 @@ COLUMNS = {
     "day": (pl.Date, [date(2024, 3, day) for day in range(1, 9)]),
     "seconds": (pl.Int64, _SECONDS),
     "millis": (pl.Int64, [1000 * seconds + 999 for seconds in _SECONDS]),
+    "line": (pl.String, LINES),
+    "ip": (pl.String, ADDRESSES),
+    "value": (pl.List(pl.String), [[], ["tcp"], ["TCP", "a b"], ["it's", None], [None], ["tcp6"]]),
+    "ports": (pl.List(pl.Int64), [[], [22], [80, 443], [None, 7], [220]]),
 }
 
 
 def table(rows=300):
     draw = random.Random(0)
     frame = pl.DataFrame(
-        pl.Series(name, draw.choices([*values, None], k=rows), dtype)
+        pl.Series(name, draw.sample([*values, None] * (rows // len(values) + 1), rows), dtype)
         for name, (dtype, values) in COLUMNS.items()
     )
     return frame.with_columns(pl.col("zoned").dt.convert_time_zone(ZONE), at=pl.int_range(rows))
@@ -75,7 +114,22 @@ def _tests(columns, limits, lists=(), **storage):
         yield Condition(columns, op, **storage)
 
 
+def log_conditions():
+    for op in ("contains", "not contains", "starts with", "ends with"):
+        yield from (Condition("line", op, parts) for parts in [*PARTS, PARTS[:5]])
+        yield Condition("line", op, ["-", "cmd"], missing=[["-"]])
+    for op in ("in network", "not in network"):
+        yield from (Condition("ip", op, networks) for networks in NETWORKS)
+    for op in ("contains", "not contains"):
+        yield from (Condition("value", op, v, kind="list") for v in ("tcp", ["it's", "a b"]))
+        yield from (Condition("ports", op, v) for v in (22, [7, 443], 2.5))
+    yield from _tests("line", [0, 4, 5.5], [[0, 4]], term="length")
+    yield from _tests("line", [0.375], term="digit_share")
+    yield from _tests("line", [0.25], term="vowel_share", missing=[["-"]])
+
+
 def conditions():
+    yield from log_conditions()
     yield from _tests("real", [0.1, 0.2, 7, -200, 1e30], [[7], [0.1, 0.3]], kind="number")
     yield from _tests("real", [0], [[7]], kind="number", missing=[[-200]])
     yield from _tests("real", [])
@@ -110,13 +164,13 @@ def conditions():
 # For each kind of column: one of them, and values that tests of it could take.
 EXAMPLES = {
     "number": ("real", [0.2, [7, 0.1]]),
-    "text": (NAME, [["tcp", "a b"]]),
+    "text": (NAME, [["tcp", "a b"], "10.0.0.0/8"]),
     "boolean": ("select", [[True]]),
     "time": ("moment", [_MOMENTS[5]]),
     "epoch seconds": ("seconds", [_SECONDS[5]]),
     "epoch milliseconds": ("millis", []),
     "other": ("real", []),
-    "list": ("real", []),
+    "list": ("value", []),
 }
 
 
@@ -126,8 +180,13 @@ def registered_conditions():
     for term, op, value in itertools.product(TERMS.values(), TESTS, values):
         for kind in dict.fromkeys(term.kinds):
             with contextlib.suppress(InputError):  # the value does not suit the test or the kind
-                columns = [EXAMPLES[kind][0], "whole"][: term.operands]
+                name = "ports" if kind == "list" and not _is_text(value) else EXAMPLES[kind][0]
+                columns = [name, "whole"][: term.operands]
                 yield Condition(columns, op, value, term=term.name, kind=kind)
+
+
+def _is_text(value):
+    return isinstance(value[0] if isinstance(value, list) else value, str)
 
 
 def lone_rules():

@@ -1,5 +1,6 @@
 """Loads a Polars frame into each real engine as the table `rows`. Each gives a query runner."""
 
+import json
 import sqlite3
 from datetime import date
 
@@ -14,11 +15,20 @@ _POSTGRES_TYPES = {
     pl.String: "text",
     pl.Boolean: "boolean",
     pl.Date: "date",
+    pl.Duration("us"): "interval",
+    pl.List(pl.String): "text[]",
+    pl.List(pl.Int64): "bigint[]",
 }
 
 
 def _quoted(name):
     return '"' + name.replace('"', '""') + '"'
+
+
+def _as_stored(cell):
+    if isinstance(cell, list | dict):
+        return json.dumps(cell)
+    return str(cell) if isinstance(cell, date) else cell
 
 
 def in_duckdb(frame, _):
@@ -31,7 +41,7 @@ def in_duckdb(frame, _):
 def in_sqlite(frame, _=None):
     connection = sqlite3.connect(":memory:")
     connection.execute(f"CREATE TABLE rows ({', '.join(map(_quoted, frame.columns))})")
-    cells = [[str(c) if isinstance(c, date) else c for c in row] for row in frame.rows()]
+    cells = [list(map(_as_stored, row)) for row in frame.rows()]
     connection.executemany(f"INSERT INTO rows VALUES ({', '.join('?' * frame.width)})", cells)
     return lambda query: connection.execute(query).fetchall()
 

@@ -1,14 +1,18 @@
 """Slow and obvious twins of the kernels, and of matching."""
 
+import ipaddress
 import itertools
 import math
 import operator
+import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+SHARES = {"digit_share": "0123456789", "vowel_share": "aeiouAEIOU"}
+FINDERS = {"contains": operator.contains, "starts with": str.startswith, "ends with": str.endswith}
 
 
 def is_gap(value):
@@ -22,6 +26,10 @@ def term(condition, row):
         return None
     if condition.term == "column":
         return cells[0]
+    if condition.term == "length":
+        return len(cells[0])
+    if condition.term in SHARES:
+        return np.mean([c in SHARES[condition.term] for c in cells[0]]) if cells[0] else None
     if condition.term in ("hour", "weekday"):
         moment = cells[0]
         if condition.kind != "time":
@@ -37,13 +45,36 @@ def term(condition, row):
     return None if is_gap(value) else value
 
 
+def fold_case(text):
+    return "".join(letter.lower()[0] for letter in text).replace("ς", "σ")
+
+
+def address(text):
+    text = text.strip(" ")
+    if found := re.fullmatch(r"\[(.*)\](:[0-9]+)?", text) or re.fullmatch("([^:]*):[0-9]+", text):
+        text = found[1]
+    try:
+        parsed = ipaddress.ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return getattr(parsed, "ipv4_mapped", None) or parsed
+
+
 def holds(condition, row):
     value = term(condition, row)
     if value is None or condition.op.startswith("is "):
         return condition.op == ("is missing" if value is None else "is present")
     if condition.op in COMPARE:
         return COMPARE[condition.op](value, condition.value)
-    return (value in condition.value) == {"in": True, "not in": False}[condition.op]
+    op, wanted = condition.op.removeprefix("not "), not condition.op.startswith("not ")
+    if op == "in network":
+        networks, value = map(ipaddress.ip_network, condition.value), address(value)
+        return value is not None and any(value in network for network in networks) == wanted
+    if condition.kind == "list":
+        return any(item in value for item in condition.value) == wanted
+    if op == "in":
+        return (value in condition.value) == wanted
+    return any(FINDERS[op](fold_case(value), fold_case(p)) for p in condition.value) == wanted
 
 
 def matches(rule, frame):

@@ -9,7 +9,7 @@ from datetime import datetime
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 # Control codes and direction overrides, which would act on a terminal instead of showing.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+UNPRINTABLE = re.compile("([\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069])")
 
 
 def option(keyword: str, value: object = None) -> str:
@@ -24,7 +24,7 @@ def flag_name(keyword: str) -> str:
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def shorten(text: str, most: int = 60) -> str:

@@ -4,7 +4,7 @@ An address is a 128-bit number. IPv4 lies in `::ffff:0:0/96`, so `::ffff:10.0.0.
 dual-stack server logs, is `10.0.0.1`. It is in no IPv6 network.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import TypeAlias
 
@@ -22,14 +22,16 @@ PRIVATE_NETWORKS = (
 IPV4_START = 0xFFFF << 32
 
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"  # 010 could be octal, so it is none
-_IPV4 = f"^{_OCTET}(?:[.]{_OCTET}){{3}}$"
-_GROUPS = "(?:[0-9a-fA-F]{1,4}(?::[0-9a-fA-F]{1,4})*)?"
+_GROUPS = "(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*)?"
+IPV4_PATTERN = f"{_OCTET}(?:[.]{_OCTET}){{3}}"
+IPV6_PATTERN = f"{_GROUPS}(?:::{_GROUPS})?"  # the groups still have to be counted
+_IPV4 = f"^{IPV4_PATTERN}$"
 
 
 def parse_addresses(texts: pl.Series) -> pl.Series:
     """Each address as a UInt128, and null for what is none.
 
-    Spaces around it, brackets, a port and an IPv6 zone are passed over.
+    Spaces around it, brackets, a port and a zone (`%eth0`) are passed over.
 
     >>> parse_addresses(pl.Series(["0.0.0.1:80", "[::2%eth0]:443", "-"])).to_list()
     [281470681743361, 2, None]
@@ -51,17 +53,7 @@ def parse_addresses(texts: pl.Series) -> pl.Series:
 
 def in_networks(addresses: pl.Series, networks: Iterable[str]) -> pl.Series:
     """Whether each parsed address is in any of the networks."""
-    at = pl.col("at")
-
-    def within(network: Network) -> pl.Expr:
-        first, last = span(network)
-        return at.is_between(_wide(first), _wide(last))
-
-    is_ipv4 = within(IPv4Network("0.0.0.0/0"))
-    tests = [
-        within(network) & (is_ipv4 == (network.version == 4))
-        for network in map(parse_network, networks)
-    ]
+    tests = [pl.col("at").is_between(_wide(first), _wide(last)) for first, last in spans(networks)]
     return addresses.alias("at").to_frame().select(pl.any_horizontal(tests)).to_series()
 
 
@@ -92,11 +84,22 @@ def span(network: Network) -> tuple[int, int]:
     return start + int(network.network_address), start + int(network.broadcast_address)
 
 
+def spans(networks: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """As `span`, but an IPv6 network such as `::/0` goes around the IPv4 addresses."""
+    for network in map(parse_network, networks):
+        first, last = span(network)
+        if network.version == 6 and first < IPV4_START <= last:
+            yield first, IPV4_START - 1
+            first = IPV4_START + 2**32
+        if first <= last:
+            yield first, last
+
+
 def _host(text: pl.Expr) -> pl.Expr:
     host = text.str.strip_chars(" ").str.replace(
-        r"^(?:\[([^\]]*)\](?::[0-9]+)?|([^:]*):[0-9]+)$", "${1}${2}"
+        r"(?s)^(?:\[(.*)\](?::[0-9]+)?|([^:]*):[0-9]+)$", "${1}${2}"
     )
-    return host.str.replace(r"(?s)^([^%]*:[^%]*)%.*", "${1}")
+    return host.str.replace("(?s)%.*", "")
 
 
 def _ipv4(host: pl.Expr) -> pl.Expr:
@@ -116,7 +119,7 @@ def _ipv6(hosts: pl.DataFrame) -> pl.DataFrame:
         .filter(quad.is_null() | quad.str.contains(_IPV4))
         .with_columns(host=host.str.replace(r":[^:]*[.][^:]*$", ":0:0"))
         .filter(
-            host.str.contains(f"^{_GROUPS}(?:::{_GROUPS})?$"),
+            host.str.contains(f"(?i)^{IPV6_PATTERN}$"),
             pl.when(host.str.contains("::", literal=True)).then(count < 8).otherwise(count == 8),
         )
         .with_columns(sides=host.str.split_exact("::", 1))

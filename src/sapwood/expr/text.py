@@ -1,6 +1,7 @@
 """What it means to ignore case. The search, the tests of text and every export share it."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -22,6 +23,25 @@ def fold_case(texts: pl.Series) -> pl.Series:
 
 def folded(texts: Iterable[str]) -> list[str]:
     return fold_case(pl.Series(list(texts), dtype=pl.String)).unique(maintain_order=True).to_list()
+
+
+def other_cases(part: str) -> dict[str, str]:
+    """The letters outside ASCII that fold to one in this folded text, each with that one.
+
+    >>> other_cases("né")
+    {'É': 'é'}
+    """
+    return {other: letter for letter in part for other in _folding_to().get(letter, "")}
+
+
+@cache
+def _folding_to() -> dict[str, str]:
+    letters = list(map(chr, (*range(0x80, 0xD800), *range(0xE000, 0x20000))))  # none later has case
+    found: dict[str, str] = {}
+    for letter, lowered in zip(letters, fold_case(pl.Series(letters)), strict=True):
+        if lowered != letter:
+            found[lowered] = found.get(lowered, "") + letter
+    return found
 
 
 def has_text(texts: pl.Series, place: Place, parts: Sequence[str]) -> pl.Series:

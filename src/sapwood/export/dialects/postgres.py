@@ -1,0 +1,74 @@
+"""PostgreSQL, where a nested field lies in a `json` or `jsonb` column."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from sapwood.base.table import Kind
+from sapwood.export.dialects.standard import Dialect, refuse_nul, unicode_escapes
+from sapwood.expr.text import Place
+
+
+class Postgres(Dialect):
+    title = "PostgreSQL"
+    double = "DOUBLE PRECISION"
+    names_ignore_case = False
+    lowers_rightly = ""
+    finders: ClassVar[dict[Place, str]] = {
+        "anywhere": "strpos({}, {}) > 0",
+        "start": "starts_with({}, {})",
+        "end": "right({0}, length({1})) = {1}",
+    }
+
+    def string(self, text: str) -> str:
+        refuse_nul(text)
+        escaped = unicode_escapes(text.replace("\\", "\\\\"))
+        # E'' means the same whatever standard_conforming_strings is set to.
+        return "E" * (escaped != text) + "'" + escaped.replace("'", "''") + "'"
+
+    def number(self, number: float) -> str:
+        return super().number(number).removesuffix("e0")
+
+    def let(self, name: str, value: str, body: str) -> str:
+        # OFFSET keeps the planner from copying the value to each place that uses it.
+        return f"(SELECT {body} FROM (SELECT {value} AS {name} OFFSET 0) AS bound)"
+
+    def nested(self, path: Sequence[str], kind: Kind) -> str:
+        keys = ", ".join(map(self.string, path[1:]))
+        text = f"({self.name(path[0])} #>> ARRAY[{keys}])"
+        if kind in ("list", "number"):  # as a double, a long whole number would lose digits
+            return f"CAST({text} AS {'JSONB' if kind == 'list' else 'NUMERIC'})"
+        return self.from_text(text, kind)
+
+    def as_text(self, value: str) -> str:
+        return f"concat({value})"  # a cast would add /32 to an inet
+
+    def seconds(self, duration: str) -> str:
+        return f"EXTRACT(EPOCH FROM {duration})"
+
+    def has_item(self, items: str, literals: Sequence[str]) -> str:
+        choices = ", ".join(f"jsonb_build_array({literal})" for literal in literals)
+        return f"(to_jsonb({items}) @> ANY (ARRAY[{choices}]))"
+
+    def is_nan(self, value: str) -> str:
+        return f"({value} = {self.as_double(self.string('NaN'))})"
+
+    def floor(self, value: str) -> str:
+        return f"CASE WHEN ABS({value}) < 9e18 THEN CAST(FLOOR({value}) AS BIGINT) END"
+
+    def is_instant(self, value: str) -> str:
+        return f"pg_typeof({value}) = CAST('timestamptz' AS REGTYPE)"
+
+    def sessionless(self, value: str) -> str:
+        return value  # a time with no zone may have been loaded on the session's clock
+
+    def failure(self, message: str) -> str:
+        return f"CAST(concat({self.string(message)}) AS TIMESTAMP)"  # the error quotes it
+
+    def lower(self, text: str) -> str:
+        return f'lower({text} COLLATE "C")'  # whatever the database's locale
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.string(f'^{pattern}$')}"
+
+    def two_groups(self, octets: Sequence[str]) -> str:
+        return "to_hex({} * 256 + {}) || ':' || to_hex({} * 256 + {})".format(*octets)

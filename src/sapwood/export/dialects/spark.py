@@ -1,0 +1,68 @@
+"""Spark SQL."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from sapwood.base.errors import InputError
+from sapwood.export.dialects.standard import Dialect, refuse_nul, unicode_escapes
+from sapwood.expr.text import Place
+
+
+class Spark(Dialect):
+    title = "Spark"
+    quote = "`"
+    text = "STRING"
+    naive = "TIMESTAMP_NTZ"
+    lowers_rightly = "\N{KELVIN SIGN}"
+    finders: ClassVar[dict[Place, str]] = {
+        "anywhere": "contains({}, {})",
+        "start": "startswith({}, {})",
+        "end": "endswith({}, {})",
+    }
+
+    def name(self, name: str) -> str:
+        if "${" in name:
+            raise InputError(f"Spark would read the column {name!r} as a variable. Rename it.")
+        return super().name(name)
+
+    def string(self, text: str) -> str:
+        refuse_nul(text)
+        escaped = unicode_escapes(text.replace("\\", "\\\\").replace("'", "\\'"))
+        return "'" + escaped.replace("${", "$\\u007B") + "'"  # ${…} is substituted even in quotes
+
+    def let(self, name: str, value: str, body: str) -> str:
+        return f"transform(array({value}), {name} -> {body})[0]"
+
+    def seconds(self, duration: str) -> str:
+        return self.as_double(f"CAST({duration} AS DECIMAL(38, 6))")
+
+    def has_item(self, items: str, literals: Sequence[str]) -> str:
+        return f"exists({items}, item -> item IS NOT NULL AND item IN ({', '.join(literals)}))"
+
+    def floor(self, value: str) -> str:
+        return f"CASE WHEN ABS({value}) < 9e18 THEN FLOOR({value}) END"
+
+    def is_instant(self, value: str) -> str:
+        return f"typeof({value}) = 'timestamp'"
+
+    def in_zone(self, instant: str, zone: str) -> str:
+        # By way of the epoch, so that the session's own zone plays no part.
+        ticks = f"unix_micros(CAST({instant} AS TIMESTAMP))"
+        utc = f"timestampadd(MICROSECOND, {ticks}, TIMESTAMP_NTZ '1970-01-01')"
+        return utc if zone == "UTC" else f"convert_timezone('UTC', {self.string(zone)}, {utc})"
+
+    def sessionless(self, value: str) -> str:
+        return value  # Spark loads a time with no zone on the session's clock
+
+    def failure(self, message: str) -> str:
+        return f"raise_error({self.string(message)})"
+
+    def weekday(self, value: str) -> str:
+        return f"(weekday({value}) + 1)"
+
+    def matches(self, text: str, pattern: str) -> str:
+        anchored = self.string(rf"^{pattern}\z")
+        return f"{text} RLIKE {anchored}"
+
+    def replace_all(self, text: str, pattern: str) -> str:
+        return f"regexp_replace({text}, {self.string(pattern)}, '$1')"

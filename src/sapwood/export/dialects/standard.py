@@ -1,0 +1,185 @@
+"""DuckDB's spelling, which is near the standard. The other dialects override what differs."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar
+
+from sapwood.base.errors import InputError
+from sapwood.base.table import Kind
+from sapwood.base.words import UNPRINTABLE
+from sapwood.expr.addresses import IPV4_PATTERN, IPV6_PATTERN
+from sapwood.expr.text import Place, other_cases
+
+
+class Dialect:
+    title = "DuckDB"
+    quote = '"'
+    double = "DOUBLE"
+    text = "VARCHAR"
+    naive = "TIMESTAMP"
+    character = "chr"
+    names_ignore_case = True
+    lowers_rightly = "İ\N{KELVIN SIGN}"  # of the two letters that fold into ASCII
+    finders: ClassVar[dict[Place, str]] = {
+        "anywhere": "contains({}, {})",
+        "start": "starts_with({}, {})",
+        "end": "ends_with({}, {})",
+    }
+
+    # Names and literals
+
+    def name(self, name: str) -> str:
+        refuse_nul(name)
+        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+
+    def string(self, text: str) -> str:
+        """Control characters go by their numbers, so that the SQL is safe to print."""
+        refuse_nul(text)
+        pieces = [
+            f"{self.character}({ord(piece)})" if at % 2 else "'" + piece.replace("'", "''") + "'"
+            for at, piece in enumerate(UNPRINTABLE.split(text))
+            if piece
+        ]
+        return f"({' || '.join(pieces)})" if len(pieces) > 1 else "".join(pieces) or "''"
+
+    def number(self, number: float) -> str:
+        if isinstance(number, int) and not 2**24 < abs(number) < 2**53:
+            return str(number)
+        if math.isinf(number):
+            return self.as_double(f"'{'-' * (number < 0)}Infinity'")
+        # An exponent makes the literal a double, so a float32 column is widened to meet it.
+        written = repr(number)
+        return written if "e" in written else f"{written}e0"
+
+    def let(self, name: str, value: str, body: str) -> str:
+        """The body, in which the name stands for the value."""
+        return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+    # Columns
+
+    def nested(self, path: Sequence[str], kind: Kind) -> str:  # noqa: ARG002
+        return self.name(path[0]) + "".join(f"[{self.string(key)}]" for key in path[1:])
+
+    def typed(self, value: str, kind: Kind, *, delimited: bool) -> str:  # noqa: ARG002
+        """A column's value, where the engine leaves its type open."""
+        return value
+
+    def from_text(self, text: str, kind: Kind) -> str:
+        types = {"text": None, "other": None, "time": self.naive, "boolean": "BOOLEAN"}
+        name = types.get(kind, self.double)
+        return f"CAST({text} AS {name})" if name else text
+
+    def as_text(self, value: str) -> str:
+        return f"CAST({value} AS {self.text})"
+
+    def seconds(self, duration: str) -> str:
+        return f"epoch({duration})"
+
+    def has_item(self, items: str, literals: Sequence[str]) -> str:
+        """Never NULL, unless the list is."""
+        return f"list_has_any({items}, [{', '.join(literals)}])"
+
+    # Numbers
+
+    def as_double(self, value: str) -> str:
+        return f"CAST({value} AS {self.double})"
+
+    def is_nan(self, value: str) -> str | None:
+        """NaN is greater than every number in these engines, but missing in a rule."""
+        return f"isnan({value})"
+
+    def floor(self, value: str) -> str:
+        """The whole number at or below a double, or NULL for NaN and infinity."""
+        return f"TRY_CAST(FLOOR({value}) AS BIGINT)"
+
+    # Times
+
+    def clock(self, value: str, if_instant: str) -> str:
+        """A time with no zone. Text and plain timestamps are taken as they are written."""
+        written = f"CAST({value} AS {self.naive})"
+        return f"CASE WHEN {self.is_instant(value)} THEN {if_instant} ELSE {written} END"
+
+    def is_instant(self, value: str) -> str:
+        return f"typeof({value}) = 'TIMESTAMP WITH TIME ZONE'"
+
+    def in_zone(self, instant: str, zone: str) -> str:
+        return f"CAST({instant} AS TIMESTAMPTZ) AT TIME ZONE {self.string(zone)}"
+
+    def sessionless(self, value: str) -> str:
+        """A time of no known zone. DuckDB loads an instant only where the file gave a zone."""
+        return f"make_timestamp(epoch_us({value}))"
+
+    def failure(self, message: str) -> str:
+        """In place of a time: stops the query."""
+        return f"error({self.string(message)})"
+
+    def timestamp(self, moment: datetime) -> str:
+        return f"{self.naive} '{moment}'"
+
+    def comparable(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
+        """A time, ready to be compared with `timestamp()`."""
+        return time
+
+    def hour(self, value: str) -> str:
+        return f"EXTRACT(HOUR FROM {value})"
+
+    def weekday(self, value: str) -> str:
+        return f"EXTRACT(ISODOW FROM {value})"
+
+    # Text
+
+    def trim(self, text: str, characters: str, side: str = "BOTH") -> str:
+        return f"TRIM({side} {self.string(characters)} FROM {text})"
+
+    def without(self, text: str, characters: str) -> str:
+        return f"translate({text}, {self.string(characters)}, '')"
+
+    def lower(self, text: str) -> str:
+        return f"lower({text})"
+
+    def has_text(self, text: str, place: Place, part: str) -> str:
+        """The part is folded. Engines differ on letters outside ASCII, so those are spelt out."""
+        cases = {a: b for a, b in other_cases(part).items() if a not in self.lowers_rightly}
+        if cases:
+            given, wanted = (self.string("".join(side)) for side in (cases, cases.values()))
+            text = f"translate({text}, {given}, {wanted})"
+        return self.finders[place].format(self.lower(text), self.string(part))
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_full_match({text}, {self.string(pattern)})"
+
+    def replace_all(self, text: str, pattern: str) -> str:
+        """Each match becomes its first group."""
+        group = self.string(r"\1")
+        return f"regexp_replace({text}, {self.string(pattern)}, {group}, 'g')"
+
+    def before(self, text: str, mark: str) -> str:
+        return f"split_part({text}, '{mark}', 1)"
+
+    # Addresses
+
+    def ipv4_in_hex(self, quad: str) -> str:
+        """`10.0.0.1` as `0a00:0001`, or NULL if it is no address."""
+        octets = [f"CAST(split_part({quad}, '.', {n}) AS INTEGER)" for n in (1, 2, 3, 4)]
+        return f"CASE WHEN {self.matches(quad, IPV4_PATTERN)} THEN {self.two_groups(octets)} END"
+
+    def two_groups(self, octets: Sequence[str]) -> str:
+        return f"printf('%02x%02x:%02x%02x', {', '.join(octets)})"
+
+    def is_grouped(self, text: str) -> str:
+        """Whether it is groups of hex digits, with at most one `::`."""
+        return self.matches(text, IPV6_PATTERN)
+
+    def padded_groups(self, groups: str) -> str:
+        """`a:b` as `000a000b`."""
+        return self.replace_all(f"replace(':' || {groups}, ':', ':0000')", ":0*([0-9a-f]{4})")
+
+
+def refuse_nul(text: str) -> None:
+    if "\0" in text:
+        raise InputError(f"SQL text cannot hold the NUL character in {text!r}.")
+
+
+def unicode_escapes(text: str) -> str:
+    return UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04X}", text)

@@ -1,0 +1,149 @@
+"""SQL that selects exactly the rows that `expr.evaluate` does."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
+from sapwood.base.words import exact
+from sapwood.export.dialects import Dialect
+from sapwood.export.sql_addresses import in_networks_sql
+from sapwood.export.sql_fields import clock_sql, field_sql
+from sapwood.expr.condition import Condition, lower
+from sapwood.expr.text import folded
+from sapwood.expr.tree import (
+    Arithmetic,
+    CharacterCount,
+    Compare,
+    Field,
+    HasItem,
+    HasText,
+    InNetwork,
+    IsMissing,
+    OneOf,
+    Predicate,
+    TimePart,
+    Value,
+    fields_in,
+    unknown,
+)
+
+
+@dataclass(frozen=True)
+class SqlWriter:
+    dialect: Dialect
+    as_loaded: bool = False  # the table is the raw input, so each column's source counts
+    in_any_session: bool = False  # whose time zone must then play no part
+
+    def all_of(self, conditions: Iterable[Condition]) -> str:
+        lowered = (lower(c if self.as_loaded else replace(c, sources=())) for c in conditions)
+        return " AND ".join(dict.fromkeys(sql for test in lowered for sql in self._tests(test)))
+
+    def _tests(self, test: Predicate) -> list[str]:
+        """Tests that must all be true. NULL counts as false, so none is negated as a whole."""
+        dialect, value, gaps = self.dialect, self._value(test.value), self._gap_tests(test)
+        match test:
+            case IsMissing(tested, negated):
+                if isinstance(tested, Field) and tested.column.kind == "time":
+                    value = dialect.comparable(value, as_written=True)
+                if not negated:
+                    return ["(" + " OR ".join([f"{value} IS NULL", *gaps]) + ")"]
+                sql = f"{value} IS NOT NULL"
+            case OneOf(_, choices, negated):
+                sql = f"{value} {'NOT ' * negated}IN ({', '.join(map(self._literal, choices))})"
+            case Compare(Field() as field, sign, datetime() as limit):
+                sql = self._time_bound(field, sign, limit)
+            case Compare(_, sign, limit):
+                sql = f"{value} {sign} {self._literal(limit)}"
+            case HasText(_, place, parts, negated):
+                found = [dialect.has_text(value, place, part) for part in folded(parts)]
+                sql = f"{'NOT ' * negated}({any_of(found)})" if negated or found[1:] else found[0]
+            case HasItem(_, choices, negated):
+                sql = dialect.has_item(value, list(map(self._literal, choices)))
+                sql = f"{value} IS NOT NULL AND NOT {sql}" if negated else sql
+            case InNetwork(_, networks, negated):
+                sql = in_networks_sql(value, networks, negated, dialect)
+            case _:
+                raise unknown(test, "SQL")
+        return [sql, *(f"NOT {gap}" for gap in gaps)]
+
+    def _value(self, node: Value) -> str:
+        dialect = self.dialect
+        match node:
+            case Field():
+                return field_sql(node, dialect)
+            case Arithmetic(sign, one, other):
+                # As doubles, whole numbers neither overflow nor divide without their remainder.
+                left, right = (dialect.as_double(self._value(side)) for side in (one, other))
+                return f"({left} {sign} {f'NULLIF({right}, 0)' if sign == '/' else right})"
+            case TimePart(part, field) if field.column.kind in TICKS_PER_SECOND:
+                return self._epoch_part(part, field)
+            case TimePart(part, field):
+                time = self._clock(field, field.column.zone)
+                return dialect.hour(time) if part == "hour" else dialect.weekday(time)
+            case CharacterCount(field, among):
+                text = self._value(field)
+                if among is None:
+                    return f"length({text})"
+                return f"(length({text}) - length({dialect.without(text, among)}))"
+        raise unknown(node, "SQL")
+
+    def _clock(self, field: Field, zone: str | None) -> str:
+        time = clock_sql(field, self.dialect, zone)
+        unplaced = not zone and not field.column.source.offsets
+        return self.dialect.sessionless(time) if unplaced and self.in_any_session else time
+
+    def _time_bound(self, field: Field, sign: str, limit: datetime) -> str:
+        zone = "UTC" if limit.tzinfo else field.column.zone
+        as_written = not limit.tzinfo or field.column.zone == "UTC"
+        time = self.dialect.comparable(self._clock(field, zone), as_written=as_written)
+        naive = limit.astimezone(UTC).replace(tzinfo=None) if limit.tzinfo else limit
+        return f"{time} {sign} {self.dialect.timestamp(naive)}"
+
+    def _epoch_part(self, part: str, field: Field) -> str:
+        ticks = (3600 if part == "hour" else 86_400) * TICKS_PER_SECOND[field.column.kind]
+        units = self.dialect.floor(f"{self.dialect.as_double(self._value(field))} / {ticks}")
+        # The second % mends the sign for times before 1970, a Thursday.
+        if part == "hour":
+            return f"((({units}) % 24 + 24) % 24)"
+        return f"((({units}) % 7 + 10) % 7 + 1)"
+
+    def _gap_tests(self, test: Predicate) -> list[str]:
+        """The ways, other than NULL, in which the tested value can be missing."""
+        fields, value = fields_in(test.value), self._value(test.value)
+        gaps = [
+            f"({self._value(field)} IN ({', '.join(literals)}))"
+            for field in dict.fromkeys(fields)
+            if (literals := self._code_literals(field.column))
+        ]
+        column = fields[0].column
+        if column.kind == "other":
+            return [*gaps, f"(CAST({value} AS {self.dialect.text}) IN ('NaN', 'nan', '-nan'))"]
+        match test:
+            case Compare(sign="<" | "<=") | OneOf(negated=False):
+                return gaps  # NaN fails these by itself
+        numeric = column.kind not in ("text", "boolean", "time", "list")
+        is_nan = self.dialect.is_nan(value) if numeric else None
+        return [*gaps, is_nan] if is_nan else gaps
+
+    def _code_literals(self, column: Column) -> list[str]:
+        if column.kind == "text":
+            return [self.dialect.string(exact(code)) for code in column.missing]
+        if column.kind in ("boolean", "time", "list"):
+            return []
+        return list(map(self.dialect.number, number_codes(column.missing)))
+
+    def _literal(self, value: object) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, int | float):
+            return self.dialect.number(value)
+        return self.dialect.string(str(value))
+
+
+def any_of(tests: Sequence[str], joint: str = " OR ") -> str:
+    """Long chains are halved, since engines limit how deep an expression can be."""
+    if len(tests) <= 100:
+        return joint.join(tests)
+    half = len(tests) // 2
+    return f"({any_of(tests[:half], joint)}){joint}({any_of(tests[half:], joint)})"

@@ -1,0 +1,38 @@
+"""SQL for a column's value as a table would hold it, given how its source wrote it."""
+
+from sapwood.base.errors import InputError
+from sapwood.export.dialects import Dialect
+from sapwood.expr.tree import Field
+
+_PADDING = " \N{NO-BREAK SPACE}\t\r\n"
+
+
+def field_sql(field: Field, dialect: Dialect) -> str:
+    kind, source = field.column.kind, field.column.source
+    if source.namesake and dialect.names_ignore_case:
+        raise InputError(
+            f"{dialect.title} cannot tell {field.name!r} from a column whose name differs only by "
+            "case. Rename one of them."
+        )
+    value = dialect.nested(source.path, kind) if source.path else dialect.name(field.name)
+    if source.duration:
+        return dialect.seconds(value)
+    # A time with a zone must stay in the type that it was loaded as.
+    if source.padded and not (field.column.zone or source.offsets):
+        trimmed = dialect.trim(dialect.as_text(value), _PADDING)
+        value = dialect.from_text(f"NULLIF({trimmed}, '')", kind)
+    return dialect.typed(value, kind, delimited=source.delimited and not source.padded)
+
+
+def clock_sql(field: Field, dialect: Dialect, zone: str | None) -> str:
+    """The time on the zone's clock, or else on the one that it was written in."""
+    value, offsets = field_sql(field, dialect), field.column.source.offsets
+    if zone:
+        return dialect.clock(value, dialect.in_zone(value, zone))
+    if len(offsets) == 1:
+        local = f"({dialect.in_zone(value, 'UTC')}) + INTERVAL '{offsets[0]}' MINUTE"
+        return dialect.clock(value, local)
+    if offsets:
+        cause = f"Load {field.name} as text: an instant has lost the offset that it was written in"
+        return dialect.clock(value, dialect.failure(cause))
+    return value
