@@ -14,6 +14,7 @@ class Source:
     respelled: bool = False  # in a form that engines do not read, such as 1.234,5 or 31/01/24
     offsets: tuple[int, ...] = ()  # the minutes east of UTC that its times were written with
     duration: bool = False  # a table holds it as seconds
+    ports: bool = False  # some addresses come with a port or in brackets
     namesake: bool = False  # another column's name differs only by case
 
 

@@ -1,62 +1,57 @@
 """Rules as Sigma detections."""
 
-import re
 import uuid
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
-from sapwood.base.errors import InputError
-from sapwood.base.table import TICKS_PER_SECOND, number_codes
-from sapwood.base.words import exact, percent, shorten
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.words import UNPRINTABLE, percent, shorten
 from sapwood.data.rule_set import PlainRuleSet
+from sapwood.export.backends import is_plain_name, sigma_doubt
+from sapwood.export.cautions import refuse_faults, warn
+from sapwood.export.sigma_searches import searches
 from sapwood.expr.condition import lower
 from sapwood.expr.rule import PlainRule
-from sapwood.expr.tree import (
-    Arithmetic,
-    Compare,
-    Field,
-    IsMissing,
-    OneOf,
-    Predicate,
-    TimePart,
-    Value,
-    fields_in,
-    unknown,
-)
+from sapwood.expr.tests import Membership
 
-_MODIFIERS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 _ID_SPACE = uuid.uuid5(uuid.NAMESPACE_OID, "sapwood")
 
-Search = dict[str, Any]
+MAY_CHANGE = NoteKind(
+    Severity.WARNING,
+    "Rule {number} ({condition}) may select other rows once converted: {cause}. "
+    "To find only rules that keep their meaning, search with {--target}.",
+)
+IGNORES_CASE = NoteKind(
+    Severity.WARNING,
+    "Rule {number} ({condition}) may select other rows: this export ignores case, "
+    "and {columns} has values that differ only by case.",
+)
+KUSTO_NAMES = NoteKind(
+    Severity.WARNING,
+    "Rule {numbers}: pySigma's Kusto backend would read {columns} as text, not as a field. "
+    "For Kusto, map such names with a pipeline.",
+)
 
 
 def to_sigma(saved: PlainRuleSet, logsource: dict[str, str] | None) -> str:
-    rules, refusals = saved.rules, []
-    for number, rule in enumerate(rules, 1):
-        for condition in rule.conditions:
-            try:
-                _searches(lower(condition))
-            except InputError as error:
-                refusals.append(f"rule {number} ({condition}): {error}")
-    if refusals:
-        raise InputError(f"Sigma cannot express {'; '.join(refusals)}.")
-    documents = [_document(rule, logsource or {"category": "application"}) for rule in rules]
-    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=1000)
+    conditions = [rule.conditions for rule in saved.rules]
+    refuse_faults(conditions, "sigma", lambda condition: searches(lower(condition)))
+    warn([*_doubts(saved), *case_notes(saved), *_name_notes(saved)])
+    return "---\n".join(_as_yaml(document(rule, logsource)) for rule in saved.rules)
 
 
-def _document(rule: PlainRule, logsource: dict[str, str]) -> dict[str, Any]:
-    searches: dict[str, Search | list[Search]] = {}
-    terms = []
+def document(
+    rule: PlainRule, logsource: dict[str, str] | None, *, by_exists: bool = False
+) -> dict[str, Any]:
+    named, terms = {}, []
     for number, condition in enumerate(rule.conditions, 1):
-        wanted, unwanted = _searches(lower(condition))
-        searches[f"selection_{number}"] = wanted
-        terms.append(f"selection_{number}")
-        if unwanted:
-            searches[f"filter_{number}"] = unwanted
-            terms.append(f"not filter_{number}")
+        found = searches(lower(condition), by_exists=by_exists)
+        for name, some in zip((f"selection_{number}", f"filter_{number}"), found, strict=True):
+            if some:
+                named[name] = some if some[1:] else some[0]
+                terms.append(name if some is found.wanted else f"not {name}")
     description = f"Rows where {rule}."
     if rule.stats:
         description += (
@@ -64,64 +59,50 @@ def _document(rule: PlainRule, logsource: dict[str, str]) -> dict[str, Any]:
         )
     return {
         "title": shorten(str(rule), 200),
-        "id": str(uuid.uuid5(_ID_SPACE, repr(searches))),
+        "id": str(uuid.uuid5(_ID_SPACE, repr(named))),
         "status": "experimental",
         "description": description,
-        "logsource": dict(logsource),
-        "detection": searches | {"condition": " and ".join(terms)},
+        "logsource": dict(logsource or {"category": "application"}),
+        "detection": named | {"condition": " and ".join(terms)},
         "level": "medium",
     }
 
 
-def _searches(test: Predicate) -> tuple[Search | list[Search], list[Search]]:
-    """What must match, and what must not. In a list, any one search is a match."""
-    key, field = _key(test.value), fields_in(test.value)[0]
-    name, codes = field.name, field.column.missing
-    gaps = [exact(code) for code in codes] if field.column.kind == "text" else number_codes(codes)
-    coded = [_equals(name, gaps)] if gaps else []
-    # A field can exist and be null, and a null must fail a negated test.
-    present, null = {f"{name}|exists": True}, {name: None}
-    match test:
-        case IsMissing(_, negated):
-            return (present, [null, *coded]) if negated else ([null, *coded], [])
-        case Compare(_, sign, limit):
-            return {f"{key}|{_MODIFIERS[sign]}": _number(limit)}, coded
-        case OneOf(_, choices, False):
-            return _equals(key, choices), coded
-        case OneOf(_, choices, True):
-            return present, [null, _equals(key, choices), *coded]
-    raise unknown(test, "it")
+def case_notes(saved: PlainRuleSet) -> Iterator[Note]:
+    for number, rule in enumerate(saved.rules, 1):
+        for condition in rule.conditions:
+            exact = condition.op in Membership.ops or condition.kind == "list"
+            name = condition.columns[0]
+            if exact and condition.term == "column" and name in saved.origin.cased:
+                yield IGNORES_CASE(name, number=number, condition=str(condition))
 
 
-def _key(node: Value) -> str:
-    match node:
-        case Field(name):
-            if not name or "|" in name:
-                raise InputError("a field name cannot be empty or hold '|'")
-            return name
-        case TimePart("hour", field):
-            if field.column.kind in TICKS_PER_SECOND:
-                raise InputError("it has no hour of a Unix time")
-            if field.column.zone not in (None, "UTC"):
-                raise InputError("it has no time zones")
-            return f"{_key(field)}|hour"
-        case TimePart(part):
-            raise InputError(f"it has no {part}")
-        case Arithmetic():
-            raise InputError("it has no product, ratio or difference of two fields")
-    raise unknown(node, "it")
+def _doubts(saved: PlainRuleSet) -> Iterator[Note]:
+    for number, rule in enumerate(saved.rules, 1):
+        for condition in rule.conditions:
+            if cause := sigma_doubt(lower(condition)):
+                yield MAY_CHANGE(
+                    number=number, condition=str(condition), cause=cause, target="sigma"
+                )
 
 
-def _number(value: object) -> object:
-    if isinstance(value, datetime):
-        raise InputError("it does not compare times")
-    if isinstance(value, int) and abs(value) > 2**53:
-        raise InputError("its numbers are not exact past 2^53")
-    return value
+def _name_notes(saved: PlainRuleSet) -> Iterator[Note]:
+    """One note for all the rules, since a log's names are mostly alike."""
+    names = [[name for name in rule.columns if not is_plain_name(name)] for rule in saved.rules]
+    if numbers := [str(number) for number, some in enumerate(names, 1) if some]:
+        distinct = dict.fromkeys(name for some in names for name in some)
+        yield KUSTO_NAMES(*distinct, numbers=", rule ".join(numbers))
 
 
-def _equals(field: str, values: Sequence[Any]) -> Search:
-    if not isinstance(values[0], str):
-        return {field: list(map(_number, values))}
-    # Sigma's strings ignore case unless told otherwise, and * and ? are wildcards.
-    return {f"{field}|cased": [re.sub(r"([\\*?])", r"\\\1", value) for value in values]}
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, _: object) -> bool:
+        return True
+
+    def analyze_scalar(self, scalar: str) -> Any:
+        # Unless escaped, U+0085 is a line break to YAML, and others act on a terminal.
+        self.allow_unicode = not UNPRINTABLE.search(scalar)
+        return super().analyze_scalar(scalar)
+
+
+def _as_yaml(content: dict[str, Any]) -> str:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, width=1000)

@@ -1,19 +1,30 @@
 """Where rules can be exported, and what each export says with its meaning kept."""
 
 from sapwood.base.errors import InputError, require_choice
+from sapwood.export.backends import BACKENDS, backend_fault, name_fault, sigma_doubt
 from sapwood.export.dialects import DIALECTS
-from sapwood.export.sigma import _searches
+from sapwood.export.sigma_searches import searches
 from sapwood.export.sql import rule_sql
 from sapwood.expr.condition import Condition, lower
 
-TARGETS = ("sigma", "splunk", "esql", "kusto", *DIALECTS)
+TARGETS = ("sigma", *BACKENDS, *DIALECTS)
 
 
 def expresses(target: str, condition: Condition) -> bool:
-    """Whether the export selects the rows that the condition does."""
+    """Whether the export selects the rows that the condition does.
+
+    >>> night = Condition("time", "<=", 3, term="hour")
+    >>> expresses("sqlite", night), expresses("splunk", night)
+    (True, False)
+    """
     require_choice("target", target, TARGETS)
+    test = lower(condition)
     try:
-        rule_sql([condition], target) if target in DIALECTS else _searches(lower(condition))
+        if target in DIALECTS:
+            return bool(rule_sql([condition], target, as_loaded=True))
+        searches(test)
     except InputError:
         return False
-    return target in DIALECTS or condition.term != "hour"
+    if target == "sigma":
+        return not sigma_doubt(test)
+    return not (backend_fault(target, test) or name_fault(target, condition.columns[0]))

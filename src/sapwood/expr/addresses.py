@@ -51,6 +51,11 @@ def parse_addresses(texts: pl.Series) -> pl.Series:
     return rows.join(parsed, on="text", how="left", maintain_order="left")["at"].alias(texts.name)
 
 
+def has_ports(texts: pl.Series) -> bool:
+    """Whether some address has a port or brackets, which other tools do not pass over."""
+    return bool(texts.str.contains(r"^ *(?:\[|[0-9.]+:[0-9]+ *$)").any())
+
+
 def in_networks(addresses: pl.Series, networks: Iterable[str]) -> pl.Series:
     """Whether each parsed address is in any of the networks."""
     tests = [pl.col("at").is_between(_wide(first), _wide(last)) for first, last in spans(networks)]
