@@ -36,20 +36,26 @@ def query(name, *conditions, **keywords):
     [
         (
             "splunk",
-            r'image="*\\cmd.exe" line IN ("*comsvcs*", "*lsass*") port IN (22, 3389) '
-            'NOT (NOT user=* OR user="root") src="10.0.0.0/8"',
+            (
+                r'image="*\\cmd.exe" line IN ("*comsvcs*", "*lsass*") port IN (22, 3389) '
+                'NOT (NOT user=* OR user="root") src="10.0.0.0/8"'
+            ),
         ),
         (
             "esql",
-            r'ends_with(to_lower(image), "\\cmd.exe") and (to_lower(line) like "*comsvcs*" or '
-            'to_lower(line) like "*lsass*") and (port in (22, 3389)) and '
-            'not (user is null or user=="root") and cidr_match(src, "10.0.0.0/8")',
+            (
+                r'ends_with(to_lower(image), "\\cmd.exe") and (to_lower(line) like "*comsvcs*" or '
+                'to_lower(line) like "*lsass*") and (port in (22, 3389)) and '
+                'not (user is null or user=="root") and cidr_match(src, "10.0.0.0/8")'
+            ),
         ),
         (
             "kusto",
-            r'image endswith "\\cmd.exe" and (line contains "comsvcs" or line contains "lsass") '
-            'and (port == 22 or port == 3389) and (not((isempty(user) or user =~ "root"))) and '
-            'ipv4_is_in_range(src, "10.0.0.0/8")',
+            (
+                r'image endswith "\\cmd.exe" and (line contains "comsvcs" or line contains "lsass") '
+                'and (port == 22 or port == 3389) and (not((isempty(user) or user =~ "root"))) and '
+                'ipv4_is_in_range(src, "10.0.0.0/8")'
+            ),
         ),
     ],
 )
