@@ -1,10 +1,12 @@
-"""The one exception that bad input raises, and the checks that many places need."""
+"""The exception and the warning that bad input raises, and the checks that many places need."""
 
+import inspect
+import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral
 
-from sapwood.base.words import listing
+from sapwood.base.words import listing, printable
 
 
 class InputError(ValueError):
@@ -39,3 +41,12 @@ def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
 
 class DataWarning(UserWarning):
     """How calls that return no notes say what the command says in notes."""
+
+
+def warn_caller(messages: Iterable[str]) -> None:
+    """Each warning points at the first line outside Sapwood, so that it shows once for each."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("sapwood."):
+        frame, level = frame.f_back, level + 1
+    for message in messages:
+        warnings.warn(printable(message), DataWarning, stacklevel=level)

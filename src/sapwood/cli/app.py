@@ -138,10 +138,37 @@ def apply(
 
 
 @app.command()
+@taking(LabelOptions, "ignore", "progress")
+def monitor(
+    rules: Rules,
+    file: File,
+    every: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="Count by period: 1h, 1d, 1w or 1mo.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column that says when a row happened.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the periods: .png, .svg or .pdf.")
+    ] = None,
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Compare each rule now with when it was found. Exits 1 on drift."""
+    from sapwood.cli.monitor import run_monitor
+
+    if run_monitor(rules, file, plot, flags | {"every": every, "time": time}, json=json):
+        raise typer.Exit(1)
+
+
+@app.command()
 def export(
     rules: Rules,
     to: Annotated[
-        str, typer.Option(metavar="TARGET", help="duckdb, sqlite, postgres, spark or sigma.")
+        str,
+        typer.Option(
+            metavar="TARGET", help="duckdb, sqlite, postgres, spark, sigma, splunk, esql or kusto."
+        ),
     ],
     table: Annotated[
         str | None,
@@ -152,11 +179,15 @@ def export(
     logsource: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="For Sigma, such as product=zeek.")
     ] = None,
+    pipeline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A pySigma pipeline, to map field names in a query."),
+    ] = None,
 ) -> None:
-    """Print the rules as SQL or as Sigma."""
+    """Print the rules as SQL, as Sigma, or as queries for a SIEM."""
     from sapwood.cli.export import export_rules
 
-    sys.stdout.write(export_rules(rules, to, table, logsource or []))
+    sys.stdout.write(export_rules(rules, to, table, logsource or [], pipeline))
 
 
 def _run() -> None:

@@ -12,7 +12,8 @@ from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
 from sapwood.export import rules_file
 from sapwood.export.rules_file import describe_rule
-from sapwood.tasks.new_data import measured, open_new
+from sapwood.tasks.new_data import measured
+from sapwood.tasks.new_rows import open_new
 from sapwood.tasks.request import Request
 from sapwood.views import wording
 from sapwood.views.progress import showing_progress

@@ -30,14 +30,17 @@ def chance_of_gap(one: Share, other: Share) -> float:
     >>> round(chance_of_gap(Share(10, 100), Share(25, 100)), 3)
     0.008
     """
+    return math.erfc(math.sqrt(deviance(one, other) / 2))
+
+
+def deviance(one: Share, other: Share) -> float:
     observed = np.array([[share.part, share.whole - share.part] for share in (one, other)])
     margins = np.outer(observed.sum(axis=1), observed.sum(axis=0))
     if not (margins > 0).all():
-        return 1.0
+        return 0.0
     expected = margins / observed.sum()
     corrected = observed + np.clip(expected - observed, -0.5, 0.5)
-    g = 2 * float(np.sum(corrected * np.log(corrected / expected)))
-    return math.erfc(math.sqrt(max(g, 0) / 2))
+    return max(2 * float(np.sum(corrected * np.log(corrected / expected))), 0.0)
 
 
 def burst_size(counts: Floats, among: Floats, share: float) -> float:

@@ -191,6 +191,8 @@ def _read_profile(entry: Any) -> Profile:
     check(entry, _PROFILE | _PROFILE_LISTS, required=("rows",))
     forms = check(entry.get("forms", {}), dict.fromkeys(FORMS, list))
     shares = entry.get("categories", {})
+    if min(each(entry, "sizes", NUMBER), default=1) <= 0 or entry["rows"] < 1:
+        raise InputError('"rows" and "sizes" must be above 0.')
     return Profile(
         entry["rows"],
         {name: Extent(*each(forms, name, NUMBER, 2)) for name in forms if forms[name]},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -11,15 +12,18 @@ from sapwood.base.notes import worded
 from sapwood.base.options import (
     FileOptions,
     LabelOptions,
+    Names,
     SearchOptions,
     resolve,
     with_options,
 )
 from sapwood.base.output import PathLike, refuse_overwrite, to_json, write_text
 from sapwood.data.rule_set import Origin, PlainRuleSet
-from sapwood.export import rules_file, sigma, sql
+from sapwood.export import rules_file, siem, sigma, sql
 from sapwood.expr.measures import MEASURES, HeldOut
+from sapwood.public.monitoring import Monitoring
 from sapwood.public.rule import Rule, public_rule
+from sapwood.tasks.monitoring import monitor
 from sapwood.tasks.new_data import apply_rules, measured, open_labelled, predict
 from sapwood.tasks.summarizing import rework
 from sapwood.views.notebook import rule_set_html, rule_set_text
@@ -75,6 +79,25 @@ class RuleSet(Sequence[Rule]):
         return public_rules(measured(open_labelled(self._plain, data, resolve(options, labels)))[0])
 
     @with_options
+    def monitor(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        every: str | timedelta | None = None,
+        time: str | None = None,
+        ignore: Names = None,
+        **options: Unpack[LabelOptions],
+    ) -> "Monitoring[RuleSet]":
+        """How often each rule fires and, with labels, how precise it is, then and now.
+
+        `every` is a period such as "1d", by the column `time` or else the likeliest. Rules that
+        are suggested for uncovered anomalies do not use the columns in `ignore`.
+        """
+        resolved = resolve({**options, "ignore": ignore}, labels)
+        return Monitoring(monitor(self._plain, data, resolved, every, time), public_rules)
+
+    @with_options
     def select(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
         """A few of these rules, each chosen for anomalies that those before it do not cover."""
         return public_rules(rework("select", self._plain, data, resolve(options, labels)))
@@ -98,6 +121,16 @@ class RuleSet(Sequence[Rule]):
     def to_sigma(self, logsource: dict[str, str] | None = None) -> str:
         """One Sigma rule for each rule, as YAML documents."""
         return sigma.to_sigma(self._plain, logsource)
+
+    def to_query(
+        self,
+        name: str,
+        pipeline: PathLike | None = None,
+        *,
+        logsource: dict[str, str] | None = None,
+    ) -> str:
+        """Queries for splunk, esql or kusto. `pipeline` is a pySigma file that maps field names."""
+        return siem.to_query(self._plain, name, Path(pipeline) if pipeline else None, logsource)
 
     def save(self, path: PathLike) -> None:
         """Write the rules file, which `sapwood.load` reads."""

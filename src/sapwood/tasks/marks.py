@@ -23,15 +23,18 @@ def marks_for(rules: Sequence[PlainRule], table: Table, taken: Sequence[str]) ->
     return pl.select(first.alias(first_name), every.alias(every_name))
 
 
-def marked_in_engine(rules: Sequence[PlainRule], rows: Any) -> Any:
-    """`rows` is a DuckDB relation or a Spark frame, and so is the result."""
+def marked_in_engine(rules: Sequence[PlainRule], rows: Any, *, as_loaded: bool = False) -> Any:
+    """`rows` is a DuckDB relation or a Spark frame, and so is the result.
+
+    They are `as_loaded` if they are the caller's own, which Sapwood has not flattened or typed.
+    """
     dialect = "spark" if is_spark(rows) else "duckdb"
     first, every = map(DIALECTS[dialect].name, _mark_names(rows.columns))
     numbers = [
-        f"CASE WHEN {rule_sql(rule.conditions, dialect)} THEN '{n}' END"
+        f"CASE WHEN {rule_sql(rule.conditions, dialect, as_loaded=as_loaded)} THEN '{n}' END"
         for n, rule in enumerate(rules, 1)
     ]
-    first_number = first_rule_sql([rule.conditions for rule in rules], dialect)
+    first_number = first_rule_sql([rule.conditions for rule in rules], dialect, as_loaded=as_loaded)
     columns = [
         "*",
         f"CAST({first_number} AS BIGINT) AS {first}",

@@ -1,0 +1,45 @@
+"""`sapwood monitor`."""
+
+from pathlib import Path
+from typing import Any
+
+from sapwood.base.errors import InputError, require_choice
+from sapwood.base.output import refuse_overwrite, replacing, require_writable
+from sapwood.cli.flags import as_options
+from sapwood.cli.printing import print_result
+from sapwood.export import rules_file
+from sapwood.tasks.monitoring import Comparison, monitor
+from sapwood.tasks.request import Request
+from sapwood.views.monitoring import all_notes, comparison_parts, describe_comparison
+from sapwood.views.monitoring_plot import draw_comparison
+from sapwood.views.progress import showing_progress
+
+
+def run_monitor(
+    path: Path, file: str, plot: Path | None, flags: dict[str, Any], *, json: bool
+) -> bool:
+    """Whether there is drift."""
+    every, time = flags.pop("every"), flags.pop("time")
+    rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
+    if plot:
+        if every is None:
+            raise InputError("--plot needs --every, such as --every 1d.")
+        require_choice("The ending of --plot", plot.suffix.lower(), (".png", ".svg", ".pdf"))
+        refuse_overwrite(plot, file, path)
+        require_writable(plot)
+    with showing_progress(request.run):
+        comparison = monitor(rules, file, request.options, every, time)
+        notes = all_notes(comparison)
+    document = describe_comparison(comparison) if json else None
+    print_result(document, comparison_parts(comparison), notes)
+    if plot:
+        _save_plot(comparison, plot)
+    return comparison.drifted
+
+
+def _save_plot(comparison: Comparison, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    draw_comparison(comparison, figure := Figure(layout="constrained"))
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)

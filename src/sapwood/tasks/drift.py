@@ -1,0 +1,78 @@
+"""Whether a share has drifted: by enough to matter, and by more than chance or bursts explain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.data.chance import Share, burst_size, chance_of_gap, deviance
+
+FALSE_ALARMS = 0.01  # the chance of any drift on unchanged data, shared among the tests
+_FACTOR = 1.5
+_LOSS = 0.1
+
+
+class Counts(NamedTuple):
+    """So many among so many, minute by minute. The last entry is for rows that have no time."""
+
+    part: Floats
+    whole: Floats
+
+    @property
+    def share(self) -> Share:
+        return Share(float(self.part.sum()), float(self.whole.sum()))
+
+    def since(self, start: int) -> "Counts":
+        """A start of 0 is the whole file, so it alone keeps the rows without a time."""
+        return Counts(*(np.r_[side[start:-1], 0] for side in self)) if start else self
+
+
+class Trial(NamedTuple):
+    """A share as it was, against the same share in new data."""
+
+    then: Share
+    counts: Counts
+    is_rate: bool  # a rate drifts either way; precision and recall only by falling
+    burst: float | None = None  # the size of its bursts then, if that is known
+
+    def matters(self, now: Share) -> bool:
+        low, high = sorted([self.then.value, now.value])
+        if self.is_rate:
+            return high >= _FACTOR * low
+        return now.value < (1 - _LOSS) * self.then.value
+
+    def chance(self, counts: Counts) -> float:
+        """Each side's evidence is counted in bursts, not in rows."""
+        now, then = counts.share, self.then
+        part, whole, share = counts.part[:-1], counts.whole[:-1], then.value
+        if not self.is_rate:  # it is the failures that come in bursts
+            part, share = whole - part, 1 - share
+        size = max(burst_size(part, whole, share), self.burst or 1)
+        # A smaller file has less room for bursts.
+        earlier = self.burst or max(1, size * min(1, then.whole / max(now.whole, 1)))
+        return chance_of_gap(then.in_bursts(earlier), now.in_bursts(size))
+
+
+class Change(NamedTuple):
+    then: Share
+    now: Share
+    start: int  # the place in the counts from which it holds
+    lasting: bool  # or else bursts can explain it
+
+
+def find_change(trial: Trial, starts: list[int], tests: int) -> Change | None:
+    """Try the counts from each start to the end. Of those that drift, take the sharpest break."""
+    whole, changes = trial.counts.share, []
+    for start in starts:
+        counts = trial.counts.since(start)
+        level = FALSE_ALARMS / 2 / tests / (len(starts) if start else 1)
+        if trial.matters(now := counts.share) and chance_of_gap(trial.then, now) < level:
+            lasting = trial.chance(counts) < level
+            if lasting or not start:  # some period or other nearly always has a burst
+                changes.append(Change(trial.then, now, start, lasting))
+
+    def sharpness(change: Change) -> tuple[bool, float]:
+        before = np.add(trial.then, whole) - change.now
+        return change.lasting, deviance(Share(*before), change.now)
+
+    return max(changes, key=sharpness, default=None)
