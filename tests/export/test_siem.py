@@ -52,9 +52,9 @@ def query(name, *conditions, **keywords):
         (
             "kusto",
             (
-                r'image endswith "\\cmd.exe" and (line contains "comsvcs" or line contains "lsass") '
-                'and (port == 22 or port == 3389) and (not((isempty(user) or user =~ "root"))) and '
-                'ipv4_is_in_range(src, "10.0.0.0/8")'
+                r'image endswith "\\cmd.exe" and (line contains "comsvcs" or line contains "lsass")'
+                ' and (port == 22 or port == 3389) and (not((isempty(user) or user =~ "root")))'
+                ' and ipv4_is_in_range(src, "10.0.0.0/8")'
             ),
         ),
     ],

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.export.cautions import refuse_faults, warn
-from sapwood.export.dialects import dialect_named
-from sapwood.export.sql_conditions import SqlWriter, any_of
+from sapwood.export.dialects import any_of, dialect_named
+from sapwood.export.sql_conditions import SqlWriter
 from sapwood.expr.condition import Condition
 from sapwood.expr.rule import PlainRule
 

@@ -1,12 +1,12 @@
 """SQL that selects exactly the rows that `expr.evaluate` does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
 from sapwood.base.words import exact
-from sapwood.export.dialects import Dialect
+from sapwood.export.dialects import Dialect, any_of
 from sapwood.export.sql_addresses import in_networks_sql
 from sapwood.export.sql_fields import clock_sql, field_sql
 from sapwood.expr.condition import Condition, lower
@@ -139,11 +139,3 @@ class SqlWriter:
         if isinstance(value, int | float):
             return self.dialect.number(value)
         return self.dialect.string(str(value))
-
-
-def any_of(tests: Sequence[str], joint: str = " OR ") -> str:
-    """Long chains are halved, since engines limit how deep an expression can be."""
-    if len(tests) <= 100:
-        return joint.join(tests)
-    half = len(tests) // 2
-    return f"({any_of(tests[:half], joint)}){joint}({any_of(tests[half:], joint)})"

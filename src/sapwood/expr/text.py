@@ -22,7 +22,9 @@ def fold_case(texts: pl.Series) -> pl.Series:
 
 
 def folded(texts: Iterable[str]) -> list[str]:
-    return fold_case(pl.Series(list(texts), dtype=pl.String)).unique(maintain_order=True).to_list()
+    """The distinct folded texts. ASCII is spared the cost of making a series."""
+    each = (text.lower() if text.isascii() else fold_case(pl.Series([text]))[0] for text in texts)
+    return list(dict.fromkeys(each))
 
 
 def other_cases(part: str) -> dict[str, str]:

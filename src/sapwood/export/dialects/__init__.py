@@ -4,9 +4,9 @@ from sapwood.base.errors import require_choice
 from sapwood.export.dialects.postgres import Postgres
 from sapwood.export.dialects.spark import Spark
 from sapwood.export.dialects.sqlite import Sqlite
-from sapwood.export.dialects.standard import Dialect
+from sapwood.export.dialects.standard import Dialect, any_of
 
-__all__ = ["DIALECTS", "Dialect", "dialect_named"]
+__all__ = ["DIALECTS", "Dialect", "any_of", "dialect_named"]
 
 DIALECTS = {"duckdb": Dialect(), "sqlite": Sqlite(), "postgres": Postgres(), "spark": Spark()}
 

@@ -20,6 +20,7 @@ class Sqlite(Dialect):
     double = "REAL"
     text = "TEXT"
     character = "char"
+    has_patterns = False
 
     def number(self, number: float) -> str:
         infinite = isinstance(number, float) and math.isinf(number)

@@ -20,6 +20,7 @@ class Dialect:
     naive = "TIMESTAMP"
     character = "chr"
     names_ignore_case = True
+    has_patterns = True
     lowers_rightly = "İ\N{KELVIN SIGN}"  # of the two letters that fold into ASCII
     finders: ClassVar[dict[Place, str]] = {
         "anywhere": "contains({}, {})",
@@ -174,6 +175,14 @@ class Dialect:
     def padded_groups(self, groups: str) -> str:
         """`a:b` as `000a000b`."""
         return self.replace_all(f"replace(':' || {groups}, ':', ':0000')", ":0*([0-9a-f]{4})")
+
+
+def any_of(tests: Sequence[str], joint: str = " OR ") -> str:
+    """Long chains are halved, since engines limit how deep an expression can be."""
+    if len(tests) <= 100:
+        return joint.join(tests)
+    half = len(tests) // 2
+    return f"({any_of(tests[:half], joint)}){joint}({any_of(tests[half:], joint)})"
 
 
 def refuse_nul(text: str) -> None:
