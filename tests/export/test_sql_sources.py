@@ -56,6 +56,7 @@ def load_sqlite(path, _=None):
 def load_postgres(path, request):
     """In the types that DuckDB finds."""
     run = load_duckdb(path, request)
+    run("SET TimeZone = 'UTC'")
     names = {"DOUBLE": "float8", "STRUCT": "jsonb"}
     types = {name: names.get(kind.split("(")[0], kind) for name, kind, *_ in run("DESCRIBE rows")}
     cells = (f"to_json({n})" if kind == "jsonb" else f'"{n}"::VARCHAR' for n, kind in types.items())
@@ -84,7 +85,8 @@ def dialect(request):
 
 def assert_same_rows(run, dialect, data, *tests):
     sets = list(rules_on(data, *tests))
-    rows = sorted(run(f"SELECT n, {', '.join(rules.to_sql(dialect) for rules in sets)} FROM rows"))
+    columns = ", ".join(rules.to_sql(dialect) for rules in sets)
+    rows = sorted(run(f"SELECT CAST(n AS INTEGER), {columns} FROM rows"))
     for rules, got in zip(sets, list(zip(*rows, strict=True))[1:], strict=True):
         expected = rules.predict(data)
         assert 0 < expected.sum() < len(expected)
