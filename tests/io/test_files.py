@@ -103,7 +103,8 @@ def test_workbooks_with_a_choice_of_sheet(tmp_path, name):
             data.write(row, column + 1, value)
     book.close() if is_new else book.save(str(path))
     assert read(path, sheet="Data")[0] == read(path, sheet=1)[0] == CELLS
-    assert "not 'Data'; see sheet=" in read(path)[1]
+    assert read(path, sheet="About")[0] == {"topic": ["payments"]}
+    assert "sheet 'Data', not 'About'; see sheet=" in read(path)[1]
     with pytest.raises(InputError, match="The sheets are 'About' and 'Data'"):
         read(path, sheet="Sales")
 

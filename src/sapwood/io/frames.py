@@ -149,6 +149,8 @@ def _from_pandas(column: Any) -> pl.Series:
             return to_series(column.dt.tz_localize(None))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return to_series(column.to_numpy())
+    if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.type is str:
+        return pl.Series("", column.array.__arrow_array__(), pl.String)
     if str(column.dtype) == "category":
         codes = pl.Series("", column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         return to_series(column.cat.categories.to_series()).gather(codes)

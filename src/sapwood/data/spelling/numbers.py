@@ -44,8 +44,8 @@ def plain_digits(bare: pl.Series, decimal: str) -> pl.Series:
     other, lakhs = (",", _LAKHS) if decimal == "." else (".", "")
     pattern = _GROUPED.format(group=f"(?:[{other}]|{_GROUPING})", lakhs=lakhs, mark=f"[{decimal}]")
     valid = bare.str.contains(rf"{pattern}|^(?i)[-+]?inf(inity)?$")
-    digits = bare.str.replace_all(f"[{other}]|{_GROUPING}", "").str.replace(",", ".", literal=True)
-    return digits.set(~valid.fill_null(False), None)
+    digits = bare.set(~valid.fill_null(False), None).str.replace_all(f"[{other}]|{_GROUPING}", "")
+    return digits.str.replace(",", ".", literal=True)
 
 
 def read_numbers(text: pl.Series, decimal: str, dtype: type[pl.DataType]) -> pl.Series:

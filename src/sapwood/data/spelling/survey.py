@@ -23,6 +23,7 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 MOSTLY = 0.9  # of a column's cells, for the rest to count as strays
 _EXAMPLES = 20
 _LONGEST_VALUE = 100  # bytes: a longer cell is words
+_LONG_CELLS_SEEN = 1000
 _OCTET, _PADDED_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)", r"(?:25[0-5]|2[0-4]\d|[01]\d\d)"
 _IPV4 = "|".join(rf"{octet}(?:\.{octet}){{3}}" for octet in (_OCTET, _PADDED_OCTET))
 _ADDRESS = rf"^(?:{_IPV4})(?:[:.]\d{{1,5}})?$"  # nothing takes IPv6 for a number or a time
@@ -70,14 +71,14 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     text = text.drop_nulls() if text.has_nulls() else text
     if not date_format and (plain := _plain_numbers(text)):
         return plain
-    counts = text.alias("cell").value_counts()
+    is_long = text.str.len_bytes() > _LONGEST_VALUE
+    counts = text.filter(~is_long).alias("cell").value_counts()
     is_gap = counts["cell"].is_in(GAPS_IN_NUMBERS)
     found = Survey(gaps=set(counts["cell"].filter(is_gap)))
     counts = counts.filter(~is_gap)
-    found.filled = int(counts["count"].sum())
-    short = counts.filter(pl.col("cell").str.len_bytes() <= _LONGEST_VALUE)
+    found.filled = int(counts["count"].sum() + is_long.sum())
     # One quick look spares a column of words all the tests below.
-    likely = short if date_format else short.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
+    likely = counts if date_format else counts.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
     cells, repeats = likely.get_columns()
     readable = {"address": cells.str.contains(_ADDRESS)}
     readable |= _numbers(cells, readable["address"], found)
@@ -85,6 +86,7 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     found.numerals = _examples(numerals)
     if len(numerals) < counts.height:
         found.words = _examples(counts["cell"].filter(~counts["cell"].is_in(numerals.implode())))
+    found.words |= _examples(text.filter(is_long).head(_LONG_CELLS_SEEN).unique())
     if date_format:
         readable[times.PATTERN] = times.read_pattern(cells, date_format).is_not_null()
     if found.words:
@@ -117,6 +119,7 @@ def _examples(cells: pl.Series) -> set[str]:
 
 
 def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str, pl.Series]:
+    cells = cells.set(~cells.str.contains(numbers.LOOKS_NUMERIC), None)
     readable, values, bare = {}, {}, numbers.bare_numbers(cells)
     for mark in ".,":
         digits = numbers.plain_digits(bare, mark)
@@ -143,9 +146,10 @@ def _times(cells: pl.Series, found: Survey) -> dict[str, pl.Series]:
     days = parts.day.unique()
     for form in times.date_formats():
         valid = days.filter(times.read_days(days, form).is_not_null())
-        readable[form] = parts.day.is_in(valid.implode())
-    swapped = parts.day.str.replace(r"^(\d\d?)/(\d\d?)/", "$2/$1/")
-    readable["swappable"] = swapped != parts.day
+        if len(valid):
+            readable[form] = parts.day.is_in(valid.implode())
+    swapped = days.str.replace(r"^(\d\d?)/(\d\d?)/", "$2/$1/")
+    readable["swappable"] = parts.day.is_in(days.filter(swapped != days).implode())
     readable[times.CLOCK_ONLY] = times.read_times_of_day(cells).is_not_null()
     readable["past midnight"] = parts.microseconds > 0
     readable["zoned"] = parts.zone.is_not_null()

@@ -34,6 +34,7 @@ _CLOCK = (
     r"\s*(?P<zone>z|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?|[a-z]{3,4})?(?: \(?[a-z]{3,4}\)?)?"
 )
 _STAMP = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,?\s+(?:(?:@|at|-)\s+)?|T|(?P<tight>[-:_.])){_CLOCK})?$"
+_FIXED_WIDTH = r"^[0-9]{4}-\d\d-\d\d[T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?Z?$"
 # Stamps whose parts run together or come in another order, and how _STAMP would have them.
 _RESPELLINGS = {
     r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
@@ -60,6 +61,8 @@ class Parts(NamedTuple):
 
 
 def split_stamps(text: pl.Series) -> Parts:
+    if text.str.contains(_FIXED_WIDTH).all():
+        return _sliced(text)
     if text.str.contains("|".join(_RESPELLINGS)).any():
         for written, usual in _RESPELLINGS.items():
             text = text.str.replace(written, usual)
@@ -69,10 +72,24 @@ def split_stamps(text: pl.Series) -> Parts:
     return Parts(day, _microseconds(groups), groups["zone"])
 
 
+def _sliced(text: pl.Series) -> Parts:
+    """A short cut for the commonest stamps, several times quicker than matching groups."""
+    cell = pl.first().str
+    groups = text.to_frame().select(
+        day=cell.head(10).str.replace_all("-", "/", literal=True),
+        hour=cell.slice(11, 2),
+        minute=cell.slice(14, 2),
+        second=cell.slice(17).str.strip_suffix("Z"),
+        half=pl.lit(None, pl.String),
+        zone=pl.when(cell.ends_with("Z")).then(pl.lit("Z")),
+    )
+    return Parts(groups["day"], _microseconds(groups), groups["zone"])
+
+
 def _microseconds(groups: pl.DataFrame) -> pl.Series:
     hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.head(1).str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    second = pl.col("second").str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     whole_minutes = (hour * 60 + pl.col("minute").cast(pl.Int64).fill_null(0)) * 60_000_000
     within = (second * 1e6).round().cast(pl.Int64).clip(upper_bound=59_999_999)
     return groups.select(whole_minutes + within).to_series()

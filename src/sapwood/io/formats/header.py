@@ -15,7 +15,7 @@ _MOST_UNIT_ROWS = 3
 _ENOUGH_ROWS = 2  # below a row, to tell that it is unlike them
 _NUMBER = re.compile(r"[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?[-)%$€£ ]*")
 _STAMP = re.compile(r"(\w{3},? )?\d+([-./:, ]\w+){2}.*|\d+:\d\d.*")  # or an address
-_GAP = re.compile(r"(?i)\W*|#?n\.?/?a\.?n?|null|none|-?inf(inity)?|#.*[!?]|\\N|<NA>")
+_GAP = re.compile(r"(?i)[-–—?.]*|[$€£] *-|#?n\.?/?a\.?n?|null|none|-?inf(inity)?|#.*[!?]|\\N|<NA>")
 
 SKIPPED_TITLES = NoteKind(
     Severity.INFO,

@@ -14,6 +14,7 @@ from sapwood.io.limits import MOST_WORKBOOK_BYTES, check_unpacked
 from sapwood.io.sheet import Sheet
 
 _DAY_ZERO = "1899-12-31 "  # Excel keeps a time of day as a moment of this day
+_COVER_ROWS = 10  # one column of no more rows is a cover sheet
 
 OTHER_SHEETS = NoteKind(Severity.INFO, "Read the sheet {title!r}, not {others}; see {--sheet}.")
 
@@ -24,10 +25,14 @@ def read_workbook(path: Path, wanted: str | int | None, skip_rows: int | None) -
     try:
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
+        seen = {}
         for title in _candidates(book.sheet_names, wanted):
             text = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            if text.height:
+            seen[title] = text
+            if text.width > 1 or text.height > _COVER_ROWS:
                 break
+        else:
+            title, text = max(seen.items(), key=lambda pair: pair[1].height)
         numbers = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name} is not a readable workbook, or is cut short.") from error
