@@ -150,6 +150,7 @@ def test_a_neighbour_settles_only_what_is_open_and_says_so(saved):
     assert read(path)[0] == {"a": [1.234], "b": [2.5], "c": [0.5]}
     cells, notes = read(path, ignore="b")
     assert (cells["a"], "1.234 is read as 1234, like" in notes) == ([1234], True)
+    assert read(saved("a,version\n1.234,1.200.100\n"))[0]["a"] == [1.234]
     cells, notes = read(saved("a,b\n03/04/2024,14/04/2024\n"))
     assert (cells["a"], "day first" in notes) == ([date(2024, 4, 3)], True)
     with pytest.raises(InputError, match="day first or month first"):

@@ -10,6 +10,11 @@ from databases import to_spark
 
 import sapwood
 from sapwood import InputError
+from sapwood.base.options import resolve
+from sapwood.engines.engine import SCORE
+from sapwood.engines.opening import open_outside
+from sapwood.engines.spark import SparkEngine
+from sapwood.tasks.request import Request
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +73,29 @@ def test_passes_do_not_grow_with_the_rules(spark, rows, explained):
 def test_scores_and_the_built_in_detector(rows, options):
     found = sapwood.explain(rows, id="flow_id", ignore=["kind", "alert"], **options)
     assert found.to_frame().count() == options["top"]
+
+
+def test_structs_intervals_and_lists(spark):
+    rows = spark.sql(
+        "SELECT named_struct('a.b', 1) AS s, INTERVAL '2' MINUTE AS took, array(80) ports, 7 n"
+    )
+    request = Request(resolve({"text": "n"}))
+    opened = open_outside(rows, request.options, request.reader)
+    found = opened.engine.select("`s.a.b`, took, ports, n")
+    assert found.rows() == [(1, 120, [80], "7")]
+    assert [c.kind for c in opened.typing.columns.values()] == ["number", "number", "list", "text"]
+
+
+def test_scoring_where_nothing_may_be_persisted(spark, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    def refuse(*_):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+
+    rows = spark.range(3)
+    monkeypatch.setattr(type(rows), "persist", refuse)
+    scored = SparkEngine(rows).scored(lambda batch: batch["id"].to_numpy() / 2)
+    assert scored.select(f"SUM({SCORE})").item() == 1.5
 
 
 def test_the_result_survives_a_killed_executor(spark, flows, tmp_path):

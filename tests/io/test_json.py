@@ -21,7 +21,8 @@ FORMS = {
     "trail.json.gz": gzip.compress(json.dumps({"Records": ROWS}).encode()),
     "trails.json": "\n".join(json.dumps({"Records": part}) for part in (ROWS[:1], [], ROWS[1:])),
     "search.json": json.dumps({"took": 3, "tags": ["a"], "hits": {"total": 3, "hits": ROWS}}),
-    "pandas.json": pd.DataFrame(ROWS).to_json(),
+    "lists.json": json.dumps(CELLS),
+    **{f"{o}.json": pd.DataFrame(ROWS).to_json(orient=o) for o in ("columns", "index", "split")},
 }
 
 

@@ -31,6 +31,7 @@ STRAYS = {
     "units and types": (HEADER + "[-],[K],[Hz]\ntext,float,int\n" + BODY, "2 rows of units"),
     "settings": ("Logger,GL840\nSerial,123\n" * 6 + "[Data]\n" + HEADER + BODY, "13 rows"),
     "full settings": (SETTINGS + "\n" + HEADER + UNITS + BODY, "6 rows above"),
+    "named settings": ("Model,X,Y\nOperator,Ann,Bo\n\n" + HEADER + BODY, "3 rows above"),
     "comments": ("# made by a, b, c and d\n# on Monday\n" + HEADER + BODY, "2 rows above"),
     "TOA5": ("TOA5,mast,CR1000,7,Std.32\n" + HEADER + UNITS + ",Avg,Avg\n" + BODY, "2 rows of u"),
     "header again": (HEADER + with_inside(HEADER), "1 row in which the header"),
@@ -66,6 +67,7 @@ def test_a_sheet_with_units_and_a_total(tmp_path):
         "west,broken,7\n" + BODY,
         "north,off,off\n" + BODY,
         BODY + "Total Wine,3,4\n",
+        BODY + "Max,3,4\n",
         with_inside("Total,1,2\n") + "Total,3,4\n",
         BODY + "west,9000,90000\n",
         with_inside("site,1,2\n"),
@@ -88,6 +90,7 @@ def test_a_header_repeated_in_another_order_is_refused(saved):
         "?,1,tcp\n2,3,udp\n4,5,tcp\n",
         "10.0.0.1,root\n10.0.0.2,ann\n10.0.0.3,bob\n",
         "2024-03-14 15:09,root\n2024-03-14 15:10,ann\n2024-03-14 15:11,bob\n",
+        "0,tcp,1,2\n0,udp,5,7\n0,tcp,1,2\n",
         "tcp,http\nudp,http\ntcp,dns\n",
     ],
 )
@@ -97,6 +100,7 @@ def test_no_header(saved, text):
 
 def test_dates_can_name_columns(saved):
     assert list(read(saved("site,2024-01-01\na,1\nb,2\n"))[0]) == ["site", "2024-01-01"]
+    assert list(read(saved("site,2019,2020\na,1,3\nb,2,4\n"))[0]) == ["site", "2019", "2020"]
 
 
 def test_ignore_takes_patterns():

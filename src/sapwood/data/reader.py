@@ -92,7 +92,7 @@ class Reader:
             require_fit(self.told, surveys.values())
         # A column of categories, or one that is set aside, says nothing of how amounts are written.
         witnesses = [s for name, s in surveys.items() if self._expected(name, sheet) != "category"]
-        shown = conventions_shown(witnesses)
+        shown = conventions_shown(witnesses, sheet.decimal)
         conventions = self.told.over(shown).over(self.remembered)
         by_others = Conventions(
             None if self.told.decimal else shown.decimal,
@@ -199,10 +199,10 @@ def _as_lists(name: str, values: pl.Series) -> pl.Series:
 
 
 def _check_cell_length(name: str, text: pl.Series) -> None:
-    if (text.str.len_bytes() > MOST_CELL_CHARACTERS).any():
-        lengths = text.str.len_chars()
-        if (lengths > MOST_CELL_CHARACTERS).any():
+    if text.estimated_size() > MOST_CELL_CHARACTERS:
+        rows = (text.str.len_bytes() > MOST_CELL_CHARACTERS).arg_true()  # far quicker to count
+        if len(over := rows.filter(text[rows].str.len_chars() > MOST_CELL_CHARACTERS)):
             raise InputError(
-                f"Row {lengths.arg_max()} of {name!r} is over the limit of "
+                f"Row {over[0]} of {name!r} is over the limit of "
                 f"{MOST_CELL_CHARACTERS:,} characters a cell."
             )

@@ -9,9 +9,12 @@ from sapwood.data.spelling.decide import Conventions
 from sapwood.data.spelling.survey import MOSTLY, Survey
 
 
-def conventions_shown(surveys: Collection[Survey]) -> Conventions:
+def conventions_shown(surveys: Collection[Survey], likely_decimal: str | None) -> Conventions:
     """What the unambiguous columns agree on."""
-    marks = _sole_readings((found for found in surveys if not found.holds_addresses), ".,")
+    amounts = [found for found in surveys if not found.holds_addresses]
+    marks = _sole_readings(amounts, ".,")
+    if likely_decimal == "." and not any(found.reads["has,"] for found in amounts):
+        marks -= {","}  # 1.200.100 may as well be a version
     formats = _sole_readings(surveys, times.EITHER_ORDER)
     return Conventions(*(seen.pop() if len(seen) == 1 else None for seen in (marks, formats)))
 

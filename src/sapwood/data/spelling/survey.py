@@ -3,6 +3,7 @@
 Surveys of batches add up to the survey of the whole, so a file of any size gets the same types.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -76,7 +77,7 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     is_gap = counts["cell"].is_in(GAPS_IN_NUMBERS)
     found = Survey(gaps=set(counts["cell"].filter(is_gap)))
     counts = counts.filter(~is_gap)
-    found.filled = int(counts["count"].sum() + is_long.sum())
+    found.filled = int(counts["count"].sum()) + int(is_long.sum())
     # One quick look spares a column of words all the tests below.
     likely = counts if date_format else counts.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
     cells, repeats = likely.get_columns()
@@ -101,15 +102,17 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
 def _plain_numbers(text: pl.Series) -> Survey | None:
     """A short cut for numbers as a computer writes them."""
     values, count = text.cast(pl.Float64, strict=False), len(text)
-    if values.has_nulls() or values.is_nan().any():
+    if values.has_nulls() or math.isnan(values.sum()):
         return None
     whole = text.cast(pl.Int64, strict=False)
     if not whole.has_nulls() and whole.cast(pl.String).equals(text):
         reads = Counter(dict.fromkeys((".", ",", "whole.", "whole,", "plain"), count))
-        reads["truth"] = int(whole.is_between(0, 1).sum())
+        reads["truth"] = count if {whole.min(), whole.max()} <= {0, 1} else 0
         return Survey(count, reads)
     if text.str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():  # so no point groups thousands
-        reads = Counter({".": count, "plain": count, "truth": int(text.is_in(list(TRUTHS)).sum())})
+        reads = Counter({".": count, "plain": count})
+        if {values.min(), values.max()} <= {0, 1}:
+            reads["truth"] = int(text.is_in(list(TRUTHS)).sum())
         return Survey(count, reads, numerals=_examples(text.unique()))
     return None
 
@@ -127,6 +130,7 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
         readable[mark] = values[mark].is_not_null()
         readable[f"whole{mark}"] = digits.cast(pl.Int64, strict=False).is_not_null()
     readable["only,"] = readable[","] & ~readable["."] & ~is_address
+    readable["has,"] = cells.str.contains(",", literal=True)
     readable["plain"] = cells.cast(pl.Float64, strict=False).is_not_null()
     readable["unsigned"] = cells.cast(pl.UInt64, strict=False).is_not_null()
     readable["digits"] = cells.str.contains(r"^\d+$")

@@ -21,7 +21,8 @@ _DELIMITERS = "\t;|,"  # a comma is the likeliest to be inside a value, so it lo
 _NO_DELIMITER = "\0"  # which no text has
 _LONG_LINE = 100_000
 _NAME = re.compile(r"(?!.*\d:\d\d)\S*( \S+){0,3}")  # a few words, and no time of day
-_MILLISECONDS = re.compile(r"\d:\d\d:\d\d,\d{3}\]? ")
+_TIMED_WORDS = re.compile(r"\d:\d\d:\d\d\S*( \S+){3}")
+_MILLISECONDS = re.compile(r"\d:\d\d:\d\d,\d{3}\]?\s")
 
 PLAIN_LINES = NoteKind(
     Severity.INFO,
@@ -69,12 +70,14 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[int, bool]:
 def _is_plain_log(lines: Sequence[str], delimiter: str, ending: str) -> bool:
     """Lines of words, in which a delimiter is only punctuation and which no header names."""
     lines = [line for line in lines if line.strip()]
-    if ending in (".csv", ".tsv") or not lines:
+    if not lines:
         return False
     rows = _split(lines, delimiter)
     width, regular = Counter(map(len, rows)).most_common(1)[0]
     first = next(row for row in rows if len(row) == width)
     is_named = all(_NAME.fullmatch(cell.strip()) for cell in first)
+    if ending in (".csv", ".tsv"):  # the name says table, so it takes a time of day to say not
+        return width == 1 and all(map(_TIMED_WORDS.search, lines))
     if width == 1:
         words = median(len(line.split()) for line in lines)
         is_named = is_named and first == rows[0] and len(first[0].split()) < max(2, words / 2)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from sapwood.base.errors import InputError
@@ -11,7 +12,9 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import counted, option, shorten
 
 PREVIEW_ROWS = 200
+_BODY_ROWS, _COLUMNS_SEEN = 40, 200
 _MOST_UNIT_ROWS = 3
+_MOST_SETTINGS = 20  # lines of a preamble that could pass for data
 _ENOUGH_ROWS = 2  # below a row, to tell that it is unlike them
 _NUMBER = re.compile(r"[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?[-)%$€£ ]*")
 _STAMP = re.compile(r"(\w{3},? )?\d+([-./:, ]\w+){2}.*|\d+:\d\d.*")  # or an address
@@ -77,13 +80,22 @@ def _reach(row: Sequence[str]) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
 
+def _counts_columns(row: Sequence[str]) -> bool:
+    """pandas names an array's columns 0, 1, 2, …, and a wide table's may be years."""
+    places = [at for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)]
+    if not places or not re.fullmatch(r"0|(19|20)\d\d", first := row[places[0]]):
+        return False
+    counting = all(row[at] == str(int(first) + at - places[0]) for at in places)
+    return counting and (len(places) > (2 if first == "0" else 1) or len(places) == _filled(row))
+
+
 class _Preview:
     """The first rows. Their later half is taken to be data, and the others are set against it."""
 
     def __init__(self, rows: Sequence[Sequence[str]], skipped: int) -> None:
         self.rows = [[cell.strip() for cell in row] for row in rows]
         self.written = [i for i, row in enumerate(self.rows) if any(row) and i >= skipped]
-        self._body = [self.rows[i] for i in self.written[len(self.written) // 2 :]][-40:]
+        self._body = [self.rows[i] for i in self.written[len(self.written) // 2 :]][-_BODY_ROWS:]
 
     @cached_property
     def _width(self) -> int:
@@ -98,7 +110,7 @@ class _Preview:
         """The columns of numbers or stamps, each with that shape."""
         found = {}
         columns = zip(*(row for row in self._body if len(row) == self._width), strict=True)
-        for at, cells in enumerate(columns):
+        for at, cells in enumerate(islice(columns, _COLUMNS_SEEN)):
             shapes = Counter(map(_shape, cells))
             for shape in ("number", "stamp"):
                 if shapes[shape] > 0.8 * (len(cells) - shapes["gap"]):
@@ -115,20 +127,26 @@ class _Preview:
 
     def past_preamble(self) -> int:
         """Titles fill few columns. A logger's settings may fill many, but are no table's head."""
-        first = next(i for i in self.written if self._fills_enough(self.rows[i]))
-        later = (i for i in self.written[:-1] if i > first and self._could_name_columns(i))
-        at = next(later, first)
-        if self.rows[at] == self.rows[first]:
-            return first
-        between = [self.rows[i] for i in self.written if first <= i < at]
-        set_off = self._figures and not any(self.rows[at - 1]) and any(self.rows[at + 1])
-        is_preamble = (
-            any(len(row) != self._width for row in between)
-            or _reach(self.rows[first]) < _reach(self.rows[at])
-            or len(self._over_figures(first)) > 1  # words and figures
-            or (set_off and not self._could_name_columns(first))
+        header = next(i for i in self.written if self._fills_enough(self.rows[i]))
+        data_rows = 0
+        for at in self.written[self.written.index(header) + 1 : -1]:
+            data_rows += [*self._over_figures(at)] == ["like"] and len(self.rows[at]) == self._width
+            if data_rows > min(_MOST_SETTINGS, len(self.written) // 3):
+                break
+            if self._could_name_columns(at) and self._is_preamble(header, at):
+                header = at
+        return header
+
+    def _is_preamble(self, start: int, end: int) -> bool:
+        """Whether these rows cannot be a header and its rows, with `end` as one more."""
+        rows = [self.rows[i] for i in self.written if start <= i < end]
+        is_set_off = not any(self.rows[end - 1]) and any(self.rows[end + 1])
+        return rows[0] != self.rows[end] and (
+            any(len(row) != self._width for row in rows)
+            or _reach(rows[0]) < _reach(self.rows[end])
+            or len(self._over_figures(start)) > 1  # words and figures
+            or (is_set_off and bool(self._figures) and len(rows) > 1)
         )
-        return at if is_preamble else first
 
     def _fills_enough(self, row: Sequence[str]) -> bool:
         # A lone name after a blank is the header of an index and one column; a title comes first.
@@ -147,10 +165,8 @@ class _Preview:
     def reads_as_data(self, at: int) -> bool:
         row = self.rows[at]
         below = [self.rows[i] for i in self.written if i > at and self.rows[i] != row]
-        numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
-        counting = numbers == [str(i) for i in range(len(numbers))]
-        if not below or (counting and (len(numbers) > 2 or len(numbers) == _filled(row))):
-            return False  # pandas names an array's columns 0, 1, 2, …
+        if not below or _counts_columns(row):
+            return False
         if over := self._over_figures(at):
             return not over["unlike"]
         return 2 * self._recurring(at, below) > _filled(row) > 1
@@ -164,7 +180,8 @@ class _Preview:
             rest = (self.rows[i] for i in following if i > at)
             below = [other for other in rest if other != row and other != self.rows[header]]
             words = sum(_shape(cell) != "gap" for cell in row)
-            unlike = over["unlike"] > 1 or over["unlike"] == words == 1
+            is_sparse = words == 1 or _filled(row) < self._usual_fill
+            unlike = over["unlike"] > 1 or (over["unlike"] and is_sparse)
             # "1" is the unit of a ratio.
             if not unlike or over["like"] > row.count("1") * (over["unlike"] > 2):
                 break

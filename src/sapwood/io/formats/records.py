@@ -103,7 +103,7 @@ def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list
     """An object is one row, unless it only wraps the rows."""
     if not is_whole_file and len(value) > 1:
         return [value]
-    if is_whole_file and (rows := _from_pandas(value)):
+    if is_whole_file and (rows := _from_columns(value)):
         return rows
     lists = {".".join(keys): held for keys, held in _leaves(value) if isinstance(held, list)}
     tables = [key for key, held in lists.items() if held and _are_objects(held)]
@@ -120,13 +120,23 @@ def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list
     return lists[tables[0]]
 
 
-def _from_pandas(value: dict[str, Any]) -> list[dict[str, Any]]:
-    """Unless told otherwise, `to_json` writes each column as an object keyed by row number."""
-    columns = list(value.values())
-    if not columns or not _are_objects(columns) or not all(map(str.isdecimal, columns[0])):
+def _from_columns(value: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of a table that was written by column, or in another of pandas' orientations."""
+    parts = list(value.values())
+    if parts and _are_objects(parts):
+        if all(map(str.isdecimal, value)):
+            return parts
+        rows = dict.fromkeys(row for column in parts for row in column)
+        numbered = all(map(str.isdecimal, rows))
+        return [{name: value[name].get(row) for name in value} for row in rows if numbered]
+    if len(parts) < 2 or not all(isinstance(part, list) and part for part in parts):
         return []
-    rows = dict.fromkeys(row for column in columns for row in column)
-    return [{name: column.get(row) for name, column in value.items()} for row in rows]
+    names, cells = value.get("columns", ()), value.get("data", ())
+    if cells and all(isinstance(row, list) and len(row) == len(names) for row in cells):
+        return [dict(zip(map(str, names), row, strict=True)) for row in cells]
+    if len(set(map(len, parts))) > 1 or any(map(_are_objects, parts)):
+        return []
+    return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
 
 
 def _are_objects(values: Iterable[Any]) -> bool:

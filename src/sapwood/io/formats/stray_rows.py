@@ -13,6 +13,9 @@ from sapwood.io.formats.header import is_figure
 
 _TOTAL = r"(?:grand |sub-?)?totals?|totale|totaal|totalt|summe|gesamt|celkem|итого|合計|合计"
 _SUMMARY = rf"{_TOTAL}|sum|average|avg|mean|median|min|max|count|std"
+_ONE_WORD = rf"(?i)({_SUMMARY})\W*"
+_AROUND = '\ufeff" '
+_COLUMNS_TRIED = 4  # all at once, before whole rows are looked at one by one
 _FOOT_ROWS = 8
 _FEWEST_ADDED = 4
 
@@ -54,21 +57,16 @@ def _repeats(body: pl.DataFrame, above: Sequence[Sequence[str]]) -> pl.Series:
     """Files that were joined bring their headers along, and their byte-order marks."""
     written = ([_plain(cell) for cell in row] for row in above if len(row) == body.width)
     heads = [row for row in written if any(cell and not is_figure(cell) for cell in row)]
-    at = next((i for i in range(body.width) if heads and all(row[i] for row in heads)), 0)
-    cells = [cell for row in heads for cell in row]
-    column = body.to_series(at).fill_null("")
-    short = column.str.len_bytes() <= 4 * max(map(len, cells), default=0) + 5
-    spellings = [cell for cell in column.filter(short).unique() if _plain(cell) in cells]
-    found = pl.repeat(False, body.height, eager=True)
-    suspects = column.is_in(spellings)
-    if not heads or not suspects.any():
-        return found
-    names, repeats = set(cells), []
-    numbered = body.with_row_index("row").filter(suspects)
-    for column_name in body.columns[:4]:  # thins out data that merely starts like the header
-        others = [cell for cell in numbered[column_name].unique() if _plain(cell) not in names]
-        numbered = numbered.filter(~pl.col(column_name).is_in(others, nulls_equal=True))
-    for position, *row in numbered.iter_rows():
+    if not heads:
+        return pl.repeat(False, body.height, eager=True)
+    suspects, repeats = body.with_row_index("row"), []
+    names = list({cell for row in heads for cell in row})
+    longest = max(len(name.encode()) for name in names) + len(_AROUND.encode()) + 1
+    for column in body.columns[:_COLUMNS_TRIED]:
+        cell = pl.col(column).fill_null("").str
+        suspects = suspects.filter(cell.len_bytes() <= longest)
+        suspects = suspects.filter(cell.strip_chars(_AROUND).str.to_lowercase().is_in(names))
+    for position, *row in suspects.iter_rows():
         plain = [_plain(cell) for cell in row]
         if plain in heads:
             repeats.append(position)
@@ -77,11 +75,11 @@ def _repeats(body: pl.DataFrame, above: Sequence[Sequence[str]]) -> pl.Series:
                 f"The header is repeated with its columns in another order: "
                 f"{shorten(', '.join(row))}. Put the joined files in a folder, and give that."
             )
-    return found.scatter(repeats, True)
+    return pl.repeat(False, body.height, eager=True).scatter(repeats, True)
 
 
 def _plain(cell: str | None) -> str:
-    return (cell or "").strip('\ufeff" ').lower()
+    return (cell or "").strip(_AROUND).lower()
 
 
 def _subtotals(body: pl.DataFrame) -> pl.Series:
@@ -90,7 +88,9 @@ def _subtotals(body: pl.DataFrame) -> pl.Series:
     gapped = [column for column in body if column.has_nulls()]
     totals = pl.repeat(False, body.height, eager=True)
     if gapped:
-        says = body.select(pl.coalesce(body.columns[:4]).str.contains(pattern)).to_series()
+        says = body.select(
+            pl.coalesce(body.columns[:_COLUMNS_TRIED]).str.contains(pattern)
+        ).to_series()
         says = says.fill_null(False)
         for column in gapped if 0 < says.sum() < body.height / 3 else ():
             totals |= says & column.is_null() & (column.filter(~says).null_count() == 0)
@@ -99,21 +99,32 @@ def _subtotals(body: pl.DataFrame) -> pl.Series:
 
 def _foot_rows(body: pl.DataFrame) -> int:
     """How many of the last rows sum the others up or remark on them."""
-    for count in range(min(_FOOT_ROWS, max(0, body.height - _FEWEST_ADDED))):
-        if not _is_foot(body.row(-count - 1), body[: -count - 1]):
-            return count
-    return min(_FOOT_ROWS, max(0, body.height - _FEWEST_ADDED))
+    most = min(_FOOT_ROWS, max(0, body.height - _FEWEST_ADDED))
+    return next((n for n in range(most) if not _is_foot(body.row(-n - 1), body[: -n - 1])), most)
 
 
 def _is_foot(row: Sequence[str | None], above: pl.DataFrame) -> bool:
     filled = {at: cell for at, cell in enumerate(row) if cell}
     at, first = next(iter(filled.items()))
-    if re.fullmatch(rf"(?i)({_SUMMARY})\W*", first):
-        return not (above.to_series(at) == first).any()
+    for place, cell in filled.items():
+        if _names_a_summary(cell, above.to_series(place), is_full=all(row)):
+            return True
     if len(filled) == 1 and len(row) > 2 and re.search(r"[^\W\d]{2}.* ", first):
         return any(not column.head(-_FOOT_ROWS).has_nulls() for column in above.drop(f"c{at}"))
     figures = [(cell, above.to_series(at)) for at, cell in filled.items() if is_figure(cell)]
     return bool(figures) and all(_is_sum(*pair) for pair in figures)
+
+
+def _names_a_summary(cell: str, column: pl.Series, *, is_full: bool) -> bool:
+    """Max may be a person and Total a firm, so the word alone is not enough."""
+    if not re.match(rf"(?i)({_SUMMARY})\b", cell):
+        return False
+    if all(is_figure(above or "") for above in column.head(_FEWEST_ADDED)):
+        return True
+    if not re.fullmatch(_ONE_WORD, cell) or (column == cell).any():
+        return False
+    follows_one = bool(re.fullmatch(_ONE_WORD, column[-1] or ""))
+    return not is_full or follows_one or bool(re.match(f"(?i){_TOTAL}", cell))
 
 
 def _is_sum(cell: str, column: pl.Series) -> bool:
