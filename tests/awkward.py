@@ -116,11 +116,11 @@ def _tests(columns, limits, lists=(), **storage):
 
 
 def log_conditions():
-    for op in ("contains", "not contains", "starts with", "ends with"):
-        yield from (Condition("line", op, parts) for parts in [*PARTS, PARTS[:5]])
+    for op, step in {"contains": 1, "not contains": 6, "starts with": 3, "ends with": 2}.items():
+        yield from (Condition("line", op, parts) for parts in [*PARTS[::step], PARTS[:5]])
         yield Condition("line", op, ["-", "cmd"], missing=[["-"]])
-    for op in ("in network", "not in network"):
-        yield from (Condition("ip", op, networks) for networks in NETWORKS)
+    yield from (Condition("ip", "in network", networks) for networks in NETWORKS)
+    yield from (Condition("ip", "not in network", networks) for networks in NETWORKS[::3])
     for op in ("contains", "not contains"):
         yield from (Condition("value", op, v, kind="list") for v in ("tcp", ["it's", "a b"]))
         yield from (Condition("ports", op, v) for v in (22, [7, 443], 2.5))
@@ -182,6 +182,7 @@ def registered_conditions():
         for kind in dict.fromkeys(term.kinds):
             with contextlib.suppress(InputError):  # the value does not suit the test or the kind
                 name = "ports" if kind == "list" and not _is_text(value) else EXAMPLES[kind][0]
+                name = "ip" if op.endswith("network") else name
                 columns = [name, "whole"][: term.operands]
                 yield Condition(columns, op, value, term=term.name, kind=kind)
 

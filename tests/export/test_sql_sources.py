@@ -16,6 +16,8 @@ from sapwood.base.options import resolve
 from sapwood.data.reader import Reader
 from sapwood.io.frames import open_sheet
 
+pytestmark = pytest.mark.filterwarnings("ignore:Times in .*(as written|several offsets)")
+
 MOMENTS = [datetime(2024, 3, 30) + timedelta(minutes=97 * step) for step in range(40)]
 
 
@@ -145,7 +147,6 @@ def test_a_json_file(dialect, request, saved):
     assert_same_rows(FROM_FILE[dialect](path, request), dialect, path, *tests)
 
 
-@pytest.mark.filterwarnings("ignore:Times in 't' have several offsets")
 def test_several_offsets_are_read_as_written_from_text(dialect, request, saved):
     path = saved(as_csv(t=stamps("+01:00", "+02:00")))
     run = LOADERS[dialect](pl.read_csv(path), request)

@@ -9,6 +9,8 @@ import pytest
 
 from sapwood import Condition, InputError, Rule
 
+pytestmark = pytest.mark.filterwarnings("ignore:.ip. holds no IP address")
+
 TABLE = awkward.table()
 
 

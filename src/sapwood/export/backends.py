@@ -76,7 +76,7 @@ def _in_every_backend(test: Predicate) -> str | None:
 def _splunk(test: Predicate) -> str | None:
     if isinstance(test.value, CharacterCount):
         return "the backend turns the wildcard ? into *"
-    return "a Splunk search takes an empty text for a missing one" if "" in _texts(test) else None
+    return "a Splunk search takes an empty text for a missing one" if _seeks_empty(test) else None
 
 
 def _esql(test: Predicate) -> str | None:
@@ -95,7 +95,7 @@ def _kusto(test: Predicate) -> str | None:
             return "the backend reads every address as IPv4"
         case OneOf(_, (bool(), *_)):
             return "the backend compares a boolean as text"
-    return "Kusto takes an empty text for a missing one" if "" in _texts(test) else None
+    return "Kusto takes an empty text for a missing one" if _seeks_empty(test) else None
 
 
 BACKENDS: dict[str, Callable[[Predicate], str | None]] = {
@@ -118,6 +118,10 @@ def _values(test: Predicate) -> tuple[object, ...]:
 
 def _texts(test: Predicate) -> list[str]:
     return [value for value in _values(test) if isinstance(value, str)]
+
+
+def _seeks_empty(test: Predicate) -> bool:
+    return isinstance(test, OneOf) and "" in test.choices
 
 
 def _has_wide_case(part: str) -> bool:

@@ -1,10 +1,9 @@
 """How an export says that it cannot keep a rule's meaning."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 
-from sapwood.base.errors import DataWarning, InputError
-from sapwood.base.notes import Note
+from sapwood.base.errors import InputError, warn_caller
+from sapwood.base.notes import Note, worded
 from sapwood.base.words import option
 from sapwood.expr.condition import Condition
 
@@ -28,5 +27,4 @@ def refuse_faults(
 
 
 def warn(notes: Iterable[Note]) -> None:
-    for note in notes:
-        warnings.warn(str(note), DataWarning, stacklevel=4)  # past the export and its method
+    warn_caller(worded(notes))

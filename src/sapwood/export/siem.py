@@ -94,8 +94,10 @@ def _converted(
     backend.convert_or_as_in = not (kusto and numbers)
     parsed = SigmaCollection.from_dicts([document(rule, logsource, by_exists=kusto)])
     with _explaining("pySigma could not convert it"):
-        (query,) = backend.convert(parsed)
+        converted = backend.convert(parsed)
     detections = parsed.rules[0].detection.detections.values()  # type: ignore[union-attr]
+    # A pipeline's finalizer makes one text of the list of queries.
+    query = converted if isinstance(converted, str) else "\n".join(map(str, converted))
     return query, [field for detection in detections for field in _fields(detection)]
 
 

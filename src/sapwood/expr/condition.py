@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,7 +12,7 @@ from sapwood.base.source import Source, as_source
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import printable
 from sapwood.expr.terms import TERMS, lower_term
-from sapwood.expr.tests import TESTS
+from sapwood.expr.tests import TESTS, Containment
 from sapwood.expr.tree import Predicate
 
 
@@ -52,6 +53,8 @@ class Condition:
         names, value, needed = as_names(columns), TESTS[op].checked(value), TERMS[term].operands
         if len(names) != needed:
             raise InputError(f"The term {term!r} takes {needed} of the columns; got {list(names)}.")
+        if op in Containment.ops and kind != "list" and "" in value:
+            raise InputError(f"{op!r} cannot take an empty text, which every text has.")
         vars(self).update(
             columns=names,
             op=op,
@@ -65,7 +68,7 @@ class Condition:
 
     def __str__(self) -> str:
         term = TERMS[self.term]
-        test = TESTS[self.op].text(term, self.value)
+        test = TESTS[self.op].text(term, shown_value(self))
         return printable(f"{term.text(self.columns)} {test}{unit_of(self)}")
 
     def __repr__(self) -> str:
@@ -77,6 +80,15 @@ def storage(condition: Condition) -> list[Column]:
         Column(condition.kind, codes, condition.zone, source)
         for codes, source in zip(condition.missing, condition.sources, strict=True)
     ]
+
+
+def shown_value(condition: Condition) -> Any:
+    """A midnight on the column's own clock is shown as just its date."""
+    if isinstance(condition.value, datetime) and condition.value.tzinfo and condition.zone:
+        local = condition.value.astimezone(ZoneInfo(condition.zone))
+        if local.time() == datetime.min.time():
+            return local.date()
+    return condition.value
 
 
 def unit_of(condition: Condition) -> str:

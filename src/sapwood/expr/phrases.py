@@ -1,12 +1,10 @@
 """How a rule's conditions read together: a lower and an upper bound on one term are one phrase."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from sapwood.base.words import exact, printable
-from sapwood.expr.condition import Condition, unit_of
+from sapwood.expr.condition import Condition, shown_value, unit_of
 from sapwood.expr.terms import TERMS
 
 _LOWER, _UPPER = {">": "<", ">=": "<="}, ("<", "<=")
@@ -47,9 +45,4 @@ def _range_text(low: Condition, high: Condition) -> str:
 
 
 def _limit(bound: Condition) -> str:
-    """A midnight on the column's own clock is just its date."""
-    if isinstance(bound.value, datetime) and bound.value.tzinfo and bound.zone:
-        local = bound.value.astimezone(ZoneInfo(bound.zone))
-        if local.time() == datetime.min.time():
-            return str(local.date())
-    return exact(bound.value) + unit_of(bound)
+    return exact(shown_value(bound)) + unit_of(bound)

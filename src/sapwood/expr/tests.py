@@ -131,7 +131,7 @@ class Containment(Test):
     def accepts(self, kind: Kind, value: Any) -> bool:
         if kind == "list":
             return self.op not in self.places
-        return kind == _kind_of(value[0]) == "text" and all(value)
+        return kind == _kind_of(value[0]) == "text"
 
     def text(self, term: Term, value: Any) -> str:  # noqa: ARG002
         return f"{self.op} {set_text(list(map(quoted, value)))}"
