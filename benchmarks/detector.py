@@ -1,4 +1,4 @@
-"""The built-in detector's ROC-AUC, beside a plain isolation forest on one-hot columns."""
+"""The built-in detector, beside a plain isolation forest on one-hot columns."""
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from sapwood.tasks.study import read_table
 def built_in_scores(frame):
     request = Request(resolve({}, None))
     table, *_ = read_table(frame, request, [])
-    features = assign_roles(table, request.options, {}).features
+    roles = assign_roles(table, request.options, {})
+    features = [*roles.features, *roles.patterns]
     return BuiltInDetector(table, features, request.run).scores(table, request.run)
 
 
 def plain_scores(frame):
-    coded = pd.get_dummies(frame.dropna(axis=1, how="all")).astype(float)
+    frame = frame.select_dtypes(exclude="datetime").dropna(axis=1, how="all")
+    coded = pd.get_dummies(frame).astype(float)
     coded = coded.fillna(coded.median())
     return -IsolationForest(random_state=0).fit(coded).score_samples(coded)
 
@@ -51,5 +53,60 @@ def results():
     yield "rank of the patient aged 455, of 3,772", *ranks, "top 1%", verdict(ranks[0] <= 38)
 
 
+def shops(seed):
+    """2,000 sales in 50 shops and 10 towns. The first 20 put their shop in the wrong town."""
+    random = np.random.default_rng(seed)
+    shop = random.integers(50, size=2000)
+    town = (shop + (np.arange(2000) < 20) * random.integers(1, 10, 2000)) % 10
+    names = {"shop": [f"shop {n}" for n in shop], "town": [f"town {n}" for n in town]}
+    return pd.DataFrame(random.standard_normal((2000, 3)), columns=list("abc")).assign(**names)
+
+
+def spikes_in_time(seed):
+    """2,000 hourly readings of three sensors. The first 20 have one of them 6 deviations out."""
+    random = np.random.default_rng(seed)
+    readings = random.standard_normal((2000, 3))
+    readings[np.arange(20), random.integers(3, size=20)] = random.choice([-6, 6], 20)
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.permutation(2000), "h")
+    return pd.DataFrame(readings, columns=list("abc")).assign(time=times)
+
+
+def wrong_protocols(seed):
+    """NSL-KDD's normal flows. The first 40 have another row's protocol, and not their own."""
+    flows, attacks = labelled("mixed/nslkdd_rare", ["attack", "attack_category"])
+    flows = flows[~attacks].sample(4000, random_state=seed).reset_index(drop=True)
+    flows.loc[:39, "protocol_type"] = np.where(flows.protocol_type[:40] == "tcp", "udp", "tcp")
+    return flows
+
+
+def planted():
+    cases = (
+        ("20 shops in the wrong town: in the top 30", shops, 20, 0.8),
+        ("the same, with no numbers", lambda seed: shops(seed)[["shop", "town"]], 20, 0.8),
+        ("20 spikes beside a time column: in the top 30", spikes_in_time, 20, 0.8),
+        ("40 flows with the wrong protocol: in the top 60", wrong_protocols, 40, None),
+    )
+    for name, table, odd, least in cases:
+        found = [
+            [
+                np.sum(np.argsort(score(frame), kind="stable")[-odd * 3 // 2 :] < odd) / odd
+                for score in (built_in_scores, plain_scores)
+            ]
+            for frame in map(table, range(3))
+        ]
+        ours, theirs = np.mean(found, axis=0)
+        target = (f"≥ {least:.0%}", verdict(ours >= least)) if least else ("", "")
+        yield name, f"{ours:.0%}", f"{theirs:.0%}", *target
+
+
+def logs():
+    for name in ("bgl", "sysmon_processes", "dga_domains"):
+        frame, labels = labelled(f"logs/{name}")
+        frame = frame.drop(columns=["part", "campaign"], errors="ignore")
+        yield f"{name}: ROC-AUC", *(f"{auc:.3f}" for auc in aucs(frame, labels)), "", ""
+
+
 if __name__ == "__main__":
-    print_table(["case", "built-in", "plain forest", "target", ""], results())
+    print_table(
+        ["case", "built-in", "plain forest", "target", ""], [*results(), *planted(), *logs()]
+    )

@@ -64,11 +64,11 @@ def test_the_public_surface():
         "Condition": "columns kind missing op term value zone",
         "Explainer": "notes why",
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
-        "to_html why",
+        "to_html why importance plot_importance",
         "Forest": "aggregate why",
         "HeldOut": "anomalies precision recall",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
-        "other_anomalies plot rule strong",
+        "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
         "Rule": "alternatives columns conditions matches plot stats to_sql",
         "RuleSet": "apply count filter held_out index measure notes plot predict rank refine save "
         "select to_sigma to_sql with_alternatives",

@@ -8,11 +8,12 @@ from pyod.models.knn import KNN
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import OneClassSVM
-from tables import numbers
+from tables import noted, numbers
 
 import sapwood
 from sapwood import InputError
@@ -95,3 +96,25 @@ def test_a_pipeline_can_pick_columns_by_name(flows, flows_path):
 def test_a_detector_that_cannot_be_used(flows, detector, cause):
     with pytest.raises(InputError, match=cause):
         sapwood.explain(flows, detector=detector)
+
+
+@pytest.mark.parametrize("method", ["decision_function", "score_samples", "predict", "fit_predict"])
+def test_a_known_models_method_is_read_the_right_way_up(method):
+    forest = make_pipeline(StandardScaler(), IsolationForest(n_estimators=30, random_state=0)).fit(
+        ROWS
+    )
+    assert flagged(ROWS, detector=getattr(forest, method), top=3) == [0, 1, 2]
+
+
+def test_scores_that_flag_the_most_ordinary_rows_get_a_warning():
+    middling = -np.abs(ROWS).sum(axis=1)
+    assert noted(sapwood.explain(ROWS, scores=middling, top=15), "wrong way up, add low=")
+    assert not noted(sapwood.explain(ROWS, scores=middling, top=15, low=True), "wrong way up")
+
+
+def test_a_classifier_takes_top_and_threshold_on_its_probability():
+    model = LogisticRegression().fit(ROWS, np.where(ROWS[:, 0] > 1.2, "fraud", "fine"))
+    risk = model.predict_proba(ROWS)[:, 1]
+    assert flagged(ROWS, detector=model) == np.flatnonzero(risk > 0.5).tolist()
+    assert flagged(ROWS, detector=model, threshold=0.9) == np.flatnonzero(risk >= 0.9).tolist()
+    assert flagged(ROWS, detector=model.predict_proba, top=5) == sorted(np.argsort(-risk)[:5])

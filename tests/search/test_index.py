@@ -4,10 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import SEEDS
 
-from sapwood.base.running import Run
-from sapwood.search.kernels.index import ALL, build_index, count_in, count_rows
 from sapwood.search.kernels.jit import to_bits, to_bools
-from sapwood.search.reasons.distance import nearest_cut_off
+from sapwood.search.reasons.normal import NormalRows
 
 ROWS = st.sampled_from([1, 63, 64, 65, 500, 40_000])
 
@@ -24,33 +22,37 @@ def values_and_boxes(seed, rows):
         return (feature, high, high) if np.isnan(high) else (feature, low, high)
 
     features = [random.permutation(4)[: random.integers(1, 4)] for _ in range(12)]
-    return values, [np.array([side(feature) for feature in used]) for used in features]
+    members = (random.random(rows) < 0.9) | (np.arange(rows) == 0)
+    return values, members, [[side(feature) for feature in used.tolist()] for used in features]
 
 
 @given(SEEDS, ROWS)
 def test_counts_equal_a_plain_scan(seed, rows):
-    values, boxes = values_and_boxes(seed, rows)
-    index, inside = build_index(values, Run()), [naive.in_box(values, box) for box in boxes]
+    values, members, boxes = values_and_boxes(seed, rows)
+    index = NormalRows(list(values), members)
+    inside = [np.flatnonzero(naive.in_box(values, box) & members) for box in boxes]
     starts = np.cumsum([0, *map(len, boxes)])
-    assert count_rows(index, np.vstack(boxes), starts).tolist() == [r.sum() for r in inside]
+    assert index.count_many(np.vstack(boxes), starts).tolist() == list(map(len, inside))
     for box, expected in zip(boxes, inside, strict=True):
-        assert count_in(index, box, ALL) == expected.sum()
-        assert count_in(index, box, 128) == expected[:128].sum()
+        assert index.count(box) == len(expected)
+        assert np.array_equal(index.rows(box), expected)
 
 
 @given(SEEDS, ROWS)
 def test_the_nearest_value_cut_off_equals_a_plain_scan(seed, rows):
-    values, boxes = values_and_boxes(seed, rows)
-    index = build_index(values, Run())
+    values, members, boxes = values_and_boxes(seed, rows)
+    index = NormalRows(list(values), members)
     for box in boxes:
         side = seed % len(box)
         feature, low, high = box[side]
         if np.isnan(low):
             continue
-        others = values[int(feature), naive.in_box(values, np.delete(box, side, axis=0))]
+        others = values[feature, naive.in_box(values, np.delete(box, side, axis=0)) & members]
         below, above = others[others < low], others[others > high]
-        found = [nearest_cut_off(index, box, side, keeps_above) for keeps_above in (True, False)]
-        np.testing.assert_equal(found, [max(below, default=np.nan), min(above, default=np.nan)])
+        found = [index.nearest_cut_off(box, side, below=end) for end in (True, False)]
+        np.testing.assert_array_equal(
+            found, [max(below, default=np.nan), min(above, default=np.nan)]
+        )
 
 
 @given(st.lists(st.booleans(), max_size=200))

@@ -33,5 +33,6 @@ def run_why(file: str, rows: Sequence[str], flags: dict[str, Any], *, json: bool
         ]
         identity = {"id": findings.anomalies.id_of(position)} if request.options["id"] else {}
         entries.append({"row": position, **identity, "flagged": flagged, **describe_reason(reason)})
-    document = sizes(findings.study.population.totals, findings.study.notes) | {"reasons": entries}
-    print_result(document if json else None, parts[1:], findings.study.notes)
+    notes = [*findings.study.notes, *findings.reasons.notes]
+    document = sizes(findings.study.population.totals, notes) | {"reasons": entries}
+    print_result(document if json else None, parts[1:], notes)

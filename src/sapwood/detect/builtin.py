@@ -1,24 +1,32 @@
-"""The built-in detector: an isolation forest on the numbers, with a say for categories.
+"""The built-in detector: an isolation forest on the numbers, with a say for the other columns.
 
 A forest picks its columns at random, so it overlooks a row that is extreme in just one, and
-one-hot columns would drown the numbers. Lone values and rare categories are scored beside it.
+one-hot columns would drown the numbers. So lone values, rare categories, rare words and
+contradictions are scored beside it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
-from sapwood.data.features import Feature, encode, fit_encodings, spreads
+from sapwood.data.features import Feature, encode, fit_encodings
+from sapwood.detect.contradictions import Contradictions
+from sapwood.detect.tails import LONE, Tails
+from sapwood.detect.vocabulary import Vocabulary
 
 NAME = "the built-in detector"
 
 _FITTED_ROWS = 100_000
-_CATEGORY_WEIGHT = 0.2  # beside the forest's 1, both in standard deviations
+_WEIGHTS = np.array([1, 0.2, 1])  # of the forest, categories and words, in standard deviations
+_LEAST_SPREADS = np.array([1e-12, 0.5, 0.5])  # or the luck of even categories would be magnified
+_SURPRISE = 4.0  # the weight of a contradiction and of a spike
+_LEAST_SURPRISES = np.log([2, 1000])  # of each of those, to count at all
+_MOST_SURPRISING = 0.03  # of the rows
 _RARE = 0.0005  # of the rows
-_LONE = 2.0  # times the distance from the median to the edge of the bulk, beyond that edge
 _LIFTED_TO = 0.998  # the quantile of scores above which lone values are put
 _BATCH_CELLS = 1_000_000
 
@@ -27,94 +35,91 @@ class BuiltInDetector:
     """Fitted on a sample. Each row's score then depends on that row alone."""
 
     def __init__(self, table: Table, features: Sequence[Feature], run: Run) -> None:
+        """`features` includes the patterns."""
         from sklearn.ensemble import IsolationForest
 
+        self.columns = list(dict.fromkeys(feature.names[0] for feature in features))
+        table = table.select(self.columns)
         if table.height > _FITTED_ROWS:
-            table = table.take(
-                np.sort(run.random(8).choice(table.height, _FITTED_ROWS, replace=False))
-            )
-        self._numbers = fit_encodings([f for f in features if not f.categorical], table)
-        self._categories = fit_encodings([f for f in features if f.categorical], table)
+            drawn = run.random(8).choice(table.height, _FITTED_ROWS, replace=False)
+            table = table.take(np.sort(drawn))
+        # No hour is at the edge of the day, so the parts of a time count as categories.
+        plain = [f for f in features if not f.op]
+        self._encodings = fit_encodings(
+            [replace(f, categorical=True) if f.term == "hour" else f for f in plain], table
+        )
+        self._listed = np.array([e.feature.categorical for e in self._encodings], dtype=bool)
+        self._vocabularies = [
+            Vocabulary(f, table.cells[f.names[0]])
+            for f in features
+            if f.op == "contains" and replace(f, op="", categorical=True) not in plain
+        ]
         self._rare = max(1, int(_RARE * table.height))
 
-        numbers = encode(self._numbers, table)
-        self._marks = (
-            np.array([_marks(values, self._rare + 1) for values in numbers])
-            .reshape(-1, 5)
-            .T[:, :, None]
-        )
-        self._spread = spreads(numbers)[:, None]
-        self._forest = (
-            IsolationForest(random_state=run.seed).fit(self._scaled(numbers))
-            if self._numbers
-            else None
-        )
-
+        values = encode(self._encodings, table)
+        numbers = values[~self._listed]
+        self._tails = Tails(numbers, self._rare)
+        self._forest = None
+        if len(numbers):
+            self._forest = IsolationForest(random_state=run.seed).fit(self._tails.scaled(numbers))
+        sizes = [e.size + 2 for e in self._encodings if e.feature.categorical]
         self._counts = [
-            np.bincount(_slots(codes), minlength=encoding.size + 2)
-            for codes, encoding in zip(
-                encode(self._categories, table), self._categories, strict=True
-            )
+            np.bincount(_slots(codes), minlength=size)
+            for codes, size in zip(values[self._listed], sizes, strict=True)
         ]
-        parts = self._parts(table)[:2]
-        self._weights = (
-            np.array([1, _CATEGORY_WEIGHT])
-            / np.maximum(parts.std(axis=1), 1e-12)
-            * (np.ptp(parts, axis=1) > 0)
+        shuffled = values[:, run.random(9).permutation(table.height)]
+        self._contradictions = Contradictions(shuffled, self._listed)
+
+        parts, surprises, _ = self._parts(table)
+        spread = np.maximum(parts.std(axis=1), _LEAST_SPREADS)
+        self._weights = _WEIGHTS / spread * (np.ptp(parts, axis=1) > 0)
+        self._tolerated = np.maximum(
+            _LEAST_SURPRISES, np.quantile(surprises, 1 - _MOST_SURPRISING, axis=1)
         )
-        self._lifted_to = np.quantile(self._weights @ parts, _LIFTED_TO)
+        self._lifted_to = np.quantile(self._usual(parts, surprises), _LIFTED_TO)
 
     def scores(self, table: Table, run: Run) -> Floats:
         """Higher is odder."""
 
         def score(part: slice) -> Floats:
-            forest, rarity, loneness = self._parts(table.take(part))
-            usual = self._weights[0] * forest + self._weights[1] * rarity
-            lifted = np.maximum(usual, self._lifted_to) + np.log(np.maximum(loneness, _LONE)) / 4
-            scores: Floats = np.where(loneness >= _LONE, lifted, usual)
+            parts, surprises, loneness = self._parts(table.take(part))
+            usual = self._usual(parts, surprises)
+            lifted = np.maximum(usual, self._lifted_to) + np.log(np.maximum(loneness, LONE)) / 4
+            scores: Floats = np.where(loneness >= LONE, lifted, usual)
             return scores
 
-        step = max(256, _BATCH_CELLS // (len(self._numbers) + len(self._categories)))
+        step = max(256, _BATCH_CELLS // (1 + len(self._encodings) + 10 * len(self._vocabularies)))
         return np.concatenate(run.map("Scoring rows", score, chunks(table.height, step)))
 
-    def _parts(self, table: Table) -> Floats:
-        """Each row's forest score, the rarity of its categories, and its loneliest value."""
-        parts = np.zeros((3, table.height))
+    def _usual(self, parts: Floats, surprises: Floats) -> Floats:
+        beyond = np.log1p(np.maximum(surprises - self._tolerated[:, None], 0))
+        return np.asarray(
+            (self._weights[:, None] * parts).sum(axis=0) + _SURPRISE * beyond.sum(axis=0)
+        )
+
+    def _parts(self, table: Table) -> tuple[Floats, Floats, Floats]:
+        """Each row's weighted parts, its worst contradiction and spike, and its loneliest value."""
+        parts, values = np.zeros((3, table.height)), encode(self._encodings, table)
+        numbers = values[~self._listed]
+        loneness = self._tails.loneness(numbers)
         if self._forest is not None:
-            numbers = encode(self._numbers, table)
-            parts[0] = -self._forest.score_samples(self._scaled(numbers))
-            parts[2] = self._loneness(numbers).max(axis=0)
-        for codes, counts in zip(encode(self._categories, table), self._counts, strict=True):
+            parts[0] = -self._forest.score_samples(self._tails.scaled(numbers))
+        for codes, counts in zip(values[self._listed], self._counts, strict=True):
             seen = counts[_slots(codes)]
             parts[1] -= np.log((seen + 1) / (counts.sum() + 1))
             # Where many categories are rare, a rare one is nothing to remark on.
             if counts[counts <= self._rare].sum() <= 2 * self._rare and counts.sum() >= 50:
-                parts[2] = np.maximum(parts[2], _LONE * (seen <= self._rare))
-        return parts
-
-    def _scaled(self, numbers: Floats) -> Floats:
-        """The forest works in float32, takes no gaps, and overlooks differences below 1e-7."""
-        least, _, median, _, most = self._marks
-        scaled: Floats = (np.clip(numbers, least, most) - median) / self._spread
-        return np.nan_to_num(scaled).T
-
-    def _loneness(self, numbers: Floats) -> Floats:
-        _, low, median, high, _ = self._marks
-        with np.errstate(all="ignore"):
-            beyond = np.maximum(numbers - high, low - numbers)
-            reach = np.maximum(high - median, median - low)
-            # Beside a constant bulk, any other value is like a rare category.
-            loneness: Floats = np.where(reach > 0, beyond / reach, _LONE * (beyond > 0))
-        return np.nan_to_num(loneness).clip(max=1e6)
-
-
-def _marks(values: Floats, outer: int) -> Floats:
-    """The least finite value, the bulk's low edge, the median, its high edge, and the greatest."""
-    ordered = np.sort(values[np.isfinite(values)])
-    if not len(ordered):
-        return np.zeros(5)
-    outer = min(outer, (len(ordered) - 1) // 10)
-    return ordered[[0, outer, len(ordered) // 2, -1 - outer, -1]]
+                loneness = np.maximum(loneness, LONE * (seen <= self._rare))
+        for vocabulary in self._vocabularies:
+            rows, _, having = vocabulary.look_up(table.cells[vocabulary.pattern.names[0]])
+            rarest = np.zeros(table.height)
+            np.maximum.at(rarest, rows, np.log(vocabulary.rows / having.clip(1)))
+            parts[2] += rarest
+        return (
+            parts,
+            np.array([self._contradictions.of(values), self._tails.rarity(numbers)]),
+            loneness,
+        )
 
 
 def _slots(codes: Floats) -> np.ndarray:

@@ -11,9 +11,10 @@ from sapwood.data.reader import Reader
 from sapwood.data.roles import assign_roles
 from sapwood.data.rule_set import Origin
 from sapwood.data.suspects import gap_code_notes
-from sapwood.io.frames import open_sheet
+from sapwood.io.frames import open_sheet, without_index
 from sapwood.public.reason import Reason, public_reason
 from sapwood.search.population import Rows
+from sapwood.search.reasons.baseline import Baseline
 from sapwood.search.reasons.reasoner import Reasoner
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import read_table
@@ -28,11 +29,13 @@ class Explainer:
         request, notes = Request(resolve(options)), list[Note]()
         self._run = request.run
         with showing_progress(request.run):
-            table, self._conventions, _ = read_table(normal_rows, request, notes)
+            table, self._conventions, _ = read_table(without_index(normal_rows), request, notes)
             roles = assign_roles(table, request.options, request.aside, all_normal=True)
             rows, most = np.arange(table.height), request.options["max_conditions"]
-            self._reasoner = Reasoner(Rows(table, rows, rows), roles.features, most, request.run)
-        self._columns = {feature.names[0]: feature.columns[0] for feature in roles.features}
+            features = [*roles.features, *roles.patterns] or roles.dates
+            baseline = Baseline(Rows(table, rows, rows), features, most, request.run)
+        self._reasoner = Reasoner(baseline, request.run)
+        self._columns = {feature.names[0]: feature.columns[0] for feature in features}
         self._notes = (*notes, *roles.notes, *gap_code_notes(table, roles.features))
 
     @property

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError
+from sapwood.base.notes import worded
 from sapwood.base.output import PathLike, refuse_overwrite, write_text
 from sapwood.io.frames import like
 from sapwood.public.reason import Reason, public_reason
@@ -15,9 +16,13 @@ from sapwood.public.ruleset import RuleSet, public_rules
 from sapwood.tasks.findings import Findings
 from sapwood.tasks.on_executors import reasons_on_executors
 from sapwood.tasks.records import describe_findings, findings_frame
+from sapwood.views.importance import plot_importance
 from sapwood.views.notebook import findings_html, findings_text
 from sapwood.views.progress import showing_progress
 from sapwood.views.report import render_report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BLOCK = 512
 
@@ -37,7 +42,7 @@ class Explanation:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, assumed or found suspect."""
-        return self._rules.notes
+        return (*self._rules.notes, *worded(self._findings.reasons.notes))
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -66,6 +71,16 @@ class Explanation:
         """How many reasons each column features in, most first."""
         with showing_progress(self._run):
             return self._findings.reasons.columns()
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """Each column's share of an anomaly's oddness, on average, largest first."""
+        with showing_progress(self._run):
+            return self._findings.reasons.importance()
+
+    def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the columns that matter most, on average over the anomalies."""
+        return plot_importance(self.importance, "What makes the anomalies odd, on average", ax)
 
     def why(self, row: int) -> Reason:
         """The reason for the row at this position, whether it was flagged or not."""

@@ -11,6 +11,7 @@ from sapwood.data.rule_set import Origin
 from sapwood.public.rule import Rule, public_rule, sample_for
 from sapwood.search.population import Sample
 from sapwood.search.reasons.reason import PlainReason
+from sapwood.views.importance import plot_importance
 from sapwood.views.plots import plot_rule
 from sapwood.views.reasons import reason_html
 
@@ -33,13 +34,18 @@ class Reason(PlainReason):
         **options: Unpack[LabelOptions],
     ) -> "Axes":
         """Draw the row and its rule over the normal rows, or over this data."""
-        if self.rule is None or (shown := self._plot_data) is None:
+        if self.rule is None:
             raise InputError("No rule sets this row apart, so there is nothing to draw.")
-        height = shown.normal.height
-        sample = Sample.of(shown.normal, np.zeros(height, dtype=bool), [height, 0])
+        batch, row, columns = self._source
+        height = batch.normal.height
+        sample = Sample.of(batch.normal.select(columns), np.zeros(height, dtype=bool), [height, 0])
         if data is not None:
             sample = sample_for(self.rule, data, resolve(options, labels))
-        return plot_rule(self.rule, sample, ax, shown.explained.take(np.array([shown.row])))
+        return plot_rule(self.rule, sample, ax, batch.table.take(np.array([row])))
+
+    def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the columns that matter most for this row."""
+        return plot_importance(self.importance, "What makes this row odd", ax)
 
     def _repr_html_(self) -> str:
         return reason_html(self)

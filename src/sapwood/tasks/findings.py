@@ -17,7 +17,7 @@ from sapwood.tasks.summarizing import summarize_study
 class Findings:
     def __init__(self, study: Study) -> None:
         self.study, self.anomalies = study, Anomalies(study)
-        self.reasons = RowReasons(study, self.anomalies)
+        self.reasons = RowReasons(study, self.anomalies, lambda: self.rules)
 
     @cached_property
     def summary(self) -> tuple[PlainRuleSet, Tally]:

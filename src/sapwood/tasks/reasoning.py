@@ -1,7 +1,7 @@
 """The reasons for a study's rows, each worked out when it is first asked for."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -9,21 +9,39 @@ from numbers import Integral
 import numpy as np
 
 from sapwood.base.errors import InputError
+from sapwood.base.notes import Note
 from sapwood.base.options import as_names
 from sapwood.base.running import stage
 from sapwood.data.features import Feature
+from sapwood.expr.evaluate import all_hold
+from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Rows
-from sapwood.search.reasons.reason import PlainReason
-from sapwood.search.reasons.reasoner import AnomalyIndex, Reasoner
+from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.drafts import AnomalyIndex
+from sapwood.search.reasons.influence import Inquiry
+from sapwood.search.reasons.reason import ORDINARY, PlainReason, is_precise
+from sapwood.search.reasons.reasoner import Context, Reasoner
 from sapwood.search.summary.codes import with_serial_codes
 from sapwood.tasks.anomalies import Anomalies
 from sapwood.tasks.study import Study
 
 
 class RowReasons:
-    def __init__(self, study: Study, anomalies: Anomalies) -> None:
-        self.study, self._anomalies = study, anomalies
+    def __init__(
+        self, study: Study, anomalies: Anomalies, summary: Callable[[], Sequence[PlainRule]]
+    ) -> None:
+        self.study, self._anomalies, self._summary = study, anomalies, summary
+        self._inquiry = Inquiry(study.detector)
         self._reasons: dict[int, PlainReason] = {}  # by place among the anomalies
+
+    @property
+    def asks_detector(self) -> bool:
+        return self._inquiry.detector is not None
+
+    @property
+    def notes(self) -> list[Note]:
+        """Those that have arisen so far from asking the detector."""
+        return self._inquiry.notes
 
     @cached_property
     def reasoner(self) -> Reasoner:
@@ -35,32 +53,44 @@ class RowReasons:
 
     @cached_property
     def _features(self) -> list[Feature]:
-        return with_serial_codes(
-            self.study.features,
-            self.study.population.sample(),
-            as_names(self.study.request.options["numeric"]),
-        )
+        study, numeric = self.study, as_names(self.study.request.options["numeric"])
+        features = with_serial_codes(study.features, study.population.sample(), numeric)
+        return [*features, *study.roles.patterns]
 
     @cached_property
     def _anomaly_index(self) -> AnomalyIndex | None:
-        return (
-            self.reasoner.anomaly_index(self._anomalies.rows.table)
-            if self._anomalies.has_positions
-            else None
-        )
+        known = self._anomalies.has_positions
+        return self.reasoner.anomaly_index(self._anomalies.rows.table) if known else None
 
     def _reasoner_on(self, normal: Rows) -> Reasoner:
-        request = self.study.request
+        request, detector = self.study.request, self.study.detector
+        features = self._features or self.study.roles.dates
+        most, more = request.options["max_conditions"], detector.columns if detector else ()
         with stage("Preparing the normal rows"):
-            return Reasoner(normal, self._features, request.options["max_conditions"], request.run)
+            return Reasoner(Baseline(normal, features, most, request.run, more), request.run)
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
-            found = self.reasoner.explain(
-                self._anomalies.rows.table.take(np.array(new)), self._anomaly_index
-            )
+            rows, picked = self._anomalies.rows, np.array(new)
+            context = Context(rows.positions[picked], self._anomaly_index, self._inquiry)
+            found = self.reasoner.explain(rows.table.take(picked), context)
             self._reasons.update(zip(new, found, strict=True))
+            self._credit_summary([at for at in new if self._reasons[at].verdict == ORDINARY])
         return [self._reasons[place] for place in places]
+
+    def _credit_summary(self, places: Sequence[int]) -> None:
+        """A row that looks ordinary by itself may still fit a precise rule of the summary."""
+        if not places or not is_precise(self._anomalies.count, 0):
+            return
+        table = self._anomalies.rows.table.take(np.array(places))
+        for number, rule in reversed(list(enumerate(self._summary(), 1))):
+            if (stats := rule.stats) and is_precise(
+                stats.anomalies, stats.matched - stats.anomalies
+            ):
+                for at in np.array(places)[all_hold(rule.conditions, table)].tolist():
+                    self._reasons[at] = replace(
+                        self._reasons[at], _summary_rule=(number, stats.precision)
+                    )
 
     def all(self) -> list[PlainReason]:
         return self.at(range(self._anomalies.rows.table.height))
@@ -79,11 +109,18 @@ class RowReasons:
             raise InputError(
                 f"Row {position} is the only normal row, so there is nothing to compare it with."
             )
-        anomaly_index = self._anomaly_index and replace(self._anomaly_index, includes_row=False)
+        context = Context(np.array([position]), self._anomaly_index, self._inquiry, flagged=False)
         reasoner = self._reasoner_on(normal._replace(members=others))
-        return reasoner.explain(self.study.population.row_at(position), anomaly_index)[0]
+        return reasoner.explain(self.study.population.row_at(position), context)[0]
 
     def columns(self, places: Sequence[int] | None = None) -> dict[str, int]:
         reasons = self.all() if places is None else self.at(places)
         counts = Counter(name for reason in reasons if reason.rule for name in reason.rule.columns)
         return dict(counts.most_common())
+
+    def importance(self, places: Sequence[int] | None = None) -> dict[str, float]:
+        """The mean of the rows' shares, largest first."""
+        reasons, sums = self.all() if places is None else self.at(places), Counter[str]()
+        for reason in reasons:
+            sums.update(reason.importance)
+        return {name: total / len(reasons) for name, total in sums.most_common()}

@@ -10,6 +10,7 @@ from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.export.rules_file import describe_rule
 from sapwood.search.reasons.reason import PlainReason, describe_reason
+from sapwood.search.reasons.sentences import counterfactual_sentence, leading_columns
 from sapwood.tasks.findings import Findings
 
 REASON_COLUMNS = {
@@ -22,6 +23,9 @@ REASON_COLUMNS = {
     "normal_checked": pl.Int64,
     "other_anomalies": pl.Int64,
     "alternatives": pl.String,
+    "verdict": pl.String,
+    "importance": pl.String,
+    "counterfactual": pl.String,
 }
 
 
@@ -57,7 +61,7 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         "rows": int(tally.totals.sum()),
         "anomalies": findings.anomalies.count,
         "flagged_by": findings.study.flagged_by,
-        "notes": worded(rules.notes),
+        "notes": worded([*rules.notes, *findings.reasons.notes]),
         "kinds": findings.study.kinds,
         "rules": described,
         "precision": together.precision,
@@ -65,6 +69,7 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         "uncovered": findings.anomalies.count - together.anomalies,
         "held_out": rules.held_out and asdict(rules.held_out),
         "reason_columns": findings.reasons.columns(),
+        "importance": findings.reasons.importance(),
         "reasons": reasons,
     }
     return dict(plain(document))
@@ -75,13 +80,13 @@ def id_name(column: str) -> str:
 
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
-    rows = [
-        (
-            rule,
-            None if reason.rule is None else str(reason.rule),
-            *(getattr(reason, name) for name in list(REASON_COLUMNS)[2:-1]),
-            "; ".join(map(str, reason.alternatives)) or None,
-        )
-        for rule, reason in zip(rules, reasons, strict=True)
-    ]
-    return pl.DataFrame(rows, REASON_COLUMNS, orient="row")
+    columns: dict[str, Sequence[Any]] = {
+        "rule": rules,
+        "reason": [reason.rule and str(reason.rule) for reason in reasons],
+        "alternatives": ["; ".join(map(str, reason.alternatives)) or None for reason in reasons],
+        "importance": list(map(leading_columns, reasons)),
+        "counterfactual": list(map(counterfactual_sentence, reasons)),
+    }
+    for name in REASON_COLUMNS.keys() - columns.keys():
+        columns[name] = [getattr(reason, name) for reason in reasons]
+    return pl.DataFrame({name: columns[name] for name in REASON_COLUMNS}, REASON_COLUMNS)

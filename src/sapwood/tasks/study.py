@@ -1,26 +1,31 @@
 """From a call's data and options to flagged rows and the features to explain them with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Bools
+from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Options, as_names
-from sapwood.base.running import stage
+from sapwood.base.running import Run, stage
 from sapwood.base.table import Table
 from sapwood.base.words import counted, option
 from sapwood.data.features import Feature
 from sapwood.data.labels import LabelChoice, choose_labels, count_labels, flag_labels
-from sapwood.data.roles import FREE_TEXT, IDENTIFIERS, Roles, assign_roles
+from sapwood.data.roles import IDENTIFIERS, Roles, assign_roles
 from sapwood.data.rule_set import Origin
 from sapwood.data.spelling.decide import Conventions
 from sapwood.data.suspects import gap_code_notes, leak_notes
 from sapwood.detect import builtin
 from sapwood.detect.models import run_detector
+from sapwood.detect.ordinary import ordinary_notes
+from sapwood.detect.probing import Detector, Probes, highest_unflagged
+from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
 from sapwood.engines.engine import SCORE
 from sapwood.engines.flags import count_labels_in, labels_sql, scores_sql
@@ -33,6 +38,12 @@ from sapwood.io.sheet import Sheet
 from sapwood.search.population import InMemory, Population
 from sapwood.tasks.request import Request
 
+_JUDGED_ROWS = 1_000  # of each kind
+
+CANNOT_SCORE = NoteKind(
+    Severity.INFO,
+    "{name} cannot score new rows, so importance and counterfactuals come from the normal rows.",
+)
 MOSTLY_ANOMALIES = NoteKind(
     Severity.WARNING,
     "Most rows are anomalies ({flagged_by}). If that is the wrong way round, use {--anomaly}.",
@@ -48,6 +59,7 @@ class Study:
     origin: Origin
     native: Any = None  # the caller's frame, whose kind results take
     notes: list[Note] = field(default_factory=list)
+    detector: Detector | None = None  # if what flagged the rows can be asked about others
 
     @property
     def features(self) -> list[Feature]:
@@ -88,6 +100,9 @@ def prepare(data: Any, request: Request) -> Study:
     study.notes += gap_code_notes(sample.table, study.features)
     if flags["labels"] is not None:
         study.notes += leak_notes(sample.table, study.features, sample.flags)
+    elif flags["scores"] is not None or flags["detector"] is not None:
+        thin = sample.thinned(_JUDGED_ROWS, request.run.random(10))
+        study.notes += ordinary_notes(thin.table, study.features, thin.flags, low=flags["low"])
     if odd > normal:
         study.notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
     if is_path(data):
@@ -105,7 +120,9 @@ def read_table(data: Any, request: Request, notes: list[Note]) -> tuple[Table, C
         declared = set(declared_categories(data)) - set(as_names(options["numeric"]))
         options["categorical"] = (*as_names(options["categorical"]), *sorted(declared))
         notes += sheet.notes
-        return (*request.reader(list(sheet.cells)).table(sheet, notes), sheet)
+        reader = request.reader(list(sheet.cells))
+        notes += request.leave_out_index(sheet.row_numbers)
+        return (*reader.table(sheet, notes), sheet)
 
 
 def per_row(given: object, what: str, table: Table) -> pl.Series:
@@ -145,24 +162,48 @@ def _in_memory(data: Any, request: Request) -> Study:
     options, run = request.options, request.run
     roles = assign_roles(table, options, request.aside, guess_codes=not request.for_forest)
     notes += roles.notes
-    choice = None
+    choice, detector = None, None
     if options["labels"] is not None:
         flags, choice, flagged_by = read_labels(table, options, request.saved.origin.labels)
     elif options["detector"] is not None:
-        given = select_native(
-            sheet, table.cells, [name for name in table.cells if name not in request.aside]
-        )
-        with stage("Running the detector"):
-            flags, flagged_by = run_detector(given, table.height, options, run.seed, notes)
-    else:
-        if options["scores"] is None:
-            scores = builtin.BuiltInDetector(table, roles.features, run).scores(table, run)
-        else:
-            scores = as_scores(per_row(options["scores"], "score", table))
+        flags, flagged_by, detector = _by_detector(sheet, table, request, notes)
+    elif options["scores"] is not None:
+        scores = as_scores(per_row(options["scores"], "score", table))
         flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
+    else:
+        model = _built_in(table, roles, run)
+        scores = model.scores(table, run)
+        flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
+        detector = _as_detector(model, run, partial(highest_unflagged, scores, flags))
     population = InMemory.of(table, np.array(flags), run)
     origin = Origin(choice, conventions)
-    return Study(request, population, roles, flagged_by, origin, sheet.native, notes)
+    return Study(request, population, roles, flagged_by, origin, sheet.native, notes, detector)
+
+
+def _by_detector(
+    sheet: Sheet, table: Table, request: Request, notes: list[Note]
+) -> tuple[Bools, str, Detector | None]:
+    expected = () if sheet.native is None else request.row_numbers  # a fitted model has seen them
+    names = [name for name in table.cells if name not in request.aside or name in expected]
+    data = partial(select_native, sheet, table.cells, names)
+    with stage("Running the detector"):
+        answer = run_detector(data(), table.height, request.options, request.run.seed, notes)
+    if answer.score is None:
+        notes.append(CANNOT_SCORE(name=answer.name))
+        return answer.flags, answer.flagged_by, None
+    given = [name not in sheet.index for name in names]
+    return answer.flags, answer.flagged_by, as_detector(answer, data, names, given)
+
+
+def _built_in(table: Table, roles: Roles, run: Run) -> builtin.BuiltInDetector:
+    return builtin.BuiltInDetector(table, [*roles.features, *roles.patterns] or roles.dates, run)
+
+
+def _as_detector(model: builtin.BuiltInDetector, run: Run, limit: Callable[[], float]) -> Detector:
+    def oddness(probes: Probes) -> Floats:
+        return model.scores(probes.as_table(model.columns), run)
+
+    return Detector(builtin.NAME, model.columns, oddness, cache(limit))
 
 
 def _describe_scores(options: Options) -> str:
@@ -176,6 +217,8 @@ def _outside(data: Any, request: Request) -> Study:
     opened = open_outside(data, request.options, request.reader)
     options, run = request.options, request.run
     engine, typing, notes, choice = opened.engine, opened.typing, list(opened.notes), None
+    notes += request.leave_out_index(opened.row_numbers)
+    model = None
     wanted = {options["check"], options["id"], options["split_by"], options["group"]}
     unused = set(as_names(options["ignore"])) - wanted
     names = [name for name in engine.names if name not in unused]
@@ -184,17 +227,26 @@ def _outside(data: Any, request: Request) -> Study:
     else:
         if options["scores"] is None:
             unflagged = InEngine(engine, "(1 = 0)", names, typing, run.seed)
-            features = _roles_in(unflagged, request).features
-            detector = builtin.BuiltInDetector(unflagged.sample().table, features, run)
+            model = fitted = _built_in(unflagged.sample().table, _roles_in(unflagged, request), run)
             batch_run = run if engine.has_positions else replace(run, n_jobs=1)
-            engine = engine.scored(lambda batch: detector.scores(typing(batch), batch_run))
+            engine = engine.scored(lambda batch: fitted.scores(typing(batch), batch_run))
         flag = scores_sql(engine, str(options["scores"] or SCORE), options, notes)
         flagged_by = _describe_scores(options)
     population = InEngine(engine, flag, names, typing, run.seed)
     roles = _roles_in(population, request)
     origin = Origin(choice, opened.conventions)
     roles.kinds |= dict.fromkeys(unused, "ignored")
-    return Study(request, population, roles, flagged_by, origin, None, notes + roles.notes)
+    detector = None
+    if model:
+        detector = _as_detector(model, run, partial(_sampled_limit, model, population, run))
+    return Study(
+        request, population, roles, flagged_by, origin, None, notes + roles.notes, detector
+    )
+
+
+def _sampled_limit(model: builtin.BuiltInDetector, population: Population, run: Run) -> float:
+    sample = population.sample()
+    return highest_unflagged(model.scores(sample.table, run), sample.flags)
 
 
 def _roles_in(population: InEngine, request: Request) -> Roles:
@@ -204,7 +256,7 @@ def _roles_in(population: InEngine, request: Request) -> Roles:
         raise InputError("The data has no rows.")
     table, aside = population.sample().table, request.aside
     roles = assign_roles(table, request.options, aside, sampled_from=rows)
-    doubtful = [name for name, flaw in roles.left_out.items() if flaw in (IDENTIFIERS, FREE_TEXT)]
+    doubtful = [name for name, flaw in roles.left_out.items() if flaw == IDENTIFIERS]
     if not doubtful or table.height == rows:
         return roles
     quoted = map(DIALECTS[population.engine.dialect].name, doubtful)

@@ -4,23 +4,43 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from sapwood.base.words import counted
-from sapwood.search.reasons.reason import PlainReason, strength
+from sapwood.base.words import counted, percent
+from sapwood.search.reasons.reason import ORDINARY, PlainReason, effects_of, strength
+from sapwood.search.reasons.sentences import counterfactual_sentence, disagreement, leading_columns
 from sapwood.views.notebook import card_html
 from sapwood.views.wording import Listing
 
 
 def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
-    verdict = Text(f"[{strength(reason)}]", style="green" if reason.strong else "yellow")
-    lines = [f"{reason.evidence} {count_sentence(reason)}".strip()]
-    lines += [f"or, by other columns: {other}" for other in reason.alternatives]
+    colour = "yellow" if reason.verdict == ORDINARY else "green"
+    verdict = Text(f"[{strength(reason)}]", style=colour)
     head = Text.assemble((f"{name}: ", "bold"), str(reason), "  ", verdict)
-    return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in lines)]
+    return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in _lines(reason))]
+
+
+def reason_html(reason: PlainReason) -> str:
+    return card_html((f"{reason} ({strength(reason)})", Listing((), []), _lines(reason)))
+
+
+def _lines(reason: PlainReason) -> list[str]:
+    return [
+        f"{reason.evidence} {count_sentence(reason)}".strip(),
+        *(f"or, by other columns: {other}" for other in reason.alternatives),
+        *influence_sentences(reason),
+    ]
 
 
 def count_sentence(reason: PlainReason) -> str:
-    if reason.rule is None:
-        return ""
+    sentences = [] if reason.rule is None else [_own_counts(reason)]
+    if reason._summary_rule:
+        number, precision = reason._summary_rule
+        sentences.append(
+            f"It fits rule {number} of the summary, which is {percent(precision)} precise."
+        )
+    return " ".join(sentences)
+
+
+def _own_counts(reason: PlainReason) -> str:
     checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
     normal = (
         f"{matched:,} of the {checked} {'matches' if matched == 1 else 'match'}"
@@ -33,7 +53,11 @@ def count_sentence(reason: PlainReason) -> str:
     return f"{normal}; {others}."
 
 
-def reason_html(reason: PlainReason) -> str:
-    notes = [f"{reason.evidence} {count_sentence(reason)}"]
-    notes += [f"or, by other columns: {other}" for other in reason.alternatives]
-    return card_html((f"{reason} ({strength(reason)})", Listing((), []), notes))
+def influence_sentences(reason: PlainReason) -> list[str]:
+    lead = "The detector responds to" if effects_of(reason).by_detector else "Oddest columns:"
+    sentences = (
+        f"{lead} {leading_columns(reason)}.",
+        disagreement(reason),
+        counterfactual_sentence(reason),
+    )
+    return list(filter(None, sentences))

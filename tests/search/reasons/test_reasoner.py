@@ -1,17 +1,12 @@
 import naive
 import numpy as np
 import polars as pl
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables import NUMBER, SEEDS, mixed, numbers
+from tables import SEEDS, mixed, numbers
 
 import sapwood
 from sapwood import Explainer
-from sapwood.base.running import Run
-from sapwood.search.reasons.boxes import Found, find_boxes
-from sapwood.search.reasons.reference import build_reference
-from sapwood.search.reasons.sides import NOBODY
 
 
 def why(normal, row, **options):
@@ -41,21 +36,11 @@ def test_a_reason_holds_for_its_row_and_its_counts_are_exact(seed, most):
 
 
 @given(SEEDS)
-def test_the_kernel_finds_the_fewest_sides_and_the_true_distance(seed):
+def test_a_row_that_one_or_two_bounds_set_apart_gets_no_more(seed):
     row, *normal = numbers(seed, 120, 4)
-    normal = np.array(normal)
-    row[0], normal[:, 0] = np.exp(2 * row[0]), np.exp(2 * normal[:, 0])  # a heavy tail
-    reference = build_reference(normal.T.copy(), [NUMBER] * 4, Run())
-    whole = [np.zeros(shape, np.int64) for shape in ((1, 1), 1, 1)]
-    found = Found(np.zeros((1, 1, 2, 3)), *whole, np.zeros(1))
-    find_boxes(reference, row[None], np.array([NOBODY]), found)
-    box = found.boxes[0, 0, : found.sizes[0, 0]]
-    assert found.matched[0] == naive.in_box(normal.T, box).sum()
-    if fewest := naive.fewest_sides(row, normal, 2):
-        assert found.matched[0] == 0
-        assert len(box) <= fewest
-    distance = naive.nearest_distance(row, normal, box[:, 0].astype(int))
-    assert found.distances[0] in [pytest.approx(distance / share) for share in (1, len(box))]
+    if fewest := naive.fewest_sides(row, np.array(normal), 2):
+        reason = why(np.array(normal), row, max_conditions=2)
+        assert (reason.normal_matched, len(reason.rule.columns) <= fewest) == (0, True)
 
 
 def test_a_spike_names_its_column_and_what_is_usual():

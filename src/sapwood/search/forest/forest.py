@@ -23,7 +23,7 @@ from sapwood.expr.measures import Stats
 from sapwood.expr.rule import PlainRule
 from sapwood.search.forest.growing import grow_saplings, without_infinities
 from sapwood.search.forest.kernel import ABOVE, BELOW, EQUAL, MISSING, NO_ITEM, PRESENT, WAYS
-from sapwood.search.kernels.index import Index, build_index, count_rows
+from sapwood.search.kernels.index import Index
 
 ItemSet = tuple[tuple[int, int], ...]  # (item, the category's code or 0), in order
 
@@ -164,14 +164,14 @@ class GrownForest:
         lengths = np.repeat([len(g.items) for g in groups], [len(g.thresholds) for g in groups])
         starts = np.concatenate([[0], np.cumsum(lengths)])
         counts = self._run.map(
-            "Counting rules", lambda index: count_rows(index, sides, starts), self._indexes
+            "Counting rules", lambda index: index.count_many(sides, starts), self._indexes
         )
         return np.column_stack(counts)
 
     @cached_property
     def _indexes(self) -> list[Index]:
-        sides = (~self._flags, self._flags)
-        return [build_index(np.compress(rows, self._matrix, axis=1), self._run) for rows in sides]
+        sides = (np.compress(rows, self._matrix, axis=1) for rows in (~self._flags, self._flags))
+        return [Index(list(side), np.ones(side.shape[1], dtype=bool)) for side in sides]
 
     @cached_property
     def _distinct(self) -> list[Floats]:

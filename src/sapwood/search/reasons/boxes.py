@@ -1,215 +1,211 @@
-"""Chooses a row's box: the simplest one that holds the row and no normal row.
+"""Chooses a row's boxes: the simplest that hold the row and no normal row.
 
-In order: one side; an interval in an empty stretch; the smallest hole too large to be chance;
-and failing those, the shortest box that a sapling or the beam found.
+In order: one side; a hole too large to be chance; any empty pair of sides; and a sapling.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.kernels.index import ALL, NONE, list_rows
-from sapwood.search.kernels.jit import inner, kernel
-from sapwood.search.reasons.beam import deepen, new_beam, start_beam, tightest_pair
-from sapwood.search.reasons.distance import distance_to_normal, find_twin, margin
-from sapwood.search.reasons.reference import Reference
-from sapwood.search.reasons.sapling import copy_sides, grow_sapling, pruned, tighten
-from sapwood.search.reasons.sides import (
-    Sides,
-    count_without,
-    empty_stretch,
-    gather_sides,
-    is_empty,
-    set_side,
-)
+from sapwood.base.arrays import Bools, Ints
+from sapwood.search.kernels.index import Box, Side
+from sapwood.search.reasons.holes import NO_SIDE, Holes
+from sapwood.search.reasons.normal import NormalRows
+from sapwood.search.reasons.reference import Placed
+from sapwood.search.reasons.sapling import grow_sapling, side_at
+from sapwood.search.reasons.standing import Measurer, Standing
 
-# Chance leaves holes of about ln(2 × columns) rows for each side. A real one is this much larger.
-_REAL_HOLE = 3.0
-_CONFIRMING = 4  # times as many normal rows as the sample has
-_PAIR_WORK, _BEAM_WORK = (
-    2_000_000,
-    150_000,
-)  # words compared, at the second side and at each later one
-_NARROWEST_BEAM, _WIDEST_BEAM = 8, 64
-_MOST_SIDES_PER_FEATURE = 18
+MOST_BOXES = 3  # the reason and its alternatives
+
+_REAL_HOLE = 3.0  # times the log of the number of sides, which is about the merit that chance gives
+_FEW_ROWS = 8  # of the sample, for a sapling to go on among all the rows that they stand for
 
 
 class Found(NamedTuple):
-    boxes: Floats  # [row, rank, side, 3]: the reason, and then alternatives on other features
-    sizes: Ints  # [row, rank]
-    matched: Ints  # normal rows in the first box
-    twins: Ints  # a normal row equal to the row, or -1
-    distances: Floats
+    box: tuple[Side, ...]
+    matched: int = 0
+    real: bool = True  # whether it is more than chance leaves empty around any row
 
 
-@kernel
-def find_boxes(reference: Reference, rows: Floats, left_out: Ints, out: Found) -> None:
-    features, words = len(reference.present), (reference.ordered.shape[1] + 63) // 64
-    room = features * _MOST_SIDES_PER_FEATURE
-    sides = Sides(
-        np.empty((room, 3)),
-        np.empty((room, words), dtype=np.uint64),
-        np.empty(room, dtype=np.int64),
-        np.empty(room, dtype=np.bool_),
-        np.empty(room, dtype=np.bool_),
-    )
-    found = np.empty(len(reference.rows.everyone), dtype=np.uint64)
-    for at in range(len(rows)):
-        row, skip, banned = rows[at], left_out[at], np.zeros(features, dtype=np.bool_)
-        count = gather_sides(reference, row, skip, sides)
-        own = Sides(
-            sides.boxes[:count],
-            sides.rows[:count],
-            sides.counts[:count],
-            sides.tight[:count],
-            sides.roomy[:count],
-        )
-        limit, needs_merit = out.boxes.shape[2], False
-        for rank in range(out.boxes.shape[1]):
-            box = out.boxes[at, rank]
-            size, matched, has_merit = _best_box(
-                reference, row, skip, own, banned, needs_merit, box[:limit], found
+class BoxFinder:
+    """For the rows of one call, which share what it works out."""
+
+    def __init__(self, measurer: Measurer, normal: NormalRows, most_sides: int) -> None:
+        self._measurer, self._reference, self._normal = measurer, measurer.reference, normal
+        self._most_sides = most_sides
+        self._sampled = self._reference.size / normal.size
+        self._real = _REAL_HOLE * math.log(2 * len(normal.columns) or 2) * self._sampled
+        self._counts: dict[tuple[Side, ...], int] = {}
+        self._shared: dict[tuple[Side, ...], Found | None] = {}
+
+    def count(self, box: Box) -> int:
+        if (key := tuple(box)) not in self._counts:
+            self._counts[key] = self._normal.count(box)
+        return self._counts[key]
+
+    def find(self, standing: Standing, hole_first: Bools) -> list[list[Found]]:
+        """Each row's boxes, on different features. All but the first are real and empty."""
+        rows, holes = standing.rows, standing.holes
+        found: list[list[Found]] = [[] for _ in rows.values]
+        used = np.zeros(rows.values.shape, dtype=bool)
+        if not used.size:
+            return [[Found((), self._normal.size, real=False)] for _ in found]
+
+        def add(at: int, new: Found | None) -> bool:
+            if new is None or len(found[at]) == MOST_BOXES:
+                return False
+            found[at].append(new)
+            used[at, [side[0] for side in new.box]] = True
+            return True
+
+        for at in np.flatnonzero(hole_first & (holes.merit >= self._real)).tolist():
+            add(at, self._hole(rows, at, holes.sides[at], holes.room[at]))
+        for at, feature in _widest_first(standing):
+            if len(found[at]) < MOST_BOXES and not used[at, feature]:
+                add(at, self._lone(rows, at, feature))
+        active = np.flatnonzero(holes.merit >= self._real)
+        while len(active):
+            more = self._measurer.search.best(
+                rows.take(active), self._measurer.dependent, used[active], self._real
             )
-            if rank and (matched or (needs_merit and not has_merit)):
-                break
-            out.sizes[at, rank] = size
-            if rank == 0:
-                out.matched[at], out.twins[at] = matched, -1
-                # With each side that chance may have supplied, any row is farther from the rest.
-                out.distances[at] = distance_to_normal(reference, row, skip, box[:size]) / (
-                    1 if has_merit else max(size, 1)
+            tried = zip(active.tolist(), more.sides, more.room, more.merit, strict=True)
+            added = [
+                at for at, *hole, real in tried if real and add(at, self._hole(rows, at, *hole))
+            ]
+            active = np.array(added, dtype=np.int64)
+        left = np.flatnonzero([not boxes for boxes in found])
+        pairs = self._measurer.search.best(rows.take(left), self._measurer.every_pair)
+        for place, at in enumerate(left.tolist()):
+            by_pair = holes.merit[at] < self._real and pairs.merit[place]
+            start, index = (pairs, place) if by_pair else (holes, at)
+            found[at] = [self._by_chance(rows, at, Holes(*(part[index] for part in start)))]
+        return found
+
+    def _lone(self, rows: Placed, at: int, feature: int) -> Found | None:
+        value, exact = float(rows.values[at, feature]), rows.exact[at, feature]
+        rank, ordered = rows.first[at, feature], self._reference.ordered[feature]
+        side = checked = side_at(feature, value, exact=exact, downward=not rank)
+        if not exact and 0 < rank < self._reference.present[feature]:
+            if self._most_sides == 1:
+                return None
+            side = feature, value, value
+            checked = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
+        return None if self.count([checked]) else Found((side,))
+
+    def _hole(self, rows: Placed, at: int, sides: Ints, room: int) -> Found | None:
+        """Half of the room is kept, so that the rule does not hang on the row's own values."""
+        if self._sampled < 1 and (shared := self._shared_hole(rows, at, sides)):
+            return shared
+        for ranks in (room // 2, 0) if room > 1 else (0,):
+            if not self.count(box := self._box(rows, at, sides, ranks)):
+                return Found(self._pruned(box, 0))
+        return None
+
+    def _box(self, rows: Placed, at: int, sides: Ints, room: int) -> list[Side]:
+        box = []
+        for feature, way in (divmod(side, 2) for side in sides.tolist() if side != NO_SIDE):
+            edge, exact = rows.values[at, feature], rows.exact[at, feature]
+            if room and not exact:
+                ordered = self._reference.ordered[feature, : self._reference.present[feature]]
+                rank = rows.last[at, feature] - 1 + room if way else rows.first[at, feature] - room
+                beside = ordered[min(max(rank, 0), len(ordered) - 1)]
+                # Among equal values, the room ends before all of them.
+                edge = edge if beside == self._wall(ordered, rank, room, way) else beside
+            box.append(side_at(feature, float(edge), exact=exact, downward=bool(way)))
+        return box
+
+    @staticmethod
+    def _wall(ordered: np.ndarray, rank: int, room: int, way: int) -> float:
+        rank += room + 1 if way else -room - 1
+        return float(ordered[min(max(rank, 0), len(ordered) - 1)])
+
+    def _shared_hole(self, rows: Placed, at: int, sides: Ints) -> Found | None:
+        """Among many normal rows, like rows share one box: the widest around a point of a grid."""
+        reference, start = self._reference, []
+        for feature, way in (divmod(side, 2) for side in sides.tolist() if side != NO_SIDE):
+            edge, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
+            if not exact:
+                present = reference.present.item(feature)
+                kept = (
+                    rows.last.item(at, feature) if way else present - rows.first.item(at, feature)
                 )
-                if matched:
-                    count_without(reference, box[:size], skip, found, ALL)
-                    out.twins[at] = find_twin(reference, row, list_rows(found, matched))
-                    break
-                # An alternative must be short, and no likelier to be chance than the reason.
-                limit, needs_merit = min(limit, 2 if has_merit else size), has_merit
-            for side in range(size):
-                banned[int(box[side, 0])] = True
+                kept = min(present, 4 ** max((kept.bit_length() - 1) // 2, 2))
+                edge = reference.ordered.item(feature, kept - 1 if way else present - kept)
+            edge = math.nan if edge != edge else edge  # this one NaN equals itself in a key
+            start.append(side_at(feature, edge, exact=exact, downward=bool(way)))
+        if (key := tuple(start)) not in self._shared:
+            self._shared[key] = None if self.count(start) else Found(self._widened(start))
+        shared = self._shared[key]
+        holds = shared and all(
+            not (rows.values.item(at, feature) < low or rows.values.item(at, feature) > high)
+            for feature, low, high in shared.box
+        )
+        return shared if holds else None
+
+    def _widened(self, start: Box) -> tuple[Side, ...]:
+        """Each bound moves nearly all the way to the normal row that it keeps out."""
+        box = list(self._pruned(start, 0))
+        for at, (feature, low, high) in enumerate(box):
+            if low < high:
+                below = high == math.inf
+                nearest = self._normal.nearest_cut_off(box, at, below=below)
+                edge = nearest + ((low if below else high) - nearest) / 32
+                if math.isfinite(edge) and edge != nearest:
+                    box[at] = side_at(feature, edge, exact=False, downward=not below)
+        return tuple(box)
+
+    def _by_chance(self, rows: Placed, at: int, start: Holes) -> Found:
+        """Go on from the start, on the sample while many of its rows are left, and then on all."""
+        reference, row, exact = self._reference, rows.values[at], rows.exact[at]
+        box = self._box(rows, at, start.sides, 0) or self._narrowest(rows, at)
+        most = self._most_sides
+        while self._sampled < 1 and len(box) < most:
+            others = reference.values[:, _inside(reference.values, box)]
+            if others.shape[1] <= _FEW_ROWS:
+                break
+            grown = grow_sapling(box, row, exact, others, reference.spread, len(box) + 1)
+            if len(grown) == len(box):
+                break
+            box = grown
+        if len(box) < most and self.count(box):
+            if self._sampled < 1:
+                inside = self._normal.rows(box)[: _FEW_ROWS * reference.size]
+                others = np.array([column[inside] for column in self._normal.columns])
+            else:
+                others = reference.values[:, _inside(reference.values, box)]
+            box = grow_sapling(box, row, exact, others, reference.spread, most)
+        matched = self.count(box)
+        return Found(self._pruned(box, matched), matched, real=False)
+
+    def _narrowest(self, rows: Placed, at: int) -> list[Side]:
+        """The side that keeps the fewest rows. A category that is usually new comes last."""
+        reference, exact = self._reference, rows.exact[at]
+        upward = np.where(exact, rows.last[at], reference.present) - rows.first[at]
+        upward[exact & (upward == 0) & (reference.new_category == 0)] = reference.size - 1
+        kept = np.column_stack([upward, np.where(exact, reference.size, rows.last[at])])
+        return self._box(rows, at, np.array([kept.argmin()]), 0)
+
+    def _pruned(self, box: Box, matched: int) -> tuple[Side, ...]:
+        """Without the sides that keep no further normal row out, and in the features' order."""
+        kept = sorted(box)
+        for side in reversed(box):
+            shorter = [other for other in kept if other is not side]
+            kept = shorter if shorter and self.count(shorter) == matched else kept
+        return tuple(kept)
 
 
-@inner
-def _best_box(
-    reference: Reference,
-    row: Floats,
-    skip: int,
-    sides: Sides,
-    banned: Bools,
-    needs_merit: bool,
-    box: Floats,
-    found: Bits,
-) -> tuple[int, int, bool]:
-    """Write the box. Return its size, the normal rows in it, and whether it is beyond chance."""
-    if _lone_side(reference, row, skip, sides, banned, box, found):
-        return 1, 0, True
-    usable, limit = _usable(sides, sides.roomy, banned), len(box)
-    sample, words = reference.ordered.shape[1], sides.rows.shape[1]
-    width = min(max(_BEAM_WORK // max(len(usable) * words, 1), _NARROWEST_BEAM), _WIDEST_BEAM)
-    beam, states = start_beam(sides, usable, limit), len(usable)
-    path, trial = np.empty(limit, dtype=np.int64), np.empty((limit, 3))
-    best = (limit + 1, 0.0)  # the size of the best empty box, and its distance made negative
-    for depth in range(2, limit + 1):
-        grown, real = new_beam(width, limit, words), _REAL_HOLE * depth * np.log(2 * len(row))
-        least = real if needs_merit and depth == limit else 0.0
-        states, merit = deepen(sides, usable, sample, beam, states, depth - 1, grown, path, least)
-        beam = grown
-        if merit < 0:
-            break
-        copy_sides(sides.boxes, path[:depth], trial)
-        if merit >= real:
-            if not is_empty(reference, trial[:depth], skip, found):
-                tighten(reference, row, trial[:depth])
-            if is_empty(reference, trial[:depth], skip, found):
-                return pruned(reference, skip, trial[:depth], NONE, box, found), 0, True
-        if not needs_merit:
-            best = _keep_better(reference, row, skip, trial[:depth], best, box, found)
-        if states and not needs_merit:
-            copy_sides(sides.boxes, beam.paths[np.argmax(beam.thinning[:states]), :depth], trial)
-            best = _keep_better(reference, row, skip, trial[:depth], best, box, found)
-        # A box that the sample pointed to, and that the other rows leave empty too, is no accident.
-        if best[0] <= depth and len(found) > _CONFIRMING * words:
-            return best[0], 0, True
-    if needs_merit:
-        return 0, 0, False
-    size = tightest_pair(sides, _usable(sides, sides.tight, banned), path)
-    copy_sides(sides.boxes, path[:size], trial)
-    size, matched = grow_sapling(reference, row, skip, banned, trial, size, found)
-    if matched and best[0] > limit:
-        return pruned(reference, skip, trial[:size], matched, box, found), matched, False
-    return _keep_better(reference, row, skip, trial[:size], best, box, found)[0], 0, False
+def _widest_first(standing: Standing) -> Iterator[tuple[int, int]]:
+    rows, features = np.nonzero(standing.margins)
+    order = np.argsort(-standing.margins[rows, features], kind="stable")
+    return zip(rows[order].tolist(), features[order].tolist(), strict=True)
 
 
-@inner
-def _keep_better(
-    reference: Reference,
-    row: Floats,
-    skip: int,
-    trial: Floats,
-    best: tuple[int, float],
-    box: Floats,
-    found: Bits,
-) -> tuple[int, float]:
-    """Of empty boxes, the better has fewer sides, and then the row farther from the rest."""
-    tighten(reference, row, trial)
-    if not is_empty(reference, trial, skip, found):
-        return best
-    shorter = np.empty_like(trial)
-    size = pruned(reference, skip, trial, NONE, shorter, found)
-    standing = (size, -distance_to_normal(reference, row, skip, shorter[:size]))
-    if standing >= best:
-        return best
-    copy_sides(shorter, np.arange(size), box)
-    return standing
-
-
-@inner
-def _lone_side(
-    reference: Reference,
-    row: Floats,
-    skip: int,
-    sides: Sides,
-    banned: Bools,
-    box: Floats,
-    found: Bits,
-) -> bool:
-    """Write the empty side with the widest margin or, without one, the widest empty stretch."""
-    widest, trial = -1.0, np.empty((1, 3))
-    for side in range(len(sides.counts)):
-        feature = int(sides.boxes[side, 0])
-        if sides.counts[side] == 0 and sides.tight[side] and not banned[feature]:
-            room = margin(reference, feature, row[feature], skip)
-            if room > widest and is_empty(reference, sides.boxes[side : side + 1], skip, found):
-                widest = room
-                set_side(box, 0, feature, sides.boxes[side, 1], sides.boxes[side, 2])
-    for feature in range(len(row) if widest < 0 and len(box) > 1 else 0):
-        inside = 0.0 if banned[feature] else empty_stretch(reference, feature, row[feature])
-        set_side(trial, 0, feature, row[feature] - inside / 2, row[feature] + inside / 2)
-        if (
-            inside
-            and inside / reference.spread[feature] > widest
-            and is_empty(reference, trial, skip, found)
-        ):
-            widest = inside / reference.spread[feature]
-            set_side(box, 0, feature, row[feature], row[feature])
-    return widest >= 0
-
-
-@inner
-def _usable(sides: Sides, wanted: Bools, banned: Bools) -> Ints:
-    """The wanted sides. In a wide table, only those that keep the fewest rows."""
-    affordable = int(np.sqrt(2 * _PAIR_WORK / (sides.rows.shape[1] + 8)))
-    usable, most_kept = np.empty(len(sides.counts), dtype=np.int64), 64 * sides.rows.shape[1]
-    while True:
-        count = 0
-        for side in range(len(usable)):
-            usable[count] = side
-            count += (
-                wanted[side]
-                and sides.counts[side] <= most_kept
-                and not banned[int(sides.boxes[side, 0])]
-            )
-        if count <= affordable or most_kept <= 1:
-            return usable[: min(count, affordable)]
-        most_kept = most_kept * 3 // 4
+def _inside(values: np.ndarray, box: Box) -> Bools:
+    keeps = [
+        np.isnan(values[f]) if low != low else (low <= values[f]) & (values[f] <= high)
+        for f, low, high in box
+    ]
+    inside: Bools = np.logical_and.reduce(keeps)
+    return inside

@@ -1,173 +1,169 @@
 """From a box to a rule with round thresholds, and to the sentences that let a reader check it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from sapwood.base.arrays import Floats
-from sapwood.base.words import counted, listing, printable, rounded, shorten
+from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
 from sapwood.data.features import Encoding
 from sapwood.data.thresholds import bound_between, condition_on
 from sapwood.expr.condition import Condition
 from sapwood.expr.terms import TERMS
 from sapwood.expr.tests import value_text
-from sapwood.search.kernels.index import ALL, SAMPLE_ROWS, Index, count_in
-from sapwood.search.reasons.distance import nearest_cut_off
-from sapwood.search.reasons.reference import Reference
+from sapwood.search.kernels.index import Box, Side
+from sapwood.search.reasons.normal import NormalRows
+
+_OWN = "\0"  # where a row's own value goes. Users' text is made printable, so it has none
+_LISTED = 6  # categories
 
 
 @dataclass
-class Side:
+class Part:
     """One feature's part of a reason."""
 
-    feature: int
+    side: Side
     encoding: Encoding
-    value: Any  # the row's own
     conditions: list[Condition]
-    below: float = np.nan  # the nearest normal values that it cuts off, given the other sides
-    above: float = np.nan
+    below: float = math.nan  # the nearest normal values that it cuts off, given the other parts
+    above: float = math.nan
 
     @property
     def bounded(self) -> bool:
-        return not (np.isnan(self.below) and np.isnan(self.above))
+        return not (math.isnan(self.below) and math.isnan(self.above))
 
     @property
     def name(self) -> str:
         return printable(str(self.encoding.feature))
 
-    def shown(self, *encoded: float) -> list[str]:
-        """The row's value and some others, in as many digits as tell them apart."""
-        if self.value is None:
-            return ["missing"]
-        if self.encoding.feature.categorical:
-            values = [self.value, *map(self.encoding.decode, encoded)]
-            return [
-                printable(shorten(value_text(TERMS[self.encoding.feature.term], v))) for v in values
-            ]
-        return rounded(self.value, *map(self.encoding.decode, encoded))
+    @property
+    def state(self) -> str:
+        """Of a part that has no bound."""
+        (condition,) = self.conditions
+        if condition.value is None:
+            return condition.op.removeprefix("is ")
+        return shown(self.encoding, condition.value[0])
+
+    def edges(self, *encoded: float) -> list[str]:
+        """Normal values, in as many digits as tell them from each other and from the bounds."""
+        ends = [end for end in self.side[1:] if math.isfinite(end)]
+        return rounded(*map(self.encoding.decode, (*encoded, *ends)))[: len(encoded)]
+
+
+class Evidence(NamedTuple):
+    """Sentences with places for a row's own values, so that like rows can share them."""
+
+    text: str
+    features: Sequence[int] = ()
+
+    def of(self, own_value: Callable[[int], str]) -> str:
+        first, *rest = self.text.split(_OWN)
+        return first + "".join(own_value(f) + t for f, t in zip(self.features, rest, strict=True))
+
+
+def shown(encoding: Encoding, value: object) -> str:
+    if not encoding.feature.categorical:
+        return exact(value)
+    return printable(shorten(value_text(TERMS[encoding.feature.term], value), 200))
 
 
 def round_box(
-    reference: Reference, encodings: Sequence[Encoding], box: Floats, row: Floats, category: Any
-) -> list[Side]:
-    """Move each end of the box, in place, to a round value in the gap beyond it.
-
-    `category(feature)` gives the row's own value of a categorical feature.
-    """
-    sides = []
-    for at, (position, low, high) in enumerate(box.tolist()):
-        feature = int(position)
+    normal: NormalRows, encodings: Sequence[Encoding], box: Box, categories: Mapping[int, Any]
+) -> list[Part]:
+    """Move each end of the box to a round value in the gap beyond it."""
+    sides, parts = list(box), []
+    for at, (feature, low, _) in enumerate(box):
         encoding = encodings[feature]
-        if np.isnan(low):
-            sides.append(
-                Side(feature, encoding, None, [condition_on(encoding.feature, "is missing")])
-            )
+        part = Part(sides[at], encoding, [])
+        if math.isnan(low):
+            part.conditions = [condition_on(encoding.feature, "is missing")]
         elif encoding.feature.categorical:
-            value = category(feature)
-            sides.append(
-                Side(feature, encoding, value, [condition_on(encoding.feature, "in", value)])
-            )
+            part.conditions = [condition_on(encoding.feature, "in", categories[feature])]
         else:
-            sides.append(Side(feature, encoding, encoding.decode(row[feature]), []))
-            for end, edge in ((1, low), (2, high)):
-                if edge != (-np.inf, np.inf)[end - 1]:
-                    _round_end(reference, box, at, end, sides[-1])
-            sides[-1].conditions = sides[-1].conditions or [
-                condition_on(encoding.feature, "is present")
-            ]
-    return sides
+            _round_part(normal, sides, at, part)
+        sides[at] = part.side
+        parts.append(part)
+    return parts
 
 
-def _round_end(reference: Reference, box: Floats, at: int, end: int, side: Side) -> None:
-    nearest = nearest_cut_off(reference.rows, box, at, end == 1)
-    if np.isnan(nearest):  # this end keeps out only rows without a value
-        box[at, end] = (-np.inf, np.inf)[end - 1]
-        return
-    condition, box[at, end] = bound_between(side.encoding, box[at, end], nearest)
-    side.conditions.append(condition)
-    setattr(side, "below" if end == 1 else "above", nearest)
-
-
-class Counts:
-    """Counts the normal rows in boxes. Round thresholds recur, so each box is counted once."""
-
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._counts: dict[tuple[bytes, int], int] = {}
-
-    def within(self, box: Floats, first_rows: int = ALL) -> int:
-        key = (box.tobytes(), first_rows)
-        if key not in self._counts:
-            self._counts[key] = count_in(self._index, box, first_rows)
-        return self._counts[key]
+def _round_part(normal: NormalRows, box: Box, at: int, part: Part) -> None:
+    (feature, *ends), encoding = part.side, part.encoding
+    nearest = [normal.nearest_cut_off(box, at, below=below) for below in (True, False)]
+    for end, outside in enumerate(nearest):
+        if math.isnan(outside):  # this end keeps out only rows without a value
+            ends[end] = (-math.inf, math.inf)[end]
+        else:
+            condition, ends[end] = bound_between(encoding, ends[end], outside)
+            part.conditions.append(condition)
+    part.side, (part.below, part.above) = (feature, ends[0], ends[1]), nearest
+    if not part.conditions:
+        part.conditions = [condition_on(encoding.feature, "is present")]
+    elif ends[0] == ends[1] and encoding.whole and encoding.feature.is_plain_number:
+        part.conditions = [condition_on(encoding.feature, "in", encoding.decode(ends[0]))]
 
 
 def tell(
-    reference: Reference, sides: Sequence[Side], box: Floats, matched: int, counts: Counts
-) -> str:
-    """Dwell on the side that keeps the most normal rows out, with the others as its context.
+    normal: NormalRows, parts: Sequence[Part], matched: int, count: Callable[[Box], int]
+) -> Evidence:
+    """Dwell on the part that keeps the most normal rows out, with the others as its context.
 
     A threshold comes before a category, since it has a usual range to show.
     """
-    if len(sides) == 1 and not matched:
-        return _alone(reference, sides[0])
-    contexts = [np.delete(box, at, axis=0) for at in range(len(sides))]
-    focus = max(
-        range(len(sides)),
-        key=lambda at: (sides[at].bounded, counts.within(contexts[at], SAMPLE_ROWS)),
-    )
-    side, others = sides[focus], [*sides[:focus], *sides[focus + 1 :]]
-    among = counts.within(contexts[focus])
+    if len(parts) == 1 and not matched:
+        return _alone(normal, parts[0], count)
+
+    def context(part: Part) -> list[Side]:
+        return [other.side for other in parts if other is not part]
+
+    focus = max(parts, key=lambda part: (part.bounded, count(context(part))))
+    others, feature = [part for part in parts if part is not focus], focus.side[0]
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
-    usual = _usual(side, matched)
-    if side.bounded and reference.rows.has_gaps[side.feature]:
-        gaps = counts.within(np.vstack([contexts[focus], [side.feature, np.nan, np.nan]]))
+    usual = _usual(focus, matched)
+    if focus.bounded and normal.extremes(feature)[2]:
+        gaps = count([*context(focus), (feature, math.nan, math.nan)])
         usual += f" (it is missing in {gaps:,})" if gaps else ""
-    sentence = f"Among the {counted(among, 'normal row')}{' with ' * bool(where)}{where}, {usual}"
-    bounded = [f"{other.name} is {other.shown()[0]}" for other in others if other.bounded]
-    return f"{sentence}; here it is {_own(side)}." + (
-        f" In this row, {listing(bounded, 12)}." if bounded else ""
-    )
-
-
-def _own(side: Side) -> str:
-    return side.shown(*(edge for edge in (side.below, side.above) if not np.isnan(edge)))[0]
-
-
-def _usual(side: Side, matched: int) -> str:
-    if not side.bounded:
-        state = "present" if side.conditions[0].op == "is present" else side.shown()[0]
-        return (
-            f"{side.name} is {state} in only {matched:,}"
-            if matched
-            else f"{side.name} is never {state}"
+    among = counted(count(context(focus)), "normal row")
+    text = f"Among the {among}{' with ' * bool(where)}{where}, {usual}; here it is {_OWN}."
+    if bounded := [other for other in others if other.bounded]:
+        text += (
+            f" In this row, {listing((f'{shorten(o.name, 50)} is {_OWN}' for o in bounded), 12)}."
         )
-    bound, edge = ("at most", side.below) if np.isnan(side.above) else ("at least", side.above)
-    return f"{side.name} is {bound} {side.shown(edge)[1]}" + (
-        f" in all but {matched:,}" if matched else ""
+    return Evidence(text, [feature, *(other.side[0] for other in bounded)])
+
+
+def _usual(part: Part, matched: int) -> str:
+    if not part.bounded:
+        state = f"{part.state} in only {matched:,}" if matched else f"never {part.state}"
+        return f"{part.name} is {state}"
+    bound, edge = ("at most", part.below) if math.isnan(part.above) else ("at least", part.above)
+    return f"{part.name} is {bound} {part.edges(edge)[0]}" + f" in all but {matched:,}" * bool(
+        matched
     )
 
 
-def _alone(reference: Reference, side: Side) -> str:
-    index, name = reference.rows, side.name
-    if side.value is None:
-        return f"{name} is missing; every normal row has it."
-    least, most = (
-        index.lows[side.feature, 0],
-        index.highs[side.feature, index.bins[side.feature] - 1],
-    )
-    if least > most:
-        return f"{name} is {side.shown()[0]}; it is missing in every normal row."
-    if side.encoding.feature.categorical:
-        own, *usual = side.shown(*range(min(side.encoding.size, 3)))
-        rest = side.encoding.size - len(usual)
-        usual += [f"{rest:,} more"] * (rest > 0)
-        return f"{name} is {own}; normal rows have {listing(usual, joint='or')}."
-    if len(side.conditions) == 2:
-        own, below, above = side.shown(side.below, side.above)
-        return f"{name} is {own}; no normal row lies between {below} and {above}."
-    own, low, high = side.shown(least, most)
-    span = f"always have {low}" if least == most else f"run from {low} to {high}"
-    return f"{name} is {own}; normal rows {span}."
+def _alone(normal: NormalRows, part: Part, count: Callable[[Box], int]) -> Evidence:
+    feature = part.side[0]
+    least, most, _ = normal.extremes(feature)
+    if math.isnan(part.side[1]):
+        usual = "every normal row has it"
+    elif math.isnan(least):
+        usual = "it is missing in every normal row"
+    elif part.encoding.feature.categorical:
+        usual = _usual_categories(part.encoding, count([(feature, 0.0, 2.0)]) / normal.size)
+    elif not math.isnan(part.below + part.above):
+        usual = "no normal row lies between {} and {}".format(*part.edges(part.below, part.above))
+    else:
+        low, high = part.edges(least, most)
+        usual = "normal rows " + (
+            f"always have {low}" if low == high else f"run from {low} to {high}"
+        )
+    return Evidence(f"{part.name} is {_OWN}; {usual}.", [feature])
+
+
+def _usual_categories(encoding: Encoding, commonest: float) -> str:
+    """`commonest` is the share of the first three. A few of many identifiers would say nothing."""
+    names = [shown(encoding, encoding.decode(code)) for code in range(min(encoding.size, _LISTED))]
+    if encoding.size <= _LISTED:
+        return f"normal rows have {listing(names, _LISTED, 'or')}"
+    never = f"that is none of the {encoding.size:,} values that normal rows have"
+    return f"{never}, most often {listing(names[:3], joint='or')}" if commonest > 0.5 else never

@@ -1,183 +1,189 @@
 """Explains rows against a fixed set of normal rows."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.running import Run, chunks
+from sapwood.base.running import Run
 from sapwood.base.table import Table
-from sapwood.data.features import Encoding, Feature, encode
-from sapwood.expr.rule import PlainRule
-from sapwood.search.kernels.index import ALL, Index, build_index, count_in
-from sapwood.search.population import Rows
-from sapwood.search.reasons.boxes import Found, find_boxes
-from sapwood.search.reasons.evidence import Counts, Side, round_box, tell
-from sapwood.search.reasons.reason import PlainReason, PlotData
-from sapwood.search.reasons.reference import build_reference
-from sapwood.search.reasons.sides import NOBODY
+from sapwood.data.features import encode
+from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.boxes import MOST_BOXES, BoxFinder, Found
+from sapwood.search.reasons.drafts import BY_CHANCE, AnomalyIndex, Draft, Drafter, in_order, of_part
+from sapwood.search.reasons.influence import Influence, Inquiry
+from sapwood.search.reasons.reason import PlainReason, Source
+from sapwood.search.reasons.words import NewPart
 
 NO_POSITION = -1  # rows in Spark have none
 
-_CALIBRATION_ROWS = 200
-_ALTERNATIVES = 2
 _MOST_MATCHED = 0.05  # a rule that more of the normal rows match sets nothing apart
-_PLOTTED_ROWS = 2_000
-_BATCH = 32
+
+
+class Context(NamedTuple):
+    """What a study knows of the rows to be explained."""
+
+    positions: Ints
+    anomalies: AnomalyIndex | None
+    inquiry: Inquiry
+    flagged: bool = True  # whether the rows are among the anomalies
+
+
+class _Row(NamedTuple):
+    drafts: list[Draft]  # the reason and its alternatives
+    found: Found  # the first box, even if it makes no rule
+    twin: int | None  # an equal normal row's position
 
 
 @dataclass(frozen=True)
-class AnomalyIndex:
-    """The anomalies, indexed to count those that a reason matches."""
-
-    encodings: Sequence[Encoding]
-    index: Index
-    includes_row: bool = True  # whether the rows to be explained are among them
-
-    def others_in(self, box: Floats, sides: Sequence[Side]) -> int:
-        own = box.copy()
-        for at, side in enumerate(sides):
-            if side.encoding.feature.categorical and side.value is not None:
-                own[at, 1:] = self.encodings[side.feature].code_of(side.value)
-        return count_in(self.index, own, ALL) - self.includes_row
-
-
 class Reasoner:
-    """Holds nothing that changes after it is built, so threads can share it."""
-
-    def __init__(
-        self, normal: Rows, features: Sequence[Feature], max_conditions: int, run: Run
-    ) -> None:
-        table, rows = normal.table, run.random(7).permutation(normal.members)
-        self._positions = normal.positions[rows]
-        self._max_conditions, self._run = int(max_conditions), run
-        used = {name: None for feature in features for name in feature.names}
-        self._backdrop = table.select(used).take(rows[:_PLOTTED_ROWS])
-        self._encodings = [Encoding.fit(feature, table, rows) for feature in features]
-        values = np.empty((len(features), len(rows)))
-        for target, encoding in zip(values, self._encodings, strict=True):
-            np.take(encoding.encode(table), rows, out=target, mode="clip")
-        self._reference = build_reference(values, self._encodings, run)
-        self._usual_distances = np.sort(self._calibrate(values))
+    baseline: Baseline
+    run: Run
 
     def single_threaded(self) -> "Reasoner":
         """For a process that is itself one of many workers."""
-        lone = copy.copy(self)
-        lone._run = replace(self._run, n_jobs=1)
-        return lone
+        return replace(self, run=replace(self.run, n_jobs=1))
 
     def anomaly_index(self, anomalies: Table) -> AnomalyIndex:
-        # Categories that no normal row has all share one code, so the anomalies need their own.
-        encodings = [
-            Encoding.fit(e.feature, anomalies) if e.feature.categorical else e
-            for e in self._encodings
+        patterns = [search.pattern for search in self.baseline.searches]
+        return AnomalyIndex(self.baseline.encodings, patterns, anomalies)
+
+    def explain(self, table: Table, context: Context | None = None) -> list[PlainReason]:
+        if not table.height:
+            return []
+        baseline = self.baseline
+        context = context or Context(np.arange(table.height), None, Inquiry(None))
+        values = np.ascontiguousarray(encode(baseline.encodings, table).T)
+        novelty, new_parts = self._new_parts(table, context.anomalies)
+        finder = BoxFinder(baseline.measurer, baseline.rows, baseline.most_sides)
+        drafter = Drafter(baseline.rows, baseline.encodings, table, context.anomalies, finder.count)
+        chances, weights = np.empty(table.height), np.hstack([values, 2 * novelty])
+
+        def draft(part: slice) -> list[_Row]:
+            standing = baseline.measurer.measure(values[part], novelty[part])
+            chances[part] = baseline.calibration.chance(standing.measures)
+            weights[part, : values.shape[1]] = standing.surprise
+            boxes = finder.find(standing, baseline.calibration.favours_hole(standing.measures))
+            return [
+                self._drafted(table, values, at, found, new_parts[at], drafter)
+                for at, found in enumerate(boxes, part.start)
+            ]
+
+        parts = self.run.map("Explaining rows", draft, baseline.batches(table.height))
+        rows = [row for part in parts for row in part]
+        chances[[not row.drafts for row in rows]] = 1.0
+        boxes = [row.drafts[0].box if row.drafts else () for row in rows]
+        _favour_rules(weights, rows, chances)
+        odd = np.flatnonzero([bool(row.drafts) for row in rows])
+        influence = Influence(
+            baseline, table, context.positions, values, novelty, weights, boxes, odd,
+            context.inquiry, self.run, context.flagged,
+        )  # fmt: skip
+        _follow_detector(rows, influence)
+        return [
+            self._reason(row, chance, at, influence, drafter)
+            for at, (row, chance) in enumerate(zip(rows, chances.tolist(), strict=True))
         ]
-        return AnomalyIndex(encodings, build_index(encode(encodings, anomalies), self._run))
 
-    def explain(self, table: Table, anomaly_index: AnomalyIndex | None = None) -> list[PlainReason]:
-        rows = np.ascontiguousarray(encode(self._encodings, table).T)
-        left_out, counts = np.full(len(rows), NOBODY), Counts(self._reference.rows)
-        categories = {
-            at: e.feature.values(table)
-            for at, e in enumerate(self._encodings)
-            if e.feature.categorical
-        }
+    def _new_parts(
+        self, table: Table, anomalies: AnomalyIndex | None
+    ) -> tuple[Floats, list[list[NewPart]]]:
+        novelty = np.empty((table.height, len(self.baseline.searches)))
+        by_row: list[list[NewPart]] = [[] for _ in novelty]
+        for at, search in enumerate(self.baseline.searches):
+            cells = table.cells[search.pattern.names[0]]
+            novelty[:, at], found = search.search(
+                cells, anomalies.matchers[at] if anomalies else None
+            )
+            for row, new in found.items():
+                by_row[row].append(new)
+        return novelty, by_row
 
-        def explain_part(part: slice) -> list[PlainReason]:
-            found = self._find(rows[part], left_out[part], 1 + _ALTERNATIVES)
-            reasons = []
-            for at, row in enumerate(range(part.start, part.stop)):
-                own = Found(*(array[at] for array in found))
-                reason = self._reason(
-                    own, rows[row], lambda f, row=row: categories[f][row], anomaly_index, counts
-                )
-                shown = PlotData(
-                    self._backdrop, table, row, reason.rule.columns if reason.rule else ()
-                )
-                reasons.append(replace(reason, _plot_data=shown))
-            return reasons
-
-        parts = self._run.map("Explaining rows", explain_part, chunks(len(rows), _BATCH))
-        return [reason for part in parts for reason in part]
-
-    def _find(self, rows: Floats, left_out: Ints, ranks: int) -> Found:
-        count = len(rows)
-        found = Found(
-            np.zeros((count, ranks, self._max_conditions, 3)),
-            np.zeros((count, ranks), dtype=np.int64),
-            np.zeros(count, dtype=np.int64),
-            np.zeros(count, dtype=np.int64),
-            np.zeros(count),
+    def _drafted(
+        self,
+        table: Table,
+        values: Floats,
+        at: int,
+        boxes: list[Found],
+        new: list[NewPart],
+        drafter: Drafter,
+    ) -> _Row:
+        first, drafts = (
+            boxes[0],
+            [of_part(part) for part in sorted(new, key=lambda part: part.rank)],
         )
-        find_boxes(self._reference, rows, left_out, found)
-        return found
+        if (
+            first.matched
+            and not new
+            and (twin := self._twin(table, values[at], at, first)) is not None
+        ):
+            return _Row([], first, twin)
+        if first.box and first.matched <= max(1, _MOST_MATCHED * self.baseline.rows.size):
+            drafts += [drafter.of_box(at, found) for found in boxes]
+        return _Row(drafts if len(drafts) < 2 else in_order(drafts)[:MOST_BOXES], first, None)
 
-    def _calibrate(self, values: Floats) -> Floats:
-        """Explain some normal rows as if they were new, to learn how far an ordinary row stands."""
-        rows = np.ascontiguousarray(values[:, :_CALIBRATION_ROWS].T)
-
-        def distances(part: slice) -> Floats:
-            found = self._find(rows[part], np.arange(part.start, part.stop), 1)
-            return np.where(found.matched <= self._most_matched, found.distances, 0)
-
-        return np.concatenate(self._run.map("Calibrating", distances, chunks(len(rows), _BATCH)))
-
-    @property
-    def _most_matched(self) -> float:
-        return max(1, _MOST_MATCHED * len(self._positions))
+    def _twin(self, table: Table, row: Floats, at: int, found: Found) -> int | None:
+        equal = self.baseline.rows.rows(found.box)
+        for value, column in zip(row, self.baseline.rows.columns, strict=True):
+            equal = equal[np.isnan(column[equal]) if np.isnan(value) else column[equal] == value]
+            if not len(equal):
+                return None
+        for name, cells in self.baseline.texts.cells.items():
+            own = table.cells[name].slice(at, 1).cast(cells.dtype, strict=False)
+            equal = equal[cells.gather(equal).eq_missing(own).to_numpy()]
+        return int(self.baseline.positions[equal[0]]) if len(equal) else None
 
     def _reason(
-        self,
-        found: Found,
-        row: Floats,
-        category: Any,
-        anomaly_index: AnomalyIndex | None,
-        counts: Counts,
+        self, row: _Row, chance: float, at: int, influence: Influence, drafter: Drafter
     ) -> PlainReason:
-        checked, matched = len(self._positions), int(found.matched)
-        if found.twins >= 0:
-            twin = int(self._positions[found.twins])
-            which = "a normal row" if twin == NO_POSITION else f"the normal row {twin}"
-            equals = None if twin == NO_POSITION else twin
+        checked = self.baseline.rows.size
+        if not row.drafts:
+            equals = None if row.twin == NO_POSITION else row.twin
+            source = Source(influence, at, ())
             return PlainReason(
-                None,
-                f"It equals {which} in every column used.",
-                matched,
-                checked,
-                1.0,
-                equals=equals,
+                None, _without_rule(row), row.found.matched, checked, chance, source, equals=equals
             )
-        if matched > self._most_matched or not found.sizes[0]:
-            evidence = f"It lies among the normal rows: the best short rule matches {matched:,}."
-            return PlainReason(None, evidence, matched, checked, 1.0)
-        boxes = [box[:size] for box, size in zip(found.boxes, found.sizes, strict=True) if size]
-        sides, *others = (self._sides(box, row, category) for box in boxes)
-        as_far = len(self._usual_distances) - np.searchsorted(
-            self._usual_distances, found.distances
-        )
+        best, *others = row.drafts
+        evidence, anomalies = best.told()
         return PlainReason(
-            _rule(sides),
-            tell(self._reference, sides, boxes[0], matched, counts),
-            matched,
+            best.rule,
+            evidence.of(partial(drafter.own_value, at)),
+            best.matched,
             checked,
-            chance=float(as_far + 1) / (len(self._usual_distances) + 1),
-            alternatives=tuple(map(_rule, others)),
-            other_anomalies=anomaly_index.others_in(boxes[0], sides) if anomaly_index else None,
+            chance,
+            Source(influence, at, best.columns),
+            tuple(other.rule for other in others),
+            None if anomalies is None else anomalies - influence.flagged,
         )
 
-    def _sides(self, box: Floats, row: Floats, category: Any) -> list[Side]:
-        box[:] = box[np.argsort(box[:, 0])]
-        sides = round_box(self._reference, self._encodings, box, row, category)
-        for feature, low, high in box.tolist():
-            value = row[int(feature)]
-            assert low <= value <= high or (np.isnan(low) and np.isnan(value)), (
-                "a reason must hold for its row"
-            )
-        return sides
+
+def _without_rule(row: _Row) -> str:
+    if row.twin is None:
+        return f"It lies among the normal rows: the best short rule matches {row.found.matched:,}."
+    which = "a normal row" if row.twin == NO_POSITION else f"the normal row {row.twin}"
+    return f"It equals {which} in every column used."
 
 
-def _rule(sides: Sequence[Side]) -> PlainRule:
-    return PlainRule(condition for side in sides for condition in side.conditions)
+def _favour_rules(weights: Floats, rows: Sequence[_Row], chances: Floats) -> None:
+    """Columns that are odd only together have small z-scores. A strong rule lifts its own."""
+    lifted = [
+        (at, side[0])
+        for at, row in enumerate(rows)
+        if row.drafts and row.drafts[0].doubt < BY_CHANCE
+        for side in row.drafts[0].box
+    ]
+    if lifted:
+        at, features = np.array(lifted).T
+        weights[at, features] -= 2 * np.log(chances[at])
+
+
+def _follow_detector(rows: Sequence[_Row], influence: Influence) -> None:
+    """Of equally good rules, the one on the columns that the detector responds to comes first."""
+    tied = [at for at, row in enumerate(rows) if len(row.drafts) > 1]
+    if tied and (asked := influence.asked(np.array(tied))):
+        for at, shares in zip(tied, asked[1], strict=True):
+            share = dict(zip(asked[0], shares.round(6).tolist(), strict=True))
+            rows[at].drafts.sort(key=lambda draft: -sum(share[name] for name in draft.columns))

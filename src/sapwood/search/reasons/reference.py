@@ -1,67 +1,95 @@
-"""The normal rows, prepared once for explaining any number of rows against them."""
+"""A sample of the normal rows, in order by each feature, and where other rows fall among them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.running import Run
-from sapwood.data.features import Encoding, spreads
-from sapwood.search.kernels.index import SAMPLE_ROWS, Index, build_index
+from sapwood.data.features import spreads
+
+SAMPLE_ROWS = 8_192
+NOBODY = -1  # in the place of a normal row to leave out
+FAR = 1e6  # in spreads: for infinity, and for any step away from a constant
+
+Ranks: TypeAlias = NDArray[np.int32]
 
 
-class Reference(NamedTuple):
-    """The rows are in random order, so the first of them are a sample to search on."""
+class Placed(NamedTuple):
+    """Rows to be explained. Each array is [row, feature]."""
 
-    rows: Index  # `index` would hide the tuple's own method
-    ordered: Floats  # [feature, rank]: the sample's values, with the missing last
-    order: Ints  # [feature, rank]: whose values those are
-    present: Ints  # how many of them are not missing
-    masses: Ints  # [feature, bin]: how many of them are in earlier bins
-    categorical: Bools
-    mean: Floats
-    spread: Floats  # 0 for a constant
-    log_shift: Floats  # added before taking logarithms; NaN unless the feature is heavy-tailed
-    log_spread: Floats
-    new_category: Floats  # how far another category counts as being, in spreads
-    new_gap: Floats  # the same for a missing value
+    values: Floats
+    first: Ints  # the sample's equal values are those from this rank
+    last: Ints  # up to this one
+    exact: Bools  # a category or a gap, to which nothing is nearer than anything else
+    left_out: Ints  # [row]: its own place in the sample, or NOBODY
+
+    def take(self, rows: Ints) -> "Placed":
+        return Placed._make(part[rows] for part in self)
+
+    @property
+    def own(self) -> Bools:
+        """[row, 1]: whether the row is one of its equals."""
+        own: Bools = self.left_out[:, None] != NOBODY
+        return own
 
 
-def build_reference(values: Floats, encodings: Sequence[Encoding], run: Run) -> Reference:
-    index, sample = build_index(values, run), values[:, :SAMPLE_ROWS]
-    order, finite = np.argsort(sample, axis=1), np.isfinite(sample)
-    ordered = np.take_along_axis(sample, order, axis=1)
-    present = np.count_nonzero(~np.isnan(sample), axis=1)
-    categorical = np.array([encoding.feature.categorical for encoding in encodings])
-    constant = np.where(finite, sample, np.inf).min(axis=1) >= np.where(
-        finite, sample, -np.inf
-    ).max(axis=1)
-    singletons = [
-        np.count_nonzero(np.unique(column, return_counts=True)[1] == 1) if is_category else 0
-        for column, is_category in zip(values, categorical, strict=True)
-    ]
-    mean = (np.where(finite, sample, 0) / np.maximum(finite.sum(axis=1, keepdims=True), 1)).sum(
-        axis=1
-    )
-    spread = np.where(constant, 0.0, spreads(sample))
-    heavy = (ordered[:, 0] >= 0) & (spread > mean) & ~categorical
-    shift = np.where(heavy, np.where(sample > 0, sample, np.inf).min(axis=1), np.nan)
-    return Reference(
-        index,
-        ordered,
-        order,
-        present,
-        np.bitwise_count(index.below[:, :, : SAMPLE_ROWS // 64]).sum(axis=2, dtype=np.int64),
-        categorical,
-        mean,
-        spread,
-        shift,
-        spreads(np.log(sample + shift[:, None])),
-        # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
-        _as_distance((np.array(singletons) + 1) / (values.shape[1] + 1)),
-        _as_distance((sample.shape[1] - present + 1) / (sample.shape[1] + 1)),
-    )
+class Reference:
+    def __init__(self, values: Floats, categorical: Bools, new_share: Floats) -> None:
+        """`values` is [feature, row]. `new_share` is how often a row brings a new category."""
+        self.values, self.categorical, self.size = values, categorical, values.shape[1]
+        self.order = np.argsort(values, axis=1).astype(np.int32)  # the missing come last
+        self.ordered = np.take_along_axis(values, self.order, axis=1)
+        self.present = np.count_nonzero(~np.isnan(values), axis=1)
+        finite = np.isfinite(values)
+        least = values.min(axis=1, where=finite, initial=np.inf)
+        varies = least < values.max(axis=1, where=finite, initial=-np.inf)
+        self.mean = (values / np.maximum(finite.sum(axis=1), 1)[:, None]).sum(axis=1, where=finite)
+        self.mean = np.where(varies | np.isinf(least), self.mean, least)
+        self.spread = np.where(varies, spreads(values), 0.0)
+        # A heavy tail sets the spread, and by that spread 100 bytes would lie next to 2,000.
+        self._heavy = np.flatnonzero((least >= 0) & (self.spread > self.mean) & ~categorical)
+        heavy = values[self._heavy]
+        self._log_shift = heavy.min(axis=1, where=heavy > 0, initial=np.inf)
+        self._log_spread = spreads(np.log(heavy.clip(0) + self._log_shift[:, None]))
+        self.new_category = _as_distance(new_share)
+        self.new_gap = _as_distance((self.size - self.present + 1) / (self.size + 1))
+
+    def place(self, rows: Floats, left_out: Ints | None = None) -> Placed:
+        first, last = np.empty((2, *rows.shape), dtype=np.int64)
+        for feature, ordered in enumerate(self.ordered):
+            first[:, feature] = ordered.searchsorted(rows[:, feature], "left")
+            last[:, feature] = ordered.searchsorted(rows[:, feature], "right")
+        left_out = np.full(len(rows), NOBODY) if left_out is None else left_out
+        return Placed(rows, first, last, np.isnan(rows) | self.categorical, left_out)
+
+    def at_ranks(self, ranks: Ints) -> Floats:
+        """[row, feature]: the values at these ranks, or at the nearest that have one."""
+        last = np.maximum(self.present - 1, 0)
+        values: Floats = self.ordered[np.arange(len(last)), ranks.clip(0, last)]
+        return values
+
+    def scaled(self, rows: Floats) -> Floats:
+        """[row, feature]: the distance from the mean, in spreads."""
+        with np.errstate(all="ignore"):
+            scores = np.where(rows == self.mean, 0, (rows - self.mean) / self.spread)
+        return scores.clip(-FAR, FAR)
+
+    def logarithms(self, rows: Floats) -> Floats:
+        """The same on a logarithmic scale, for features with a heavy tail. Others are 0."""
+        logs = np.zeros(rows.shape)
+        shifted = rows[:, self._heavy].clip(0) + self._log_shift
+        logs[:, self._heavy] = np.nan_to_num(np.log(shifted) / self._log_spread, posinf=FAR)
+        return logs
+
+    def widening(self, rows: Placed) -> Floats:
+        """By how much each row widens the spreads. It must not gain by that: a new row cannot."""
+        if not rows.own.any():
+            return np.ones(rows.values.shape)
+        others = np.maximum(self.present - 1, 1)
+        scores = np.where(rows.exact | np.isinf(rows.values), 0, self.scaled(rows.values))
+        left = (1 - scores**2 / others) * (others + 1) / others
+        return np.where(rows.own, 1 / np.sqrt(left.clip(FAR**-2)), 1)
 
 
 def _as_distance(share: Floats) -> Floats:

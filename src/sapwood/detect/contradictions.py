@@ -1,0 +1,62 @@
+"""Categories that contradict each other, such as a shop in the wrong town."""
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.detect.dependence import dependent_pairs
+
+_MOST_PAIRS = 60
+_MOST_CELLS = 2_000_000  # in the table of one pair
+_REPEATS = 10  # rows for each value, on average, for a number to count as a category
+
+
+class Contradictions:
+    def __init__(self, values: Floats, categorical: Bools) -> None:
+        """`values` is [feature, row], in random order."""
+        self._levels: dict[int, tuple[Floats, Ints]] = {}
+        for feature, own in enumerate(values):
+            levels, counts = np.unique(own, return_counts=True)
+            if categorical[feature] or _REPEATS * len(levels) <= len(own):
+                self._levels[feature] = levels, np.argsort(-counts, kind="stable").argsort()
+        codes, features = self._codes(values), np.array(list(self._levels), dtype=np.int64)
+        listed = np.array(list(codes.values()), dtype=float).reshape(-1, values.shape[1])
+        pairs = features[dependent_pairs(listed, np.ones(len(listed), dtype=bool))].tolist()
+        sizes = {feature: len(levels) + 1 for feature, (levels, _) in self._levels.items()}
+        pairs = [
+            (a, b)
+            for a, b in pairs
+            if sizes[a] * sizes[b] <= _MOST_CELLS and (categorical[a] or categorical[b])
+        ]
+        self._tables = {}
+        for a, b in pairs[:_MOST_PAIRS]:
+            counts = np.bincount(codes[a] * sizes[b] + codes[b], minlength=sizes[a] * sizes[b])
+            counts = counts.reshape(sizes[a], sizes[b])
+            self._tables[a, b] = np.maximum(_surprise(counts), _surprise(counts.T).T)
+        self._levels = {f: self._levels[f] for pair in self._tables for f in pair}
+
+    def of(self, values: Floats) -> Floats:
+        """For each row, the log of how much rarer its worst pair is than each value alone."""
+        codes, worst = self._codes(values), np.zeros(values.shape[1])
+        for (a, b), table in self._tables.items():
+            np.maximum(worst, table[codes[a], codes[b]], out=worst)
+        return worst
+
+    def _codes(self, values: Floats) -> dict[int, Ints]:
+        """The commonest value is 0, and an unseen one comes last."""
+        codes = {}
+        for feature, (levels, by_count) in self._levels.items():
+            first, last = (levels.searchsorted(values[feature], end) for end in ("left", "right"))
+            codes[feature] = np.where(first < last, by_count[last - 1], len(levels))
+        return codes
+
+
+def _surprise(counts: Ints) -> np.ndarray:
+    """Of the cells in a row that are as rare as this one: their columns' share, over their own."""
+    rows, total = counts.sum(axis=1, keepdims=True), counts.sum()
+    order = np.argsort(counts, axis=1, kind="stable")
+    ordered = np.take_along_axis(counts, order, axis=1)
+    offsets = np.arange(len(counts))[:, None] * (total + 2)
+    last = (ordered + offsets).ravel().searchsorted(counts.clip(1) + offsets, "right") - 1
+    within = ordered.cumsum(axis=1).ravel()[last].clip(1) / rows.clip(1)
+    overall = counts.sum(axis=0)[order].cumsum(axis=1).ravel()[last].clip(1) / total
+    return np.asarray(np.log(overall / within), dtype=np.float32)

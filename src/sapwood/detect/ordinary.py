@@ -1,0 +1,35 @@
+"""Notices scores that were read the wrong way up."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sapwood.base.arrays import Bools
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.table import Table
+from sapwood.data.features import Feature, encode, fit_encodings, spreads
+
+_FEWEST_FLAGGED = 8
+_NEARLY_ALL = 0.9
+_MOST_FEATURES = 200
+
+MOST_ORDINARY = NoteKind(
+    Severity.WARNING,
+    "The flagged rows are nearer the middle of the data than most others. If the scores are the "
+    "wrong way up, {advice} {--low}.",
+)
+
+
+def ordinary_notes(
+    table: Table, features: Sequence[Feature], flags: Bools, *, low: bool
+) -> list[Note]:
+    numbers = [feature for feature in features if feature.is_plain_number][:_MOST_FEATURES]
+    if not numbers or flags.sum() < _FEWEST_FLAGGED:
+        return []
+    values = encode(fit_encodings(numbers, table), table)
+    middles = [np.median(own) if len(own := row[np.isfinite(row)]) else 0 for row in values]
+    with np.errstate(all="ignore"):
+        distance = np.nansum(np.abs(values.T - middles) / spreads(values), axis=1)
+    if np.mean(distance[flags] < np.median(distance[~flags])) < _NEARLY_ALL:
+        return []
+    return [MOST_ORDINARY(advice="drop" if low else "add", low=None)]

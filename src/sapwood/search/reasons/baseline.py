@@ -1,0 +1,99 @@
+"""The normal rows, prepared once for explaining any number of rows against them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.running import Run, chunks
+from sapwood.data.features import Encoding, Feature
+from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
+from sapwood.search.population import Rows
+from sapwood.search.reasons.normal import NormalRows
+from sapwood.search.reasons.reference import SAMPLE_ROWS, Reference
+from sapwood.search.reasons.standing import CALIBRATION_ROWS, Calibration, Measurer
+from sapwood.search.reasons.words import VOCABULARY_ROWS, PartSearch
+
+_DONORS = 2_000
+_DRAWN_CELLS = 4_000_000
+_BATCH_ROWS, _BATCH_CELLS = 256, 100_000
+
+
+class Baseline:
+    """Holds nothing that a result depends on and that changes, so threads can share it."""
+
+    def __init__(
+        self,
+        normal: Rows,
+        features: Sequence[Feature],
+        most_sides: int,
+        run: Run,
+        more: Sequence[str] = (),
+    ) -> None:
+        """`features` includes the patterns. A detector may need `more` columns of the donors."""
+        table, members = normal.table, normal.members
+        drawn = run.random(7).choice(members, min(len(members), MOST_ROWS), replace=False)
+        used = {feature.names[0] for feature in features}
+        self.columns = [name for name in table.cells if name in used]
+        self.most_sides, self.positions = int(most_sides), normal.positions
+        self.donors = table.select([*self.columns, *more]).take(drawn[:_DONORS])
+        self.donor_positions = normal.positions[drawn[:_DONORS]]
+        self.texts = table.select(feature.names[0] for feature in features if feature.op)
+        self.searches = [
+            PartSearch(f, table.cells[f.names[0]], members, drawn[:VOCABULARY_ROWS])
+            for f in features
+            if f.op
+        ]
+        self.encodings = [Encoding.fit(f, table, members) for f in features if not f.op]
+        is_member = np.zeros(table.height, dtype=bool)
+        is_member[members] = True
+        self.rows = NormalRows([encoding.encode(table) for encoding in self.encodings], is_member)
+        self.measurer = self._measurer(members, drawn)
+        self.calibration = self._calibration(run)
+
+    def _measurer(self, members: Ints, drawn: Ints) -> Measurer:
+        columns = self.rows.columns
+        drawn = drawn[: max(_DRAWN_CELLS // max(len(columns), 1), SAMPLE_ROWS)]
+        values = np.array([column[drawn] for column in columns]).reshape(-1, len(drawn))
+        categorical = np.array([e.feature.categorical for e in self.encodings], dtype=bool)
+        whole = np.array([encoding.whole for encoding in self.encodings], dtype=bool)
+        # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
+        singletons = np.ones(len(columns))
+        for feature in np.flatnonzero(categorical).tolist():
+            codes = columns[feature][members]
+            singletons[feature] += np.sum(np.bincount(codes[codes >= 0].astype(int)) == 1)
+        sample = np.ascontiguousarray(values[:, :SAMPLE_ROWS])
+        reference = Reference(sample, categorical, singletons / (len(members) + 1))
+        return Measurer(reference, dependent_pairs(values, categorical), whole, self.most_sides)
+
+    def _calibration(self, run: Run) -> Calibration:
+        rows = self.measurer.reference.values[:, :CALIBRATION_ROWS].T
+        novelty = np.array([search.normal_novelty[: len(rows)] for search in self.searches])
+        novelty, places = novelty.reshape(-1, len(rows)).T, np.arange(len(rows))
+
+        def measures(part: slice) -> Floats:
+            return self.measurer.measure(rows[part], novelty[part], places[part]).measures
+
+        return Calibration(np.hstack(run.map("Calibrating", measures, self.batches(len(rows)))))
+
+    def batches(self, rows: int) -> list[slice]:
+        return chunks(rows, min(_BATCH_ROWS, _BATCH_CELLS // max(len(self.encodings), 1) + 1))
+
+    @cached_property
+    def usual_donors(self) -> dict[str, int]:
+        """For each column, the donor with its median or its commonest value."""
+        listed = {e.feature.names[0] for e in self.encodings if e.feature.categorical}
+        return {name: _usual(cells, name in listed) for name, cells in self.donors.cells.items()}
+
+
+def _usual(cells: pl.Series, listed: bool) -> int:
+    if 2 * cells.null_count() > len(cells):
+        return int(cells.is_null().arg_true()[0])
+    if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not listed):
+        return int(cells.arg_sort(nulls_last=True)[cells.count() // 2])
+    if cells.dtype.is_object():
+        return 0
+    rows = cells.alias("cell").to_frame().select(pl.col("cell").count().over("cell"))
+    return int(rows.to_series().to_numpy().argmax())

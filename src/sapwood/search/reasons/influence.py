@@ -1,0 +1,211 @@
+"""Each column's part in a row's oddness, and the fewest changes that would make the row normal.
+
+Both come from the detector if it can be asked, and otherwise from the normal rows alone.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.running import Run, chunks, stage
+from sapwood.base.table import Table
+from sapwood.detect.probing import OWN, Detector, DetectorError, Probes, fewest_changes, responses
+from sapwood.search.kernels.index import Box
+from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.drafts import as_written
+from sapwood.search.reasons.reason import STRONG_CHANCE, Change, Effects
+
+Result = TypeVar("Result")
+
+_PROBED_COLUMNS = 128
+_NEIGHBOURS = 3
+_NOT_STRONG = -math.nextafter(STRONG_CHANCE, 1)
+
+NOT_ASKED = NoteKind(
+    Severity.INFO,
+    "Importance and counterfactuals come from the normal rows, not from {name}: {cause}",
+)
+
+
+@dataclass
+class Inquiry:
+    """A detector to ask, until it fails."""
+
+    detector: Detector | None
+    notes: list[Note] = field(default_factory=list)
+
+    def attempt(self, work: Callable[[Detector], Result]) -> Result | None:
+        if (detector := self.detector) is None:
+            return None
+        try:
+            with stage("Asking the detector"):
+                return work(detector)
+        except DetectorError as error:
+            self.detector = None
+            self.notes.append(NOT_ASKED(name=detector.name, cause=str(error)))
+            return None
+
+
+@dataclass
+class Influence:
+    """For the rows of one table. Each thing is worked out for all of them when first asked for."""
+
+    baseline: Baseline
+    table: Table
+    positions: Ints
+    values: Floats  # [row, feature]
+    novelty: Floats  # [row, pattern]
+    weights: Floats  # [row, feature and then pattern]: importance by the normal rows alone
+    boxes: Sequence[Box]  # of the rows' rules
+    odd: Ints  # the rows that have a rule
+    inquiry: Inquiry
+    run: Run
+    flagged: bool = True
+
+    def __post_init__(self) -> None:
+        self._drops: dict[int, Floats] = {}
+        self._cells: dict[str, tuple[list[Any], list[Any]]] = {}
+
+    @property
+    def normal(self) -> Table:
+        return self.baseline.donors
+
+    def importance(self, row: int) -> dict[str, float]:
+        names, shares, ranked = self.shares
+        own = shares[row].tolist()
+        return {names[at]: own[at] for at in ranked[row].tolist()}
+
+    def effects(self, row: int) -> Effects:
+        changes, by_detector = self._changes
+        return Effects(changes[row], by_detector)
+
+    @cached_property
+    def shares(self) -> tuple[Sequence[str], Floats, Ints]:
+        """The columns, each row's shares of them, and each row's columns from the largest."""
+        asked = self.asked(np.arange(self.table.height))
+        names, shares = asked or (self.baseline.columns, self._plain(self.baseline.columns))
+        return names, shares, np.argsort(-shares, axis=1, kind="stable")
+
+    def asked(self, rows: Ints) -> tuple[Sequence[str], Floats] | None:
+        """The detector's columns, and these rows' shares of them. None if it cannot be asked."""
+
+        def work(detector: Detector) -> tuple[Sequence[str], Floats]:
+            plain = self._plain(detector.columns)
+            new = np.array([row for row in rows.tolist() if row not in self._drops], dtype=np.int64)
+            tried = np.argsort(-plain[new], axis=1, kind="stable")[:, :_PROBED_COLUMNS]
+            found = responses(self._ask(detector), new, self._usual(detector.columns), tried)
+            self._drops.update(zip(new.tolist(), found, strict=True))
+            drops = np.array([self._drops[row] for row in rows.tolist()]).reshape(plain[rows].shape)
+            # The normal rows break ties, and stand in where no single column moves the detector.
+            return detector.columns, _as_shares(_as_shares(drops, 0) + 1e-9 * plain[rows])
+
+        return self.inquiry.attempt(work)
+
+    def _plain(self, names: Sequence[str]) -> Floats:
+        weights = np.zeros((self.table.height, len(names)))
+        for place, own in zip(self._places(names), self.weights.T, strict=True):
+            np.maximum(weights[:, place], own, out=weights[:, place])
+        return _as_shares(weights, 1 / len(names))
+
+    def _places(self, names: Sequence[str]) -> Ints:
+        """The column of each feature and then of each pattern."""
+        baseline, places = self.baseline, {name: at for at, name in enumerate(names)}
+        features = [e.feature for e in baseline.encodings] + [s.pattern for s in baseline.searches]
+        return np.array([places[feature.names[0]] for feature in features], dtype=np.int64)
+
+    def _usual(self, names: Sequence[str]) -> Ints:
+        return np.array([self.baseline.usual_donors[name] for name in names])
+
+    def _ask(self, detector: Detector) -> Callable[[Ints, Ints], Floats]:
+        known = self.table, self.positions, self.normal, self.baseline.donor_positions
+        return lambda rows, donors: detector.oddness(Probes(*known, rows, donors))
+
+    @cached_property
+    def _changes(self) -> tuple[list[tuple[Change, ...]], bool]:
+        def by_detector(detector: Detector) -> list[tuple[Change, ...]]:
+            rows = np.arange(self.table.height * self.flagged)
+            return self._search(self._ask(detector), detector.limit(), rows, *self.shares[:2])
+
+        self.shares  # noqa: B018 (the detector may fail here first)
+        if (found := self.inquiry.attempt(by_detector)) is not None:
+            return found, True
+        names = self.baseline.columns
+        return self._search(self._oddness, _NOT_STRONG, self.odd, names, self._plain(names)), False
+
+    def _search(
+        self,
+        ask: Callable[[Ints, Ints], Floats],
+        limit: float,
+        rows: Ints,
+        names: Sequence[str],
+        shares: Floats,
+    ) -> list[tuple[Change, ...]]:
+        ranked = np.argsort(-shares, axis=1, kind="stable")
+        weights = (shares + self._plain(names))[:, self._places(names)[: self.values.shape[1]]]
+        donors = fewest_changes(
+            ask, limit, rows, ranked, self._usual(names), lambda left: self._nearest(left, weights)
+        )
+        changes: list[tuple[Change, ...]] = [()] * len(donors)
+        changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != OWN)
+        for row, place in zip(changed.tolist(), ranked[changed, ranks].tolist(), strict=True):
+            if (name := names[place]) not in self._cells:
+                self._cells[name] = tuple(
+                    as_written(t.cells[name]) for t in (self.table, self.normal)
+                )  # type: ignore[assignment]
+            own, usual = self._cells[name]
+            changes[row] += (Change(name, own[row], usual[donors[row, place]]),)
+        return changes
+
+    def _nearest(self, rows: Ints, weights: Floats) -> Ints:
+        """The donors most like these rows in their important features, or in all but one."""
+        reference = self.baseline.measurer.reference
+        placed = map(reference.place, (reference.values.T[: self.normal.height], self.values[rows]))
+        donors, own = ((p.first + p.last) / reference.size for p in placed)
+        ranks = (-weights[rows]).argsort(axis=1, kind="stable").argsort(axis=1)
+        nearest = np.empty((len(rows), _NEIGHBOURS), dtype=np.int64)
+        with threadpool_limits(1):
+            for part, ignored in product(chunks(len(rows), 512), range(-1, _NEIGHBOURS - 1)):
+                heed = (weights[rows[part]] * (ranks[part] != ignored)) ** 2
+                squares = heed @ (donors**2).T - 2 * (heed * own[part]) @ donors.T
+                nearest[part, ignored] = squares.argmin(axis=1)
+        return nearest
+
+    def _oddness(self, rows: Ints, donors: Ints) -> Floats:
+        """In the place of a detector: an altered row's chance, negated, while its rule fails."""
+        baseline, count = self.baseline, self.values.shape[1]
+        donors = donors[:, self._places(baseline.columns)]
+        given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
+        values = np.where(donors[:, :count] == OWN, self.values[rows], given)
+        novelty = self.novelty[rows] * (donors[:, count:] == OWN)
+
+        def chance(part: slice) -> Floats:
+            measures = baseline.measurer.measure(values[part], novelty[part]).measures
+            return baseline.calibration.chance(measures)
+
+        chances = np.concatenate(
+            self.run.map("Trying changes", chance, baseline.batches(len(rows)))
+        )
+        holds = [_holds(self.boxes[row], values, at) for at, row in enumerate(rows.tolist())]
+        return np.asarray(np.array(holds) - chances)
+
+
+def _holds(box: Box, values: Floats, at: int) -> bool:
+    for feature, low, high in box:
+        value = values.item(at, feature)
+        if not (low <= value <= high or (low != low and value != value)):
+            return False
+    return bool(box)
+
+
+def _as_shares(weights: Floats, otherwise: float = 0.0) -> Floats:
+    total, shares = weights.sum(axis=1, keepdims=True), np.full(weights.shape, float(otherwise))
+    np.divide(weights, total, out=shares, where=total > 0)
+    return shares

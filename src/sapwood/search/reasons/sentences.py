@@ -1,0 +1,50 @@
+"""A reason's importance and its counterfactual, in words."""
+
+from itertools import islice
+
+from sapwood.base.words import exact, listing, percent, printable, shorten
+from sapwood.search.reasons.reason import PlainReason, effects_of
+
+_NAMED = 4  # columns
+_LEAST_SHARE = 0.05
+_UNHEEDED = 0.1  # of the importance
+
+
+def leading_columns(reason: PlainReason) -> str:
+    """Such as `bytes_out 81%, service 12%`."""
+    first, *others = islice(reason.importance.items(), _NAMED)
+    named = [first, *(other for other in others if other[1] >= _LEAST_SHARE)]
+    return printable(
+        ", ".join(f"{shorten(name)} {percent(round(share, 6))}" for name, share in named)
+    )
+
+
+def disagreement(reason: PlainReason) -> str | None:
+    """Where a row is odd for one reason and flagged for another."""
+    if reason.rule is None or not effects_of(reason).by_detector:
+        return None
+    shares = reason.importance
+    if sum(shares.get(name, 0) for name in reason.rule.columns) >= _UNHEEDED * max(shares.values()):
+        return None
+    return printable(
+        f"The rule says why the row is odd, but not why it was flagged: the detector responds to "
+        f"{shorten(next(iter(shares)))}, and hardly to {listing(reason.rule.columns, joint='or')}."
+    )
+
+
+def counterfactual_sentence(reason: PlainReason) -> str | None:
+    changes, by_detector = effects_of(reason)
+    if not changes:
+        return None
+    parts = [
+        f"{shorten(name)} {'at ' * (usual is not None)}{_value(usual)}, not {_value(own)}"
+        for name, own, usual in changes
+    ]
+    outcome = "not be flagged" if by_detector else "look like the normal rows"
+    return printable(f"With {', and '.join(parts)}, it would {outcome}.")
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str):
+        return f'"{shorten(value, 80)}"'
+    return "missing" if value is None else shorten(exact(value), 80)

@@ -1,0 +1,97 @@
+"""Reasons on the parts of a cell: a word, an end of a path, a network or a list's item.
+
+A cell has many parts, and by luck one of them is often new. So a new part counts for as much as
+it is rare for a normal row to bring one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.words import counted, exact, printable
+from sapwood.data.features import Feature
+from sapwood.data.thresholds import condition_on
+from sapwood.detect.vocabulary import Matcher, Vocabulary, value_of
+from sapwood.expr.condition import Condition
+from sapwood.expr.tests import quoted
+
+VOCABULARY_ROWS = 50_000
+
+_SELDOM = 0.2  # of the normal rows bring a new part, or else it is no reason by itself
+_SHARED = 3  # anomalies with one new part are no accident
+
+
+class NewPart(NamedTuple):
+    pattern: Feature
+    condition: Condition
+    evidence: str
+    anomalies: int | None  # those that have it
+    novelty: float
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """First the part that most anomalies share, and then the least likely."""
+        return -(self.anomalies or 0), -round(self.novelty)
+
+
+class PartSearch:
+    def __init__(self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints) -> None:
+        self.pattern, self._checked = pattern, len(members)
+        self._normal = Matcher(pattern, cells.gather(members))
+        self._vocabulary = Vocabulary(pattern, own := cells.gather(sample))
+        rows, _, seen = self._vocabulary.look_up(own)
+        new = np.bincount(rows[seen == 1], minlength=len(sample))
+        self._usual = np.sort(new)
+        self.normal_novelty = self._novelty(new, own=True)
+
+    def _novelty(self, new: Ints, *, own: bool = False) -> Floats:
+        """The log of how rare it is for a normal row to bring this many new parts."""
+        others = len(self._usual) - own
+        novelty: Floats = np.log((others + 1) / (others - self._usual.searchsorted(new) + 1))
+        return novelty
+
+    def search(
+        self, cells: pl.Series, anomalies: Matcher | None
+    ) -> tuple[Floats, dict[int, NewPart]]:
+        """Each row's novelty and, where it has one, its best part that no normal row has."""
+        rows, parts, seen = self._vocabulary.look_up(cells)
+        rows, parts = rows[seen == 0], parts.filter(seen == 0)
+        novelty = self._novelty(np.bincount(rows, minlength=len(cells)))
+        seldom = novelty >= -np.log(_SELDOM)
+        shared = anomalies.count(parts.unique().to_list()) if anomalies else {}
+        hopeful = [
+            (row, part)
+            for row, part in zip(rows.tolist(), parts, strict=True)
+            if seldom[row] or shared.get(part, 0) >= _SHARED
+        ]
+        matched = self._normal.count(list({part for _, part in hopeful}))
+        best: dict[int, object] = {}
+        for row, part in sorted(hopeful, key=lambda found: -shared.get(found[1], 0)):
+            if part not in matched:
+                best.setdefault(row, part)
+        told = {part: self._told(part) for part in set(best.values())}
+        return novelty, {
+            row: NewPart(
+                self.pattern, *told[part], shared.get(part, 0) if anomalies else None, novelty[row]
+            )
+            for row, part in best.items()
+        }
+
+    def _told(self, part: object) -> tuple[Condition, str]:
+        pattern, value = self.pattern, value_of(self.pattern, part)
+        claim, verb = (
+            f"{pattern.op} {quoted(value) if isinstance(value, str) else exact(value)}",
+            "does",
+        )
+        if pattern.op == "in network":
+            claim, verb = f"is in the network {value}", "is"
+        rows = counted(self._checked, "normal row")
+        text = printable(f"{pattern.names[0]} {claim}, as none of {rows} {verb}.")
+        if share := np.count_nonzero(self._usual) / len(self._usual):
+            often = f"1 normal row in {1 / share:,.0f}" if share < 2 / 3 else "Most normal rows"
+            text += (
+                f" {often} {'has' if share < 2 / 3 else 'have'} something there that no other has."
+            )
+        return condition_on(pattern, pattern.op, [value]), text
