@@ -79,6 +79,8 @@ def test_a_gap_as_long_as_any_before_is_no_news():
     level = [None if 100 <= at < 160 else float(at % 50) for at in range(1000)]
     rules = fitted([[Condition("a", ">", 45)]], {"a": level}, np.arange(1000) % 50 > 45)
     rules.predict({"a": [None] * 60})
+    with pytest.warns(DataWarning, match="No row has 'a'"):
+        assert not rules.predict([{"b": 1}]).any()
     with pytest.warns(DataWarning, match="empty in 100% of the rows, against 6%"):
         rules.predict({"a": [None] * 200})
 

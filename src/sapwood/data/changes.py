@@ -30,6 +30,7 @@ from sapwood.expr.condition import Condition
 from sapwood.expr.rule import conditions_in
 
 _CHANCE = 1e-4
+_ENOUGH_CELLS = 30_000
 _FEWEST_CELLS = 3
 _FEWEST_AMOUNTS = 20
 _LEAST_FACTOR = 1.5
@@ -63,16 +64,21 @@ OTHER_TICKS = _warning("{columns} does not look like {kind}, which the rules tak
 
 def changes_in(table: Table, saved: PlainRuleSet) -> list[Note]:
     """The likeliest cause for each column. Without a profile, only what is plain in itself."""
-    notes = []
-    for name, conditions in by_column(conditions_in(saved.rules)).items():
-        if name in table.cells:
-            then = saved.origin.profiles.get(name)
-            checks = (_respelled, _taken_over, _other_ticks, _recoded, _rescaled)
-            found = (
-                n for check in checks for n in check(name, table.cells[name], conditions, then)
-            )
-            notes.append(next(found, None))
-    return [note for note in notes if note]
+    found = (
+        next(_changes(name, table.cells[name], conditions, saved.origin.profiles.get(name)), None)
+        for name, conditions in by_column(conditions_in(saved.rules)).items()
+        if name in table.cells
+    )
+    return [note for note in found if note]
+
+
+def _changes(
+    name: str, values: pl.Series, conditions: Sequence[Condition], then: Profile | None
+) -> Iterator[Note]:
+    yield from _respelled(name, values, conditions, then)
+    some = values.gather_every(len(values) // _ENOUGH_CELLS | 1)  # odd, for rows that alternate
+    for check in (_taken_over, _other_ticks, _recoded, _rescaled):
+        yield from check(name, some, conditions, then)
 
 
 def _respelled(

@@ -34,5 +34,5 @@ def _is_clock(name: str, values: pl.Series) -> bool:
     if not values.dtype.is_numeric():
         return values.dtype in (pl.Datetime, pl.Date) and values.count() > 0
     head = values.head(_GLANCE).drop_nulls()
-    is_recent = clock.epoch_kind(head) is not None
-    return is_recent and (naming.mentions(name, naming.TIME) or clock.runs_in_order(head))
+    is_likely = naming.mentions(name, naming.TIME) or clock.runs_in_order(head)
+    return is_likely and clock.epoch_kind(head) is not None

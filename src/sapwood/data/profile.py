@@ -18,7 +18,7 @@ from sapwood.expr.tests import Bound, Membership, NetworkMembership
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _MOST_CATEGORIES = 200
-_ENOUGH_VALUES = 10_000
+_ENOUGH_VALUES = 4_000
 
 
 class Extent(NamedTuple):
@@ -116,11 +116,11 @@ def variants_in(values: pl.Series, listed: set[object]) -> dict[str, str]:
 def finite(values: pl.Series) -> tuple[Floats, Bools]:
     numbers = values.cast(pl.Float64).to_numpy()
     kept = np.isfinite(numbers)
-    return numbers[kept], kept
+    return (numbers if kept.all() else numbers[kept]), kept
 
 
 def sizes_of(numbers: Floats, weights: Floats) -> Floats:
-    sized = np.flatnonzero(numbers)
+    sized = np.flatnonzero(numbers != 0)
     if len(sized) > _ENOUGH_VALUES:
         sized = sized[np.random.default_rng(0).integers(len(sized), size=_ENOUGH_VALUES)]
     sizes = np.abs(numbers[sized])
@@ -128,7 +128,7 @@ def sizes_of(numbers: Floats, weights: Floats) -> Floats:
 
 
 def digest(value: object) -> str:
-    """Sixteen bits: enough to tell a few categories apart, and too few to give one away."""
+    """Sixteen bits: enough to tell a few categories apart, and too few to spell one out."""
     return f"{zlib.crc32(exact(value).encode()) & 0xFFFF:04x}"
 
 
@@ -141,9 +141,10 @@ def _loosely(texts: pl.Series) -> pl.Series:
 
 
 def _extent(cells: Bools) -> Extent:
+    if not cells.any():
+        return Extent(0.0, 0)
     edges = np.flatnonzero(np.diff(cells, prepend=False, append=False))
-    longest = int((edges[1::2] - edges[::2]).max(initial=0))
-    return Extent(_two_digits(cells.mean(), ROUND_CEILING) if longest else 0.0, longest)
+    return Extent(_two_digits(cells.mean(), ROUND_CEILING), int((edges[1::2] - edges[::2]).max()))
 
 
 def _scale(values: pl.Series, weights: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:

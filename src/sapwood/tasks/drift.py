@@ -18,13 +18,10 @@ class Counts(NamedTuple):
     part: Floats
     whole: Floats
 
-    @property
-    def share(self) -> Share:
-        return Share(float(self.part.sum()), float(self.whole.sum()))
-
-    def since(self, start: int) -> "Counts":
+    def since(self, start: int) -> Share:
         """A start of 0 is the whole file, so it alone keeps the rows without a time."""
-        return Counts(*(np.r_[side[start:-1], 0] for side in self)) if start else self
+        stretch = slice(start, -1 if start else None)
+        return Share(float(self.part[stretch].sum()), float(self.whole[stretch].sum()))
 
 
 class Trial(NamedTuple):
@@ -41,16 +38,20 @@ class Trial(NamedTuple):
             return high >= _FACTOR * low
         return now.value < (1 - _LOSS) * self.then.value
 
-    def chance(self, counts: Counts) -> float:
+    def chance(self, start: int) -> float:
         """Each side's evidence is counted in bursts, not in rows."""
-        now, then = counts.share, self.then
-        part, whole, share = counts.part[:-1], counts.whole[:-1], then.value
-        if not self.is_rate:  # it is the failures that come in bursts
-            part, share = whole - part, 1 - share
-        size = max(burst_size(part, whole, share), self.burst or 1)
+        then, now = self.then, self.counts.since(start)
+        sizes = (self._burst_size(slice(start)), self._burst_size(slice(start, -1)))
+        size = max(*sizes, self.burst or 1)
         # A smaller file has less room for bursts.
         earlier = self.burst or max(1, size * min(1, then.whole / max(now.whole, 1)))
         return chance_of_gap(then.in_bursts(earlier), now.in_bursts(size))
+
+    def _burst_size(self, stretch: slice) -> float:
+        part, whole, share = self.counts.part[stretch], self.counts.whole[stretch], self.then.value
+        if self.is_rate:
+            return burst_size(part, whole, share)
+        return burst_size(whole - part, whole, 1 - share)  # it is the failures that come in bursts
 
 
 class Change(NamedTuple):
@@ -62,12 +63,12 @@ class Change(NamedTuple):
 
 def find_change(trial: Trial, starts: list[int], tests: int) -> Change | None:
     """Try the counts from each start to the end. Of those that drift, take the sharpest break."""
-    whole, changes = trial.counts.share, []
+    whole, changes = trial.counts.since(0), []
     for start in starts:
-        counts = trial.counts.since(start)
+        now = trial.counts.since(start)
         level = FALSE_ALARMS / 2 / tests / (len(starts) if start else 1)
-        if trial.matters(now := counts.share) and chance_of_gap(trial.then, now) < level:
-            lasting = trial.chance(counts) < level
+        if trial.matters(now) and chance_of_gap(trial.then, now) < level:
+            lasting = trial.chance(start) < level
             if lasting or not start:  # some period or other nearly always has a burst
                 changes.append(Change(trial.then, now, start, lasting))
 

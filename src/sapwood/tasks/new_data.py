@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from sapwood.base.arrays import Ints
-from sapwood.base.errors import InputError, warn_caller
+from sapwood.base.errors import InputError, require_columns, warn_caller
 from sapwood.base.notes import worded
 from sapwood.base.options import DEFAULTS, Options
 from sapwood.base.words import option
@@ -53,18 +53,16 @@ def _open_and_warn(saved: PlainRuleSet, data: Any, options: Options) -> NewData:
 
 def _head(saved: PlainRuleSet, rows: Any) -> dict[str, pl.Series]:
     """The result is lazy, so only the first rows are looked at."""
-    keys = {
-        source.path[0] for c in conditions_in(saved.rules) for source in c.sources if source.path
-    }
-    names = [name for name in rows.columns if name in keys.union(columns_of(saved))]
-    quoted = list(map(DIALECTS["spark" if is_spark(rows) else "duckdb"].name, names))
-    if len(names) < len(columns_of(saved)) or not names:
-        quoted = ["*"]  # for an error that can suggest a name
-    head = rows.limit(_HEAD_ROWS)
-    fetched = (
-        head.selectExpr(*quoted).toArrow() if is_spark(rows) else head.project(", ".join(quoted))
+    names = dict.fromkeys(
+        source.path[0] if source.path and source.path[0] in rows.columns else name
+        for condition in conditions_in(without_alternatives(saved).rules)
+        for name, source in zip(condition.columns, condition.sources, strict=True)
     )
-    return flat_sheet(pl.DataFrame(fetched)).cells
+    require_columns(names, rows.columns)
+    quote = DIALECTS["spark" if is_spark(rows) else "duckdb"].name
+    head, columns = rows.limit(_HEAD_ROWS), list(map(quote, names)) or ["1"]
+    few = head.selectExpr(*columns).toArrow() if is_spark(rows) else head.project(",".join(columns))
+    return flat_sheet(pl.DataFrame(few)).cells
 
 
 def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewData:

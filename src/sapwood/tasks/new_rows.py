@@ -121,17 +121,24 @@ def open_new(
         outside.notes += changes_in(outside.rows(needed).sample().table, saved)
         return outside
     sheet = open_sheet(data, options)
-    absent = [name for name in needed if name not in sheet.cells] if sheet.sparse else []
+    absent = [n for n in needed if n not in sheet.cells and _is_optional(n, sheet, saved)]
     nothing = pl.Series("", [None] * sheet.height if absent else [])
     filled = replace(sheet, cells=sheet.cells | dict.fromkeys(absent, nothing))
     notes, reader = list(sheet.notes), reader_for(list(filled.cells))
-    table = read_columns(reader, filled, {*known.expected, *label}, notes)
+    table = _read_columns(reader, filled, {*known.expected, *label}, notes)
     notes += [ABSENT_KEYS(*absent)] if absent else []
     notes += changes_in(table.select(name for name in needed if name not in absent), saved)
     return NewRows(_usable(saved, filled.cells), options, notes, sheet, reader, table)
 
 
-def read_columns(reader: Reader, sheet: Sheet, names: Collection[str], notes: list[Note]) -> Table:
+def _is_optional(name: str, sheet: Sheet, saved: PlainRuleSet) -> bool:
+    """Any key of a JSON file. In a list of dicts, one that the rules' own data lacked at times."""
+    profile = saved.origin.profiles.get(name)
+    gaps = profile.forms.get("missing") if profile else None
+    return sheet.sparse or (isinstance(sheet.native, list) and bool(gaps and gaps.run))
+
+
+def _read_columns(reader: Reader, sheet: Sheet, names: Collection[str], notes: list[Note]) -> Table:
     """Where their cells can be read two ways, the other columns count before the saved spelling."""
     wanted = sheet.select(name for name in sheet.cells if name in names)
     surveys = reader.surveys(wanted)

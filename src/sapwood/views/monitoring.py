@@ -12,6 +12,7 @@ from rich.table import Table
 from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, Severity, worded
 from sapwood.base.words import anomalies, counted, exact, percent, printable
+from sapwood.data.rule_set import PlainRuleSet
 from sapwood.export.rules_file import describe_rule
 from sapwood.expr.measures import Stats
 from sapwood.tasks.monitoring import Comparison, Finding, Periods, as_stats
@@ -50,16 +51,18 @@ def comparison_parts(comparison: Comparison) -> list[RenderableType]:
     if comparison.periods:
         parts += ["", *_period_parts(comparison, comparison.periods)]
     if uncovered := comparison.uncovered:
-        offered = comparison.suggested.rules
-        left = f"{anomalies(uncovered)} {'fits' if uncovered == 1 else 'fit'} no rule."
-        parts += [
-            "",
-            f"{left} Among the rows that no rule matches, these would cover some:"
-            if offered
-            else left,
-        ]
-        parts += ["", rules_table(measures_listing(offered))] if offered else []
+        parts += ["", *_uncovered_parts(uncovered, comparison.suggested)]
     return parts
+
+
+def _uncovered_parts(count: int, offered: PlainRuleSet) -> list[RenderableType]:
+    text = f"{anomalies(count)} {'fits' if count == 1 else 'fit'} no rule."
+    if not offered.rules:
+        return [text]
+    text += " Found among the rows that no rule matches"
+    if held_out := offered.held_out:
+        text += f" (held out, {percent(held_out.recall)} of them at {percent(held_out.precision)})"
+    return [f"{text}:", "", rules_table(measures_listing(offered.rules))]
 
 
 def _headline(comparison: Comparison) -> str:

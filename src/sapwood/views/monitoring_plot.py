@@ -39,6 +39,7 @@ def draw_comparison(comparison: Comparison, figure: "Figure") -> "Axes":
         title = "Any rule" if at == ANY else f"{at + 1}  {rules[at]}"
         lines = textwrap.wrap(title, 58, max_lines=2, placeholder=" …")
         left.set_title("\n".join(map(as_label, lines)), loc="left", fontsize=9)
+    figure.align_ylabels()
     first: Axes = grid[0, 0]
     first.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
     first.xaxis.set_major_formatter(ConciseDateFormatter(locator))
@@ -80,6 +81,7 @@ def _draw_panel(ax: "Axes", comparison: Comparison, at: int, measure: Measure) -
     ax.locator_params(axis="y", nbins=3)
     ax.set_ylabel("fires on" if measure == "support" else measure, fontsize=8.5)
     ax.tick_params(labelsize=8)
+    ax.xaxis.get_offset_text().set_fontsize(8)
     ax.spines[["top", "right"]].set_visible(False)
 
 
