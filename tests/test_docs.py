@@ -50,7 +50,7 @@ def test_python_examples_run(page, request):
 
 
 def test_the_smallest_rules_file_loads(saved):
-    (text,) = blocks(ROOT / "docs" / "exports.md", "json")
+    (text,) = blocks(ROOT / "docs" / "rules-file.md", "json")
     assert list(map(str, sapwood.load(saved(text)))) == ["bytes_out > 50000"]
 
 
