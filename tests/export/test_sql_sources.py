@@ -113,7 +113,7 @@ def time_tests(name):
 def test_a_csv_file(dialect, request, saved):
     content = as_csv(
         plain=stamps(""),
-        utc=stamps("Z"),
+        utc=[f" {stamp}" for stamp in stamps("Z")],
         west=stamps("-03:30"),
         padded=[" dns", "dns\t", "ssh", " ", "http "],
         spaced=[" 9", "10 ", "200"],

@@ -17,8 +17,8 @@ def field_sql(field: Field, dialect: Dialect) -> str:
     value = dialect.nested(source.path, kind) if source.path else dialect.name(field.name)
     if source.duration:
         return dialect.seconds(value)
-    # A time with a zone must stay in the type that it was loaded as.
-    if source.padded and not (field.column.zone or source.offsets):
+    may_be_instant = dialect.has_instants and (field.column.zone or source.offsets)
+    if source.padded and not may_be_instant:  # as text, it would be on the session's clock
         trimmed = dialect.trim(dialect.as_text(value), _PADDING)
         value = dialect.from_text(f"NULLIF({trimmed}, '')", kind)
     return dialect.typed(value, kind, delimited=source.delimited and not source.padded)

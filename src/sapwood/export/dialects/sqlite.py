@@ -20,7 +20,7 @@ class Sqlite(Dialect):
     double = "REAL"
     text = "TEXT"
     character = "char"
-    has_patterns = False
+    has_patterns = has_instants = False
 
     def number(self, number: float) -> str:
         infinite = isinstance(number, float) and math.isinf(number)

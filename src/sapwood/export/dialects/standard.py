@@ -20,7 +20,7 @@ class Dialect:
     naive = "TIMESTAMP"
     character = "chr"
     names_ignore_case = True
-    has_patterns = True
+    has_patterns = has_instants = True
     lowers_rightly = "İ\N{KELVIN SIGN}"  # of the two letters that fold into ASCII
     finders: ClassVar[dict[Place, str]] = {
         "anywhere": "contains({}, {})",
