@@ -123,6 +123,13 @@ def test_codes_times_addresses_and_lists(rule, cells, cause):
         rule.matches(pl.DataFrame({"a": cells}))
 
 
+def test_contains_written_by_hand_takes_a_list_as_a_list(tmp_path):
+    data, rules = pl.DataFrame({"a": [["x"], ["xy"]]}), RuleSet([one("a", "contains", "x")])
+    data.write_parquet(path := tmp_path / "a.parquet")
+    assert rules.predict(data).tolist() == rules.predict(tmp_path).tolist() == [True, False]
+    assert [row[1] for row in rules.apply(duckdb.read_parquet(str(path))).fetchall()] == [1, None]
+
+
 def test_a_key_that_a_json_batch_lacks_is_missing(saved):
     absent = [
         one("n", ">", 1),

@@ -32,8 +32,8 @@ def predict(saved: PlainRuleSet, data: Any, options: Options) -> Ints:
 
 def apply_rules(saved: PlainRuleSet, data: Any, options: Options) -> Any:
     if is_spark(data) or is_relation(data):
-        _open_and_warn(saved, _head(saved, data), DEFAULTS)
-        return marked_in_engine(saved.rules, data, as_loaded=True)
+        head = _open_and_warn(saved, _head(saved, data), DEFAULTS)
+        return marked_in_engine(head.saved.rules, data, as_loaded=True)
     new = _open_and_warn(saved, data, options)
     if isinstance(new, NewRows) and new.sheet.native is not None:
         return with_columns(new.sheet, new.marks())

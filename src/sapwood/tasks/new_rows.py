@@ -30,6 +30,7 @@ from sapwood.expr.evaluate import first_rules
 from sapwood.io.frames import open_sheet
 from sapwood.io.sheet import Sheet
 from sapwood.search.population import InMemory
+from sapwood.tasks.list_rules import fitted_to_lists
 from sapwood.tasks.marks import marked_in_engine, marks_for
 from sapwood.tasks.study import labels_in_engine, read_labels
 
@@ -104,6 +105,12 @@ def open_new(
 ) -> NewData:
     """Alternatives on columns that the data lacks are dropped. A `clock` is typed if present."""
     label = [options["labels"]] if isinstance(options["labels"], str) else []
+    by_column = options["labels"] is None or bool(label)
+    if must_stay_outside(data) and not by_column:
+        raise InputError("For a folder or a Spark frame, labels must be a column of the data.")
+    stays = must_stay_outside(data) or (by_column and not in_memory and belongs_outside(data))
+    sheet = None if stays else open_sheet(data, options)
+    saved = fitted_to_lists(saved, sheet or data)
     known, needed = saved_reader(saved, options), columns_of(saved)
 
     def reader_for(names: Sequence[str]) -> Reader:
@@ -112,15 +119,11 @@ def open_new(
         others.update(dict.fromkeys(label, "category"))
         return replace(known, expected={**others, **known.expected})
 
-    by_column = options["labels"] is None or bool(label)
-    if must_stay_outside(data) and not by_column:
-        raise InputError("For a folder or a Spark frame, labels must be a column of the data.")
-    if must_stay_outside(data) or (by_column and not in_memory and belongs_outside(data)):
+    if sheet is None:
         opened = open_outside(data, options, reader_for)
         outside = NewRowsOutside(_usable(saved, opened.engine.names), options, opened.notes, opened)
         outside.notes += changes_in(outside.rows(needed).sample().table, saved)
         return outside
-    sheet = open_sheet(data, options)
     absent = [n for n in needed if n not in sheet.cells and _is_optional(n, sheet, saved)]
     nothing = pl.Series("", [None] * sheet.height if absent else [])
     filled = replace(sheet, cells=sheet.cells | dict.fromkeys(absent, nothing))
