@@ -137,13 +137,17 @@ def test_bad_input_exits_2_with_one_message(command, flows, rules_path, tmp_path
     assert cause in err
 
 
-@pytest.mark.parametrize("name", ["explain", "why", "forest", "apply", "export"])
+@pytest.mark.parametrize("name", ["explain", "why", "forest", "apply", "monitor", "export"])
 def test_help_loads_nothing_heavy(name):
     line = [sys.executable, "-X", "importtime", "-m", "sapwood", name, "--help"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numba", "sklearn", "polars"}
+
+
+def test_compile_prints_nothing(command):
+    assert command("compile") == (0, "", "")
 
 
 def test_gzipped_standard_input(flows_path, explained):

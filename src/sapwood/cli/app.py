@@ -190,6 +190,14 @@ def export(
     sys.stdout.write(export_rules(rules, to, table, logsource or [], pipeline))
 
 
+@app.command("compile")
+def compile_ahead() -> None:
+    """Compile the searches now, so that no later run waits. NUMBA_CACHE_DIR says where to."""
+    from sapwood.cli.compile import compile_kernels
+
+    compile_kernels()
+
+
 def _run() -> None:
     try:
         app(prog_name="sapwood")
