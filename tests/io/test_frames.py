@@ -113,3 +113,12 @@ def test_a_saved_rule_reads_any_spelling_of_its_kind():
     rule = sapwood.Rule([sapwood.Condition("a", "contains", ["x"], kind="list")])
     for cells in ([["y", "x"], []], ["x", None]):
         assert rule.matches({"a": cells}).tolist() == [True, False]
+
+
+def test_a_rule_on_a_datetime_index():
+    times = pd.date_range("2024-01-01", periods=480, freq="h", name="t")
+    frame = pd.DataFrame({"n": np.arange(480) % 7}, index=times)
+    rules = sapwood.summarize(frame, times.hour <= 2)
+    assert [str(rule) for rule in rules] == ["hour(t) <= 2"]
+    marked = rules.apply(frame)
+    assert (list(marked), marked["rule"].count()) == (["n", "rule", "rules"], 60)

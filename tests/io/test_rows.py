@@ -1,9 +1,12 @@
 """Rows and columns that are not data go with a note, and those that only look so stay."""
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from tables import read
 
+import sapwood
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.io.frames import open_sheet
@@ -68,6 +71,7 @@ def test_a_sheet_with_units_and_a_total(tmp_path):
         "north,off,off\n" + BODY,
         BODY + "Total Wine,3,4\n",
         BODY + "Max,3,4\n",
+        with_inside("total loss,,4\n"),
         with_inside("Total,1,2\n") + "Total,3,4\n",
         BODY + "west,9000,90000\n",
         with_inside("site,1,2\n"),
@@ -131,3 +135,10 @@ def test_a_saved_index(saved, text, options, left_out):
     request.reader(list(sheet.cells))
     notes = request.leave_out_index(sheet.row_numbers)
     assert list(request.aside) == left_out == [name for note in notes for name in note.columns]
+
+
+def test_a_shuffled_index_does_not_become_the_rule(saved):
+    order = np.random.default_rng(0).permutation(900)[:300]
+    frame = pd.DataFrame({"temp": order % 7, "alert": order > 800}, index=order)
+    result = sapwood.explain(saved(frame.to_csv()), "alert")
+    assert (len(result.rules), result.kinds["column_1"]) == (0, "left out: a saved index")

@@ -24,17 +24,16 @@ def files_in(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
     )
-    resolved = folder.resolve()
-    around = {resolved, *resolved.parents, *(above for path in paths for above in path.parents)}
-    for place in sorted(around):
+    if not paths:
+        raise InputError(f"{folder} has no data files.")
+    stored = [path for path in paths if path.suffix in (".parquet", ".orc", ".avro")]
+    for place in sorted({above for path in stored for above in path.absolute().parents}):
         for kind, marker in _TABLE_FORMATS.items():
             if any(place.glob(marker)):
                 raise InputError(
                     f"{place} is {kind} table, whose files also hold deleted rows. Load it with "
                     "Spark, DuckDB or Polars, and give Sapwood that frame or relation."
                 )
-    if not paths:
-        raise InputError(f"{folder} has no data files.")
     return paths
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -13,9 +14,10 @@ from sapwood.io.formats.header import is_figure
 
 _TOTAL = r"(?:grand |sub-?)?totals?|totale|totaal|totalt|summe|gesamt|celkem|итого|合計|合计"
 _SUMMARY = rf"{_TOTAL}|sum|average|avg|mean|median|min|max|count|std"
+_SUBTOTAL = rf"(?i)^(.{{1,30}} )?({_TOTAL})(\W*| for .*|:.*| \(.*)$"  # not "total loss"
 _ONE_WORD = rf"(?i)({_SUMMARY})\W*"
 _AROUND = '\ufeff" '
-_COLUMNS_TRIED = 4  # all at once, before whole rows are looked at one by one
+_COLUMNS_TRIED = 4  # the first ones, where a row says what it is
 _FOOT_ROWS = 8
 _FEWEST_ADDED = 4
 
@@ -84,16 +86,14 @@ def _plain(cell: str | None) -> str:
 
 def _subtotals(body: pl.DataFrame) -> pl.Series:
     """Rows that say "total" and leave a column empty that every other row fills."""
-    pattern = rf"(?i)^(?:{_TOTAL})\b.{{0,30}}$|^.{{1,30}} (?:{_TOTAL}):?$"
     gapped = [column for column in body if column.has_nulls()]
     totals = pl.repeat(False, body.height, eager=True)
-    if gapped:
-        says = body.select(
-            pl.coalesce(body.columns[:_COLUMNS_TRIED]).str.contains(pattern)
-        ).to_series()
-        says = says.fill_null(False)
-        for column in gapped if 0 < says.sum() < body.height / 3 else ():
-            totals |= says & column.is_null() & (column.filter(~says).null_count() == 0)
+    first = pl.coalesce(body.columns[:_COLUMNS_TRIED])
+    says = body.select(first.str.contains(_SUBTOTAL).fill_null(False))[:, 0] if gapped else totals
+    if 0 < says.sum() < body.height / 3:
+        for column in gapped:
+            if not column.filter(~says).has_nulls():
+                totals |= says & column.is_null()
     return totals
 
 
@@ -106,13 +106,13 @@ def _foot_rows(body: pl.DataFrame) -> int:
 def _is_foot(row: Sequence[str | None], above: pl.DataFrame) -> bool:
     filled = {at: cell for at, cell in enumerate(row) if cell}
     at, first = next(iter(filled.items()))
-    for place, cell in filled.items():
+    for place, cell in islice(filled.items(), _COLUMNS_TRIED):
         if _names_a_summary(cell, above.to_series(place), is_full=all(row)):
             return True
     if len(filled) == 1 and len(row) > 2 and re.search(r"[^\W\d]{2}.* ", first):
         return any(not column.head(-_FOOT_ROWS).has_nulls() for column in above.drop(f"c{at}"))
-    figures = [(cell, above.to_series(at)) for at, cell in filled.items() if is_figure(cell)]
-    return bool(figures) and all(_is_sum(*pair) for pair in figures)
+    figures = [at for at, cell in filled.items() if is_figure(cell)]
+    return bool(figures) and all(_is_sum(filled[at], above.to_series(at)) for at in figures)
 
 
 def _names_a_summary(cell: str, column: pl.Series, *, is_full: bool) -> bool:
@@ -134,8 +134,7 @@ def _is_sum(cell: str, column: pl.Series) -> bool:
     total, last = values(pl.Series([cell]))[0], values(column.tail(100))
     if not total or (last.abs() >= abs(total)).any():  # spares adding up a long column
         return False
-    # Each written value may have been rounded, and in a short column sums coincide.
     added = values(column)
-    return (added != 0).sum() >= 2 * _FEWEST_ADDED and math.isclose(
-        total, added.sum(), rel_tol=1e-5
-    )
+    if (added != 0).sum() < 2 * _FEWEST_ADDED:  # in a short column, sums coincide
+        return False
+    return math.isclose(total, added.sum(), rel_tol=1e-5)  # the values may be rounded
