@@ -146,8 +146,9 @@ def test_help_loads_nothing_heavy(name):
     assert not loaded & {"numba", "sklearn", "polars"}
 
 
-def test_compile_prints_nothing(command):
-    assert command("compile") == (0, "", "")
+def test_after_compile_a_run_does_not_wait(command, flows_path):
+    assert command("compile")[:2] == (0, "")
+    assert "Compiling" not in command("explain", flows_path, *ALERTS, "--json").err
 
 
 def test_gzipped_standard_input(flows_path, explained):
