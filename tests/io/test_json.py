@@ -35,6 +35,9 @@ def test_a_folder(saved, tmp_path):
     saved(json.dumps({"Records": ROWS[:2]}), "a.json")
     saved(json.dumps(ROWS[2]), "b.log")
     assert read(tmp_path)[0] == CELLS
+    (tmp_path / "n=5").mkdir()
+    (tmp_path / "b.log").rename(tmp_path / "n=5/b.log")
+    assert read(tmp_path)[0] == CELLS | {"n": [None, None, 5]}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """From a path to a sheet, by whichever format the file has."""
 
 import io
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from sapwood.io.formats.workbook import read_workbook
 from sapwood.io.sheet import Sheet, flat_sheet
 
 Format = Literal["parquet", "workbook", "json", "arff", "delimited"]
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 
 
@@ -117,7 +119,14 @@ def _read_json_folder(folder: Path, options: Options, scratch: Path) -> Sheet:
         raise InputError(f"This call needs one file, and {folder} is a folder.")
     require_applicable(options, kind, str(folder))
     texts = [_decoded(path, options, scratch / str(at)) for at, path in enumerate(paths)]
-    return read_json(texts, partitions(folder, paths))
+    added = [
+        {
+            key: int(value) if value and _WHOLE.fullmatch(value) else value
+            for key, value in said.items()
+        }
+        for said in partitions(folder, paths)
+    ]
+    return read_json(texts, added)
 
 
 def lay_out(path: Path, options: Options, target: Path) -> Layout:

@@ -7,15 +7,14 @@ import numpy as np
 import polars as pl
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+_NUMPY_NUMBERS = (np.number, np.bool_)
 
 
 def objects_to_series(values: list[Any]) -> pl.Series:
     """Values of mixed types become text, and a lone value among lists a list of one."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds - {str, int, bool}:
-        values = [
-            value.item() if isinstance(value, np.number | np.bool_) else value for value in values
-        ]
+        values = [value.item() if _is_numpy_scalar(value) else value for value in values]
         values = [None if _is_gap(value) else value for value in values]
         kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, _LISTS) for kind in kinds):
@@ -43,6 +42,10 @@ def _as_list(value: Any) -> list[Any]:
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     return list(value) if isinstance(value, _LISTS) else [value]
+
+
+def _is_numpy_scalar(value: object) -> bool:
+    return not value.ndim if isinstance(value, np.ndarray) else isinstance(value, _NUMPY_NUMBERS)
 
 
 def _is_gap(value: object) -> bool:

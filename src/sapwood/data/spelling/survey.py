@@ -122,7 +122,9 @@ def _examples(cells: pl.Series) -> set[str]:
 
 
 def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str, pl.Series]:
-    cells = cells.set(~cells.str.contains(numbers.LOOKS_NUMERIC), None)
+    if not (likely := cells.str.contains(numbers.LOOKS_NUMERIC)).any():
+        return dict.fromkeys(".,", likely)
+    cells = cells.set(~likely, None)
     readable, values, bare = {}, {}, numbers.bare_numbers(cells)
     for mark in ".,":
         digits = numbers.plain_digits(bare, mark)
