@@ -108,6 +108,13 @@ class Encoding:
             return int(number) + self.origin
         return float(number)
 
+    def number(self, value: float | datetime) -> float:
+        """A threshold in the encoding's units."""
+        if not isinstance(value, datetime):
+            return value - self.origin
+        moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        return (moment - _EPOCH) / timedelta(microseconds=1)
+
     def code_of(self, category: object) -> float:
         return self._code_by_category.get(category, UNSEEN)
 

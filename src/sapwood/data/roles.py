@@ -14,6 +14,7 @@ from sapwood.base.words import option
 from sapwood.data import clock, naming
 from sapwood.data.features import Feature
 from sapwood.data.strings import Content, are_codes, content_of
+from sapwood.expr.addresses import has_ports
 
 IDENTIFIERS = "unique identifiers"
 FREE_TEXT = "free text"
@@ -201,9 +202,10 @@ def _add_strings(
         roles.kinds[name] = "category"
         return
     if content == "addresses" and not as_text:
-        tie = "" if kept else "addresses"
+        tie, (column,) = "" if kept else "addresses", whole.columns
+        stored = replace(column, source=replace(column.source, ports=has_ports(values)))
         roles.features.append(replace(category, tied_to=tie))
-        roles.patterns.append(replace(whole, op="in network", tied_to=tie))
+        roles.patterns.append(replace(whole, columns=(stored,), op="in network", tied_to=tie))
         roles.kinds[name] = "address"
         return
     as_text, distinct = as_text or content == "text", values.n_unique()

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,37 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
     first = feature.columns[0]
     codes = [column.missing for column in feature.columns]
+    sources = [column.source for column in feature.columns]
     return Condition(
-        feature.names, op, value, term=feature.term, kind=first.kind, missing=codes, zone=first.zone
+        feature.names,
+        op,
+        value,
+        term=feature.term,
+        kind=first.kind,
+        missing=codes,
+        zone=first.zone,
+        sources=sources,
     )
+
+
+def bound_amid(encoding: Encoding, inside: float, outside: float) -> tuple[Condition, float]:
+    """As `bound_between`, but in the middle half of the gap, to leave room on both sides.
+
+    A far rounder number anywhere in the gap is unlikely to be there by chance, and so wins.
+    """
+    anywhere = bound_between(encoding, inside, outside)
+    margin = float(outside) / 4 - float(inside) / 4
+    if encoding.is_time or not math.isfinite(margin):
+        return anywhere
+    margin = math.trunc(margin) if encoding.whole else margin
+    if inside + margin == outside - margin:
+        return anywhere
+    amid = bound_between(encoding, inside + margin, outside - margin)
+    return anywhere if _digits(anywhere[0].value) + 2 <= _digits(amid[0].value) else amid
+
+
+def _digits(number: float) -> int:
+    return len(Decimal(repr(number)).normalize().as_tuple().digits)
 
 
 def bound_between(

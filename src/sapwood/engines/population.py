@@ -15,17 +15,13 @@ from sapwood.base.table import Table
 from sapwood.engines.engine import ROW, Engine
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql import any_sql, first_rule_sql, rule_sql
-from sapwood.expr.condition import Condition
 from sapwood.expr.measures import Tally
 from sapwood.expr.rule import PlainRule
 from sapwood.search.population import (
-    FOLDS,
-    MOST_ANOMALIES,
     MOST_FALSE_ALARMS,
-    MOST_NORMAL,
     Rows,
     Sample,
-    start_of_latest,
+    sample_sizes,
 )
 from sapwood.search.reasons.reasoner import NO_POSITION
 
@@ -54,9 +50,9 @@ class InEngine:
 
     @cached_property
     def _sample(self) -> Sample:
-        normal, odd = map(self._drawn, (MOST_NORMAL, MOST_ANOMALIES), self.totals)
+        normal, odd = map(self._drawn, sample_sizes(len(self.names)), self.totals)
         table, frame = self._fetch(f"CASE WHEN {self.flag} THEN {odd} ELSE {normal} END")
-        return Sample.of(table, frame[_FLAG].to_numpy(), self.totals)
+        return Sample.of(table, frame[_FLAG].to_numpy(), self.totals, frame[ROW].to_numpy())
 
     def normal_rows(self) -> Rows:
         return self._rows(f"NOT {self.flag} AND {self._drawn(REFERENCE_ROWS, self.totals[0])}")
@@ -78,10 +74,11 @@ class InEngine:
     def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
         wrong = int(self.tally(rules).first[:, 0].sum())
         matched = any_sql([rule.conditions for rule in rules], self.engine.dialect)
-        table, _ = self._fetch(
+        table, frame = self._fetch(
             f"NOT {self.flag} AND {matched} AND {self._drawn(MOST_FALSE_ALARMS, wrong, salt=1)}"
         )
-        return Sample.of(table, np.zeros(table.height, dtype=bool), [wrong, 0])
+        totals = np.array([wrong, 0])
+        return Sample.of(table, frame[_FLAG].to_numpy(), totals, frame[ROW].to_numpy())
 
     def tally(self, rules: Sequence[PlainRule]) -> Tally:
         first = first_rule_sql([rule.conditions for rule in rules], self.engine.dialect)
@@ -100,23 +97,6 @@ class InEngine:
             [self._name(column)], rules, f"ORDER BY 2 DESC LIMIT {_MOST_CHECK_GROUPS}"
         )
         return [+Counter({group[0]: group[2 + at] for group in groups}) for at in range(len(rules))]
-
-    def fold(self, number: int) -> tuple["InEngine", "InEngine"]:
-        hashed = self.engine.hashed(3 * (self.seed + number // FOLDS) + 2)
-        return self._split(f"({hashed} % {FOLDS} = {number % FOLDS})")
-
-    def latest(self, column: str) -> tuple["InEngine", "InEngine"]:
-        sample = self.sample()
-        start = start_of_latest(sample.table.cells[column].filter(~sample.flags))
-        if start.dtype == pl.Time and len(start):
-            return self._split(
-                f"COALESCE(CAST({self._name(column)} AS TIME) >= TIME '{start[0]}', FALSE)"
-            )
-        later = Condition(column, ">=", start[0]) if len(start) else Condition(column, "is present")
-        return self._split(rule_sql([later], self.engine.dialect))
-
-    def _split(self, held: str) -> tuple["InEngine", "InEngine"]:
-        return replace(self, where=f"NOT {held}"), replace(self, where=held)
 
     def _drawn(self, most: int, among: int, salt: int = 0) -> str:
         """SQL that keeps about so many of so many rows."""

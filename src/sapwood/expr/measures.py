@@ -1,5 +1,7 @@
 """How well rules do on a table."""
 
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -68,6 +70,24 @@ class HeldOut:
     anomalies: int
     by: str = "rows"
     """What was held out: "rows", "duplicates" (clusters of them), "time" or "group"."""
+
+
+def unseen_units(by: str, group: str | None = None) -> str:
+    """What was held out, in words.
+
+    >>> unseen_units("group", "run")
+    'runs it had not seen'
+    """
+    groups = "groups" if group is None else f"values of {group}"
+    if group and re.fullmatch("[a-z]+[^hsxy]", group) and group.isalpha():
+        groups = f"{group}s"
+    units = {"duplicates": "distinct rows", "time": "stretches of time", "group": groups}
+    return f"{units.get(by, 'rows')} it had not seen"
+
+
+def wilson_interval(hits: int, rows: int, z: float = 1.96) -> tuple[float, float]:
+    half = z * math.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+    return (hits + z**2 / 2 - half) / (rows + z**2), (hits + z**2 / 2 + half) / (rows + z**2)
 
 
 class Tally(NamedTuple):

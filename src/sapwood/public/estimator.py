@@ -23,12 +23,12 @@ from sapwood.base.options import (
     with_options,
 )
 from sapwood.data.labels import choose_labels
-from sapwood.io.frames import open_sheet
+from sapwood.io.frames import open_sheet, without_index
 from sapwood.public.ruleset import public_rules
 from sapwood.tasks.new_data import predict
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import prepare
-from sapwood.tasks.summarizing import summarize_study
+from sapwood.tasks.summarizing import grouped, summarize_study
 
 
 class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,14 +45,14 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     def __init__(self, **options: Unpack[EstimatorOptions]) -> None:
         self.__dict__.update(defaults(EstimatorOptions), **options)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Find the rules that describe the anomalous class."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Find the rules that describe the anomalous class. `groups` names each row's unit."""
         if y is None:
             raise InputError(
                 "SaplingRuleClassifier requires y to be passed, but the target y is None."
             )
         data, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
+        check_consistent_length(X, y, groups)
         check_classification_targets(y)
         self.classes_, counts = np.unique(y, return_counts=True)
         if len(self.classes_) > 2:
@@ -75,7 +75,8 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         )
         del options["anomaly"]
         request = Request(resolve(options, y == self.anomaly_class_))
-        found, tally = summarize_study(prepare(data, request))
+        study = prepare(data, request)
+        found, tally = summarize_study(study if groups is None else grouped(study, groups))
         self.rules_ = public_rules(found)
         # The share of anomalies among rows that match no rule, and then that first match each rule.
         normal, odd = np.vstack([tally.totals - tally.first.sum(axis=0), tally.first]).T
@@ -105,6 +106,7 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         data = validate_data(
             self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite=False
         )
+        data = without_index(data)
         cells = open_sheet(data, DEFAULTS).cells
         if reset:
             self._names = list(cells)

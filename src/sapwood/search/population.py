@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Bools, Floats, Ints, total
+from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.base.running import Run
 from sapwood.base.table import Table, stack
 from sapwood.expr.evaluate import all_hold
-from sapwood.expr.measures import Tally, f_score
+from sapwood.expr.measures import Tally
 from sapwood.expr.rule import PlainRule
 
-FOLDS = 5
-MOST_ANOMALIES = 20_000
-MOST_NORMAL = 70_000
+MOST_CELLS = 900_000  # of a sample, whose rows stay within these limits
+SAMPLE_ROWS = (27_000, 90_000)
 MOST_FALSE_ALARMS = 20_000
 
 
@@ -28,23 +27,30 @@ class Sample(NamedTuple):
     table: Table
     flags: Bools
     weights: Floats
+    positions: Ints  # they rise in the population's order
 
     @classmethod
-    def of(cls, table: Table, flags: Bools, totals: Sequence[float] | Ints) -> "Sample":
+    def of(
+        cls, table: Table, flags: Bools, totals: Sequence[int] | Ints, positions: Ints | None = None
+    ) -> "Sample":
         """`totals` counts the normal rows and the anomalies that these rows were drawn from."""
         drawn = np.maximum(np.bincount(flags, minlength=2), 1)
-        return cls(table, flags, (np.array(totals) / drawn)[flags.astype(int)])
+        positions = np.arange(len(flags)) if positions is None else positions
+        return cls(table, flags, (np.array(totals) / drawn)[flags.astype(int)], positions)
 
     @property
     def anomalies(self) -> float:
         return float(self.weights[self.flags].sum())
 
     def take(self, rows: Bools | Ints) -> "Sample":
-        return Sample(self.table.take(rows), self.flags[rows], self.weights[rows])
+        return Sample(
+            self.table.take(rows), self.flags[rows], self.weights[rows], self.positions[rows]
+        )
 
     def plus(self, other: "Sample") -> "Sample":
         flags, weights = np.r_[self.flags, other.flags], np.r_[self.weights, other.weights]
-        return Sample(stack([self.table, other.table]), flags, weights)
+        positions = np.r_[self.positions, other.positions]
+        return Sample(stack([self.table, other.table]), flags, weights, positions)
 
     def thinned(self, each: int, random: np.random.Generator) -> "Sample":
         """At most so many anomalies and so many normal rows, standing for the same population."""
@@ -88,11 +94,11 @@ class Population(Protocol):
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         """For each rule, its rows counted by their value in the column."""
 
-    def fold(self, number: int) -> tuple[Self, Self]:
-        """The rows outside a random fold, and those in it. Each FOLDS numbers are a new deal."""
 
-    def latest(self, column: str) -> tuple[Self, Self]:
-        """The earlier rows by a column, and about the latest fifth."""
+def sample_sizes(columns: int) -> tuple[int, int]:
+    """The most normal rows and the most anomalies. A search takes time for each cell."""
+    rows = min(max(MOST_CELLS // max(columns, 1), SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
+    return rows * 7 // 9, rows * 2 // 9
 
 
 def draw(rows: Ints, most: int, random: np.random.Generator) -> Ints:
@@ -103,28 +109,42 @@ def draw(rows: Ints, most: int, random: np.random.Generator) -> Ints:
 class InMemory:
     table: Table
     flags: Bools
-    members: Bools  # a part shares its whole's table, and marks the rows that it has
     run: Run
 
     @classmethod
     def of(cls, table: Table, flags: Bools, run: Run) -> "InMemory":
-        return cls(table, flags, np.ones_like(flags), run)
+        return cls(table, flags, run)
 
     @cached_property
     def totals(self) -> Ints:
-        return np.bincount(self.flags[self.members], minlength=2)
+        odd = np.count_nonzero(self.flags)
+        return np.array([len(self.flags) - odd, odd])
 
     def sample(self) -> Sample:
         return self._sample
 
     @cached_property
     def _sample(self) -> Sample:
-        random = self.run.random(1)
-        sides = ((~self.flags, MOST_NORMAL), (self.flags, MOST_ANOMALIES))
-        drawn = [draw(np.flatnonzero(side & self.members), most, random) for side, most in sides]
-        rows = np.sort(np.concatenate(drawn))
+        sizes = sample_sizes(len(self.table.cells))
+        sides = zip((~self.flags, self.flags), sizes, strict=True)
+        rows = np.sort(np.concatenate([self._drawn(side, most) for side, most in sides]))
         table = self.table if len(rows) == self.table.height else self.table.take(rows)
-        return Sample.of(table, self.flags[rows], self.totals)
+        return Sample.of(table, self.flags[rows], self.totals, rows)
+
+    def _drawn(self, among: Bools, most: int) -> Ints:
+        """At even steps through the rows by their hash, so that their order has no say."""
+        count = np.count_nonzero(among)
+        if count <= most:
+            return np.flatnonzero(among)
+        ordered = self._by_hash[among[self._by_hash]]
+        return np.sort(ordered[np.linspace(0, count - 1, most).astype(int)])
+
+    @cached_property
+    def _by_hash(self) -> Ints:
+        hashes = row_hashes(telling_columns(self.table), self.run.seed)
+        # Sorting each position in the low bits of its hash is far quicker than an argsort.
+        keys = hashes << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64)
+        return np.sort(keys).astype(np.uint32).astype(np.int64)
 
     def normal_rows(self) -> Rows:
         return Rows(self.table, np.flatnonzero(~self.flags), np.arange(self.table.height))
@@ -140,57 +160,39 @@ class InMemory:
         return list(np.flatnonzero(all_hold(rule.conditions, self.table)).tolist())
 
     def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
-        wrong = np.flatnonzero(any_match(rules, self.table) & self.members & ~self.flags)
-        rows = draw(wrong, MOST_FALSE_ALARMS, self.run.random(2))
-        return Sample.of(self.table.take(rows), self.flags[rows], [len(wrong), 0])
+        wrong = any_match(rules, self.table) & ~self.flags
+        rows = self._drawn(wrong, MOST_FALSE_ALARMS)
+        totals = np.array([np.count_nonzero(wrong), 0])
+        return Sample.of(self.table.take(rows), self.flags[rows], totals, rows)
 
     def tally(self, rules: Sequence[PlainRule]) -> Tally:
-        matches = (all_hold(rule.conditions, self.table) & self.members for rule in rules)
-        return Tally.of(matches, self.flags)._replace(totals=self.totals)
+        return Tally.of((all_hold(rule.conditions, self.table) for rule in rules), self.flags)
 
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         values = self.table.cells[column].alias("value")
-        matches = (all_hold(rule.conditions, self.table) & self.members for rule in rules)
+        matches = (all_hold(rule.conditions, self.table) for rule in rules)
         return [Counter(dict(values.filter(rows).value_counts().iter_rows())) for rows in matches]
 
-    def fold(self, number: int) -> tuple["InMemory", "InMemory"]:
-        """Anomalies and normal rows are each dealt evenly."""
-        held, random = np.empty_like(self.flags), self.run.random(3, number // FOLDS)
-        for side in (self.flags, ~self.flags):
-            held[side] = random.permutation(np.count_nonzero(side)) % FOLDS == number % FOLDS
-        return self._split(held)
 
-    def latest(self, column: str) -> tuple["InMemory", "InMemory"]:
-        values = self.table.cells[column]
-        start = start_of_latest(values)
-        later = values >= start if len(start) else values.is_not_null()
-        return self._split(later.fill_null(False).to_numpy())
-
-    def _split(self, held: Bools) -> tuple["InMemory", "InMemory"]:
-        earlier, later = (
-            InMemory(self.table, self.flags, rows, self.run) for rows in (~held, held)
-        )
-        return earlier, later
+def telling_columns(table: Table) -> list[pl.Series]:
+    """Columns enough to tell rows apart. A few of floats nearly always are."""
+    columns = [values for values in table.cells.values() if not values.dtype.is_object()]
+    floats = [values for values in columns if values.dtype.is_float()]
+    if len(floats) > 3 and len(np.unique(row_hashes([f.head(2_000) for f in floats[:3]]))) == 2_000:
+        return floats[:3]
+    return columns[:64]
 
 
-def start_of_latest(values: pl.Series) -> pl.Series:
-    """The value at which the latest fifth begins, as a series of at most one."""
-    ordered = values.drop_nulls().sort()
-    return ordered.slice(len(ordered) * (FOLDS - 1) // FOLDS, 1)
+def row_hashes(columns: Sequence[pl.Series], seed: int = 0) -> Bits:
+    frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(columns)])
+    return frame.hash_rows(seed).to_numpy()
 
 
 def any_match(rules: Sequence[PlainRule], table: Table) -> Bools:
     matched = np.zeros(table.height, dtype=bool)
-    for rule in rules:
+    for rule in dict.fromkeys(rules):
         matched |= all_hold(rule.conditions, table)
     return matched
-
-
-def score_on(rules: Sequence[PlainRule], sample: Sample, beta: float) -> float:
-    """The F score that the sample stands for."""
-    matched = sample.weights * any_match(rules, sample.table)
-    hits = total(matched, sample.flags)
-    return f_score(hits, float(matched.sum()) - hits, sample.anomalies, beta)
 
 
 def measure(rules: Sequence[PlainRule], population: Population) -> tuple[list[PlainRule], Tally]:

@@ -2,30 +2,57 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, cast
 
-from sapwood.base.errors import require_columns
+import polars as pl
+
+from sapwood.base.errors import InputError, require_choice, require_columns
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
+from sapwood.base.table import Column, Table
+from sapwood.base.words import option
 from sapwood.data.roles import CODES
 from sapwood.data.rule_set import PlainRuleSet
+from sapwood.export.targets import TARGETS, expresses
 from sapwood.expr.measures import Tally
 from sapwood.expr.rule import PlainRule, conditions_in
 from sapwood.expr.tests import Membership
-from sapwood.search.population import measure
-from sapwood.search.summary.fitting import SearchSpace
+from sapwood.io.frames import to_series
+from sapwood.search.population import InMemory, measure
 from sapwood.search.summary.selection import select_by_novelty
-from sapwood.search.summary.summarize import search, summarize, with_alternatives
+from sapwood.search.summary.space import SearchSpace
+from sapwood.search.summary.summarize import Searched, search, summarize, with_alternatives
+from sapwood.tasks.cautions import with_cautions
 from sapwood.tasks.profiling import with_profile
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import Study, prepare
+from sapwood.tasks.verdicts import summary_notes
 
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
-    summary = summarize(study.population, _space(study), study.request.run)
-    notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary.notes]
-    found = PlainRuleSet(summary.rules, study.origin, notes, summary.held_out)
-    return with_profile(found, study.population), summary.tally
+    space = _space(study)
+    summary = summarize(study.population, space, study.request.run)
+    # An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
+    while unfit := {c.columns for c in conditions_in(summary.rules) if not space.allows(c)}:
+        features = [f for f in space.features if not any(f.names[0] in own for own in unfit)]
+        space = replace(space, features=features)
+        summary = summarize(study.population, space, study.request.run)
+    notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
+    rules = with_cautions(summary.rules, summary.searched, space)
+    found = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
+    return with_profile(found, study.population, study.request.aside), summary.tally
+
+
+def grouped(study: Study, groups: object) -> Study:
+    """A study in memory, with one group for each row as a further column."""
+    rows, name = cast("InMemory", study.population), "group"
+    while name in study.kinds:
+        name += "_"
+    cells = rows.table.cells | {name: to_series(groups).cast(pl.String)}
+    table = Table(cells, rows.table.columns | {name: Column("text")}, rows.table.height)
+    study.request.options["group"], study.kinds[name] = name, "group"
+    return replace(study, population=replace(rows, table=table))
 
 
 def rework(
@@ -37,25 +64,43 @@ def rework(
     """The given rules have already seen these rows, so the result has no held-out figures."""
     study, rules = prepare(data, Request(options, saved)), saved.rules
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    population, space, run = study.population, _space(study), study.request.run
+    population, run = study.population, study.request.run
+    space = replace(_space(study), seeds=tuple(rules) if how == "refine" else ())
+    searched = Searched.of(population, space, run)
     if how == "alternatives":
-        reworked, _ = with_alternatives(rules, population, population.sample(), space, run)
-        return with_profile(PlainRuleSet(reworked, study.origin, study.notes), population)
-    if how == "select" or not rules:
-        reworked = select_by_novelty(rules, population.sample(), options)
+        reworked, _ = with_alternatives(rules, population, searched, space, run)
     else:
-        reworked, _ = search(population, replace(space, seeds=tuple(rules)), run.random(4, 0))
-    reworked, _ = measure(reworked, population)
-    return with_profile(PlainRuleSet(reworked, study.origin, study.notes), population)
+        if how == "refine" and rules:
+            (fit,), searched = search(population, searched, space, run)
+            rules = [] if fit.short_of_precision else fit.rules
+        fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
+        chosen = (
+            fitting if how == "refine" else select_by_novelty(fitting, population.sample(), options)
+        )
+        reworked, _ = measure(chosen, population)
+    reworked = with_cautions(reworked, searched, space)
+    found = PlainRuleSet(reworked, study.origin, study.notes)
+    return with_profile(found, population, study.request.aside)
 
 
 def _space(study: Study) -> SearchSpace:
-    return SearchSpace(study.features, study.request.options)
+    roles, options = study.roles, study.request.options
+    features = [*roles.features, *roles.patterns, *roles.dates]
+    space = SearchSpace(features, list(roles.kinds), options, roles.clock)
+    if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
+        raise InputError(
+            f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "
+            "A group is the unit that will be new, such as a host."
+        )
+    if (target := options["target"]) is None:
+        return space
+    require_choice(option("target").rstrip("="), target, TARGETS)
+    return replace(space, allows=partial(expresses, target))
 
 
 def _guessed_codes(study: Study, rules: Sequence[PlainRule]) -> list[Note]:
     lists = (c for c in conditions_in(rules) if c.op in Membership.ops and c.term == "column")
-    listed = {condition.columns[0] for condition in lists}
+    listed = {condition.columns[0] for condition in lists if len(condition.value) > 1}
     numbers = [f.names[0] for f in study.features if f.is_plain_number]
     codes = [name for name in numbers if name in listed]
     study.kinds.update(dict.fromkeys(codes, "number, also as codes"))

@@ -19,7 +19,9 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.headline(tally, study.flagged_by, rules.held_out)
+    heading = wording.headline(
+        tally, study.flagged_by, rules.held_out, study.request.options["group"]
+    )
     listing = wording.summary_listing(
         rules.rules, tally, findings.checks, study.request.options["check"] or ""
     )
@@ -32,7 +34,9 @@ def _rule_set_card(rules: PlainRuleSet) -> Card:
         heading += f", the first {_SHOWN_RULES} shown"
     if held_out := rules.held_out:
         recall, precision = percent(held_out.recall), percent(held_out.precision)
-        heading += f"; held out, {recall} recall at {precision} precision"
+        heading += (
+            f"; {wording.held_out_phrase(held_out)}, {recall} recall at {precision} precision"
+        )
     return (
         f"{heading}.",
         wording.measures_listing(rules.rules[:_SHOWN_RULES]),

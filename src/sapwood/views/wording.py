@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
-from sapwood.expr.measures import HeldOut, Tally
+from sapwood.expr.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
 from sapwood.expr.rule import PlainRule
 
 _CHECK_VALUES = 5
+_LOW_PRECISION = 0.4
 
 
 class Line(NamedTuple):
     number: str  # empty on a line that belongs to the rule above it
     text: str
     figures: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
 
 
 class Listing(NamedTuple):
@@ -22,8 +24,10 @@ class Listing(NamedTuple):
     lines: list[Line]
 
 
-def headline(tally: Tally, flagged_by: str, held_out: HeldOut | None) -> str:
-    return f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, held_out)}"
+def headline(
+    tally: Tally, flagged_by: str, held_out: HeldOut | None, group: str | None = None
+) -> str:
+    return f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, held_out, group)}"
 
 
 def size_sentence(tally: Tally, flagged_by: str) -> str:
@@ -31,17 +35,36 @@ def size_sentence(tally: Tally, flagged_by: str) -> str:
     return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
 
 
-def coverage_sentence(tally: Tally, held_out: HeldOut | None) -> str:
+def coverage_sentence(tally: Tally, held_out: HeldOut | None, group: str | None = None) -> str:
     count, together = len(tally.matched), tally.together()
     if not count:
         return "No rule holds up."
-    verb = "covers" if count == 1 else "cover"
-    recall, precision = percent(together.recall), percent(together.precision)
-    fit = f"{counted(count, 'rule')} {verb} {recall} of them at {precision} precision"
+    rules, ending = counted(count, "rule"), "s" * (count == 1)
+    if together.precision < _LOW_PRECISION and together.lift > 1:
+        fit = f"{rules} find{ending} {_lift_phrase(together)}"
+    else:
+        recall, precision = percent(together.recall), percent(together.precision)
+        fit = f"{rules} cover{ending} {recall} of them at {precision} precision"
+    if not held_out:
+        return f"{fit}."
+    figures = f"{percent(held_out.recall)} at {percent(held_out.precision)}"
+    return printable(f"{fit}; {held_out_phrase(held_out, group)}, {figures}.")
+
+
+def held_out_phrase(held_out: HeldOut, group: str | None = None) -> str:
+    return "held out" + (
+        "" if held_out.by == "rows" else f", on {unseen_units(held_out.by, group)}"
+    )
+
+
+def _lift_phrase(stats: Stats) -> str:
+    usual = stats.total_anomalies / stats.total_rows
+    low, high = (end / usual for end in wilson_interval(stats.anomalies, stats.matched))
+    places = max(1, -math.floor(math.log10(100 * usual)) + 1)
     return (
-        f"{fit}; held out, {percent(held_out.recall)} at {percent(held_out.precision)}."
-        if held_out
-        else f"{fit}."
+        f"{stats.lift:,.1f} times the usual rate (95% interval {low:,.1f} to {high:,.1f}): "
+        f"{stats.precision:.{places}%} against {usual:.{places}%}; {percent(stats.recall)} of the "
+        f"anomalies in {percent(stats.support)} of the rows"
     )
 
 
@@ -55,7 +78,12 @@ def summary_listing(
     for at, rule in enumerate(rules):
         odd, normal, precision = _counts(rule)
         lines.append(
-            Line(str(at + 1), str(rule), (odd, f"{tally.first[at, 1]:,}", normal, precision))
+            Line(
+                str(at + 1),
+                str(rule),
+                (odd, f"{tally.first[at, 1]:,}", normal, precision),
+                rule.cautions,
+            )
         )
         lines += (
             line._replace(figures=(line.figures[0], "", *line.figures[1:]))
@@ -75,7 +103,7 @@ def measures_listing(rules: Sequence[PlainRule]) -> Listing:
         if stats := rule.stats:
             figures += (percent(stats.support), f"{stats.lift:.2f}")
             figures += (_boost(stats.confidence_boost),) if boosted else ()
-        lines += [Line(str(at + 1), str(rule), figures), *_alternatives(rule)]
+        lines += [Line(str(at + 1), str(rule), figures, rule.cautions), *_alternatives(rule)]
     headings = ("anomalies", "normal", "precision", "support", "lift", *["boost"] * boosted)
     return Listing(headings if any(rule.stats for rule in rules) else (), lines)
 
@@ -84,7 +112,7 @@ def matches_listing(rules: Sequence[PlainRule], tally: Tally) -> Listing:
     """For rules on data without labels."""
     matched, first = tally.matched.sum(axis=1), tally.first.sum(axis=1)
     lines = [
-        Line(str(at + 1), str(rule), (f"{matched[at]:,}", f"{first[at]:,}"))
+        Line(str(at + 1), str(rule), (f"{matched[at]:,}", f"{first[at]:,}"), rule.cautions)
         for at, rule in enumerate(rules)
     ]
     return Listing(("rows", "new"), lines)

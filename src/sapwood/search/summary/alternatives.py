@@ -9,48 +9,45 @@ from sapwood.expr.evaluate import all_hold
 from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.jit import to_bits
 from sapwood.search.population import Sample
-from sapwood.search.summary.cover import SAPLINGS, Cover
-from sapwood.search.summary.fitting import SearchSpace, bin_features, without_idle_conditions
-from sapwood.search.summary.grid import make_grid
-from sapwood.search.summary.thresholds import to_rule
+from sapwood.search.summary.cover import REFIT_SAPLINGS
+from sapwood.search.summary.finder import RuleFinder
+from sapwood.search.summary.grid import Grid
+from sapwood.search.summary.objective import Objective
+from sapwood.search.summary.space import SearchSpace, screened
+from sapwood.search.summary.thresholds import place
+from sapwood.search.summary.tidying import tidied
 
 _MOST = 2
 _CLOSE = 0.75  # of the rule's anomalies, and of its precision
 _FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
-_ROWS = 20_000
 
 
 def find_alternatives(
-    rules: Sequence[PlainRule], sample: Sample, space: SearchSpace, run: Run
+    rules: Sequence[PlainRule], sample: Sample, grid: Grid, space: SearchSpace, run: Run
 ) -> list[list[PlainRule]]:
-    if not rules:
-        return []
-    sample = sample.thinned(_ROWS, run.random(5))
-    features = bin_features(sample, space)
-    grid = make_grid(features, sample)
+    """The grid is that of the sample."""
+    grid = screened(grid)
+    objective = Objective(grid, 1.0)
 
     def for_rule(at: int) -> list[PlainRule]:
-        target = all_hold(rules[at].conditions, sample.table) & sample.flags
-        taken, found = set(rules[at].columns), list[PlainRule]()
+        target = all_hold(rules[at].conditions, sample.table) & grid.odd
+        taken, found, open_rows = set(rules[at].columns), list[PlainRule](), target | ~grid.odd
         while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
-            banned = np.array([b.encoding.feature.names[0] in taken for b in features])
-            narrowed = grid._replace(
-                widths=np.where(banned, space.options["max_conditions"] + 1, grid.widths)
+            finder = RuleFinder(
+                objective, space.options["max_conditions"], run.random(6, at, len(found))
             )
-            cover = Cover(narrowed, space.options, run.random(6, at, len(found)))
-            open_rows = target | ~sample.flags
-            stakes = cover.stakes([], false_alarm=1.0)._replace(open_rows=to_bits(open_rows))
-            pick = cover.best_rule(stakes, SAPLINGS // 4, None)
-            if pick is None:
-                break
-            other, rows = to_rule(
-                pick, features, narrowed, stakes.gains * open_rows, np.ones_like(target)
+            finder.allowed = np.array(
+                [not (f.tied_to or f.names[0] in taken) for f in grid.features]
             )
-            if np.count_nonzero(rows & target) < _CLOSE * target.sum():
+            best = finder.best_rule(to_bits(open_rows), 1.0, REFIT_SAPLINGS)
+            if best is None:
                 break
-            found.append(without_idle_conditions(other, sample))
-            taken.update(other.columns)
-        return found
+            (placed,) = place([best], grid, 1.0, open_rows)
+            if np.count_nonzero(placed.rows & target) < _CLOSE * target.sum():
+                break
+            found.append(space.in_order(tidied(placed, grid)))
+            taken.update(found[-1].columns)
+        return [rule for rule in found if all(map(space.allows, rule.conditions))]
 
     return run.map("Looking for alternatives", for_rule, range(len(rules)))
 

@@ -4,18 +4,15 @@ A few anomalies fit many boxes equally well, and a search among them alone takes
 An ensemble draws a smoother boundary, and the copies show the search where that boundary runs.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.table import Table
 from sapwood.data.features import spreads
-from sapwood.search.population import Sample
-from sapwood.search.summary.grid import Binned
-from sapwood.search.summary.teacher import Teacher, made_finite
+from sapwood.search.summary.binning import to_codes
+from sapwood.search.summary.grid import ALARMS, HITS, Grid
+from sapwood.search.summary.teacher import Teacher
 
 # Fewer anomalies teach the teacher nothing, and more pin the boundary down themselves.
 FEWEST, MOST = 10, 500
@@ -26,29 +23,40 @@ TREES = 40
 BLUR = 0.3  # in standard deviations
 
 
-def with_copies(sample: Sample, features: Sequence[Binned], random: np.random.Generator) -> Sample:
-    """The sample's own rows, and then the copies."""
-    movable = _movable(features)
-    if not movable or not FEWEST <= sample.flags.sum() <= MOST:
-        return sample
-    teacher = Teacher(sample, features, random)
-    values, front = teacher.values, _front(teacher, movable)
+def with_copies(grid: Grid, random: np.random.Generator) -> Grid:
+    """The grid's own rows, and then the copies. They have weight, but are no evidence."""
+    movable = _movable(grid)
+    if not movable or not FEWEST <= grid.odd.sum() <= MOST:
+        return grid
+    teacher = Teacher(grid, random)
+    front = _front(teacher, movable)
     each = min(MOST_COPIES, ALL_COPIES // len(front))
-    parents, copies = np.tile(front, each), np.tile(values[:, front], each)
-    copies[movable] = _scattered(values[:, front][movable], each, random)
-    whole = [at for at in movable if features[at].encoding.whole]
-    copies[whole] = copies[whole].round()
+    made = grid.take(np.tile(front, each))
+    nearest = _nearest(teacher.values[:, front][movable])
+    moved = _scattered(grid.values[:, front][movable], nearest, each, random)
+    whole = [grid.numbers[at].whole for at in movable]
+    moved[whole] = moved[whole].round()
+    made.values[movable] = moved
+    scaled = np.tile(teacher.values[:, front], each)
+    scaled[movable] = made.values[movable] / teacher.spreads[movable]
 
-    weights = sample.weights[parents] * (1 - KEPT) / each
-    flags, weights = _verdicts(
-        teacher.votes(copies, front, TREES), weights, (1 - KEPT) * sample.anomalies
+    votes = teacher.votes(teacher.made_finite(scaled), front, TREES)
+    owed = (1 - KEPT) * grid.counts[:, HITS].sum()
+    flags, weights = _verdicts(votes, made.weights * (1 - KEPT) / each, owed)
+    counts = np.vstack([grid.counts, np.zeros_like(made.counts)])
+    counts[front, HITS:] *= KEPT
+    counts[len(grid.odd) :, HITS], counts[len(grid.odd) :, ALARMS] = (
+        weights * flags,
+        weights * ~flags,
     )
-
-    moved = {features[at].encoding.feature.names[0]: copies[at] for at in movable}
-    table = _with_values(sample.table.take(parents), moved)
-    own = sample.weights.copy()
-    own[front] *= KEPT
-    return sample._replace(weights=own).plus(Sample(table, flags, weights))
+    return replace(
+        grid,
+        values=np.hstack([grid.values, made.values]),
+        codes=np.hstack([grid.codes, to_codes(made.values, grid.edges)]),
+        listed=np.hstack([grid.listed, made.listed]),
+        odd=np.r_[grid.odd, flags],
+        counts=counts,
+    )
 
 
 def _verdicts(votes: Floats, weights: Floats, owed: float) -> tuple[Bools, Floats]:
@@ -62,58 +70,43 @@ def _verdicts(votes: Floats, weights: Floats, owed: float) -> tuple[Bools, Float
     return flags, np.where(flags, owed / max(weights[flags].sum(), owed), 1) * weights
 
 
-def _movable(features: Sequence[Binned]) -> list[int]:
+def _movable(grid: Grid) -> list[int]:
     """Amounts. Between two codes, or a zero and a one, there is nothing."""
-    codes = {b.encoding.feature.names for b in features if b.encoding.feature.categorical}
-    return [
-        at
-        for at, b in enumerate(features)
-        if b.encoding.feature.is_plain_number
-        and b.encoding.feature.names not in codes
-        and not b.encoding.origin
-        and len(b.keys) > 2
-    ]
+    codes = {own.feature.names for own in grid.lists}
+    return [at for at in grid.amounts if grid.numbers[at].feature.names not in codes]
 
 
 def _front(teacher: Teacher, movable: list[int]) -> Ints:
     """The anomalies, and the normal rows that would look most like them if moved a little."""
-    odd, nudged = np.flatnonzero(teacher.sample.flags), teacher.values.copy()
-    with np.errstate(over="ignore"):
-        nudged[movable] += (
-            BLUR * teacher.spreads[movable] * teacher.random.normal(size=nudged[movable].shape)
-        )
-    closeness = np.where(teacher.sample.flags, np.inf, teacher.votes(nudged, odd, TREES // 3))
+    odd, nudged = np.flatnonzero(teacher.odd), teacher.values.copy()
+    # Drawing from a table of normal values is several times quicker than making each anew.
+    noise = BLUR * teacher.random.normal(size=2 * len(teacher.odd))
+    for at, start in zip(
+        movable, teacher.random.integers(len(teacher.odd), size=len(movable)), strict=True
+    ):
+        nudged[at] += noise[start : start + len(teacher.odd)]
+    closeness = np.where(teacher.odd, np.inf, teacher.votes(nudged, odd, TREES // 3))
     return np.argsort(-closeness, kind="stable")[: len(odd) + max(3 * len(odd), 200)]
 
 
-def _scattered(values: Floats, each: int, random: np.random.Generator) -> Floats:
+def _scattered(values: Floats, nearest: Ints, each: int, random: np.random.Generator) -> Floats:
     """Copies of each row, off in each number by about as much as one of its neighbours is."""
-    rows = np.tile(np.arange(values.shape[1]), each)
-    nearest = _nearest(values)
-    others = nearest[rows, random.integers(nearest.shape[1], size=len(rows))]
-    finite = np.isfinite(values)
+    others = np.take_along_axis(
+        nearest, random.integers(nearest.shape[1], size=(len(nearest), each)), 1
+    )
+    own, finite = np.tile(values, each), np.isfinite(values)
     low = values.min(axis=1, where=finite, initial=np.inf, keepdims=True)
     high = values.max(axis=1, where=finite, initial=-np.inf, keepdims=True)
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = (values[:, others] - values[:, rows]) * random.normal(size=(len(values), len(rows)))
-        return np.where(
-            np.isfinite(steps), (values[:, rows] + steps).clip(low, high), values[:, rows]
-        )
+        steps = (values.take(others.T.ravel(), axis=1) - own) * random.normal(size=own.shape)
+        return np.where(np.isfinite(steps), (own + steps).clip(low, high), own)
 
 
 def _nearest(values: Floats) -> Ints:
     """Each row's neighbours, itself among them."""
-    scaled = made_finite(values / spreads(values)[:, None])
+    scaled = values / spreads(values)[:, None]
     # Sums of whole numbers are exact, so they do not depend on how threads share them out.
     points = np.round(64 * (scaled - scaled.mean(axis=1, keepdims=True))).T
     distances = (points**2).sum(axis=1) - 2 * points @ points.T
     count = min(NEIGHBOURS + 1, len(points))
     return np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)
-
-
-def _with_values(table: Table, moved: dict[str, Floats]) -> Table:
-    cells = {
-        name: pl.Series(values, nan_to_null=True).cast(table.cells[name].dtype)
-        for name, values in moved.items()
-    }
-    return replace(table, cells=table.cells | cells)

@@ -1,4 +1,4 @@
-"""Drafts of rules on the grid: grown as saplings, then improved one bound at a time."""
+"""Drafts of rules on the grid, improved one condition at a time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,223 +6,252 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
-from sapwood.search.kernels.jit import ONE, inner, kernel, leaf, lowest_bit, random_below
+from sapwood.search.kernels.jit import kernel, leaf, mixed
 from sapwood.search.summary.bounds import (
+    ANY_OF,
     FEATURE,
+    FIRST_ITEM,
     FORM,
+    GAIN,
     HIGH,
-    LISTED,
+    ITEM_PRICE,
+    ITEMS,
+    KEPT,
     LOW,
+    NEGATABLE,
+    NONE_OF,
+    OVERLAPS,
+    PRICE,
     RANGE,
+    TIE,
     UNUSED,
-    Gains,
-    Scratch,
-    best_bound,
-    cost,
-    new_scratch,
+    VALUES,
+    WIDTH,
+    Goal,
+    Lists,
+    Numbers,
+    best_cuts,
+    best_items,
+    best_range,
+    sum_by_value,
 )
-from sapwood.search.summary.grid import Grid
+
+# How far to go: only mark the rows; move, drop or add a condition; or also swap one for any other.
+MARK, MOVE, SWAP = range(3)
 
 _MOST_SWEEPS = 8
+_REMEMBERED = 1024
 
 
 class Drafts(NamedTuple):
     bounds: Ints  # [draft, slot, 4]
-    masks: Bools  # [draft, slot, code], for bounds that are lists
+    named: Bools  # [draft, slot, item]
+    passes: Bits  # [draft, slot, word]: the rows that each condition holds for
 
-    def take(self, chosen: Ints | slice) -> "Drafts":
-        return Drafts(self.bounds[chosen], self.masks[chosen])
-
-
-class DraftPool:
-    """Earlier searches' drafts. One that lost then may be the best once other rules are in."""
-
-    def __init__(self) -> None:
-        self._lots: list[tuple[Drafts, Bits]] = []
-
-    def put(self, drafts: Drafts, covers: Bits) -> None:
-        self._lots.append((drafts, covers))
-
-    def best(self, stakes: Gains, count: int) -> list[Drafts]:
-        if not self._lots:
-            return []
-        drafts = joined([drafts for drafts, _ in self._lots])
-        covers = np.concatenate([covers for _, covers in self._lots])
-        self._lots = [(drafts, covers)]
-        return [drafts.take(ranked(rescore(stakes, drafts.bounds, covers))[:count])]
-
-
-def joined(lots: Sequence[Drafts]) -> Drafts:
-    return Drafts(*map(np.concatenate, zip(*lots, strict=True)))
-
-
-def ranked(scores: Floats) -> Ints:
-    """From best to worst. Drafts with the same score are nearly always the same, so one stays."""
-    return np.unique(-scores.round(6), return_index=True)[1]
-
-
-def blank_drafts(grid: Grid, count: int, slots: int) -> Drafts:
-    codes = np.diff(grid.starts)[grid.categories > 0].max(initial=1)
-    return Drafts(np.full((count, slots, 4), UNUSED), np.zeros((count, slots, codes), dtype=bool))
-
-
-@kernel
-def grow_saplings(
-    grid: Grid, odd: Ints, normal: Ints, room: int, state: Bits, drafts: Drafts
-) -> None:
-    """Fill the drafts with saplings for random anomalies, on grow sets of 16 to 256 rows."""
-    features = len(grid.widths)
-    rows, kept = np.empty(256, dtype=np.int64), np.empty((2, features), dtype=np.int64)
-    for draft in range(len(drafts.bounds)):
-        anomaly = grid.by_row[odd[random_below(state, len(odd))]]
-        left, free = 16 << random_below(state, 5), room
-        for at in range(left):
-            rows[at] = normal[random_below(state, len(normal))]
-        for slot in range(room):
-            bound = drafts.bounds[draft, slot]
-            if not _split(grid, anomaly, rows[:left], free, state, kept, bound):
-                break
-            feature, remaining = bound[FEATURE], 0
-            for row in rows[:left]:
-                rows[remaining] = row
-                remaining += bound[LOW] <= grid.by_row[row, feature] <= bound[HIGH]
-            if grid.categories[feature] and bound[LOW]:
-                drafts.masks[draft, slot, bound[LOW]] = True
-                bound[FORM], bound[LOW] = LISTED, 1
-            left, free = remaining, free - grid.widths[feature]
-
-
-@leaf
-def _split(
-    grid: Grid, anomaly: Ints, rows: Ints, room: int, state: Bits, kept: Ints, bound: Ints
-) -> bool:
-    """Write the range that keeps the anomaly and the fewest rows, if any range cuts one off."""
-    for feature in range(len(anomaly)):
-        kept[0, feature], kept[1, feature] = 0, 0
-    for row in rows:
-        for feature in range(len(anomaly)):
-            code = grid.by_row[row, feature]
-            kept[0, feature] += code >= anomaly[feature]
-            kept[1, feature] += (code <= anomaly[feature]) & (code > 0)
-    fewest, ties = len(rows), 0
-    for feature in range(len(anomaly)):
-        code, last = np.int64(anomaly[feature]), grid.starts[feature + 1] - grid.starts[feature] - 1
-        for side in range(2 if grid.widths[feature] <= room else 0):
-            count, low, high = kept[side, feature], (1 if side else code), (code if side else last)
-            if code == 0 or grid.categories[feature]:
-                count, low, high = 0, code, code
-                for row in rows:
-                    count += grid.by_row[row, feature] == code
-            ties = 0 if count < fewest else ties
-            if count <= fewest and count < len(rows):
-                fewest, ties = count, ties + 1
-                if random_below(state, ties) == 0:
-                    bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH] = feature, RANGE, low, high
-    return ties > 0
-
-
-@kernel
-def improve(grid: Grid, stakes: Gains, drafts: Drafts, thorough: bool) -> tuple[Floats, Bits]:
-    """Improve each draft in place. Return their scores, and the rows that they match.
-
-    Each step moves, drops or adds one bound. A thorough step may also swap it for any other.
-    """
-    count, slots, codes = drafts.masks.shape
-    words = len(stakes.open_rows)
-    scratch = new_scratch(grid, codes)
-    scores, covers = np.empty(count), np.empty((count, words), dtype=np.uint64)
-    passes, passed = np.empty((slots, words), dtype=np.uint64), np.zeros(words * 64, dtype=np.uint8)
-    for draft in range(count):
-        bounds, masks = drafts.bounds[draft], drafts.masks[draft]
-        for slot in range(slots):
-            _mark(grid, bounds[slot], masks[slot], passed, passes[slot])
-        scores[draft] = _climb(grid, stakes, bounds, masks, passes, passed, scratch, thorough)
-        for word in range(words):
-            covers[draft, word] = passes[0, word]
-            for slot in range(1, slots):
-                covers[draft, word] &= passes[slot, word]
-    return scores, covers
-
-
-@kernel
-def rescore(stakes: Gains, bounds: Ints, covers: Bits) -> Floats:
-    """What drafts that match these rows would score at these stakes."""
-    scores = np.zeros(len(covers))
-    for draft in range(len(covers)):
-        for slot in range(bounds.shape[1]):
-            scores[draft] -= cost(stakes, bounds[draft, slot])
-        for word in range(covers.shape[1]):
-            left = covers[draft, word] & stakes.open_rows[word]
-            while left:
-                scores[draft] += stakes.gains[word * 64 + lowest_bit(left)]
-                left &= left - ONE
-    return scores
-
-
-@inner
-def _climb(
-    grid: Grid,
-    stakes: Gains,
-    bounds: Ints,
-    masks: Bools,
-    passes: Bits,
-    passed: Bytes,
-    scratch: Scratch,
-    thorough: bool,
-) -> float:
-    slots, rows = len(bounds), np.empty(len(stakes.open_rows), dtype=np.uint64)
-    score, idle, tried_adding = -np.inf, 0, False
-    for step in range(_MOST_SWEEPS * slots):
-        bound, slot = bounds[step % slots], step % slots
-        before = (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
-        idle += 1
-        if idle > slots:
-            break
-        if before[FEATURE] == UNUSED and tried_adding:
-            continue
-        room, others_cost = stakes.max_conditions, 0.0
-        for word in range(len(rows)):
-            rows[word] = stakes.open_rows[word]
-        for other in range(slots):
-            if other != slot and bounds[other, FEATURE] != UNUSED:
-                room -= grid.widths[bounds[other, FEATURE]]
-                others_cost += cost(stakes, bounds[other])
-                for word in range(len(rows)):
-                    rows[word] &= passes[other, word]
-        anywhere = thorough or before[FEATURE] == UNUSED
-        first, stop = (0, len(grid.widths)) if anywhere else (before[FEATURE], before[FEATURE] + 1)
-        reached = (
-            best_bound(grid, stakes, rows, first, stop, room, scratch, bound, masks[slot])
-            - others_cost
+    @classmethod
+    def blank(cls, count: int, slots: int, lists: Lists) -> "Drafts":
+        items, words = lists.shapes[:, ITEMS].max(initial=0), -(-lists.values.shape[1] // 64)
+        return cls(
+            np.full((count, slots, 4), UNUSED),
+            np.zeros((count, slots, items + 1), dtype=bool),
+            np.full((count, slots, words), ~np.uint64(0)),
         )
-        tried_adding |= before[FEATURE] == UNUSED
-        if before != (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH]) or bound[FORM] > RANGE:
-            _mark(grid, bound, masks[slot], passed, passes[slot])
-        if reached > score + 1e-9:
-            idle, tried_adding = 1, False
-        score = reached
-    return score
+
+    @classmethod
+    def joined(cls, lots: Sequence["Drafts"]) -> "Drafts":
+        return cls(*map(np.concatenate, zip(*lots, strict=True)))
+
+    def take(self, chosen: Ints | slice | list[int]) -> "Drafts":
+        return Drafts(self.bounds[chosen], self.named[chosen], self.passes[chosen])
+
+
+class Scratch(NamedTuple):
+    """Kernels that make no arrays compile sooner and run faster, so they are given these."""
+
+    table: Floats
+    sums: Floats
+    by_code: Floats
+    marks: Bools  # [taken or named, value or item]
+    passed: Bytes  # one for each row
+    eights: Bits  # the same memory
+    rows: Bits
+    questions: Bits  # a hash of what was asked, by its last bits
+    answers: Floats  # the condition and then its score
+
+    @classmethod
+    def of(cls, numbers: Numbers, lists: Lists) -> "Scratch":
+        codes, words = numbers.last.max(initial=0) + 1, -(-lists.values.shape[1] // 64)
+        nodes = (lists.shapes[:, VALUES] + lists.shapes[:, ITEMS]).max(initial=0) + 1
+        return cls(
+            np.empty((codes + 3, len(numbers.last))),
+            np.empty((nodes, 4)),
+            np.empty(codes),
+            np.empty((2, nodes), dtype=bool),
+            passed := np.zeros(64 * words, dtype=np.uint8),
+            passed.view(np.uint64),
+            np.empty(words, dtype=np.uint64),
+            np.empty(_REMEMBERED, dtype=np.uint64),
+            np.empty((_REMEMBERED, 5)),
+        )
+
+
+@kernel
+def improve(
+    numbers: Numbers,
+    lists: Lists,
+    goal: Goal,
+    drafts: Drafts,
+    room: int,
+    depth: int,
+    scratch: Scratch,
+    scores: Floats,
+) -> None:
+    """Improve each draft in place, until no step betters it, and write its score."""
+    terms, rows, slots = goal.features, scratch.rows, drafts.bounds.shape[1]
+    for place in range(_REMEMBERED):
+        scratch.questions[place] = 0
+    for draft in range(len(scores)):
+        bounds, named, passes = drafts.bounds[draft], drafts.named[draft], drafts.passes[draft]
+        score, idle, full = -np.inf, 0, False
+        for step in range(-slots, 0 if depth == MARK else _MOST_SWEEPS * slots):
+            slot = step % slots
+            bound = bounds[slot]
+            before = (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
+            if step >= 0:
+                idle += 1
+                if idle > slots:
+                    break
+                if before[FEATURE] == UNUSED and full:
+                    continue
+                free, kept, paid = float(room), 1.0, 0.0
+                for word in range(len(rows)):
+                    rows[word] = goal.open_rows[word]
+                for other in range(slots):
+                    feature = bounds[other, FEATURE]
+                    if other != slot and feature != UNUSED:
+                        free -= terms[feature, WIDTH]
+                        if not (bounds[other, FORM] == NONE_OF and bounds[other, HIGH]):
+                            kept = min(kept, terms[feature, KEPT])
+                        paid += _price(terms[feature], bounds[other, FORM], bounds[other, LOW])
+                        for word in range(len(rows)):
+                            rows[word] &= passes[other, word]
+                if before[FEATURE] == UNUSED and free < 1:
+                    continue
+                only = UNUSED if depth == SWAP else before[FEATURE]
+                reached = _step(numbers, lists, goal, only, free, kept, scratch, bound, named[slot])
+                full |= before[FEATURE] == UNUSED
+                if reached - paid > score + TIE or bound[FEATURE] != before[FEATURE]:
+                    idle, full = 1, before[FEATURE] == bound[FEATURE] == UNUSED
+                score = reached - paid
+            moved = before != (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
+            if step < 0 or moved or bound[FORM] > RANGE:
+                _mark(numbers, lists, bound, named[slot], scratch, passes[slot])
+        scores[draft] = score
 
 
 @leaf
-def _mark(grid: Grid, bound: Ints, mask: Bools, passed: Bytes, passes: Bits) -> None:
-    """Set `passes` to the rows within the bound. `passed` is scratch space, a byte for each row."""
-    if bound[FEATURE] == UNUSED:
+def _price(terms: Floats, form: int, count: int) -> float:
+    return float(terms[PRICE] + terms[ITEM_PRICE] * (max(count - 1, 0) if form > RANGE else 0))
+
+
+@leaf
+def _step(
+    numbers: Numbers,
+    lists: Lists,
+    goal: Goal,
+    only: int,
+    room: float,
+    kept: float,
+    scratch: Scratch,
+    bound: Ints,
+    named: Bools,
+) -> float:
+    """Write the best condition for `scratch.rows`, or none. Return its gain less its price."""
+    rows, terms, count = scratch.rows, goal.features, len(numbers.last)
+    # Drafts converge and then ask the same, so answers are kept. Of a list, only its feature is.
+    question = mixed(np.uint64(1 + only + ((int(room) + 16 * int(64 * kept)) << 24)))
+    for word in rows:
+        question = mixed(question ^ word)
+    place = question % np.uint64(_REMEMBERED)
+    answer = scratch.answers[place]
+    if scratch.questions[place] == question:
+        if answer[FORM] <= RANGE:
+            for at in range(4):
+                bound[at] = int(answer[at])
+            return float(answer[4])
+        only = int(answer[FEATURE])
+    best, best_slack, chosen = -np.inf, 1.0, (UNUSED, UNUSED, UNUSED, UNUSED)
+    most, table = -np.inf, scratch.table
+    if only == UNUSED:
+        most = best = kept * best_cuts(numbers, goal, rows, len(scratch.by_code), table)
+        for feature in range(count):
+            own = terms[feature]
+            table[0, feature] = min(kept, own[KEPT]) * table[0, feature] - own[PRICE]
+            most = max(most, table[0, feature]) if own[WIDTH] <= room else most
+    for feature in range(max(only, 0), len(terms) if only == UNUSED else only + 1):
+        own = terms[feature]
+        share, fits = min(kept, own[KEPT]), own[WIDTH] <= room
+        if only == UNUSED and not (fits and (feature >= count or table[0, feature] > most - TIE)):
+            continue
+        if feature < count:
+            codes, last = numbers.by_feature[feature], numbers.last[feature]
+            total, gain, slack, low, high = best_range(codes, last, goal, rows, scratch.by_code)
+            best, gain = max(best, kept * total), share * gain - own[PRICE]
+            # Of equally good bounds, the one with more room to move is likelier the real one.
+            if fits and (gain > best + TIE or (gain > best - TIE and slack > best_slack)):
+                best, best_slack, chosen = gain, slack, (feature, RANGE, low, high)
+            continue
+        shape, sums, marks = lists.shapes[feature - count], scratch.sums, scratch.marks
+        total = sum_by_value(lists.values[feature - count], shape[VALUES], goal, rows, sums)
+        best = max(best, kept * total)
+        for attempt in range(4 * fits):
+            form, pure = (attempt, False) if attempt <= NONE_OF else (ANY_OF, True)
+            if (form == NONE_OF and not shape[NEGATABLE]) or (pure and not shape[OVERLAPS]):
+                continue
+            gain, items = sums[0, GAIN], 0
+            if form != RANGE:
+                gain, items = best_items(lists, shape, own, form, pure, sums, marks[0], marks[1])
+            # If what an exception names does not recur, the rule loses no more than it cut off.
+            exception = form == NONE_OF and total >= own[KEPT] * gain
+            gain = (kept if exception else share) * gain - _price(own, form, items)
+            if gain > best + TIE and (items or form != ANY_OF):
+                best, best_slack, chosen = gain, 1.0, (feature, form, items, int(exception))
+                for item in range(shape[ITEMS]):
+                    named[item] = marks[1, item] and form != RANGE
+    scratch.questions[place], answer[4] = question, best
+    for at in range(4):
+        bound[at] = answer[at] = chosen[at]
+    return best
+
+
+@leaf
+def _mark(
+    numbers: Numbers, lists: Lists, bound: Ints, named: Bools, scratch: Scratch, passes: Bits
+) -> None:
+    """Set `passes` to the rows that the condition holds for."""
+    feature, count, passed = bound[FEATURE], len(numbers.last), scratch.passed
+    if feature == UNUSED:
         for word in range(len(passes)):
             passes[word] = ~np.uint64(0)
         return
-    codes, low, high = (
-        grid.by_feature[bound[FEATURE]],
-        np.uint16(bound[LOW]),
-        np.uint16(bound[HIGH]),
-    )
-    if bound[FORM] == RANGE:
+    if feature < count:
+        codes, low, high = numbers.by_feature[feature], np.uint8(bound[LOW]), np.uint8(bound[HIGH])
         for row in range(len(codes)):
             passed[row] = (codes[row] >= low) & (codes[row] <= high)
     else:
-        for row in range(len(codes)):
-            passed[row] = mask[codes[row]]
-    # The product gathers the lowest bit of eight bytes into one byte.
-    eights, packed = passed.view(np.uint64), passes.view(np.uint8)
-    for at in range(len(packed)):
-        packed[at] = (eights[at] * np.uint64(0x0102040810204080)) >> np.uint64(56)
+        shape, values = lists.shapes[feature - count], lists.values[feature - count]
+        holds = scratch.marks[0]
+        for value in range(shape[VALUES]):
+            holds[value] = bound[FORM] == (NONE_OF if value else RANGE)
+        for item in range(shape[ITEMS]):
+            node = shape[FIRST_ITEM] + item
+            for at in range(lists.starts[node], lists.starts[node + named[item]]):
+                holds[lists.links[at]] = bound[FORM] == ANY_OF
+        for row in range(len(values)):
+            passed[row] = holds[values[row]]
+    for word in range(len(passes)):
+        bits = np.uint64(0)
+        for at in range(8):  # the product gathers the lowest bit of eight bytes into one byte
+            gathered = scratch.eights[8 * word + at] * np.uint64(0x0102040810204080)
+            bits |= (gathered >> np.uint64(56)) << np.uint64(8 * at)
+        passes[word] = bits

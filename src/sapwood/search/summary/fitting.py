@@ -1,190 +1,143 @@
-"""One whole search on one sample: screen, cover, try two-column terms, and tidy."""
+"""One whole search on one grid: screen, cover, try two-column terms, and place the thresholds."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, total
-from sapwood.base.options import Options, as_names
-from sapwood.data.features import Feature
-from sapwood.expr.condition import Condition
-from sapwood.expr.evaluate import all_hold, holds
-from sapwood.expr.rule import PlainRule
-from sapwood.expr.tests import Membership
-from sapwood.search.population import Sample, score_on
-from sapwood.search.summary.codes import acts_as_code
+from sapwood.base.arrays import total
+from sapwood.expr.measures import f_score
+from sapwood.expr.rule import PlainRule, conditions_in
 from sapwood.search.summary.copies import with_copies
-from sapwood.search.summary.cover import Cover, GridRule
-from sapwood.search.summary.grid import Binned, make_grid
-from sapwood.search.summary.noise import plainer_rules
-from sapwood.search.summary.pairs import promising_pairs
-from sapwood.search.summary.thresholds import to_pick, to_rules
+from sapwood.search.summary.cover import Cover
+from sapwood.search.summary.evidence import GridRule, surplus
+from sapwood.search.summary.finder import RuleFinder
+from sapwood.search.summary.grid import ANOMALIES, HITS, NORMAL, Grid
+from sapwood.search.summary.objective import Objective
+from sapwood.search.summary.pairs import Term, promising_pairs, with_pairs
+from sapwood.search.summary.space import SearchSpace, screened
+from sapwood.search.summary.thresholds import Placed, place
+from sapwood.search.summary.tidying import tidy
 
-_MOST_FEATURES = 256
-PAIR_MARGIN = 2.0
-# The teacher has already voted most luck down, and its blur makes true rules look less pure.
-DOUBT_WITH_COPIES = 0.5
-
-
-@dataclass(frozen=True)
-class SearchSpace:
-    """What a search may use."""
-
-    features: Sequence[Feature]
-    options: Options
-    seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
+PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the whole set
+DEAREST = 100.0  # a false alarm, in anomalies
+BISECTIONS = 7
+OPTIMISM = 2.5  # anomalies that choosing a condition wins by luck, in a rule of low precision
 
 
-def bin_features(
-    sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = ()
-) -> list[Binned]:
-    """The features worth searching, with those that the given rules use."""
-    features = [Binned.of(feature, sample) for feature in space.features]
-    if len(features) > _MOST_FEATURES:
-        needed = {name for rule in rules for name in rule.columns}
-        merit = [_merit(b, sample) + 2 * (b.encoding.feature.names[0] in needed) for b in features]
-        features = [
-            features[at] for at in np.sort(np.argsort(merit, kind="stable")[-_MOST_FEATURES:])
-        ]
-    plain = {
-        b.encoding.feature.names[0]: b.encoding.feature
-        for b in features
-        if b.encoding.feature.is_plain_number
-    }
-    extra = [
-        replace(b.encoding.feature, categorical=True)
-        for b in features
-        if b.encoding.feature.names[0] not in as_names(space.options["numeric"])
-        and acts_as_code(b.encoding, b.values, sample)
-    ]
-    for condition in (condition for rule in rules for condition in rule.conditions):
-        if condition.op in Membership.ops and condition.term == "column":
-            extra += [replace(plain[n], categorical=True) for n in condition.columns if n in plain]
-        if len(condition.columns) == 2 and set(condition.columns) <= set(plain):
-            columns = tuple(plain[name].columns[0] for name in condition.columns)
-            extra.append(Feature(condition.term, condition.columns, columns))
-    return features + [Binned.of(feature, sample) for feature in dict.fromkeys(extra)]
+class Fit(NamedTuple):
+    rules: list[PlainRule]
+    surplus: float = 0.0  # the evidence that the best rule has to spare
+    short_of_precision: bool = False  # then the rules are the most precise on offer
 
 
-def _merit(binned: Binned, sample: Sample) -> float:
-    """How far apart the anomalies' and the normal rows' distributions are, from 0 to 1."""
-    shares = sample.flags / sample.flags.sum() - ~sample.flags / (~sample.flags).sum()
-    by_code = np.bincount(binned.codes, shares)
-    if binned.encoding.feature.categorical:
-        return float(np.abs(by_code).sum() / 2)
-    return float(np.ptp(np.cumsum(by_code)))
+class _Found(NamedTuple):
+    objective: Objective
+    rules: list[GridRule]
 
 
 def fit_rules(
-    sample: Sample, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule] = ()
-) -> list[PlainRule]:
-    """`start` holds the rules of an earlier search, to be adjusted to this sample."""
-    if sample.flags.all() or not sample.flags.any():
-        return []
-    features = own = bin_features(sample, space, [*start, *space.seeds])
-    taught = with_copies(sample, features, random)
-    real = np.arange(len(taught.flags)) < len(sample.flags)
-    if not real.all():
-        features = [Binned.of(b.encoding.feature, taught) for b in features]
-
-    def search(among: Sequence[Binned]) -> tuple[Cover, list[GridRule]]:
-        grid, room = make_grid(among, taught), space.options["max_conditions"]
-        seeds, begun = (
-            [to_pick(rule, among, grid, taught.table, room) for rule in rules]
-            for rules in (space.seeds, start)
-        )
-        cover = Cover(grid, space.options, random, seeds, 1.0 if real.all() else DOUBT_WITH_COPIES)
-        return cover, cover.pruned(cover.adjusted(begun) if start else cover.build())
-
-    cover, picks = search(features)
-    wants_pairs = space.options["pairs"] and not start and not space.seeds
-    if wants_pairs and (pairs := promising_pairs(features, cover, picks)):
-        wider = features + [Binned.of(pair, taught) for pair in pairs]
-        rival, rival_picks = search(wider)
-        if rival.worth(rival_picks) > cover.worth(picks) + PAIR_MARGIN * cover.price:
-            features, cover, picks = wider, rival, rival_picks
-    if real.all():
-        rules = tidy(to_rules(picks, features, cover, real), sample)
-    else:
-        rules = tidy(_unpatched(picks, features, cover, real, sample), sample)
-        rules = _borne_out(rules, sample, cover.false_alarm_cost(picks))
-    if not space.seeds:
-        own = own + [Binned.of(pair.encoding.feature, sample) for pair in features[len(own) :]]
-        rules = plainer_rules(rules, sample, own, space.options, random)
-    return tidy(rules, sample)
+    grid: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule] = ()
+) -> Fit:
+    """`start` holds the rules of an earlier search, to be adjusted to this grid."""
+    if grid.odd.all() or not grid.odd.any() or not grid.features:
+        return Fit([])
+    given, options = [*start, *space.seeds], space.options
+    grid = screened(grid, given)
+    grid = with_pairs(grid, _pairs_in(given, grid))
+    if not given and options["min_precision"] is None:
+        grid = with_copies(grid, random)
+    found = _search(Objective(grid, options["beta"]), space, random, start)
+    if options["pairs"] and options["max_conditions"] > 1 and not given:
+        found = _with_pairs_if_better(found, space, random)
+    reached = True
+    if options["min_precision"] is not None:
+        found, reached = _at_precision(found, space, random)
+    if not found.rules:
+        return Fit([])
+    grid = found.objective.grid
+    spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
+    return Fit(list(map(space.in_order, tidy(_unpatched(found), grid))), spare, not reached)
 
 
-def _unpatched(
-    picks: Sequence[GridRule], features: Sequence[Binned], cover: Cover, real: Bools, sample: Sample
-) -> list[PlainRule]:
-    """Copies can push a bound off its place, and a small rule then patches what it has lost."""
-    rules, beta = to_rules(picks, features, cover, real), cover.options["beta"]
-    while len(picks) > 1:
-        picks = max(combinations(picks, len(picks) - 1), key=cover.score)
-        fewer = to_rules(picks, features, cover, real)
-        if score_on(fewer, sample, beta) < score_on(rules, sample, beta):
+def _search(
+    objective: Objective,
+    space: SearchSpace,
+    random: np.random.Generator,
+    start: Sequence[PlainRule] = (),
+) -> _Found:
+    """Features that may not recur get their turn only once the others have had theirs."""
+    finder = RuleFinder(objective, space.options["max_conditions"], random, space.seeds)
+    cover, rules = Cover(finder, space.options["max_rules"]), finder.on_grid(start)
+    general = np.array([not feature.tied_to for feature in objective.grid.features])
+    if not (start or space.seeds or general.all()) and general.any():
+        finder.allowed = general
+        rules, finder.allowed = cover.build(), None
+    return _Found(objective, cover.adjusted(rules) if rules else cover.build())
+
+
+def _pairs_in(rules: Sequence[PlainRule], grid: Grid) -> list[Term]:
+    plain = {f.names[0]: at for at, f in enumerate(grid.features) if f.is_plain_number}
+    pairs = (
+        c for c in conditions_in(rules) if len(c.columns) == 2 and set(c.columns) <= set(plain)
+    )
+    return list(dict.fromkeys((c.term, plain[c.columns[0]], plain[c.columns[1]]) for c in pairs))
+
+
+def _with_pairs_if_better(found: _Found, space: SearchSpace, random: np.random.Generator) -> _Found:
+    objective, count = found.objective, len(found.objective.grid.numbers)
+    wider = with_pairs(objective.grid, promising_pairs(objective, found.rules, random))
+    if len(wider.numbers) == count or not all(map(space.allows_bounds, wider.numbers[count:])):
+        return found
+    rival = _search(replace(objective, grid=wider), space, random)
+    margin = rival.objective.worth(rival.rules) - objective.worth(found.rules)
+    return rival if margin > PAIR_MARGIN * objective.price else found
+
+
+def _at_precision(
+    found: _Found, space: SearchSpace, random: np.random.Generator
+) -> tuple[_Found, bool]:
+    """Bisect the cost of a false alarm, for the most recall at the precision that is asked for."""
+    objective, wanted = found.objective, space.options["min_precision"] or 0.0
+    tried, cheap = [found], objective.least_cost / 2
+    dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
+    for _ in range(BISECTIONS if found.rules else 0):
+        cost = math.sqrt(cheap * dear)
+        tried.append(_search(replace(objective, fixed_cost=cost), space, random))
+        precise = not tried[-1].rules or _expected_precision(tried[-1]) >= wanted
+        cheap, dear = (cheap, cost) if precise else (cost, dear)
+    if enough := [trial for trial in tried if _expected_precision(trial) >= wanted]:
+        return max(enough, key=lambda trial: objective.counts(trial.rules)[0]), True
+    return max(tried, key=_expected_precision), False
+
+
+def _expected_precision(found: _Found) -> float:
+    """On new rows. An exact rule owes nothing to luck, and a noisy one some for each condition."""
+    hits, alarms = found.objective.counts(found.rules)
+    if not hits:
+        return 0.0
+    each = found.objective.grid.counts[:, HITS].max() * OPTIMISM * alarms / (hits + alarms)
+    return float(hits - each * sum(len(rule.slots) for rule in found.rules)) / (hits + alarms)
+
+
+def _unpatched(found: _Found) -> list[Placed]:
+    """A bin or a copy can keep a bound off its place, and a small rule then patches the loss."""
+    objective, rules = found
+    grid, cost = objective.grid, objective.false_alarm_cost(rules)
+    placed = place(rules, grid, cost)
+    while len(rules) > 1 and objective.fixed_cost is None:
+        rules = max(([r for r in rules if r is not out] for out in rules), key=objective.worth)
+        fewer = place(rules, grid, cost)
+        if _score(fewer, objective) < _score(placed, objective):
             break
-        rules = fewer
-    return rules
+        placed = fewer
+    return placed
 
 
-def _borne_out(rules: Sequence[PlainRule], sample: Sample, false_alarm: float) -> list[PlainRule]:
-    """Copies can make one stray anomaly look like a kind, so each rule must pay on real rows."""
-    gains = sample.weights * np.where(sample.flags, 1, -false_alarm)
-    matched = {rule: all_hold(rule.conditions, sample.table) for rule in rules}
-    while matched:
-        alone = np.sum(list(matched.values()), axis=0) == 1
-        surplus = {
-            rule: total(gains, rows & alone) - max(2, len(rule.conditions))
-            for rule, rows in matched.items()
-        }
-        poorest = min(surplus, key=surplus.__getitem__)
-        if surplus[poorest] >= 0:
-            break
-        del matched[poorest]
-    return list(matched)
-
-
-def tidy(rules: Sequence[PlainRule], sample: Sample) -> list[PlainRule]:
-    """Order the rules by the anomalies that they add, without idle rules or conditions."""
-    rules = [without_idle_conditions(rule, sample) for rule in rules]
-    hits = {rule: all_hold(rule.conditions, sample.table) & sample.flags for rule in rules}
-    for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
-        others = [rows for other, rows in hits.items() if other != rule]
-        if not np.any(hits[rule] & ~np.logical_or.reduce([np.zeros_like(sample.flags), *others])):
-            del hits[rule]
-    ordered, uncovered = [], sample.flags.copy()
-    while hits:
-        ordered.append(max(hits, key=lambda rule: np.count_nonzero(hits[rule] & uncovered)))
-        uncovered &= ~hits.pop(ordered[-1])
-    return ordered
-
-
-def without_idle_conditions(rule: PlainRule, sample: Sample) -> PlainRule:
-    passes = {c: holds(c, sample.table) for c in _with_lists_joined(rule.conditions)}
-    matched = np.logical_and.reduce(list(passes.values()))
-    for condition in list(passes):
-        others = [rows for other, rows in passes.items() if other != condition]
-        if others and np.array_equal(np.logical_and.reduce(others), matched):
-            del passes[condition]
-    return PlainRule(passes)
-
-
-def _with_lists_joined(conditions: Sequence[Condition]) -> list[Condition]:
-    """Two lists of one term say no more than one does."""
-    joined: dict[object, Condition] = {}
-    for condition in conditions:
-        key = (condition.term, condition.columns) if condition.op in Membership.ops else condition
-        if key in joined and condition.op in Membership.ops:
-            one, other = sorted([joined[key], condition], key=lambda item: item.op)
-            if one.op == "not in":
-                values = {*one.value, *other.value}
-            else:
-                values = {
-                    value for value in one.value if (value in other.value) == (other.op == "in")
-                }
-            condition = replace(one, value=values or one.value)  # noqa: PLW2901
-        joined[key] = condition
-    return list(joined.values())
+def _score(rules: Sequence[Placed], objective: Objective) -> float:
+    """On the real rows."""
+    grid, matched = objective.grid, np.any([rule.rows for rule in rules], axis=0)
+    hits, alarms = (total(grid.counts[:, side], matched) for side in (ANOMALIES, NORMAL))
+    return f_score(hits, alarms, objective.totals[ANOMALIES], math.sqrt(objective.tilt))

@@ -1,93 +1,148 @@
-"""A sample with each feature reduced to small whole codes, so that histograms can score bounds."""
+"""A sample as the search sees it: numbers in bins, lists as items, and what each row counts for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
 from sapwood.data.features import Encoding, Feature
-from sapwood.search.population import Sample
+from sapwood.search.kernels.jit import ONE, kernel, lowest_bit, to_bits
+from sapwood.search.summary.binning import bin_edges, to_codes
+from sapwood.search.summary.bounds import Lists, Numbers
+from sapwood.search.summary.items import Vocabulary
 
-Codes: TypeAlias = NDArray[np.uint16]
-
-# Code 0 is a missing value. Among categories, code 1 stands for all those too rare to name.
-UNNAMED = 1
-_MOST_BINS = 255
-_COMMON_CATEGORIES = 256
+# The columns of `Grid.counts`. The first four are evidence, counted in sampled anomalies.
+ANOMALIES, UNITS, NORMAL, SAMPLED_NORMAL, HITS, ALARMS = range(6)
 
 
-class Grid(NamedTuple):
-    by_feature: Codes
-    by_row: Codes
-    starts: Ints  # where each feature's codes begin in a histogram of all of them
-    categories: Ints  # how many each feature has; 0 for a number
-    widths: Ints  # what a bound on the feature counts against max_conditions
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Features count through the numbers first, and then through the lists."""
+
+    numbers: Sequence[Encoding]
+    values: Floats  # [number, row]
+    edges: Floats
+    codes: Bytes
+    lists: Sequence[Vocabulary]
+    listed: Ints  # [list, row]
     odd: Bools
-    weights: Floats
+    counts: Floats  # [row, 6]
+    dependence: Floats  # for each feature, how alike the rows of one unit are in it
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [own.feature for own in (*self.numbers, *self.lists)]  # type: ignore[attr-defined]
+
+    @cached_property
+    def amounts(self) -> list[int]:
+        """The plain numbers that have more than two values and may recur."""
+        return [
+            at
+            for at, own in enumerate(self.numbers)
+            if own.feature.is_plain_number
+            and not (own.origin or own.feature.tied_to)
+            and np.count_nonzero(np.bincount(self.codes[at])[1:]) > 2
+        ]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.counts[:, HITS] + self.counts[:, ALARMS]
+
+    @cached_property
+    def real(self) -> Bools:
+        """The rows that are not made up."""
+        real: Bools = self.counts[:, ANOMALIES] + self.counts[:, NORMAL] > 0
+        return real
+
+    @cached_property
+    def everyone(self) -> Bits:
+        return to_bits(np.ones_like(self.odd))
+
+    def sums(self, sets: Bits) -> Floats:
+        """The counts of each set of rows."""
+        sums = np.zeros((len(sets), self.counts.shape[1]))
+        _add_rows(self.counts, sets & self.everyone, sums)
+        return sums
+
+    def take(self, rows: Ints) -> "Grid":
+        return replace(
+            self,
+            values=self.values.take(rows, axis=1),
+            codes=self.codes.take(rows, axis=1),
+            listed=self.listed.take(rows, axis=1),
+            odd=self.odd[rows],
+            counts=self.counts[rows],
+        )
+
+    def select(self, features: Ints) -> "Grid":
+        count = len(self.numbers)
+        numbers, lists = features[features < count], features[features >= count] - count
+        return replace(
+            self,
+            numbers=[self.numbers[at] for at in numbers],
+            values=self.values[numbers],
+            edges=self.edges[numbers],
+            codes=self.codes[numbers],
+            lists=[self.lists[at] for at in lists],
+            listed=self.listed[lists],
+            dependence=self.dependence[features],
+        )
+
+    def with_numbers(self, added: Sequence[Encoding], values: Floats, dependence: Floats) -> "Grid":
+        edges = bin_edges(values, self.odd)
+        return replace(
+            self,
+            numbers=[*self.numbers, *added],
+            values=np.vstack([self.values, values]),
+            edges=np.vstack([self.edges, edges]),
+            codes=np.vstack([self.codes, to_codes(values, edges)]),
+            dependence=np.insert(self.dependence, len(self.numbers), dependence),
+        )
+
+    @cached_property
+    def arrays(self) -> tuple[Numbers, Lists]:
+        """The grid as the kernels take it."""
+        last = np.count_nonzero(self.edges < np.inf, axis=1) + 1
+        shapes, sizes, links, first = [], [np.zeros(1, np.int64)], [np.zeros(0, np.int64)], 0
+        for own in self.lists:
+            (values, items), count = own.links.T, len(own.items)
+            overlaps = bool(np.any(values[1:] == values[:-1]))
+            shapes.append([first, own.values, first + own.values, count, overlaps, own.negatable])
+            sizes += [
+                np.bincount(values, minlength=own.values),
+                np.bincount(items, minlength=count),
+            ]
+            links += [items, values[np.argsort(items, kind="stable")]]
+            first += own.values + count
+        starts = np.cumsum(np.concatenate(sizes))
+        return (
+            Numbers(self.codes, np.ascontiguousarray(self.codes.T), last),
+            Lists(
+                self.listed,
+                np.array(shapes, np.int64).reshape(-1, 6),
+                starts,
+                np.concatenate(links),
+            ),
+        )
 
 
-@dataclass(frozen=True)
-class Binned:
-    """One feature of a sample."""
-
-    encoding: Encoding
-    values: Floats
-    codes: Codes
-    keys: Floats  # for each code from 1, the greatest value in its bin, or its category
-
-    @classmethod
-    def of(cls, feature: Feature, sample: Sample) -> "Binned":
-        encoding = Encoding.fit(feature, sample.table)
-        values = encoding.encode(sample.table)
-        present = ~np.isnan(values)
-        if feature.categorical:
-            # Only a category that has anomalies can be listed, and only a common one excluded.
-            common = np.arange(min(encoding.size, _COMMON_CATEGORIES))
-            keys = np.r_[np.nan, np.union1d(common, values[present & sample.flags])]
-            lookup = np.full(encoding.size + 1, UNNAMED)
-            lookup[keys[1:].astype(int)] = np.arange(len(keys) - 1) + UNNAMED + 1
-            codes = lookup[np.where(present, values, -1).astype(int)]
-        else:
-            keys = bin_edges(values, sample.flags)
-            codes = np.searchsorted(keys, values) + 1
-        return cls(encoding, values, np.where(present, codes, 0).astype(np.uint16), keys)
+def row_counts(flags: Bools, weights: Floats, units: Floats | float = 1.0) -> Floats:
+    """`units` is each anomaly's share of its unit."""
+    normal = ~flags
+    per_anomaly = weights[flags].mean()
+    columns = [flags, flags * units, normal * weights / per_anomaly, normal]
+    return np.column_stack([*columns, flags * weights, ~flags * weights])
 
 
-def bin_edges(values: Floats, flags: Bools, most: int = _MOST_BINS) -> Floats:
-    """Half the edges follow the anomalies, which live where few normal rows do."""
-    present = ~np.isnan(values)
-    sides = [np.sort(values[present & side]) for side in (flags, ~flags)]
-    ends = [side[-1:] for side in sides]
-    if all(np.count_nonzero(side[1:] != side[:-1]) < most for side in sides):
-        distinct = np.unique(np.concatenate(sides))
-        if len(distinct) <= most:
-            return distinct
-    odd, normal = sides
-    # Each anomaly's edge has a twin just below it, so that a bound can also begin there.
-    marks = _quantiles(odd, most // 4)
-    below = [side[np.maximum(np.searchsorted(side, marks) - 1, 0)] for side in sides if len(side)]
-    twins = np.max([np.where(found < marks, found, -np.inf) for found in below], axis=0)
-    edges = [marks, twins[twins > -np.inf], _quantiles(normal, most // 2), *ends]
-    return np.unique(np.concatenate(edges))
-
-
-def _quantiles(ordered: Floats, count: int) -> Floats:
-    if len(ordered) <= count:
-        return ordered
-    return ordered.take(np.linspace(0, len(ordered) - 1, count).astype(int))
-
-
-def make_grid(features: Sequence[Binned], sample: Sample) -> Grid:
-    by_feature = np.stack([feature.codes for feature in features])
-    return Grid(
-        by_feature,
-        np.ascontiguousarray(by_feature.T),
-        np.cumsum([0, *(len(feature.keys) + 1 for feature in features)]),
-        np.array([feature.encoding.size for feature in features]),
-        np.array([len(feature.encoding.feature.names) for feature in features]),
-        np.array(sample.flags),
-        np.array(sample.weights),
-    )
+@kernel
+def _add_rows(counts: Floats, sets: Bits, sums: Floats) -> None:
+    for at in range(len(sets)):
+        for word in range(sets.shape[1]):
+            left = sets[at, word]
+            while left:
+                row = word * 64 + lowest_bit(left)
+                left &= left - ONE
+                for column in range(6):
+                    sums[at, column] += counts[row, column]

@@ -7,109 +7,109 @@ from typing import cast
 
 import numpy as np
 
-from sapwood.base.arrays import Floats, Ints
-from sapwood.data.features import Feature, spreads
+from sapwood.base.arrays import Bits, Floats, Ints
+from sapwood.data.features import Encoding, Feature, spreads
 from sapwood.expr.evaluate import combine
 from sapwood.expr.terms import TERMS, Pair
-from sapwood.search.kernels.jit import kernel
+from sapwood.search.kernels.jit import kernel, to_bits, to_bools
 from sapwood.search.population import draw
-from sapwood.search.summary.bounds import FEATURE
-from sapwood.search.summary.cover import PAIR_PRICE, Cover, GridRule
-from sapwood.search.summary.grid import Binned
+from sapwood.search.summary.binning import bin_edges, to_codes
+from sapwood.search.summary.bounds import FEATURE, Goal, Numbers, best_cuts
+from sapwood.search.summary.evidence import GridRule
+from sapwood.search.summary.grid import Grid
+from sapwood.search.summary.objective import PAIR_PRICE, Objective
+
+Term = tuple[str, int, int]  # its name, and the positions of its two columns among the numbers
 
 _PAIRED_COLUMNS = 8
 _KEPT_TERMS = 8
-_ROWS = 2_000
+_ROWS = 1_000
 _UNIT = re.compile(r"[\[(]([^\])]+)[\])]\s*$")
 
 
+def with_pairs(grid: Grid, terms: Sequence[Term]) -> Grid:
+    if not terms:
+        return grid
+    encodings = [Encoding(_feature(term, grid), None, False, 0, False) for term in terms]
+    dependence = np.array([grid.dependence[[left, right]].max() for _, left, right in terms])
+    return grid.with_numbers(encodings, _values(terms, grid.values), dependence)
+
+
+def _feature(term: Term, grid: Grid) -> Feature:
+    one, other = (grid.numbers[at].feature for at in term[1:])
+    return Feature(term[0], one.names + other.names, one.columns + other.columns)
+
+
+def _values(terms: Sequence[Term], numbers: Floats) -> Floats:
+    signs = (cast("Pair", TERMS[name]).sign for name, *_ in terms)
+    return np.array(
+        [combine(s, numbers[t[1]], numbers[t[2]]) for s, t in zip(signs, terms, strict=True)]
+    )
+
+
 def promising_pairs(
-    features: Sequence[Binned], cover: Cover, picks: Sequence[GridRule]
-) -> list[Feature]:
+    objective: Objective, rules: Sequence[GridRule], random: np.random.Generator
+) -> list[Term]:
     """Terms that, in the place of one bound of a rule, would do clearly better than any column."""
-    usable = [
-        at
-        for at, binned in enumerate(features)
-        if binned.encoding.feature.is_plain_number
-        and len(binned.keys) > 2
-        and not binned.encoding.origin
-    ]
-    if len(usable) < 2 or cover.options["max_conditions"] < 2:
+    grid, usable = objective.grid, np.array(objective.grid.amounts)
+    if len(usable) < 2:
         return []
-    rows, scale = _screening_rows(cover, picks)
-    gains = np.array([gain[rows] * scale for gain in _contexts(cover, picks)])
-    columns = np.array([features[at].values[rows] for at in usable])
-    alone = best_cuts(columns, np.argsort(columns, axis=1), gains)
-    used = {position for pick in picks for position in pick.bounds[pick.slots, FEATURE]}
-    order = np.lexsort([-alone[:, 0], ~np.isin(usable, list(used))])
-    normal = ~cover.grid.odd[rows]
-    candidates = [
-        (term, left, right)
-        for one, other in _pairings(order[:_PAIRED_COLUMNS], columns[:, normal])
-        for term, left, right in _terms(
-            one,
-            other,
-            [features[usable[at]] for at in (one, other)],
-            columns[[one, other]][:, normal],
-        )
+    rows, scale = _screening_rows(objective, rules, random)
+    cost = max(objective.false_alarm_cost(rules), 0.3 / objective.tilt)
+    goal = objective.goal(grid.everyone, cost)
+    goal = goal._replace(weights=goal.weights[rows] * scale)
+    contexts = np.array(
+        [to_bits(to_bools(c, len(grid.odd))[rows]) for c in _contexts(objective, rules)]
+    )
+    values, odd = grid.values.take(rows, axis=1), grid.odd[rows]
+    alone = cut_gains(grid.codes[usable].take(rows, axis=1), goal, contexts)
+    used = [feature for rule in rules for feature in rule.bounds[rule.slots, FEATURE]]
+    order = np.lexsort([-alone[:, 0], ~np.isin(usable, used)])
+    normal = values.compress(~odd, axis=1)[:, ::4]
+    least = np.fmin.reduce(grid.values, axis=1)
+    terms = [
+        term
+        for one, other in _pairings(order[:_PAIRED_COLUMNS], normal[usable])
+        for term in _terms(usable[one], usable[other], grid, least, normal)
     ]
-    if not candidates:
+    if not terms:
         return []
-    terms = np.array(
-        [
-            combine(cast("Pair", TERMS[term]).sign, columns[left], columns[right])
-            for term, left, right in candidates
-        ]
-    )
-    advantage = best_cuts(terms, np.argsort(terms, axis=1), gains) - np.maximum(
-        alone.max(axis=0), 0
-    )
+    combined = _values(terms, values)
+    codes = to_codes(combined, bin_edges(combined, odd))
+    advantage = cut_gains(codes, goal, contexts) - alone.max(axis=0)
     # Each context gets its best term before any gets its second.
-    clear = advantage > cover.price * (PAIR_PRICE - 1)
+    clear = advantage > objective.price * (PAIR_PRICE - 1)
     ranks = np.argsort(np.argsort(-advantage, axis=0), axis=0)
-    best_rank = np.where(clear, ranks, len(candidates)).min(axis=1)
+    best_rank = np.where(clear, ranks, len(terms)).min(axis=1)
     kept = [at for at in np.lexsort([-advantage.max(axis=1), best_rank]) if clear[at].any()]
-    return [
-        _pair(term, features[usable[left]], features[usable[right]])
-        for term, left, right in (candidates[at] for at in kept[:_KEPT_TERMS])
-    ]
+    return [terms[at] for at in kept[:_KEPT_TERMS]]
 
 
-def _screening_rows(cover: Cover, picks: Sequence[GridRule]) -> tuple[Ints, Floats]:
+def _screening_rows(
+    objective: Objective, rules: Sequence[GridRule], random: np.random.Generator
+) -> tuple[Ints, Floats]:
     """Anomalies, false alarms and other normal rows, with what each stands for."""
-    odd, covered = cover.grid.odd, cover.covered(picks)
+    odd = objective.grid.odd
+    covered = to_bools(objective.covered(rules), len(odd))
     strata = [np.flatnonzero(rows) for rows in (odd, ~odd & covered, ~odd & ~covered)]
-    drawn = [
-        draw(rows, most, cover.random)
-        for rows, most in zip(strata, (_ROWS // 2, _ROWS // 2, 2 * _ROWS), strict=True)
-    ]
-    scales = [
-        np.full(len(few), len(rows) / max(len(few), 1))
-        for few, rows in zip(drawn, strata, strict=True)
-    ]
-    return np.concatenate(drawn), np.concatenate(scales)
+    drawn = [draw(rows, most * _ROWS, random) for rows, most in zip(strata, (1, 1, 3), strict=True)]
+    scales = [len(rows) / max(len(few), 1) for few, rows in zip(drawn, strata, strict=True)]
+    return np.concatenate(drawn), np.repeat(scales, list(map(len, drawn)))
 
 
-def _contexts(cover: Cover, picks: Sequence[GridRule]) -> Iterator[Floats]:
-    """What each row is worth: to a first rule, to a further one, and within each bound."""
-    gains = cover.stakes(
-        [], max(cover.false_alarm_cost(picks), 0.3 / cover.options["beta"] ** 2)
-    ).gains
-    yield gains
-    yield gains * ~cover.covered(picks)
-    for at, pick in enumerate(picks):
-        rivals = [
-            other for other in (*picks[:at], *picks[at + 1 :]) if not _same_columns(pick, other)
-        ]
-        stake = gains * ~cover.covered(rivals)
-        yield stake
-        for slot in pick.slots:
-            yield stake * pick.passes(slot, cover.grid)
+def _contexts(objective: Objective, rules: Sequence[GridRule]) -> Iterator[Bits]:
+    """The rows open to a first rule, to a further one, and within each bound."""
+    yield objective.grid.everyone
+    yield ~objective.covered(rules)
+    for rule in rules:
+        rivals = [other for other in rules if other is not rule and not _same_columns(rule, other)]
+        yield (open_rows := ~objective.covered(rivals))
+        yield from open_rows & rule.passes[rule.slots]
 
 
-def _same_columns(pick: GridRule, other: GridRule) -> bool:
+def _same_columns(rule: GridRule, other: GridRule) -> bool:
     """Rules on the same two columns are often steps of one slanted boundary."""
-    return len(set(pick.bounds[pick.slots, FEATURE]) & set(other.bounds[other.slots, FEATURE])) >= 2
+    return len(set(rule.bounds[rule.slots, FEATURE]) & set(other.bounds[other.slots, FEATURE])) >= 2
 
 
 def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
@@ -127,23 +127,14 @@ def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
     return sorted({(min(pair), max(pair)) for pair in (*combinations(chosen, 2), *partners)})
 
 
-def _terms(
-    one: int, other: int, binned: list[Binned], normal: Floats
-) -> Iterator[tuple[str, int, int]]:
+def _terms(one: int, other: int, grid: Grid, least: Floats, normal: Floats) -> Iterator[Term]:
     # A product or a ratio of signed values jumps about at zero, and means little to a reader.
-    if all(column.keys[0] >= 0 for column in binned):
+    if min(least[one], least[other]) >= 0:
         yield "product", one, other
-        yield (
-            ("ratio", other, one)
-            if binned[1].keys[0] == 0 < binned[0].keys[0]
-            else ("ratio", one, other)
-        )
-    if comparable([str(column.encoding.feature) for column in binned], normal):
-        yield (
-            ("difference", other, one)
-            if _middle(normal[1]) > _middle(normal[0])
-            else ("difference", one, other)
-        )
+        yield ("ratio", other, one) if least[other] == 0 < least[one] else ("ratio", one, other)
+    if comparable([str(grid.features[at]) for at in (one, other)], normal[[one, other]]):
+        ordered = (other, one) if _middle(normal[other]) > _middle(normal[one]) else (one, other)
+        yield "difference", *ordered
 
 
 def _middle(values: Floats) -> float:
@@ -161,33 +152,20 @@ def comparable(names: Sequence[str], values: Floats) -> bool:
     return bool(len(units) == 2 or (wide <= 3 * narrow and near))
 
 
-def _pair(term: str, left: Binned, right: Binned) -> Feature:
-    one, other = left.encoding.feature, right.encoding.feature
-    return Feature(term, one.names + other.names, one.columns + other.columns)
+def cut_gains(codes: np.ndarray, goal: Goal, contexts: Bits) -> Floats:
+    """For each feature and each set of rows, the most that one range of codes can gain."""
+    last = np.full(len(codes), codes.max(), dtype=np.int64)
+    numbers, best = (
+        Numbers(codes, np.ascontiguousarray(codes.T), last),
+        np.empty((len(contexts), len(codes))),
+    )
+    _cut_gains(numbers, goal, contexts, np.empty((last[0] + 4, len(codes))), best)
+    return best.T
 
 
 @kernel
-def best_cuts(terms: Floats, orders: Ints, gains: Floats) -> Floats:
-    """For each term and each context, the most that keeping one side of a threshold can gain."""
-    contexts, rows = gains.shape
-    by_row = np.empty((rows, contexts))
-    for context in range(contexts):
-        for row in range(rows):
-            by_row[row, context] = gains[context, row]
-    best = np.zeros((len(terms), contexts))
-    for term in range(len(terms)):
-        below, least, most = np.zeros(contexts), np.zeros(contexts), best[term]
-        previous = np.nan
-        for row in orders[term]:
-            if np.isnan(terms[term, row]):
-                break
-            if terms[term, row] != previous:
-                for context in range(contexts):
-                    least[context] = min(least[context], below[context])
-                    most[context] = max(most[context], below[context])
-            previous = terms[term, row]
-            for context in range(contexts):
-                below[context] += by_row[row, context]
-        for context in range(contexts):
-            most[context] = max(most[context], below[context], below[context] - least[context])
-    return best
+def _cut_gains(numbers: Numbers, goal: Goal, contexts: Bits, table: Floats, best: Floats) -> None:
+    for context in range(len(contexts)):
+        best_cuts(numbers, goal, contexts[context], len(table) - 3, table)
+        for feature in range(table.shape[1]):
+            best[context, feature] = table[0, feature]

@@ -1,151 +1,140 @@
-"""The whole summary: search on a sample, count on everything, and test on rows held out."""
+"""The whole summary: search on a sample, count on everything, and test on units held out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.running import Run
-from sapwood.base.words import percent
-from sapwood.expr.measures import HeldOut, Stats, Tally
+from sapwood.expr.measures import Tally
 from sapwood.expr.rule import PlainRule
-from sapwood.search.population import FOLDS, Population, Sample, any_match, measure
+from sapwood.search.population import Population, Sample, any_match, measure, telling_columns
 from sapwood.search.summary.alternatives import close_alternatives, find_alternatives
-from sapwood.search.summary.bounds import binomial_tail
-from sapwood.search.summary.fitting import SearchSpace, fit_rules
+from sapwood.search.summary.fitting import Fit, fit_rules
+from sapwood.search.summary.grid import Grid
+from sapwood.search.summary.holdout import Trial, folds_to_test, trial
+from sapwood.search.summary.space import SearchSpace, make_grid
+from sapwood.search.summary.units import Units, find_units
 
 _MOST_RECOUNTS = 2
 _NEGLIGIBLE = 0.002  # of the anomalies
-_FEWEST_ANOMALIES = 10
-_AMPLE_HELD_OUT = 150  # anomalies; further folds would sharpen the estimate little
-_SIGNIFICANCE = 0.05
-_DEALS = 3
+_OVERWHELMING = 8.0  # nats to spare, which luck gives once in thousands of tables
+_WHOLE = -2  # the fold that has no rows
 
-Split = tuple[Population, Population]
 
-STALE = NoteKind(
-    Severity.WARNING, "Rules found on the earlier rows do no better than chance on the latest."
-)
-TOO_FEW = NoteKind(
-    Severity.WARNING,
-    "There are too few anomalies{where} to hold some out, so nothing shows whether rules carry "
-    "over to other rows.",
-)
-NO_RULE = NoteKind(
-    Severity.OUTCOME, "No rule holds up: none describes these anomalies better than chance would."
-)
-UNCOVERED = NoteKind(Severity.OUTCOME, "No rule fits {count:#anomaly/anomalies} ({share}).")
+class Searched(NamedTuple):
+    """A sample in the forms that a search needs."""
+
+    sample: Sample
+    grid: Grid
+    units: Units
+
+    @classmethod
+    def of(cls, population: Population, space: SearchSpace, run: Run) -> "Searched":
+        sample = _in_standard_order(population.sample())
+        grid = make_grid(sample, space, space.seeds)
+        units = find_units(sample, grid, space, run.random(3))
+        return cls(sample, units.counted(grid, sample.weights), units)
 
 
 class Summary(NamedTuple):
     rules: list[PlainRule]  # with their stats and alternatives
     tally: Tally
-    held_out: HeldOut | None
-    notes: list[Note]
+    trial: Trial | None
+    searched: Searched
+    best_on_offer: list[PlainRule]  # where no rules reach the precision that was asked for
 
 
 def summarize(population: Population, space: SearchSpace, run: Run) -> Summary:
-    by_time = space.options["split_by"]
-    splits = _time_split(population, by_time) if by_time else _folds(population)
-    (rules, sample), *folds = _searches([population, *(train for train, _ in splits)], space, run)
-    notes, held_out = [], None
-    if splits:
-        trial, deals = _pooled(folds, splits), 1
-        if rules and not by_time and not _beats_chance(trial, deals) and len(splits) == FOLDS:
-            # With few anomalies one deal may be unlucky, so judge by the mean of several.
-            more = [population.fold(number) for number in range(FOLDS, _DEALS * FOLDS)]
-            folds += _searches([train for train, _ in more], space, run, first=1 + FOLDS)
-            trial, deals = _pooled(folds, splits + more), _DEALS
-        held_out = HeldOut(trial.precision, trial.recall, trial.total_anomalies // deals)
-        if rules and not _beats_chance(trial, deals):
-            if by_time and summarize(population, _without_time(space), run).rules:
-                notes.append(STALE())
-            else:
-                rules = []
-    else:
-        where = f" on one side of the split by {by_time!r}" if by_time else ""
-        notes.append(TOO_FEW(where=where))
-    rules, tally = with_alternatives(rules, population, sample, space, run)
-    return Summary(rules, tally, held_out, [*notes, *_coverage_note(rules, tally)])
-
-
-def _searches(
-    parts: Sequence[Population], space: SearchSpace, run: Run, first: int = 0
-) -> list[tuple[list[PlainRule], Sample]]:
-    return run.map(
-        "Searching for rules",
-        lambda at: search(parts[at], space, run.random(4, first + at)),
-        range(len(parts)),
+    """Rules stay if they beat chance where held out, or if their evidence is overwhelming."""
+    searched = Searched.of(population, space, run)
+    folds = folds_to_test(searched.units, searched.sample)
+    (fit, *others), searched = search(population, searched, space, run, folds)
+    found = {
+        fold: [] if own.short_of_precision else own.rules
+        for fold, own in zip(folds, others, strict=True)
+    }
+    tested = trial(found, searched.units, searched.sample, searched.grid) if folds else None
+    stands = tested is None or tested.beats_chance or fit.surplus > _OVERWHELMING
+    rules, offer = fit.rules if stands else [], []
+    if fit.short_of_precision:
+        rules, offer = [], rules
+    return Summary(
+        *with_alternatives(rules, population, searched, space, run), tested, searched, offer
     )
 
 
 def search(
-    population: Population, space: SearchSpace, random: np.random.Generator
-) -> tuple[list[PlainRule], Sample]:
-    """A sample misses most rows that rules wrongly match, so fetch those and search again."""
-    sample = population.sample()
-    rules = fit_rules(sample, space, random)
-    for _ in range(_MOST_RECOUNTS if sample.weights[~sample.flags].max(initial=1) > 1 else 0):
-        if not rules:
+    population: Population,
+    searched: Searched,
+    space: SearchSpace,
+    run: Run,
+    folds: Sequence[int] = (),
+) -> tuple[list[Fit], Searched]:
+    """Search all the rows, and then those outside each fold.
+
+    A sample misses most rows that rules wrongly match, so those are fetched and the rules adjusted.
+    """
+    left_out = [_WHOLE, *folds]
+    fits = [Fit([])] * len(left_out)
+
+    def fit(at: int) -> Fit:
+        grid, kept = searched.grid, np.flatnonzero(searched.units.folds != left_out[at])
+        if recount and not fits[at].rules:
+            return fits[at]
+        return fit_rules(
+            grid.take(kept) if at else grid, space, run.random(4, at, recount), fits[at].rules
+        )
+
+    for recount in range(_MOST_RECOUNTS + 1):
+        fits = run.map("Searching for rules", fit, range(len(fits)))
+        rules = [rule for own in fits for rule in own.rules]
+        is_whole = searched.sample.weights[~searched.sample.flags].max() <= 1
+        if is_whole or not rules or recount == _MOST_RECOUNTS:
             break
-        alarms = population.false_alarms(rules)
-        seen = any_match(rules, sample.table) & ~sample.flags
-        if abs(alarms.weights.sum() - sample.weights[seen].sum()) <= _NEGLIGIBLE * sample.anomalies:
+        if (better := _with_false_alarms(rules, population, searched, space)) is None:
             break
-        sample = sample.take(~seen).plus(alarms)
-        rules = fit_rules(sample, space, random, start=rules)
-    return rules, sample
+        searched = better
+    return fits, searched
+
+
+def _with_false_alarms(
+    rules: Sequence[PlainRule], population: Population, searched: Searched, space: SearchSpace
+) -> Searched | None:
+    """The sample with all the false alarms, unless it already stands for them well."""
+    sample, alarms = searched.sample, _in_standard_order(population.false_alarms(rules))
+    seen = any_match(rules, sample.table) & ~sample.flags
+    expected, count = sample.weights[seen].sum(), alarms.weights.sum()
+    # Where the sample has thousands of them, its own count is as good.
+    if abs(count - expected) <= _NEGLIGIBLE * sample.anomalies + 0.05 * count * (
+        seen.sum() > 1_000
+    ):
+        return None
+    sample, units = sample.take(~seen).plus(alarms), searched.units.exchanged(~seen, alarms)
+    grid = make_grid(sample, space, [*rules, *space.seeds])
+    return Searched(sample, units.counted(grid, sample.weights), units)
+
+
+def _in_standard_order(sample: Sample) -> Sample:
+    """By their values, so that the same rows give the same rules in any order."""
+    columns = [*telling_columns(sample.table), pl.Series(sample.flags)]
+    frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(columns)])
+    return sample.take(frame.with_row_index().sort(frame.columns)["index"].to_numpy())
 
 
 def with_alternatives(
-    rules: Sequence[PlainRule], population: Population, sample: Sample, space: SearchSpace, run: Run
+    rules: Sequence[PlainRule],
+    population: Population,
+    searched: Searched,
+    space: SearchSpace,
+    run: Run,
 ) -> tuple[list[PlainRule], Tally]:
     """Find the alternatives, and count them and the rules in one pass."""
-    candidates = find_alternatives(rules, sample, space, run)
+    others = find_alternatives(rules, searched.sample, searched.grid, space, run) if rules else []
     offered = [
-        PlainRule(rule.conditions, None, others)
-        for rule, others in zip(rules, candidates, strict=True)
+        PlainRule(rule.conditions, None, own) for rule, own in zip(rules, others, strict=True)
     ]
     counted, tally = measure(offered, population)
     return [replace(rule, alternatives=close_alternatives(rule)) for rule in counted], tally
-
-
-def _without_time(space: SearchSpace) -> SearchSpace:
-    return replace(space, options=space.options | {"split_by": None})
-
-
-def _folds(population: Population) -> list[Split]:
-    if population.totals[1] < _FEWEST_ANOMALIES or population.totals[0] < FOLDS:
-        return []
-    needed = math.ceil(_AMPLE_HELD_OUT * FOLDS / population.totals[1])
-    return [population.fold(number) for number in range(min(FOLDS, needed))]
-
-
-def _time_split(population: Population, column: str) -> list[Split]:
-    split = population.latest(column)
-    return [split] if all(part.totals[1] >= _FEWEST_ANOMALIES // 2 for part in split) else []
-
-
-def _pooled(found: Sequence[tuple[list[PlainRule], Sample]], splits: Sequence[Split]) -> Stats:
-    parts = [
-        test.tally(rules).together() for (rules, _), (_, test) in zip(found, splits, strict=True)
-    ]
-    counts = [(s.matched, s.anomalies, s.total_rows, s.total_anomalies) for s in parts]
-    return Stats(*np.sum(counts, axis=0).tolist())
-
-
-def _beats_chance(trial: Stats, deals: int) -> bool:
-    """Several deals hold out the same rows, so they count as one."""
-    base_rate = trial.total_anomalies / trial.total_rows
-    return binomial_tail(trial.anomalies / deals, trial.matched / deals, base_rate) < _SIGNIFICANCE
-
-
-def _coverage_note(rules: Sequence[PlainRule], tally: Tally) -> list[Note]:
-    if not rules:
-        return [NO_RULE()]
-    together = tally.together()
-    left = together.total_anomalies - together.anomalies
-    return [UNCOVERED(count=left, share=percent(1 - together.recall))] if left else []

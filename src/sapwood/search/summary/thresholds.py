@@ -1,173 +1,170 @@
 """Between rules on the grid and rules in the user's terms."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.table import Table
-from sapwood.data.thresholds import bound_between, condition_on
+from sapwood.data.thresholds import bound_amid, condition_on
 from sapwood.expr.condition import Condition
-from sapwood.expr.evaluate import holds
 from sapwood.expr.rule import PlainRule
-from sapwood.expr.tests import Bound, Membership
-from sapwood.search.summary.bounds import FEATURE, FORM, HIGH, LISTED, LOW, RANGE, UNLISTED
-from sapwood.search.summary.cover import Cover, GridRule
-from sapwood.search.summary.drafts import blank_drafts
-from sapwood.search.summary.grid import UNNAMED, Binned, Grid
+from sapwood.expr.tests import Bound
+from sapwood.search.kernels.jit import to_bools
+from sapwood.search.summary.bounds import ANY_OF, FEATURE, FORM, HIGH, LOW, NONE_OF, RANGE, UNUSED
+from sapwood.search.summary.drafts import Drafts
+from sapwood.search.summary.evidence import GridRule
+from sapwood.search.summary.grid import ALARMS, HITS, Grid
 
-COVERED_SHARE = 1e-3  # rows that another rule matches only break ties
-TIE_BREAK = 10 * COVERED_SHARE  # no such row gains this much
+NEAR_BINS = 8  # on each side of a bound, within which its threshold is placed
+SLACK = 1.5  # in anomalies where false alarms are cheap: about one nat of evidence
 
 
-def to_rules(
-    picks: Sequence[GridRule], features: Sequence[Binned], cover: Cover, real: Bools
-) -> list[PlainRule]:
+class Placed(NamedTuple):
+    """A rule's conditions, each with the rows of the grid that it holds for."""
+
+    passes: dict[Condition, Bools]
+
+    @property
+    def rows(self) -> Bools:
+        rows: Bools = np.logical_and.reduce(list(self.passes.values()))
+        return rows
+
+
+def place(
+    rules: Sequence[GridRule], grid: Grid, false_alarm: float, open_rows: Bools | None = None
+) -> list[Placed]:
     """Place each threshold on the raw values, given the other bounds and the other rules.
 
-    `real` marks the rows that are not copies. Copies can loosen several bounds at once, which no
-    move of one undoes. So bounds are first let out from the real anomalies, in case that is exact.
+    Copies can loosen several bounds at once, which no move of one undoes. So bounds are first let
+    out from the real anomalies, in case that is exact.
     """
-    if not real.all():
-        rules, covered = _placed(picks, features, cover, real, from_inside=True)
-        if np.array_equal(covered[real], cover.grid.odd[real]):
-            return rules
-    return _placed(picks, features, cover, real, from_inside=False)[0]
+    gains = grid.counts[:, HITS] - false_alarm * grid.counts[:, ALARMS]
+    gains = gains if open_rows is None else gains * open_rows
+    slack = SLACK * max(1 - false_alarm, 0) * max(grid.counts[:, HITS].max(), 1)
+    for from_inside in (False,) if grid.real.all() else (True, False):
+        matched, placed = [to_bools(rule.rows, len(grid.odd)) for rule in rules], []
+        for at, rule in enumerate(rules):
+            own = gains * (np.sum(matched, axis=0) == matched[at])
+            placed.append(_placed(rule, grid, own, slack, from_inside=from_inside))
+            matched[at] = placed[-1].rows
+            if from_inside and np.any(matched[at] & grid.real & ~grid.odd):
+                break
+        else:
+            if np.array_equal(np.any(matched, axis=0) & grid.real, grid.odd & grid.real):
+                break
+    return placed
 
 
 def _placed(
-    picks: Sequence[GridRule],
-    features: Sequence[Binned],
-    cover: Cover,
-    real: Bools,
-    *,
-    from_inside: bool,
-) -> tuple[list[PlainRule], Bools]:
-    picks, rules, false_alarm = list(picks), [], cover.false_alarm_cost(picks)
-    for at, pick in enumerate(picks):
-        others = [*picks[:at], *picks[at + 1 :]]
-        gains = cover.stakes(others, false_alarm).gains * np.where(
-            cover.covered(others), COVERED_SHARE, 1
-        )
-        rule, rows = to_rule(pick, features, cover.grid, gains, real, from_inside=from_inside)
-        picks[at] = pick._replace(rows=rows)
-        rules.append(rule)
-    return rules, cover.covered(picks)
-
-
-def to_rule(
-    pick: GridRule,
-    features: Sequence[Binned],
-    grid: Grid,
-    gains: Floats,
-    real: Bools,
-    *,
-    from_inside: bool = False,
-) -> tuple[PlainRule, Bools]:
-    slots = sorted(pick.slots, key=lambda slot: (pick.bounds[slot, 0], -pick.bounds[slot, 2]))
-    passes = [pick.passes(slot, grid) for slot in slots]
-    if from_inside and (own := pick.rows & real & (gains > TIE_BREAK)).any():
-        for at, bound in enumerate(pick.bounds[slots]):
-            passes[at] &= _as_far_as(own, bound, features[bound[FEATURE]])
+    rule: GridRule, grid: Grid, gains: Floats, slack: float, *, from_inside: bool
+) -> Placed:
+    slots = sorted(
+        rule.slots, key=lambda slot: (rule.bounds[slot, FEATURE], -rule.bounds[slot, LOW])
+    )
+    passes = [to_bools(rule.passes[slot], len(grid.odd)).copy() for slot in slots]
+    if from_inside and (own := np.all(passes, axis=0) & grid.real & (gains > 0)).any():
+        for at, bound in enumerate(rule.bounds[slots]):
+            if _has_threshold(bound, grid):
+                values = _signed(bound, grid)
+                passes[at] &= values <= values[own].max()
     conditions = []
     for at, slot in enumerate(slots):
-        position, form, low, high = pick.bounds[slot]
-        binned = features[position]
-        feature = binned.encoding.feature
+        feature, form, _, high = bound = rule.bounds[slot]
         if form != RANGE:
-            conditions.append(_list(binned, pick.masks[slot], form))
-        elif _is_about_gaps(pick.bounds[slot], binned):
-            conditions.append(condition_on(feature, "is present" if high else "is missing"))
+            vocabulary = grid.lists[feature - len(grid.numbers)]
+            condition = vocabulary.condition(rule.named[slot], negated=form == NONE_OF)
+        elif _has_threshold(bound, grid):
+            others = np.all([grid.codes[feature] > 0, *passes[:at], *passes[at + 1 :]], axis=0)
+            condition, passes[at] = _threshold(bound, grid, others, gains, slack)
         else:
-            others = np.logical_and.reduce([*passes[:at], *passes[at + 1 :], binned.codes > 0])
-            condition, passes[at] = _bound(binned, others, passes[at], gains, real, above=low > 1)
-            conditions.append(condition)
-    return PlainRule(conditions), np.logical_and.reduce(passes)
+            condition = condition_on(grid.features[feature], "is present" if high else "is missing")
+        conditions.append(condition)
+    return Placed(dict(zip(conditions, passes, strict=True)))
 
 
-def _as_far_as(rows: Bools, bound: Ints, binned: Binned) -> Bools:
-    """What a threshold would keep if it stood at the outermost of these rows."""
-    if bound[FORM] != RANGE or _is_about_gaps(bound, binned):
-        return np.ones_like(rows)
-    values = -binned.values if bound[LOW] > 1 else binned.values
-    kept: Bools = values <= values[rows].max()
-    return kept
+def _has_threshold(bound: Ints, grid: Grid) -> bool:
+    if bound[FORM] != RANGE or not bound[HIGH]:
+        return False
+    return bool(bound[LOW] > 1 or bound[HIGH] < grid.arrays[0].last[bound[FEATURE]])
 
 
-def _is_about_gaps(bound: Ints, binned: Binned) -> bool:
-    return bool(bound[HIGH] == 0 or (bound[LOW] == 1 and bound[HIGH] == len(binned.keys)))
+def _signed(bound: Ints, grid: Grid) -> Floats:
+    """The feature's values, such that the bound keeps the lower ones."""
+    values: Floats = grid.values[bound[FEATURE]]
+    return -values if bound[LOW] > 1 else values
 
 
-def _list(binned: Binned, mask: Bools, form: int) -> Condition:
-    kept, keys = mask[UNNAMED + 1 : len(binned.keys) + 1], binned.keys[1:]
-    # Of two values, naming the one that matches says more than naming the other.
-    listing = form == LISTED or (len(keys) == binned.encoding.size and kept.sum() == 1)
-    values = [binned.encoding.decode(key) for key in keys[kept == listing]]
-    return condition_on(binned.encoding.feature, "in" if listing else "not in", values)
-
-
-def _bound(
-    binned: Binned, others: Bools, passed: Bools, gains: Floats, real: Bools, *, above: bool
+def _threshold(
+    bound: Ints, grid: Grid, others: Bools, gains: Floats, slack: float
 ) -> tuple[Condition, Bools]:
-    sign = -1.0 if above else 1.0  # so that the rule always keeps the lower values
-    rows = others if len(np.unique(passed[others])) == 2 else binned.codes > 0
-    values, ranks = np.unique(sign * binned.values[rows], return_inverse=True)
-    last = _last_kept(ranks, (gains * others)[rows], real[rows])
-    # Any threshold between the same two real rows does as well, so the shortest may be taken.
-    real_ranks = ranks[real[rows]]
-    inside = values[real_ranks[real_ranks <= last].max(initial=0)]
-    outside = values[real_ranks[real_ranks > last].min(initial=len(values) - 1)]
-    best = values[last] / 2 + values[last + 1] / 2
-    condition, limit = bound_between(binned.encoding, sign * inside, sign * outside, sign * best)
-    return condition, sign * binned.values <= sign * limit
-
-
-def _last_kept(ranks: Ints, gains: Floats, real: Bools) -> int:
-    """The rank after which to cut. Copies may not move a cut that parts the real rows perfectly."""
-    kept = np.cumsum(np.bincount(ranks, gains))[:-1]
-    wanted, unwanted = (ranks[real & (side * gains > TIE_BREAK)] for side in (1, -1))
+    """`others` marks the rows that the rule's other conditions hold for."""
+    values, sign = _signed(bound, grid), -1.0 if bound[LOW] > 1 else 1.0
+    codes, real = grid.codes[bound[FEATURE]], others & grid.real
+    wanted, unwanted = values[real & (gains > 0)], values[real & (gains < 0)]
     if len(wanted) and len(unwanted) and wanted.max() < unwanted.min():
-        return int(wanted.max() + np.argmax(kept[wanted.max() : unwanted.min()]))
-    return int(np.argmax(kept))
+        outside = unwanted.min()
+        inside = values[real & grid.odd & (values < outside)].max()
+    else:
+        cut = bound[LOW] - 0.5 if sign < 0 else bound[HIGH] + 0.5
+        near = others & (np.abs(codes - cut) < NEAR_BINS)
+        if not (np.any(codes[near] < cut) and np.any(codes[near] > cut)):
+            near = codes > 0
+        inside, outside = _best_cuts(values[near], (gains * others)[near], slack)
+    condition, limit = bound_amid(grid.numbers[bound[FEATURE]], sign * inside, sign * outside)
+    return condition, values <= sign * limit
 
 
-def to_pick(
-    rule: PlainRule, features: Sequence[Binned], grid: Grid, table: Table, room: int
-) -> GridRule:
-    """The nearest rule on the grid. Conditions that have no place there are left off."""
-    positions = {
-        (b.encoding.feature.term, b.encoding.feature.names, b.encoding.feature.categorical): i
-        for i, b in enumerate(features)
-    }
-    (bounds,), (masks,) = blank_drafts(grid, 1, room)
-    slot = 0
-    for condition in rule.conditions:
-        forms = (
-            [True]
-            if condition.op in Membership.ops
-            else [False]
-            if condition.op in Bound.ops
-            else [False, True]
-        )
-        found = [positions.get((condition.term, condition.columns, form)) for form in forms]
-        position = next((at for at in found if at is not None), None)
-        if position is None or len(condition.columns) > room:
+def _best_cuts(values: Floats, gains: Floats, slack: float) -> tuple[float, float]:
+    """The values between which a threshold does about as well as the best."""
+    distinct, ranks = np.unique(values, return_inverse=True)
+    kept = np.cumsum(np.bincount(ranks, gains))[:-1]
+    if not len(kept):
+        return distinct[0], np.nextafter(distinct[0], np.inf)
+    first, last = np.flatnonzero(kept >= kept.max() - slack - 1e-9)[[0, -1]]
+    return distinct[first], distinct[last + 1]
+
+
+def to_grid(rule: PlainRule, grid: Grid, room: int) -> Drafts:
+    """The nearest draft. Conditions that have no place on the grid are left off."""
+    draft, slot = Drafts.blank(1, room, grid.arrays[1]), 0
+    for condition in (part for whole in rule.conditions for part in _as_bounds(whole, grid)):
+        if len(condition.columns) <= room:
+            draft.bounds[0, slot] = bound = _nearest(condition, grid, draft.named[0, slot])
+            if bound[FEATURE] != UNUSED:
+                slot, room = slot + 1, room - len(condition.columns)
+    return draft
+
+
+def _as_bounds(condition: Condition, grid: Grid) -> list[Condition]:
+    """`hour(time) = 3` is two bounds."""
+    if condition.op != "in" or len(condition.value) > 1:
+        return [condition]
+    own = [f for f in grid.features if (f.term, f.names) == (condition.term, condition.columns)]
+    if not own or any(feature.categorical or feature.op for feature in own):
+        return [condition]
+    return [condition_on(own[0], op, condition.value[0]) for op in (">=", "<=")]
+
+
+def _nearest(condition: Condition, grid: Grid, named: Bools) -> tuple[int, int, int, int]:
+    for at, feature in enumerate(grid.features):
+        if (feature.term, feature.names) != (condition.term, condition.columns):
             continue
-        codes = features[position].codes[holds(condition, table)]
-        if not len(codes):
-            continue
-        if condition.op in Membership.ops:
-            masks[slot, codes] = True
-            bounds[slot] = (
-                position,
-                LISTED if condition.op == "in" else UNLISTED,
-                len(condition.value),
-                0,
+        if condition.op == "is missing":
+            return at, RANGE, 0, 0
+        if at >= len(grid.numbers):
+            items = grid.lists[at - len(grid.numbers)].named_by(condition)
+            if condition.op == "is present":
+                return at, NONE_OF, 0, 0
+            if items is not None and items.any():
+                named[: len(items)] = items
+                return at, NONE_OF if condition.op.startswith("not") else ANY_OF, items.sum(), 0
+        elif condition.op == "is present" or condition.op in Bound.ops:
+            last = grid.arrays[0].last[at]
+            if condition.op == "is present":
+                return at, RANGE, 1, last
+            code = (
+                int(np.searchsorted(grid.edges[at], grid.numbers[at].number(condition.value))) + 1
             )
-        else:
-            bounds[slot] = position, RANGE, codes.min(), codes.max()
-        slot, room = slot + 1, room - len(condition.columns)
-    pick = GridRule(bounds, masks, np.ones_like(grid.odd))
-    return pick._replace(
-        rows=np.logical_and.reduce([pick.rows, *(pick.passes(at, grid) for at in pick.slots)])
-    )
+            return (at, RANGE, code, last) if condition.op[0] == ">" else (at, RANGE, 1, code)
+    return UNUSED, UNUSED, UNUSED, UNUSED

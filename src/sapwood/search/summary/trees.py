@@ -1,73 +1,83 @@
 """Extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), which vote on made-up rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.search.kernels.jit import kernel, leaf, random_below
 
+_JUDGES = 256  # rows of each side, where a node has more, that a cut is judged on
 
-class TreeRows(NamedTuple):
-    values: Floats  # [feature, row], all finite: the known rows, and then those to vote on
-    odd: Bools  # of the known rows
+
+def vote(values: Floats, odd: Bools, trees: int, tries: int, state: Bits) -> Floats:
+    """The mean share of anomalies in the leaves that each unknown row falls into.
+
+    `values` is by feature and row, and finite. The rows that `odd` tells of come first.
+    """
+    known, count = len(odd), values.shape[1]
+    rows = np.r_[np.flatnonzero(odd), np.flatnonzero(~odd), known:count].astype(np.uint32)
+    ends = np.array([0, odd.sum(), odd.sum(), known, known, count])
+    votes, pending = np.zeros(count), np.empty((known + 2, 6), dtype=np.int64)
+    for _ in range(trees):
+        pending[0] = ends
+        _grow(np.ascontiguousarray(values), rows, tries, state, pending, votes)
+    return votes[known:] / trees
 
 
 @kernel
-def vote(data: TreeRows, trees: int, tries: int, state: Bits) -> Floats:
-    """The mean share of anomalies in the leaves that each unknown row falls into.
+def _grow(
+    values: Floats, rows: Ints, tries: int, state: Bits, pending: Ints, votes: Floats
+) -> None:
+    """No tree is kept: the unknown rows go down each one as it grows.
 
-    No tree is kept: the unknown rows go down each one as it grows.
+    A pending node is three stretches of `rows`: its anomalies, normal rows and unknown rows.
     """
-    count = len(data.odd)
-    known, unknown = np.arange(count), np.arange(count, data.values.shape[1])
-    votes, pending = np.zeros(len(unknown)), np.empty((count + 1, 4), dtype=np.int64)
-    for _ in range(trees):
-        start, stop, first, last, waiting = 0, count, 0, len(unknown), 0
-        while True:
-            rows, odd = known[start:stop], 0
-            for row in rows:
-                odd += data.odd[row]
-            feature, cut = -1, 0.0
-            if 0 < odd < len(rows) and first < last:
-                feature, cut = _best_random_cut(data, rows, odd, tries, state)
-            if feature >= 0:
-                middle = start + _partition(data.values[feature], rows, cut)
-                split = first + _partition(data.values[feature], unknown[first:last], cut)
-                saved = pending[waiting]
-                saved[0], saved[1], saved[2], saved[3] = middle, stop, split, last
-                stop, last, waiting = middle, split, waiting + 1
-                continue
-            for row in unknown[first : last if odd else first]:
-                votes[row - count] += odd / len(rows) / trees
-            if not waiting:
-                break
-            waiting -= 1
-            saved = pending[waiting]
-            start, stop, first, last = saved[0], saved[1], saved[2], saved[3]
-    return votes
+    top = 0
+    while top >= 0:
+        node, child = pending[top], pending[top + 1]
+        odd, normal, unknown = (
+            rows[node[0] : node[1]],
+            rows[node[2] : node[3]],
+            rows[node[4] : node[5]],
+        )
+        feature, cut = -1, 0.0
+        if len(odd) and len(normal) and len(unknown):
+            feature, cut = _best_random_cut(values, odd, normal, tries, state)
+        if feature < 0:
+            for at in range(len(unknown) if len(odd) else 0):
+                votes[unknown[at]] += len(odd) / (len(odd) + len(normal))
+            top -= 1
+            continue
+        own = values[feature]
+        for side in range(0, 6, 2):
+            stretch, below = rows[node[side] : node[side + 1]], 0
+            for at in range(len(stretch)):
+                row = stretch[at]
+                stretch[at], stretch[below] = stretch[below], row
+                below += own[row] <= cut
+            child[side], child[side + 1] = node[side], node[side] + below
+            node[side] += below
+        top += 1
 
 
 @leaf
 def _best_random_cut(
-    data: TreeRows, rows: Ints, odd: int, tries: int, state: Bits
+    values: Floats, odd: Ints, normal: Ints, tries: int, state: Bits
 ) -> tuple[int, float]:
     """Of a few cuts, each between an anomaly and a normal row, the purest by Gini."""
     best, best_cut, purest, tried = -1, 0.0, -1.0, 0
     for _ in range(8 * tries):
-        feature = random_below(state, len(data.values))
-        values = data.values[feature]
-        one = values[_random_row(data, rows, True, state)]
-        other = values[_random_row(data, rows, False, state)]
+        feature = random_below(state, len(values))
+        own = values[feature]
+        one = own[odd[random_below(state, len(odd))]]
+        other = own[normal[random_below(state, len(normal))]]
         low, high = min(one, other), max(one, other)
         cut = low + (high - low) * random_below(state, 2**20) / 2**20
         if cut >= high:
             continue
-        below, odd_below = 0, 0
-        for row in rows:
-            below += values[row] <= cut
-            odd_below += (values[row] <= cut) & data.odd[row]
-        purity = odd_below**2 / below + (odd - odd_below) ** 2 / (len(rows) - below)
+        odd_below = _count_below(own, odd, cut)
+        below = odd_below + _count_below(own, normal, cut)
+        above = len(odd) + len(normal) - below
+        purity = odd_below**2 / max(below, 1) + (len(odd) - odd_below) ** 2 / max(above, 1)
         if purity > purest:
             best, best_cut, purest = feature, cut, purity
         tried += 1
@@ -77,18 +87,8 @@ def _best_random_cut(
 
 
 @leaf
-def _random_row(data: TreeRows, rows: Ints, odd: bool, state: Bits) -> int:
-    while True:
-        row: int = rows[random_below(state, len(rows))]
-        if data.odd[row] == odd:
-            return row
-
-
-@leaf
-def _partition(values: Floats, rows: Ints, cut: float) -> int:
-    below = 0
-    for at in range(len(rows)):
-        row = rows[at]
-        rows[at], rows[below] = rows[below], row
-        below += values[row] <= cut
-    return below
+def _count_below(values: Floats, rows: Ints, cut: float) -> float:
+    step, below = len(rows) // _JUDGES + 1, 0
+    for at in range(0, len(rows), step):
+        below += values[rows[np.uint64(at)]] <= cut
+    return min(below * step, len(rows))

@@ -1,0 +1,156 @@
+"""The best next rule, given the rows that are still open and what a false alarm costs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.expr.rule import PlainRule
+from sapwood.search.kernels.jit import random_states, to_bools
+from sapwood.search.summary.bounds import FEATURE, PRICE, WIDTH, Goal
+from sapwood.search.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
+from sapwood.search.summary.evidence import GridRule, surplus
+from sapwood.search.summary.grid import ALARMS, HITS
+from sapwood.search.summary.objective import Objective
+from sapwood.search.summary.saplings import LARGEST_GROW_SET, grow_saplings
+from sapwood.search.summary.thresholds import to_grid
+
+FROM_POOL = 6
+FINALISTS = 3
+EASE = 0.2
+NARROWINGS = 3
+
+
+class DraftPool:
+    """Earlier searches' drafts. One that lost then may be the best once other rules are in."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective, self._drafts = objective, dict[bytes, Drafts]()
+        self._rows, self._prices = objective.grid.everyone[None][:0], np.zeros(0)
+
+    def add(self, drafts: Drafts) -> None:
+        rows, new = np.bitwise_and.reduce(drafts.passes, axis=1), []
+        for at, key in enumerate(map(np.ndarray.tobytes, rows)):
+            if key not in self._drafts:
+                self._drafts[key] = drafts.take(slice(at, at + 1))
+                new.append(at)
+        self._rows = np.concatenate([self._rows, rows[new]])
+        self._prices = np.concatenate([self._prices, self._objective.prices(drafts.bounds[new])])
+
+    def best(self, goal: Goal) -> list[Drafts]:
+        sums, drafts = (
+            self._objective.grid.sums(self._rows & goal.open_rows),
+            [*self._drafts.values()],
+        )
+        scores = sums[:, HITS] - goal.false_alarm * sums[:, ALARMS] - self._prices
+        return [drafts[at] for at in _ranked(scores)[:FROM_POOL]]
+
+
+class RuleFinder:
+    """Drafts start from the `seeds`, if any are given."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        room: int,
+        random: np.random.Generator,
+        seeds: Sequence[PlainRule] = (),
+    ) -> None:
+        self.objective, self.grid, self.room = objective, objective.grid, room
+        self.random = random
+        self.allowed: Bools | None = None  # the features to use
+        self._scratch = Scratch.of(*self.grid.arrays)
+        self._pool = DraftPool(objective)
+        self.seeds = self.on_grid(seeds)
+
+    def on_grid(self, rules: Sequence[PlainRule]) -> list[GridRule]:
+        drafts = Drafts.joined([self._blank(0), *(to_grid(r, self.grid, self.room) for r in rules)])
+        goal = self.objective.goal(self.grid.everyone, 1.0)
+        improve(
+            *self.grid.arrays, goal, drafts, self.room, MARK, self._scratch, np.empty(len(rules))
+        )
+        return [rule for rule in map(GridRule, *drafts) if rule.slots]
+
+    def best_rule(
+        self, open_rows: Bits, false_alarm: float, saplings: int, current: GridRule | None = None
+    ) -> GridRule | None:
+        goal = self.objective.goal(open_rows, false_alarm, self.allowed)
+        is_open = to_bools(goal.open_rows, len(self.grid.odd))
+        odd, normal = (np.flatnonzero(is_open & side) for side in (self.grid.odd, ~self.grid.odd))
+        if not len(odd) or not len(normal):
+            return None
+        starts = self._starts(goal, odd, normal, saplings)
+        # At full cost most saplings would shrink to nothing, so they first grow at a low one.
+        eased = goal._replace(false_alarm=EASE * goal.false_alarm, features=goal.features.copy())
+        eased.features[:, PRICE] *= EASE
+        self._improve(eased, starts)
+        first = self._narrowed(goal, odd, normal) if current is None else _as_drafts([current])
+        drafts = Drafts.joined([first, starts, *self._pool.best(goal)])
+        scores = self._improve(goal, drafts)
+        order = _ranked(scores)
+        finalists = drafts.take(order[:FINALISTS])
+        self._pool.add(drafts.take(order[scores[order] > 0]))
+        scores = self._improve(goal, finalists, depth=SWAP)
+        best, most = None, self.objective.price
+        for at in _ranked(scores):
+            if scores[at] > most:
+                rule, score = self._borne_out(goal, finalists.take([at]), scores[at])
+                best, most = (rule, score) if score > most + 1e-6 else (best, most)
+        return best
+
+    def _borne_out(self, goal: Goal, draft: Drafts, score: float) -> tuple[GridRule, float]:
+        """The rule without the conditions that have too little evidence, and its score then."""
+        while (rule := GridRule(*(part[0] for part in draft))).slots:
+            spare = surplus(rule, goal.open_rows, self.grid)
+            weakest = min(spare.conditions, key=spare.conditions.__getitem__)
+            if spare.conditions[weakest] >= 0:
+                return rule, score if spare.rule >= 0 else 0.0
+            rule = rule.without(weakest)
+            room = goal.features[rule.bounds[rule.slots, FEATURE], WIDTH].sum()
+            draft = _as_drafts([rule])
+            score = self._improve(goal, draft, int(room))[0]
+        return rule, 0.0
+
+    def _starts(self, goal: Goal, odd: Ints, normal: Ints, count: int) -> Drafts:
+        if self.seeds:
+            useful = [s for s in self.seeds if to_bools(s.rows, len(self.grid.odd))[odd].any()]
+            chosen = [useful[at] for at in self.random.permutation(len(useful))[:count]]
+            return _as_drafts(chosen) if chosen else self._blank(0)
+        drafts, state = self._blank(count), random_states(self.random, 1)[0]
+        anomalies = odd[self.random.integers(len(odd), size=count)]
+        grow_sets = normal[self.random.integers(len(normal), size=(count, LARGEST_GROW_SET))]
+        grow_saplings(*self.grid.arrays, goal.features, anomalies, grow_sets, state, drafts)
+        return drafts
+
+    def _narrowed(self, goal: Goal, odd: Ints, normal: Ints) -> Drafts:
+        """A rule grown from the top down, as false alarms go from cheap to dear.
+
+        In a wide table every row is extreme in some column, and saplings split on that. A cause
+        made of several mild bounds shows only in many anomalies together.
+        """
+        draft = self._blank(0 if self.seeds else 1)
+        balanced = min(goal.weights[odd].sum() / -goal.weights[normal].sum(), goal.false_alarm)
+        for step in range(NARROWINGS):
+            cost = balanced * (goal.false_alarm / balanced) ** (step / NARROWINGS)
+            self._improve(goal._replace(false_alarm=float(cost)), draft)
+        return draft
+
+    def _blank(self, count: int) -> Drafts:
+        return Drafts.blank(count, self.room, self.grid.arrays[1])
+
+    def _improve(
+        self, goal: Goal, drafts: Drafts, room: int | None = None, *, depth: int = MOVE
+    ) -> Floats:
+        scores, room = np.empty(len(drafts.bounds)), self.room if room is None else room
+        improve(*self.grid.arrays, goal, drafts, room, depth, self._scratch, scores)
+        return scores
+
+
+def _as_drafts(rules: Sequence[GridRule]) -> Drafts:
+    return Drafts(*map(np.array, zip(*rules, strict=True)))
+
+
+def _ranked(scores: Floats) -> Ints:
+    """From best to worst. Drafts with the same score are nearly always the same, so one stays."""
+    places = {score: at for at, score in reversed(list(enumerate(scores.round(6).tolist())))}
+    return np.array([places[score] for score in sorted(places, reverse=True)], dtype=np.int64)

@@ -1,0 +1,143 @@
+"""What a set of rules is worth: its F score, less a price for each thing that it makes us read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.data.features import Feature
+from sapwood.expr.measures import f_score
+from sapwood.search.summary import bounds
+from sapwood.search.summary.bounds import FEATURE, FORM, LOW, NONE_OF, RANGE, UNUSED, Goal
+from sapwood.search.summary.evidence import GridRule, independent
+from sapwood.search.summary.grid import ALARMS, ANOMALIES, HITS, NORMAL, UNITS, Grid
+
+# A condition must win this many anomalies, or this share of them if that is more.
+PRICE, PRICE_SHARE = 0.35, 0.0015
+ITEM_PRICE = 0.5  # in anomalies, for each further value in a list
+PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
+TIED_DISCOUNT = 0.1  # of all that a rule gains, if it rests on what may not recur
+LEAST_LIFT = 1.25
+_CHANCE_ITEMS = 0.5  # how many may be expected to enter a list by luck
+_BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
+
+
+def relative_price(feature: Feature) -> float:
+    """The plainer wins: a column, then the end of a path, a word, a shape, and two columns."""
+    if feature.is_pair:
+        return PAIR_PRICE
+    if feature.columns[0].kind == "text" and feature.term != "column":
+        return 2.0
+    return {"": 1.0, "contains": 1.3, "starts with": 1.35}.get(feature.op, 1.2)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    grid: Grid
+    beta: float
+    fixed_cost: float | None = None  # of a false alarm, in place of the F score
+
+    @cached_property
+    def totals(self) -> Floats:
+        totals: Floats = self.grid.sums(self.grid.everyone[None])[0]
+        return totals
+
+    @cached_property
+    def price(self) -> float:
+        """With a handful of anomalies, one alone must be able to pay for a rule."""
+        anomalies = float(self.totals[HITS])
+        return max(PRICE * min(1, anomalies / 10), PRICE_SHARE * anomalies)
+
+    @property
+    def tilt(self) -> float:
+        return min(max(self.beta, _BETAS[0]), _BETAS[1]) ** 2
+
+    @property
+    def least_cost(self) -> float:
+        """Were a false alarm any cheaper, matching rows at random would pay."""
+        return float(self.totals[HITS] / self.totals[ALARMS]) * min(LEAST_LIFT, 1 / self.tilt)
+
+    @cached_property
+    def terms(self) -> Floats:
+        """`Goal.features`, but for the rates."""
+        grid, features = self.grid, self.grid.features
+        terms = np.zeros((len(features), bounds.RATE + 1))
+        terms[:, bounds.WIDTH] = [len(feature.names) for feature in features]
+        terms[:, bounds.PRICE] = [self.price * relative_price(feature) for feature in features]
+        terms[:, bounds.KEPT] = [1 - TIED_DISCOUNT * bool(f.tied_to) for f in features]
+        terms[:, bounds.DEPENDENCE] = grid.dependence
+        for own, row in zip(grid.lists, terms[len(grid.numbers) :], strict=True):
+            least = min(ITEM_PRICE, self.price)
+            row[bounds.ITEM_PRICE] = (
+                max(least, row[bounds.PRICE] * 0.9) if own.feature.op else least
+            )
+            row[bounds.ITEM_LENGTH] = math.log(own.choices / _CHANCE_ITEMS)
+        return terms
+
+    def is_tied(self, rule: GridRule) -> bool:
+        return any(
+            self.grid.features[feature].tied_to and not (form == NONE_OF and high)
+            for feature, form, _, high in rule.bounds[rule.slots].tolist()
+        )
+
+    def covered(self, rules: Sequence[GridRule]) -> Bits:
+        covered = np.zeros_like(self.grid.everyone)
+        for rule in rules:
+            covered |= rule.rows
+        return covered
+
+    def counts(self, rules: Sequence[GridRule]) -> tuple[float, float]:
+        """The anomalies that the rules match, and the normal rows."""
+        sums = self.grid.sums(self.covered(rules)[None])[0]
+        return float(sums[HITS]), float(sums[ALARMS])
+
+    def worth(self, rules: Sequence[GridRule]) -> float:
+        """In anomalies. The logarithm makes one more worth about one, whatever the F score."""
+        (hits, alarms), anomalies, scale = self.counts(rules), self.totals[HITS], 1 + self.tilt
+        if self.fixed_cost is None:
+            score = f_score(hits, alarms, anomalies, math.sqrt(self.tilt))
+            gain = -scale * anomalies * math.log(max(1 - score / scale, 1e-12))
+        else:
+            gain = hits - self.fixed_cost * alarms
+        return float(gain - sum(self.price + self.prices(rule.bounds) for rule in rules))
+
+    def prices(self, conditions: Ints) -> Floats:
+        """Of each draft's conditions together."""
+        terms = self.terms[conditions[..., FEATURE]]
+        items = np.where(conditions[..., FORM] > RANGE, np.maximum(conditions[..., LOW] - 1, 0), 0)
+        each = terms[..., bounds.PRICE] + terms[..., bounds.ITEM_PRICE] * items
+        prices: Floats = np.sum(each, axis=-1, where=conditions[..., FEATURE] != UNUSED)
+        return prices
+
+    def false_alarm_cost(self, rules: Sequence[GridRule]) -> float:
+        """What one more false alarm does to the rules, as a share of what one more hit does.
+
+        Rows pay where anomalies are commoner among them than the F score over 1 + β². Where causes
+        are weak that nears the rules' own rate, which noise would then cross at random. So it
+        stays as far below their rate as a likelihood would have it.
+        """
+        if self.fixed_cost is not None:
+            return self.fixed_cost
+        (hits, alarms), anomalies = self.counts(rules), self.totals[HITS]
+        usual = anomalies / (anomalies + self.totals[ALARMS])
+        own = hits / (hits + alarms) if hits else usual
+        score = f_score(hits, alarms, anomalies, math.sqrt(self.tilt))
+        even = min(score / (1 + self.tilt), usual + (own - usual) / (1 + self.tilt))
+        return float(max(even / (1 - even), self.least_cost))
+
+    def goal(self, open_rows: Bits, false_alarm: float, allowed: Bools | None = None) -> Goal:
+        grid, terms = self.grid, self.terms.copy()
+        if grid.lists:
+            left = grid.sums(open_rows[None])[0]
+            odd = independent(left[ANOMALIES], left[UNITS], grid.dependence)
+            terms[:, bounds.RATE] = odd / np.maximum(odd + left[NORMAL], 1e-9)
+        if allowed is not None:
+            terms[~allowed, bounds.WIDTH] = np.inf
+        return Goal(self._signed, float(false_alarm), grid.counts, terms, open_rows & grid.everyone)
+
+    @cached_property
+    def _signed(self) -> Floats:
+        return self.grid.counts[:, HITS] - self.grid.counts[:, ALARMS]
