@@ -41,6 +41,8 @@ def rules_table(listing: Listing) -> Table:
         table.add_row(
             line.number, Text(line.text), *line.figures, style=None if line.number else "dim"
         )
+        for caution in line.cautions:
+            table.add_row("", Text(printable(f"caution: {caution}")), style="yellow")
     return table
 
 
