@@ -79,8 +79,6 @@ def describe_condition(condition: Condition) -> dict[str, Any]:
         entry["value"] = condition.value.isoformat()
     if any(condition.missing):
         entry["missing"] = condition.missing
-    if any(sources := list(map(describe_source, condition.sources))):
-        entry["sources"] = sources
     return entry | ({"zone": condition.zone} if condition.zone else {})
 
 
@@ -106,10 +104,17 @@ def _write_rule(rule: PlainRule, origin: Origin) -> dict[str, Any]:
     burst = origin.bursts.get(rule.conditions)
     return {
         **_text_and_conditions(rule),
+        "conditions": list(map(_write_condition, rule.conditions)),
         "stats": rule.stats and asdict(rule.stats),
         **({"burst": burst} if burst else {}),
         "alternatives": [_write_rule(other, origin) for other in rule.alternatives],
     }
+
+
+def _write_condition(condition: Condition) -> dict[str, Any]:
+    """Only exports need the sources, so a result reads the same from a file and from a frame."""
+    sources = list(map(describe_source, condition.sources))
+    return describe_condition(condition) | ({"sources": sources} if any(sources) else {})
 
 
 def _write_data(saved: PlainRuleSet) -> dict[str, Any]:
