@@ -1,10 +1,13 @@
-"""The quality of reasons, beside TreeSHAP on an isolation forest and beside z-scores."""
+"""The quality of reasons, beside TreeSHAP, z-scores and residuals. Name cases to run only those."""
 
+import sys
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import LocalOutlierFactor
 
 import sapwood
 from benchmarks.common import data_path, labelled, print_table, verdict
@@ -24,9 +27,21 @@ def z_scores(normal, rows):
     return ((rows - normal.mean()) / normal.std()).abs().fillna(0).to_numpy()
 
 
+def residuals(normal, rows):
+    """How far each value is from what the other columns predict, by the inverse covariance."""
+    scaled = [
+        ((part - normal.mean()) / normal.std()).fillna(0).to_numpy() for part in (normal, rows)
+    ]
+    precision = np.linalg.inv(np.cov(scaled[0].T) + 1e-6 * np.eye(normal.shape[1]))
+    return np.abs(scaled[1] @ precision) / np.sqrt(np.diag(precision))
+
+
+PEERS = {"TreeSHAP": tree_shap, "z-score": z_scores, "residual": residuals}
+
+
 def peers_columns(normal, rows):
     """Each peer's top two columns for each row."""
-    weights = {"TreeSHAP": tree_shap(normal, rows), "z-score": z_scores(normal, rows)}
+    weights = {name: peer(normal, rows) for name, peer in PEERS.items()}
     return {
         name: [set(rows.columns[np.argsort(-row)[:2]]) for row in table]
         for name, table in weights.items()
@@ -77,6 +92,10 @@ def planted():
                 figures[kind, method] += [
                     column in found for column, found in zip(altered, sets, strict=True)
                 ]
+            figures[kind, "importance"] += [
+                column in list(reason.importance)[:2]
+                for column, reason in zip(altered, reasons, strict=True)
+            ]
             figures[kind, "columns"] += map(len, named["Sapwood"])
             figures[kind, "strong"] += [reason.strong for reason in reasons]
             figures["all", "matched"] += [
@@ -84,73 +103,106 @@ def planted():
             ]
     mean = {key: np.mean(values) for key, values in figures.items()}
     for kind, hits, most in (("spike", 0.98, 1.1), ("broken pair", 0.95, 2.5)):
-        theirs = [f"{mean[kind, method]:.2f}" for method in ("TreeSHAP", "z-score")]
-        yield (
-            f"{kind}: hits",
-            f"{mean[kind, 'Sapwood']:.2f}",
-            *theirs,
-            f"≥ {hits}",
-            verdict(mean[kind, "Sapwood"] >= hits),
-        )
-        yield (
-            f"{kind}: columns",
-            f"{mean[kind, 'columns']:.2f}",
-            2,
-            2,
-            f"≤ {most}",
-            verdict(mean[kind, "columns"] <= most),
-        )
-    matched, spike, ordinary = (
-        mean["all", "matched"],
-        mean["spike", "strong"],
-        mean["ordinary", "strong"],
-    )
-    yield (
-        "held-out normal rows matched",
-        f"{matched:.2%}",
-        "",
-        "",
-        "≤ 0.3%",
-        verdict(matched <= 0.003),
-    )
-    yield "strong: spikes", f"{spike:.0%}", "", "", "≥ 90%", verdict(spike >= 0.9)
-    yield "strong: ordinary rows", f"{ordinary:.1%}", "", "", "≤ 8%", verdict(ordinary <= 0.08)
-    yield "strong: broken pairs", f"{mean['broken pair', 'strong']:.0%}", "", "", "", ""
+        theirs = [mean[kind, peer] for peer in PEERS]
+        yield line(f"{kind}: hits", mean[kind, "Sapwood"], theirs, least=hits)
+        yield line(f"{kind}: columns", mean[kind, "columns"], [2] * 3, most=most)
+        yield line(f"{kind}: hits by `importance`", mean[kind, "importance"], theirs)
+    yield line("held-out normal rows matched", mean["all", "matched"], most=0.003, form=".2%")
+    yield line("strong: spikes", mean["spike", "strong"], least=0.9, form=".0%")
+    yield line("strong: broken pairs", mean["broken pair", "strong"], form=".0%")
+    yield line("strong: ordinary rows", mean["ordinary", "strong"], most=0.08, form=".1%")
 
 
 def subspaces():
     scores = defaultdict(list)
-    for width in ("010", "020", "030", "050"):
+    for width in ("010", "020", "030", "050", "100"):
         frame, labels = labelled(f"subspaces/hics_{width}")
-        truth = (
-            pd.read_csv(data_path(f"subspaces/hics_{width}.truth"))
-            .groupby("row")
-            .features.agg(";".join)
-        )
+        truth = pd.read_csv(data_path(f"subspaces/hics_{width}.truth"))
+        truth = truth.groupby("row").features.agg(";".join)
         normal, rows = frame[~labels], frame.iloc[truth.index]
         reasons = sapwood.Explainer(normal, max_conditions=5).why(rows)
         true_sets = [set(text.split(";")) for text in truth]
         for method, sets in {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}.items():
-            scores[method] += [
-                2 * len(a & b) / (len(a) + len(b)) for a, b in zip(sets, true_sets, strict=True)
-            ]
-    means = [np.mean(values) for values in scores.values()]
-    yield (
-        "HiCS, all anomalies: F1 of the columns",
-        *(f"{mean:.2f}" for mean in means),
-        "≥ 0.55",
-        verdict(means[0] >= 0.55),
-    )
+            pairs = zip(sets, true_sets, strict=True)
+            scores[method].append(np.mean([2 * len(a & b) / (len(a) + len(b)) for a, b in pairs]))
+    ours, *theirs = np.array(list(scores.values()))
+    yield line("HiCS, five sets: F1 of the columns", ours.mean(), np.mean(theirs, 1), least=0.9)
+    yield line("HiCS, 100 columns", ours[-1], [peer[-1] for peer in theirs])
 
 
 def noise():
     rows = np.random.default_rng(0).standard_normal((10_000, 10))
     strong = np.mean([reason.strong for reason in sapwood.explain(rows).reasons.values()])
-    yield "strong: the built-in detector's alerts on pure noise", f"{strong:.0%}", "", "", "", ""
+    yield line("strong: the built-in detector's alerts on pure noise", strong, form=".0%")
 
+
+def detectors():
+    from pyod.models.ecod import ECOD
+
+    models = {
+        "isolation forest": IsolationForest(random_state=0),
+        "LOF": LocalOutlierFactor(novelty=True),
+        "ECOD": ECOD(),
+    }
+    for name, model in models.items():
+        found = [faithfulness(model, labelled(f"numeric/{data}")[0]) for data in PLANTED_SETS]
+        mean = pd.DataFrame(found).mean()
+        theirs = [mean.get(peer) for peer in PEERS]
+        least = mean.get("TreeSHAP", mean["z-score"] + 0.1)
+        yield line(
+            f"{name}: cleared by two columns", mean["Sapwood"], theirs, least=least, form=".0%"
+        )
+        yield line("the same, given only its scores", mean["scores"], theirs, form=".0%")
+        yield line("counterfactuals that it accepts", mean["accepted"], least=0.9, form=".0%")
+        yield line("their columns", mean["changes"])
+
+
+def faithfulness(model, frame):
+    """The model is fitted on half of the rows, and flags the top 3% of the others."""
+    import shap
+
+    shuffled = frame.astype(float).sample(frac=1, random_state=0).reset_index(drop=True)
+    known, rows = shuffled.iloc[::2], shuffled.iloc[1::2].reset_index(drop=True)
+    model, sign = clone(model).fit(known), 1 if "pyod" in type(model).__module__ else -1
+    scores = sign * model.decision_function(rows)
+    result = sapwood.explain(rows, detector=model, top=0.03)
+    flagged, reasons = result.flagged, list(result.reasons.values())
+    normal, odd = rows[~flagged], rows[flagged]
+
+    def cleared(altered):
+        table = pd.concat([normal, altered]).sort_index()
+        return np.mean(sign * model.decision_function(table)[flagged] < scores[flagged].min())
+
+    def by_top_two(weights):
+        top = np.argsort(np.argsort(-np.asarray(weights), axis=1), axis=1) < 2
+        return cleared(odd.mask(top, normal.median(), axis=1))
+
+    plain = sapwood.explain(rows, scores=scores, top=0.03).reasons.values()
+    weights = {"z-score": z_scores(normal, odd), "residual": residuals(normal, odd)}
+    for name, given in (("Sapwood", reasons), ("scores", plain)):
+        weights[name] = pd.DataFrame([reason.importance for reason in given])[rows.columns]
+    if isinstance(model, IsolationForest):
+        weights["TreeSHAP"] = -shap.TreeExplainer(model).shap_values(odd)
+    changes = [reason.counterfactual or {} for reason in reasons]
+    return {name: by_top_two(table) for name, table in weights.items()} | {
+        "accepted": cleared(
+            pd.DataFrame(changes, odd.index, rows.columns).fillna(odd).astype(float)
+        ),
+        "changes": np.mean([len(change) for change in changes if change]),
+    }
+
+
+def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):
+    figures = ["" if figure is None else format(figure, form) for figure in (ours, *theirs)]
+    if least is not None:
+        return case, *figures, f"≥ {least:{form}}", verdict(ours >= least)
+    if most is not None:
+        return case, *figures, f"≤ {most:{form}}", verdict(ours <= most)
+    return case, *figures, "", ""
+
+
+CASES = {case.__name__: case for case in (planted, subspaces, noise, detectors)}
 
 if __name__ == "__main__":
-    print_table(
-        ["case", "Sapwood", "TreeSHAP", "z-score", "target", ""],
-        [*planted(), *subspaces(), *noise()],
-    )
+    results = (row for name in sys.argv[1:] or CASES for row in CASES[name]())
+    print_table(["case", "Sapwood", *PEERS, "target", ""], results)
