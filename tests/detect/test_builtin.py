@@ -29,3 +29,12 @@ def test_it_is_sound_on_mixed_public_tables():
     assert detector.aucs(patients, ill)[0] >= 0.75
     assert sapwood.explain(patients).flagged[patients.age.idxmax()]
     assert detector.aucs(*labelled("mixed/nslkdd_rare", ["attack", "attack_category"]))[0] >= 0.9
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [detector.shops(5), detector.shops(5)[["shop", "town"]], detector.spikes_in_time(5)],
+    ids=["a shop in the wrong town", "with no numbers", "spikes beside a time"],
+)
+def test_twenty_planted_rows_are_among_the_top_thirty(frame):
+    assert np.sum(np.argsort(-detector.built_in_scores(frame))[:30] < 20) >= 16

@@ -98,7 +98,7 @@ class BuiltInDetector:
         )
 
     def _parts(self, table: Table) -> tuple[Floats, Floats, Floats]:
-        """Each row's weighted parts, its worst contradiction and spike, and its loneliest value."""
+        """Each row's weighted parts, its contradictions and spike, and its loneliest value."""
         parts, values = np.zeros((3, table.height)), encode(self._encodings, table)
         numbers = values[~self._listed]
         loneness = self._tails.loneness(numbers)

@@ -6,6 +6,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.detect.dependence import dependent_pairs
 
 _MOST_PAIRS = 60
+_MOST_EXCEPTIONS = 0.05  # of the rows
 _MOST_CELLS = 2_000_000  # in the table of one pair
 _REPEATS = 10  # rows for each value, on average, for a number to count as a category
 
@@ -31,15 +32,19 @@ class Contradictions:
         for a, b in pairs[:_MOST_PAIRS]:
             counts = np.bincount(codes[a] * sizes[b] + codes[b], minlength=sizes[a] * sizes[b])
             counts = counts.reshape(sizes[a], sizes[b])
-            self._tables[a, b] = np.maximum(_surprise(counts), _surprise(counts.T).T)
+            # A rare value with its usual partner is no contradiction: both must be surprised.
+            surprise = np.minimum(_surprise(counts), _surprise(counts.T).T)
+            # Exceptions count only where they are few.
+            usual = np.quantile(surprise[codes[a], codes[b]], 1 - _MOST_EXCEPTIONS)
+            self._tables[a, b] = (surprise - max(usual, 0)).clip(0)
         self._levels = {f: self._levels[f] for pair in self._tables for f in pair}
 
     def of(self, values: Floats) -> Floats:
-        """For each row, the log of how much rarer its worst pair is than each value alone."""
-        codes, worst = self._codes(values), np.zeros(values.shape[1])
+        """For each row, the log of how much rarer its pairs are than independence predicts."""
+        codes, total = self._codes(values), np.zeros(values.shape[1])
         for (a, b), table in self._tables.items():
-            np.maximum(worst, table[codes[a], codes[b]], out=worst)
-        return worst
+            total += table[codes[a], codes[b]]
+        return total
 
     def _codes(self, values: Floats) -> dict[int, Ints]:
         """The commonest value is 0, and an unseen one comes last."""

@@ -17,8 +17,6 @@ from sapwood.base.table import Table
 
 OWN = -1  # in the place of a donor
 
-_MOST_CHANGES = 12
-_COLUMNS_TRIED = 8  # at each step
 _BATCH_CELLS = 2_000_000
 
 # Given rows and, for each of their columns, a donor: how odd the altered rows are.
@@ -79,47 +77,63 @@ def responses(ask: Ask, rows: Ints, usual: Ints, columns: Ints) -> Floats:
     return np.nan_to_num(drops, posinf=1e300).clip(0)
 
 
-def fewest_changes(
-    ask: Ask,
-    limit: float,
-    rows: Ints,
-    ranked: Ints,
-    usual: Ints,
-    neighbours: Callable[[Ints], Ints],
-) -> Ints:
-    """[row, column]: donors that bring these rows to the limit, or OWN throughout.
+class Effort(NamedTuple):
+    steps: int  # each makes the one change that helps most
+    columns: int  # tried at each step
+    copied: Sequence[int]  # failing that, how many columns to take from the most similar donor
 
-    `ranked` is each row's columns, most important first. Each step makes the change that helps
-    most. At the end, those that later ones made needless are taken back.
-    """
-    donors = np.full((len(ranked), len(usual)), OWN)
-    left = rows
-    near = None
-    for _ in range(min(_MOST_CHANGES, ranked.shape[1])):
-        unchanged = np.take_along_axis(donors[left], ranked[left], axis=1) == OWN
-        ahead = np.argsort(~unchanged, axis=1, kind="stable")[:, :_COLUMNS_TRIED]
-        columns = np.take_along_axis(ranked[left], ahead, axis=1)
-        # The obvious change is tried first, as it is enough for most rows.
-        first = columns[:, :1]
-        done = _ask_each(ask, left, donors[left], first, usual[first])[:, 0] <= limit
-        donors[left[done], first[done, 0]] = usual[first[done, 0]]
-        left, columns = left[~done], columns[~done]
-        if not len(left):
-            break
-        if near is None:
-            nearest = neighbours(left)
-            near = np.zeros((len(ranked), nearest.shape[1]), dtype=np.int64)
-            near[left] = nearest
-        givers = np.hstack([usual[columns], near[left].repeat(columns.shape[1], axis=1)])
-        columns = np.tile(columns, 1 + near.shape[1])
-        oddness = np.nan_to_num(_ask_each(ask, left, donors[left], columns, givers), nan=np.inf)
-        each = np.arange(len(left))
-        oddness[donors[left[:, None], columns] != OWN] = np.inf
-        best = np.where(oddness <= limit, -np.inf, oddness).argmin(axis=1)  # the plainest that does
-        donors[left, columns[each, best]] = givers[each, best]
-        left = left[oddness[each, best] > limit]
-    donors[left] = OWN
-    return _without_needless(ask, limit, ranked, donors)
+
+@dataclass
+class ChangeSearch:
+    """Seeks the fewest changes that bring rows down to the limit."""
+
+    ask: Ask
+    limit: float
+    ranked: Ints  # [row, rank]: each row's columns, the most important first
+    usual: Ints  # [column]: the donor of its usual value
+    neighbours: Callable[[Ints], Ints]  # [row, rank]: some rows' most similar donors
+
+    def donors(self, rows: Ints, effort: Effort) -> Ints:
+        """[row, column], for all rows. It is OWN throughout for others, and where none will do."""
+        donors = np.full(self.ranked.shape, OWN)
+        near, left = None, rows
+        for _ in range(min(effort.steps, donors.shape[1])):
+            # The obvious change is tried first, as it is enough for most rows.
+            first = self._unchanged(donors, left, 1)
+            left = self._make_best(donors, left, first, self.usual[first], if_enough=True)
+            if not len(left):
+                break
+            if near is None:
+                nearest = self.neighbours(left)
+                near = np.zeros((len(donors), nearest.shape[1]), dtype=np.int64)
+                near[left] = nearest
+            columns = self._unchanged(donors, left, effort.columns)
+            givers = np.hstack([self.usual[columns], near[left].repeat(columns.shape[1], axis=1)])
+            left = self._make_best(donors, left, np.tile(columns, 1 + near.shape[1]), givers)
+        # Columns that depend on each other may have to change together, so copy from one donor.
+        for count in effort.copied if near is not None and len(left) else ():
+            donors[left] = OWN
+            donors[left[:, None], self.ranked[left, :count]] = near[left, -1:]  # type: ignore[index]
+            left = left[~(_ask_all(self.ask, left, donors[left]) <= self.limit)]
+        donors[left] = OWN
+        return _without_needless(self.ask, self.limit, self.ranked, donors)
+
+    def _unchanged(self, donors: Ints, rows: Ints, most: int) -> Ints:
+        ranked = self.ranked[rows]
+        changed = np.take_along_axis(donors[rows], ranked, axis=1) != OWN
+        return np.take_along_axis(ranked, changed.argsort(axis=1, kind="stable")[:, :most], axis=1)
+
+    def _make_best(
+        self, donors: Ints, rows: Ints, columns: Ints, givers: Ints, *, if_enough: bool = False
+    ) -> Ints:
+        """Make the first change that is enough, or else the best. Return the rows still odd."""
+        oddness = _ask_each(self.ask, rows, donors[rows], columns, givers)
+        oddness[np.isnan(oddness) | (donors[rows[:, None], columns] != OWN)] = np.inf
+        best = np.arange(len(rows)), np.maximum(oddness, self.limit).argmin(axis=1)
+        done = oddness[best] <= self.limit
+        made = done | (not if_enough)
+        donors[rows[made], columns[best][made]] = givers[best][made]
+        return rows[~done]
 
 
 def _without_needless(ask: Ask, limit: float, ranked: Ints, donors: Ints) -> Ints:

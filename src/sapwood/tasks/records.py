@@ -80,9 +80,11 @@ def id_name(column: str) -> str:
 
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
+    shared = {id(reason.rule): reason.rule for reason in reasons}  # like rows have the same one
+    texts = {key: rule and str(rule) for key, rule in shared.items()}
     columns: dict[str, Sequence[Any]] = {
         "rule": rules,
-        "reason": [reason.rule and str(reason.rule) for reason in reasons],
+        "reason": [texts[id(reason.rule)] for reason in reasons],
         "alternatives": ["; ".join(map(str, reason.alternatives)) or None for reason in reasons],
         "importance": list(map(leading_columns, reasons)),
         "counterfactual": list(map(counterfactual_sentence, reasons)),

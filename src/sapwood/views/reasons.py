@@ -10,6 +10,8 @@ from sapwood.search.reasons.sentences import counterfactual_sentence, disagreeme
 from sapwood.views.notebook import card_html
 from sapwood.views.wording import Listing
 
+_ON_PARTS = ("contains", "starts with", "ends with", "in network")
+
 
 def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
     colour = "yellow" if reason.verdict == ORDINARY else "green"
@@ -31,7 +33,14 @@ def _lines(reason: PlainReason) -> list[str]:
 
 
 def count_sentence(reason: PlainReason) -> str:
-    sentences = [] if reason.rule is None else [_own_counts(reason)]
+    sentences = []
+    if reason.rule and reason.rule.conditions[0].op in _ON_PARTS:  # its evidence counts the normal
+        others = counted(
+            reason.other_anomalies or 0, "other anomaly matches", "other anomalies match"
+        )
+        sentences += [f"{others}."] * bool(reason.other_anomalies)
+    elif reason.rule:
+        sentences.append(_own_counts(reason))
     if reason._summary_rule:
         number, precision = reason._summary_rule
         sentences.append(

@@ -15,8 +15,7 @@ from sapwood.search.reasons.sapling import grow_sapling
 
 
 def reference_of(normal):
-    count = normal.shape[1]
-    return Reference(normal.T.copy(), np.zeros(count, dtype=bool), np.full(count, 0.01))
+    return Reference(normal.T.copy(), {}, len(normal))
 
 
 def plain_merit(row, normal, sides):
@@ -51,7 +50,10 @@ def test_the_best_hole_equals_that_of_a_plain_search(seed, gaps):
     normal = np.array(normal)
     normal[:, 1] += 2 * normal[:, 0]
     normal[: 12 * gaps, 2], row[2] = np.nan, np.nan if gaps and seed % 2 else row[2]
-    reference, shapes = reference_of(normal), shapes_of([*combinations(range(3), 2), (0, 1, 2)])
+    reference, shapes = (
+        reference_of(normal),
+        shapes_of([*combinations(range(3), 2), (0, 1, 2)], np.ones(3)),
+    )
     holes = HoleSearch(reference).best(reference.place(row[None]), shapes)
     merits = [plain_merit(row, normal, sides) for sides in shapes.sides] * shapes.weights
     assert holes.merit[0] == pytest.approx(merits.max())

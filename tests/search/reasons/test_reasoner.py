@@ -127,3 +127,57 @@ def test_a_heavy_tail_does_not_hide_a_value_that_is_large_for_its_kind(explained
     tunnels = [explained.reasons[row] for row in np.flatnonzero(flows["kind"] == "dns tunnel")]
     assert all(reason.strong for reason in tunnels)
     assert "normal rows with service = dns, bytes_out is at most" in tunnels[0].evidence
+
+
+def test_a_whole_number_in_a_gap_is_its_own_reason():
+    normal = pl.DataFrame(numbers(rows=300)).with_columns(
+        level=np.resize([1, 2, 3, 4, 6, 7, 8], 300)
+    )
+    reason = why(normal, normal.row(0, named=True) | {"level": 5})
+    assert (str(reason), reason.strong) == ("level = 5", True)
+    assert reason.evidence == "level is 5; no normal row lies between 4 and 6."
+
+
+def test_a_hole_in_five_columns_is_found_among_five_hundred():
+    random = np.random.default_rng(0)
+    normal, hidden = random.random((1000, 500)), np.array([3, 77, 150, 301, 499])
+    normal[np.arange(1000), random.choice(hidden, 1000)] *= 0.02  # one of the five is always low
+    row = random.random(500)
+    row[hidden] = 0.7
+    reason = why(normal, row, max_conditions=5)
+    assert reason.rule.columns == tuple(f"x{column}" for column in hidden)
+
+
+def test_a_shop_in_the_wrong_town():
+    shop = np.arange(2000) % 100
+    normal = pl.DataFrame(numbers()).with_columns(
+        shop=pl.Series([f"s{n}" for n in shop]), town=pl.Series([f"t{n % 10}" for n in shop])
+    )
+    rows = pl.DataFrame(numbers(1, 10) / 2).with_columns(shop=pl.lit("s71"), town=pl.lit("t4"))
+    for reason in Explainer(normal).why(rows):
+        assert (str(reason), reason.strong) == ("shop = s71 and town = t4", True)
+    assert reason.evidence == "Among the 200 normal rows with town = t4, shop is never s71."
+
+
+def test_evidence_counts_identifiers_and_keeps_every_digit_of_the_rows_own_values():
+    normal = {
+        "shop": [f"{n % 90:x}z" for n in range(900)],
+        "fee": np.linspace(0, 9, 900, dtype="f4"),
+    }
+    new, dear = Explainer(normal).why({"shop": ["new", "1z"], "fee": np.array([1, 441.15], "f4")})
+    assert new.evidence == "shop is new; that is none of the 90 values that normal rows have."
+    assert dear.evidence == "fee is 441.15; normal rows run from 0 to 9."
+
+
+def test_like_rows_share_a_rule_whichever_are_explained_with_them():
+    rows = numbers(0, 40_000, 5)
+    rows[:, 1] = (10 * rows[:, 1]).round()
+    labels = (rows[:, 0] > 1) & (rows[:, 1] < -10)
+    explainer, odd = Explainer(rows[~labels]), rows[labels]
+    reasons = explainer.why(odd)
+    rules = [reason.rule for reason in reasons]
+    assert max(map(rules.count, set(rules))) > 0.8 * len(odd)
+    for rule in set(rules):
+        assert not rule.matches(rows[~labels]).any()
+        assert rule.matches(odd[[own == rule for own in rules]]).all()
+    assert [explainer.why(row)[0] for row in odd[::100]] == reasons[::100]

@@ -22,6 +22,15 @@ _SAMPLE_ROWS = 8_192
 _BLOCK_ROWS = 32_768  # they stay in the processor's cache
 
 
+def holds(box: Box, rows: Floats, at: int) -> bool:
+    """Whether one of the rows, which are [row, feature], is in the box."""
+    for feature, low, high in box:
+        value = rows.item(at, feature)
+        if not (low <= value <= high or (low != low and value != value)):
+            return False
+    return True
+
+
 class Index:
     """A feature's values fall into a few bins, with a bitset of the rows below each.
 
@@ -117,6 +126,7 @@ def _narrow(
             value = values[64 * word + place]
             found[word] ^= np.uint64((value < low) | (value > high)) << np.uint64(place)
             doubtful &= doubtful - ONE
+    for word in range(len(found)):
         count += popcount(found[word])
     return count
 

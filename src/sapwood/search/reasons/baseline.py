@@ -57,16 +57,14 @@ class Baseline:
         columns = self.rows.columns
         drawn = drawn[: max(_DRAWN_CELLS // max(len(columns), 1), SAMPLE_ROWS)]
         values = np.array([column[drawn] for column in columns]).reshape(-1, len(drawn))
-        categorical = np.array([e.feature.categorical for e in self.encodings], dtype=bool)
-        whole = np.array([encoding.whole for encoding in self.encodings], dtype=bool)
-        # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
-        singletons = np.ones(len(columns))
-        for feature in np.flatnonzero(categorical).tolist():
-            codes = columns[feature][members]
-            singletons[feature] += np.sum(np.bincount(codes[codes >= 0].astype(int)) == 1)
-        sample = np.ascontiguousarray(values[:, :SAMPLE_ROWS])
-        reference = Reference(sample, categorical, singletons / (len(members) + 1))
-        return Measurer(reference, dependent_pairs(values, categorical), whole, self.most_sides)
+        totals = {
+            feature: np.bincount((codes := columns[feature][members])[codes >= 0].astype(int))
+            for feature, encoding in enumerate(self.encodings)
+            if encoding.feature.categorical
+        }
+        reference = Reference(np.ascontiguousarray(values[:, :SAMPLE_ROWS]), totals, len(members))
+        pairs = dependent_pairs(values, reference.categorical)
+        return Measurer(reference, pairs, self.encodings, self.most_sides)
 
     def _calibration(self, run: Run) -> Calibration:
         rows = self.measurer.reference.values[:, :CALIBRATION_ROWS].T

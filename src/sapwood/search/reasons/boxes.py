@@ -5,17 +5,20 @@ In order: one side; a hole too large to be chance; any empty pair of sides; and 
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Ints
+from sapwood.base.arrays import Bools, Floats
 from sapwood.search.kernels.index import Box, Side
-from sapwood.search.reasons.holes import NO_SIDE, Holes
-from sapwood.search.reasons.normal import NormalRows
+from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.holes import NO_SIDE
+from sapwood.search.reasons.normal import Counts
 from sapwood.search.reasons.reference import Placed
 from sapwood.search.reasons.sapling import grow_sapling, side_at
-from sapwood.search.reasons.standing import Measurer, Standing
+from sapwood.search.reasons.sharing import SharedBoxes
+from sapwood.search.reasons.standing import Standing
 
 MOST_BOXES = 3  # the reason and its alternatives
 
@@ -32,18 +35,13 @@ class Found(NamedTuple):
 class BoxFinder:
     """For the rows of one call, which share what it works out."""
 
-    def __init__(self, measurer: Measurer, normal: NormalRows, most_sides: int) -> None:
-        self._measurer, self._reference, self._normal = measurer, measurer.reference, normal
-        self._most_sides = most_sides
-        self._sampled = self._reference.size / normal.size
-        self._real = _REAL_HOLE * math.log(2 * len(normal.columns) or 2) * self._sampled
-        self._counts: dict[tuple[Side, ...], int] = {}
-        self._shared: dict[tuple[Side, ...], Found | None] = {}
-
-    def count(self, box: Box) -> int:
-        if (key := tuple(box)) not in self._counts:
-            self._counts[key] = self._normal.count(box)
-        return self._counts[key]
+    def __init__(self, baseline: Baseline, counts: Counts) -> None:
+        self._measurer, self._reference = baseline.measurer, baseline.measurer.reference
+        self._normal, self._counts, self._most_sides = baseline.rows, counts, baseline.most_sides
+        sampled, self._shared = self._reference.size / self._normal.size, None
+        self._real = _REAL_HOLE * math.log(2 * len(baseline.encodings) or 2) * sampled
+        if sampled < 1:
+            self._shared = SharedBoxes(self._reference, counts, baseline.encodings)
 
     def find(self, standing: Standing, hole_first: Bools) -> list[list[Found]]:
         """Each row's boxes, on different features. All but the first are real and empty."""
@@ -57,143 +55,97 @@ class BoxFinder:
             if new is None or len(found[at]) == MOST_BOXES:
                 return False
             found[at].append(new)
-            used[at, [side[0] for side in new.box]] = True
+            for feature, _, _ in new.box:
+                used[at, feature] = True
             return True
 
         for at in np.flatnonzero(hole_first & (holes.merit >= self._real)).tolist():
-            add(at, self._hole(rows, at, holes.sides[at], holes.room[at]))
+            add(at, self._hole(rows, at, holes.sides[at].tolist(), holes.room.item(at)))
         for at, feature in _widest_first(standing):
             if len(found[at]) < MOST_BOXES and not used[at, feature]:
                 add(at, self._lone(rows, at, feature))
-        active = np.flatnonzero(holes.merit >= self._real)
+        active = np.flatnonzero(holes.merit >= self._real)  # searched again, without what is used
         while len(active):
             more = self._measurer.search.best(
                 rows.take(active), self._measurer.dependent, used[active], self._real
             )
-            tried = zip(active.tolist(), more.sides, more.room, more.merit, strict=True)
+            tried = zip(active.tolist(), *(part.tolist() for part in more), strict=True)
             added = [
-                at for at, *hole, real in tried if real and add(at, self._hole(rows, at, *hole))
+                at
+                for at, shape, room, real in tried
+                if real and add(at, self._hole(rows, at, shape, room))
             ]
             active = np.array(added, dtype=np.int64)
         left = np.flatnonzero([not boxes for boxes in found])
         pairs = self._measurer.search.best(rows.take(left), self._measurer.every_pair)
         for place, at in enumerate(left.tolist()):
             by_pair = holes.merit[at] < self._real and pairs.merit[place]
-            start, index = (pairs, place) if by_pair else (holes, at)
-            found[at] = [self._by_chance(rows, at, Holes(*(part[index] for part in start)))]
+            shape = pairs.sides[place] if by_pair else holes.sides[at]
+            found[at] = [self._by_chance(rows, at, shape.tolist())]
         return found
 
     def _lone(self, rows: Placed, at: int, feature: int) -> Found | None:
-        value, exact = float(rows.values[at, feature]), rows.exact[at, feature]
-        rank, ordered = rows.first[at, feature], self._reference.ordered[feature]
-        side = checked = side_at(feature, value, exact=exact, downward=not rank)
+        value, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
+        rank, ordered = rows.first.item(at, feature), self._reference.ordered[feature]
         if not exact and 0 < rank < self._reference.present[feature]:
-            if self._most_sides == 1:
-                return None
-            side = feature, value, value
-            checked = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
-        return None if self.count([checked]) else Found((side,))
+            stretch = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
+            is_reason = self._most_sides > 1 and not self._counts.within([stretch])
+            return Found(((feature, value, value),)) if is_reason else None
+        if self._shared and not exact:
+            value = self._shared.beyond_all(feature, value)
+        box = (side_at(feature, value, exact=exact, downward=not rank),)
+        return None if self._counts.within(box) else Found(box)
 
-    def _hole(self, rows: Placed, at: int, sides: Ints, room: int) -> Found | None:
+    def _hole(self, rows: Placed, at: int, shape: list[int], room: int) -> Found | None:
         """Half of the room is kept, so that the rule does not hang on the row's own values."""
-        if self._sampled < 1 and (shared := self._shared_hole(rows, at, sides)):
-            return shared
-        for ranks in (room // 2, 0) if room > 1 else (0,):
-            if not self.count(box := self._box(rows, at, sides, ranks)):
-                return Found(self._pruned(box, 0))
+        sides = _sides(shape)
+        if self._shared and (shared := self._shared.hole(rows, at, sides)):
+            return Found(shared)
+        for ranks in (room, 0) if room > 1 else (0,):
+            box = [self._side(rows, at, *side, ranks) for side in sides]
+            if not self._counts.within(box):
+                return Found(self._counts.pruned(box, 0))
         return None
 
-    def _box(self, rows: Placed, at: int, sides: Ints, room: int) -> list[Side]:
-        box = []
-        for feature, way in (divmod(side, 2) for side in sides.tolist() if side != NO_SIDE):
-            edge, exact = rows.values[at, feature], rows.exact[at, feature]
-            if room and not exact:
-                ordered = self._reference.ordered[feature, : self._reference.present[feature]]
-                rank = rows.last[at, feature] - 1 + room if way else rows.first[at, feature] - room
-                beside = ordered[min(max(rank, 0), len(ordered) - 1)]
-                # Among equal values, the room ends before all of them.
-                edge = edge if beside == self._wall(ordered, rank, room, way) else beside
-            box.append(side_at(feature, float(edge), exact=exact, downward=bool(way)))
-        return box
+    def _side(self, rows: Placed, at: int, feature: int, downward: int, room: int = 0) -> Side:
+        edge, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
+        if room and not exact:
+            ordered = self._reference.ordered[feature, : self._reference.present[feature]]
+            steps = np.array([room // 2, room + 1])
+            ranks = (
+                rows.last[at, feature] - 1 + steps if downward else rows.first[at, feature] - steps
+            )
+            halfway, beyond = ordered.take(ranks, mode="clip").tolist()
+            edge = edge if halfway == beyond else halfway  # equal values stay out together
+        return side_at(feature, edge, exact=exact, downward=bool(downward))
 
-    @staticmethod
-    def _wall(ordered: np.ndarray, rank: int, room: int, way: int) -> float:
-        rank += room + 1 if way else -room - 1
-        return float(ordered[min(max(rank, 0), len(ordered) - 1)])
-
-    def _shared_hole(self, rows: Placed, at: int, sides: Ints) -> Found | None:
-        """Among many normal rows, like rows share one box: the widest around a point of a grid."""
-        reference, start = self._reference, []
-        for feature, way in (divmod(side, 2) for side in sides.tolist() if side != NO_SIDE):
-            edge, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
-            if not exact:
-                present = reference.present.item(feature)
-                kept = (
-                    rows.last.item(at, feature) if way else present - rows.first.item(at, feature)
-                )
-                kept = min(present, 4 ** max((kept.bit_length() - 1) // 2, 2))
-                edge = reference.ordered.item(feature, kept - 1 if way else present - kept)
-            edge = math.nan if edge != edge else edge  # this one NaN equals itself in a key
-            start.append(side_at(feature, edge, exact=exact, downward=bool(way)))
-        if (key := tuple(start)) not in self._shared:
-            self._shared[key] = None if self.count(start) else Found(self._widened(start))
-        shared = self._shared[key]
-        holds = shared and all(
-            not (rows.values.item(at, feature) < low or rows.values.item(at, feature) > high)
-            for feature, low, high in shared.box
+    def _by_chance(self, rows: Placed, at: int, shape: list[int]) -> Found:
+        """Go on from the shape, on the sample while many of its rows are left, and then on all."""
+        reference, most = self._reference, self._most_sides
+        box = [self._side(rows, at, *side) for side in _sides(shape) or [self._narrowest(rows, at)]]
+        grow = partial(
+            grow_sapling, row=rows.values[at], exact=rows.exact[at], spread=reference.spread
         )
-        return shared if holds else None
+        others = reference.values[:, _inside(reference.values, box)]
+        if self._shared:
+            box = grow(box, others=others, most_sides=most, enough=_FEW_ROWS)
+            inside = self._normal.rows(box)[: _FEW_ROWS * reference.size if len(box) < most else 0]
+            others = np.array([column[inside] for column in self._normal.columns])
+        box = grow(box, others=others, most_sides=most)
+        matched = self._counts.within(box)
+        return Found(self._counts.pruned(box, matched), matched, real=False)
 
-    def _widened(self, start: Box) -> tuple[Side, ...]:
-        """Each bound moves nearly all the way to the normal row that it keeps out."""
-        box = list(self._pruned(start, 0))
-        for at, (feature, low, high) in enumerate(box):
-            if low < high:
-                below = high == math.inf
-                nearest = self._normal.nearest_cut_off(box, at, below=below)
-                edge = nearest + ((low if below else high) - nearest) / 32
-                if math.isfinite(edge) and edge != nearest:
-                    box[at] = side_at(feature, edge, exact=False, downward=not below)
-        return tuple(box)
-
-    def _by_chance(self, rows: Placed, at: int, start: Holes) -> Found:
-        """Go on from the start, on the sample while many of its rows are left, and then on all."""
-        reference, row, exact = self._reference, rows.values[at], rows.exact[at]
-        box = self._box(rows, at, start.sides, 0) or self._narrowest(rows, at)
-        most = self._most_sides
-        while self._sampled < 1 and len(box) < most:
-            others = reference.values[:, _inside(reference.values, box)]
-            if others.shape[1] <= _FEW_ROWS:
-                break
-            grown = grow_sapling(box, row, exact, others, reference.spread, len(box) + 1)
-            if len(grown) == len(box):
-                break
-            box = grown
-        if len(box) < most and self.count(box):
-            if self._sampled < 1:
-                inside = self._normal.rows(box)[: _FEW_ROWS * reference.size]
-                others = np.array([column[inside] for column in self._normal.columns])
-            else:
-                others = reference.values[:, _inside(reference.values, box)]
-            box = grow_sapling(box, row, exact, others, reference.spread, most)
-        matched = self.count(box)
-        return Found(self._pruned(box, matched), matched, real=False)
-
-    def _narrowest(self, rows: Placed, at: int) -> list[Side]:
+    def _narrowest(self, rows: Placed, at: int) -> tuple[int, int]:
         """The side that keeps the fewest rows. A category that is usually new comes last."""
         reference, exact = self._reference, rows.exact[at]
         upward = np.where(exact, rows.last[at], reference.present) - rows.first[at]
         upward[exact & (upward == 0) & (reference.new_category == 0)] = reference.size - 1
         kept = np.column_stack([upward, np.where(exact, reference.size, rows.last[at])])
-        return self._box(rows, at, np.array([kept.argmin()]), 0)
+        return divmod(int(kept.argmin()), 2)
 
-    def _pruned(self, box: Box, matched: int) -> tuple[Side, ...]:
-        """Without the sides that keep no further normal row out, and in the features' order."""
-        kept = sorted(box)
-        for side in reversed(box):
-            shorter = [other for other in kept if other is not side]
-            kept = shorter if shorter and self.count(shorter) == matched else kept
-        return tuple(kept)
+
+def _sides(shape: list[int]) -> list[tuple[int, int]]:
+    return [divmod(side, 2) for side in shape if side != NO_SIDE]
 
 
 def _widest_first(standing: Standing) -> Iterator[tuple[int, int]]:
@@ -202,7 +154,7 @@ def _widest_first(standing: Standing) -> Iterator[tuple[int, int]]:
     return zip(rows[order].tolist(), features[order].tolist(), strict=True)
 
 
-def _inside(values: np.ndarray, box: Box) -> Bools:
+def _inside(values: Floats, box: Box) -> Bools:
     keeps = [
         np.isnan(values[f]) if low != low else (low <= values[f]) & (values[f] <= high)
         for f, low, high in box

@@ -8,12 +8,12 @@ from sapwood.search.reasons.reference import FAR, Placed, Ranks, Reference
 
 _NEAR_ROWS = 8
 _FAR_WIDER = 15.0
-_NARROWEST_STRETCH = 0.05  # in spreads
+_NARROWEST_STRETCH = 0.1  # in spreads
 _SLIGHT = 1e-9  # an infinite value is still beyond a finite one that counts as equally far
 
 
 def margins(reference: Reference, rows: Placed, whole: Bools) -> Floats:
-    """[row, feature]: how far each value is from the sample's if it stands alone, or else 0.
+    """[row, feature]: the width of the gap in which a value stands alone, or else 0.
 
     It does if it is beyond them all, or in a stretch far wider than the gaps around it.
     """
@@ -27,7 +27,7 @@ def margins(reference: Reference, rows: Placed, whole: Bools) -> Floats:
         ) / (_NEAR_ROWS - 1)
         nearest = np.where(lowest | (~highest & (above - values < values - below)), above, below)
         gap = np.abs(values - nearest)
-        step = gap / reference.spread
+        step = np.where(lowest | highest, gap, above - below) / reference.spread
         stretch = (above - below > _FAR_WIDER * usual) & (gap > 2 * usual)
     stretch &= (first >= _NEAR_ROWS) & (last + _NEAR_ROWS <= reference.present)
     stretch &= (step > _NARROWEST_STRETCH) | (whole & (usual == 0))
@@ -36,7 +36,7 @@ def margins(reference: Reference, rows: Placed, whole: Bools) -> Floats:
     margin = np.where(lowest | highest | stretch, step, 0)
     margin = np.where(reference.categorical | (lowest & highest), reference.new_category, margin)
     margin = np.where(np.isnan(values), reference.new_gap, margin)
-    return np.where(last - first == rows.own, margin, 0)
+    return np.where(rows.alone, margin, 0)
 
 
 class Distances:
@@ -49,7 +49,8 @@ class Distances:
         reference, distances = self._reference, np.zeros(len(features))
         if (features < 0).all():
             return distances
-        longest = np.where(reference.categorical, reference.new_category, FAR)
+        longest = np.where(rows.alone, reference.new_category, reference.other_category)
+        longest = np.where(reference.categorical, longest, FAR)
         longest = np.where(np.isnan(rows.values), reference.new_gap, longest)
         points, order = self._points(rows.values), reference.order
         _nearest(

@@ -11,12 +11,14 @@ import polars as pl
 
 from sapwood.base.table import Table
 from sapwood.data.features import Encoding, Feature
+from sapwood.data.thresholds import condition_on
 from sapwood.detect.vocabulary import Matcher
 from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.index import Box, Index
 from sapwood.search.reasons.boxes import Found
 from sapwood.search.reasons.evidence import Evidence, Part, round_box, shown, tell
-from sapwood.search.reasons.normal import NormalRows
+from sapwood.search.reasons.normal import Counts
+from sapwood.search.reasons.standing import is_narrow
 from sapwood.search.reasons.words import NewPart
 
 BY_CHANCE = 2
@@ -61,14 +63,13 @@ class Drafter:
 
     def __init__(
         self,
-        normal: NormalRows,
+        counts: Counts,
         encodings: Sequence[Encoding],
         table: Table,
         anomalies: AnomalyIndex | None,
-        count: Callable[[Box], int],
     ) -> None:
-        self._normal, self._encodings, self._table = normal, encodings, table
-        self._anomalies, self._count = anomalies, count
+        self._counts, self._encodings, self._table = counts, encodings, table
+        self._anomalies = anomalies
         self._cells: dict[int, list[Any]] = {}
         self._drafts: dict[object, Draft] = {}
 
@@ -83,9 +84,14 @@ class Drafter:
             if self._encodings[feature].categories is not None and not math.isnan(low)
         }
         if (key := (found, *categories.values())) not in self._drafts:
-            parts = round_box(self._normal, self._encodings, found.box, categories)
+            parts = round_box(self._counts.normal, self._encodings, found.box)
+            for part in parts:  # all new categories have one code, so the box cannot say which
+                if (feature := part.side[0]) in categories:
+                    part.conditions = [
+                        condition_on(part.encoding.feature, "in", categories[feature])
+                    ]
             rule = PlainRule(condition for part in parts for condition in part.conditions)
-            narrow = any(_is_narrow(part.encoding.feature) for part in parts)
+            narrow = any(is_narrow(part.encoding.feature) for part in parts)
             told = cache(partial(self._told, parts, found.matched, categories))
             draft = Draft(
                 rule,
@@ -102,17 +108,12 @@ class Drafter:
     ) -> tuple[Evidence, int | None]:
         box = [part.side for part in parts]
         anomalies = self._anomalies.count(box, categories) if self._anomalies else None
-        return tell(self._normal, parts, matched, self._count), anomalies
+        return tell(self._counts, parts, matched), anomalies
 
     def _cell(self, row: int, feature: int) -> Any:
         if feature not in self._cells:
             self._cells[feature] = as_written(self._encodings[feature].feature.values(self._table))
         return self._cells[feature][row]
-
-
-def _is_narrow(feature: Feature) -> bool:
-    """A string's shape says less than its words do."""
-    return bool(feature.tied_to) or (feature.columns[0].kind == "text" and not feature.categorical)
 
 
 def of_part(new: NewPart) -> Draft:

@@ -1,9 +1,9 @@
 """From a box to a rule with round thresholds, and to the sentences that let a reader check it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
 from sapwood.data.features import Encoding
@@ -12,7 +12,7 @@ from sapwood.expr.condition import Condition
 from sapwood.expr.terms import TERMS
 from sapwood.expr.tests import value_text
 from sapwood.search.kernels.index import Box, Side
-from sapwood.search.reasons.normal import NormalRows
+from sapwood.search.reasons.normal import Counts, NormalRows
 
 _OWN = "\0"  # where a row's own value goes. Users' text is made printable, so it has none
 _LISTED = 6  # categories
@@ -63,23 +63,19 @@ class Evidence(NamedTuple):
 
 def shown(encoding: Encoding, value: object) -> str:
     if not encoding.feature.categorical:
-        return exact(value)
+        return exact(value) if encoding.feature.term == "column" else rounded(value)[0]
     return printable(shorten(value_text(TERMS[encoding.feature.term], value), 200))
 
 
-def round_box(
-    normal: NormalRows, encodings: Sequence[Encoding], box: Box, categories: Mapping[int, Any]
-) -> list[Part]:
-    """Move each end of the box to a round value in the gap beyond it."""
+def round_box(normal: NormalRows, encodings: Sequence[Encoding], box: Box) -> list[Part]:
+    """Move each end of the box to a round value in the gap beyond it. A category is left as is."""
     sides, parts = list(box), []
     for at, (feature, low, _) in enumerate(box):
         encoding = encodings[feature]
         part = Part(sides[at], encoding, [])
         if math.isnan(low):
             part.conditions = [condition_on(encoding.feature, "is missing")]
-        elif encoding.feature.categorical:
-            part.conditions = [condition_on(encoding.feature, "in", categories[feature])]
-        else:
+        elif not encoding.feature.categorical:
             _round_part(normal, sides, at, part)
         sides[at] = part.side
         parts.append(part)
@@ -102,33 +98,32 @@ def _round_part(normal: NormalRows, box: Box, at: int, part: Part) -> None:
         part.conditions = [condition_on(encoding.feature, "in", encoding.decode(ends[0]))]
 
 
-def tell(
-    normal: NormalRows, parts: Sequence[Part], matched: int, count: Callable[[Box], int]
-) -> Evidence:
+def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
     """Dwell on the part that keeps the most normal rows out, with the others as its context.
 
     A threshold comes before a category, since it has a usual range to show.
     """
     if len(parts) == 1 and not matched:
-        return _alone(normal, parts[0], count)
+        return _alone(counts, parts[0])
 
     def context(part: Part) -> list[Side]:
         return [other.side for other in parts if other is not part]
 
-    focus = max(parts, key=lambda part: (part.bounded, count(context(part))))
+    focus = max(parts, key=lambda part: (part.bounded, counts.within(context(part))))
     others, feature = [part for part in parts if part is not focus], focus.side[0]
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
     usual = _usual(focus, matched)
-    if focus.bounded and normal.extremes(feature)[2]:
-        gaps = count([*context(focus), (feature, math.nan, math.nan)])
+    if focus.bounded and counts.normal.extremes(feature)[2]:
+        gaps = counts.within([*context(focus), (feature, math.nan, math.nan)])
         usual += f" (it is missing in {gaps:,})" if gaps else ""
-    among = counted(count(context(focus)), "normal row")
-    text = f"Among the {among}{' with ' * bool(where)}{where}, {usual}; here it is {_OWN}."
+    among = counted(counts.within(context(focus)), "normal row")
+    own = f"; here it is {_OWN}" * focus.bounded
+    text = f"Among the {among}{' with ' * bool(where)}{where}, {usual}{own}."
     if bounded := [other for other in others if other.bounded]:
         text += (
             f" In this row, {listing((f'{shorten(o.name, 50)} is {_OWN}' for o in bounded), 12)}."
         )
-    return Evidence(text, [feature, *(other.side[0] for other in bounded)])
+    return Evidence(text, [feature] * focus.bounded + [other.side[0] for other in bounded])
 
 
 def _usual(part: Part, matched: int) -> str:
@@ -141,15 +136,17 @@ def _usual(part: Part, matched: int) -> str:
     )
 
 
-def _alone(normal: NormalRows, part: Part, count: Callable[[Box], int]) -> Evidence:
+def _alone(counts: Counts, part: Part) -> Evidence:
     feature = part.side[0]
-    least, most, _ = normal.extremes(feature)
+    least, most, _ = counts.normal.extremes(feature)
     if math.isnan(part.side[1]):
         usual = "every normal row has it"
     elif math.isnan(least):
         usual = "it is missing in every normal row"
     elif part.encoding.feature.categorical:
-        usual = _usual_categories(part.encoding, count([(feature, 0.0, 2.0)]) / normal.size)
+        usual = _usual_categories(
+            part.encoding, counts.within([(feature, 0.0, 2.0)]) / counts.normal.size
+        )
     elif not math.isnan(part.below + part.above):
         usual = "no normal row lies between {} and {}".format(*part.edges(part.below, part.above))
     else:

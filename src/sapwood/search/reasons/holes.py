@@ -36,8 +36,8 @@ class Holes(NamedTuple):
     merit: Floats  # the sample's rows that are lacking, weighted; 0 without a hole
 
 
-def shapes_of(sets: Iterable[Sequence[int]], weight: float = 1.0) -> Shapes:
-    """Each set of features, with every choice of directions."""
+def shapes_of(sets: Iterable[Sequence[int]], worth: Floats) -> Shapes:
+    """Each set of features, with every choice of directions. Each feature weighs its `worth`."""
     sides = [
         [2 * f + way for f, way in zip(features, ways, strict=True)]
         + [NO_SIDE] * (GROUP_SIZE + 1 - len(features))
@@ -45,7 +45,8 @@ def shapes_of(sets: Iterable[Sequence[int]], weight: float = 1.0) -> Shapes:
         for ways in product((0, 1), repeat=len(features))
     ]
     table = np.array(sides, dtype=np.int64).reshape(-1, GROUP_SIZE + 1)
-    return Shapes(table, weight / _SIDE_PRICE ** ((table != NO_SIDE).sum(axis=1) - 2.0))
+    weights = np.append(worth / _SIDE_PRICE, 1)[table >> 1].prod(axis=1)
+    return Shapes(table, weights * _SIDE_PRICE**2)
 
 
 def subsets(groups: Sequence[Sequence[int]], most: int) -> list[tuple[int, ...]]:

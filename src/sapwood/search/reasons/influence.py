@@ -6,7 +6,7 @@ Both come from the detector if it can be asked, and otherwise from the normal ro
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any, TypeVar
 
@@ -17,8 +17,17 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.running import Run, chunks, stage
 from sapwood.base.table import Table
-from sapwood.detect.probing import OWN, Detector, DetectorError, Probes, fewest_changes, responses
-from sapwood.search.kernels.index import Box
+from sapwood.detect.probing import (
+    OWN,
+    Ask,
+    ChangeSearch,
+    Detector,
+    DetectorError,
+    Effort,
+    Probes,
+    responses,
+)
+from sapwood.search.kernels.index import Box, holds
 from sapwood.search.reasons.baseline import Baseline
 from sapwood.search.reasons.drafts import as_written
 from sapwood.search.reasons.reason import STRONG_CHANCE, Change, Effects
@@ -27,6 +36,8 @@ Result = TypeVar("Result")
 
 _PROBED_COLUMNS = 128
 _NEIGHBOURS = 3
+_WITH_DETECTOR = Effort(steps=10, columns=8, copied=(4, 8, 16, 32))
+_WITHOUT = Effort(steps=1, columns=2, copied=(2, 3, 6))
 _NOT_STRONG = -math.nextafter(STRONG_CHANCE, 1)
 
 NOT_ASKED = NoteKind(
@@ -72,16 +83,14 @@ class Influence:
 
     def __post_init__(self) -> None:
         self._drops: dict[int, Floats] = {}
-        self._cells: dict[str, tuple[list[Any], list[Any]]] = {}
 
     @property
     def normal(self) -> Table:
         return self.baseline.donors
 
-    def importance(self, row: int) -> dict[str, float]:
+    def importance(self, row: int, most: int | None = None) -> dict[str, float]:
         names, shares, ranked = self.shares
-        own = shares[row].tolist()
-        return {names[at]: own[at] for at in ranked[row].tolist()}
+        return {names[at]: shares.item(row, at) for at in ranked[row, :most].tolist()}
 
     def effects(self, row: int) -> Effects:
         changes, by_detector = self._changes
@@ -124,43 +133,44 @@ class Influence:
     def _usual(self, names: Sequence[str]) -> Ints:
         return np.array([self.baseline.usual_donors[name] for name in names])
 
-    def _ask(self, detector: Detector) -> Callable[[Ints, Ints], Floats]:
+    def _ask(self, detector: Detector) -> Ask:
         known = self.table, self.positions, self.normal, self.baseline.donor_positions
         return lambda rows, donors: detector.oddness(Probes(*known, rows, donors))
 
     @cached_property
     def _changes(self) -> tuple[list[tuple[Change, ...]], bool]:
-        def by_detector(detector: Detector) -> list[tuple[Change, ...]]:
-            rows = np.arange(self.table.height * self.flagged)
-            return self._search(self._ask(detector), detector.limit(), rows, *self.shares[:2])
+        names, shares, ranked = self.shares
 
-        self.shares  # noqa: B018 (the detector may fail here first)
-        if (found := self.inquiry.attempt(by_detector)) is not None:
-            return found, True
-        names = self.baseline.columns
-        return self._search(self._oddness, _NOT_STRONG, self.odd, names, self._plain(names)), False
+        def by_detector(detector: Detector) -> Ints:
+            search = self._search(self._ask(detector), detector.limit(), names, shares, ranked)
+            return search.donors(np.arange(self.table.height * self.flagged), _WITH_DETECTOR)
+
+        if (donors := self.inquiry.attempt(by_detector)) is not None:
+            return self._described(names, ranked, donors), True
+        if names is not self.baseline.columns:  # the detector has failed since
+            shares = self._plain(names := self.baseline.columns)
+            ranked = np.argsort(-shares, axis=1, kind="stable")
+        search = self._search(self._oddness, _NOT_STRONG, names, shares, ranked)
+        return self._described(names, ranked, search.donors(self.odd, _WITHOUT)), False
 
     def _search(
-        self,
-        ask: Callable[[Ints, Ints], Floats],
-        limit: float,
-        rows: Ints,
-        names: Sequence[str],
-        shares: Floats,
-    ) -> list[tuple[Change, ...]]:
-        ranked = np.argsort(-shares, axis=1, kind="stable")
+        self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, ranked: Ints
+    ) -> ChangeSearch:
         weights = (shares + self._plain(names))[:, self._places(names)[: self.values.shape[1]]]
-        donors = fewest_changes(
-            ask, limit, rows, ranked, self._usual(names), lambda left: self._nearest(left, weights)
-        )
+        nearest = partial(self._nearest, weights=weights)
+        return ChangeSearch(ask, limit, ranked, self._usual(names), nearest)
+
+    def _described(
+        self, names: Sequence[str], ranked: Ints, donors: Ints
+    ) -> list[tuple[Change, ...]]:
+        @cache
+        def cells(name: str) -> list[list[Any]]:
+            return [as_written(table.cells[name]) for table in (self.table, self.normal)]
+
         changes: list[tuple[Change, ...]] = [()] * len(donors)
         changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != OWN)
         for row, place in zip(changed.tolist(), ranked[changed, ranks].tolist(), strict=True):
-            if (name := names[place]) not in self._cells:
-                self._cells[name] = tuple(
-                    as_written(t.cells[name]) for t in (self.table, self.normal)
-                )  # type: ignore[assignment]
-            own, usual = self._cells[name]
+            own, usual = cells(name := names[place])
             changes[row] += (Change(name, own[row], usual[donors[row, place]]),)
         return changes
 
@@ -179,7 +189,7 @@ class Influence:
         return nearest
 
     def _oddness(self, rows: Ints, donors: Ints) -> Floats:
-        """In the place of a detector: an altered row's chance, negated, while its rule fails."""
+        """In the place of a detector: a row's chance, negated, and 1 more if its rule holds."""
         baseline, count = self.baseline, self.values.shape[1]
         donors = donors[:, self._places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
@@ -187,22 +197,16 @@ class Influence:
         novelty = self.novelty[rows] * (donors[:, count:] == OWN)
 
         def chance(part: slice) -> Floats:
-            measures = baseline.measurer.measure(values[part], novelty[part]).measures
-            return baseline.calibration.chance(measures)
+            return baseline.measurer.chance_if_weak(
+                values[part], novelty[part], baseline.calibration
+            )
 
         chances = np.concatenate(
             self.run.map("Trying changes", chance, baseline.batches(len(rows)))
         )
-        holds = [_holds(self.boxes[row], values, at) for at, row in enumerate(rows.tolist())]
-        return np.asarray(np.array(holds) - chances)
-
-
-def _holds(box: Box, values: Floats, at: int) -> bool:
-    for feature, low, high in box:
-        value = values.item(at, feature)
-        if not (low <= value <= high or (low != low and value != value)):
-            return False
-    return bool(box)
+        boxes = (self.boxes[row] for row in rows.tolist())
+        unbroken = [bool(box) and holds(box, values, at) for at, box in enumerate(boxes)]
+        return np.asarray(np.array(unbroken) - chances)
 
 
 def _as_shares(weights: Floats, otherwise: float = 0.0) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats
-from sapwood.search.kernels.index import Box, Index
+from sapwood.search.kernels.index import Box, Index, Side
 from sapwood.search.reasons.reference import SAMPLE_ROWS
 
 _GLANCE = 1 / 32  # of the rows
@@ -53,3 +53,24 @@ class NormalRows(Index):
                 nearest = float(values.max() if below else values.min())
                 start, end = (nearest, end) if below else (start, nearest)
         return nearest
+
+
+class Counts:
+    """For the rows of one call. Their boxes recur, so each is counted once."""
+
+    def __init__(self, normal: NormalRows) -> None:
+        self.normal = normal
+        self._known: dict[tuple[Side, ...], int] = {}
+
+    def within(self, box: Box) -> int:
+        if (key := tuple(box)) not in self._known:
+            self._known[key] = self.normal.count(box)
+        return self._known[key]
+
+    def pruned(self, box: Box, matched: int) -> tuple[Side, ...]:
+        """Without the sides that keep no further normal row out, and in the features' order."""
+        kept = sorted(box)
+        for side in reversed(box):
+            shorter = [other for other in kept if other is not side]
+            kept = shorter if shorter and self.within(shorter) == matched else kept
+        return tuple(kept)

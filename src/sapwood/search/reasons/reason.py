@@ -38,7 +38,7 @@ class Batch(Protocol):
     def normal(self) -> Table: ...
     @property
     def table(self) -> Table: ...
-    def importance(self, row: int) -> dict[str, float]: ...
+    def importance(self, row: int, most: int | None = None) -> dict[str, float]: ...
     def effects(self, row: int) -> Effects: ...
 
 
@@ -49,8 +49,8 @@ class _Detached:
     shares: dict[str, float]
     known: Effects
 
-    def importance(self, _: int) -> dict[str, float]:
-        return dict(self.shares)
+    def importance(self, _: int, most: int | None = None) -> dict[str, float]:
+        return dict(islice(self.shares.items(), most))
 
     def effects(self, _: int) -> Effects:
         return self.known
@@ -127,6 +127,10 @@ def strength(reason: PlainReason) -> str:
     return {UNLIKE: "strong: ", PRECISE: "", ORDINARY: "weak: "}[reason.verdict] + reason.verdict
 
 
+def most_important(reason: PlainReason, columns: int) -> dict[str, float]:
+    return reason._source.batch.importance(reason._source.row, columns)
+
+
 def effects_of(reason: PlainReason) -> Effects:
     """A row that looks ordinary needs no change, unless it is to satisfy a detector."""
     effects = reason._source.batch.effects(reason._source.row)
@@ -145,7 +149,7 @@ def describe_reason(reason: PlainReason) -> dict[str, Any]:
         "text": str(reason),
         "conditions": describe(reason.rule),
         **{name: getattr(reason, name) for name in names},
-        "importance": dict(islice(reason.importance.items(), _DESCRIBED_COLUMNS)),
+        "importance": most_important(reason, _DESCRIBED_COLUMNS),
         "alternatives": [
             {"text": str(other), "conditions": describe(other)} for other in reason.alternatives
         ],

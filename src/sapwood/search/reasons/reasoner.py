@@ -15,6 +15,7 @@ from sapwood.search.reasons.baseline import Baseline
 from sapwood.search.reasons.boxes import MOST_BOXES, BoxFinder, Found
 from sapwood.search.reasons.drafts import BY_CHANCE, AnomalyIndex, Draft, Drafter, in_order, of_part
 from sapwood.search.reasons.influence import Influence, Inquiry
+from sapwood.search.reasons.normal import Counts
 from sapwood.search.reasons.reason import PlainReason, Source
 from sapwood.search.reasons.words import NewPart
 
@@ -58,8 +59,8 @@ class Reasoner:
         context = context or Context(np.arange(table.height), None, Inquiry(None))
         values = np.ascontiguousarray(encode(baseline.encodings, table).T)
         novelty, new_parts = self._new_parts(table, context.anomalies)
-        finder = BoxFinder(baseline.measurer, baseline.rows, baseline.most_sides)
-        drafter = Drafter(baseline.rows, baseline.encodings, table, context.anomalies, finder.count)
+        finder = BoxFinder(baseline, counts := Counts(baseline.rows))
+        drafter = Drafter(counts, baseline.encodings, table, context.anomalies)
         chances, weights = np.empty(table.height), np.hstack([values, 2 * novelty])
 
         def draft(part: slice) -> list[_Row]:
@@ -76,7 +77,7 @@ class Reasoner:
         rows = [row for part in parts for row in part]
         chances[[not row.drafts for row in rows]] = 1.0
         boxes = [row.drafts[0].box if row.drafts else () for row in rows]
-        _favour_rules(weights, rows, chances)
+        _add_dependence(weights, baseline.measurer.residuals.squares(values), rows, chances)
         odd = np.flatnonzero([bool(row.drafts) for row in rows])
         influence = Influence(
             baseline, table, context.positions, values, novelty, weights, boxes, odd,
@@ -167,17 +168,19 @@ def _without_rule(row: _Row) -> str:
     return f"It equals {which} in every column used."
 
 
-def _favour_rules(weights: Floats, rows: Sequence[_Row], chances: Floats) -> None:
-    """Columns that are odd only together have small z-scores. A strong rule lifts its own."""
-    lifted = [
-        (at, side[0])
-        for at, row in enumerate(rows)
-        if row.drafts and row.drafts[0].doubt < BY_CHANCE
-        for side in row.drafts[0].box
-    ]
-    if lifted:
-        at, features = np.array(lifted).T
-        weights[at, features] -= 2 * np.log(chances[at])
+def _add_dependence(
+    weights: Floats, residuals: Floats, rows: Sequence[_Row], chances: Floats
+) -> None:
+    """Columns that are odd only together have small z-scores, but a large residual or a rare rule.
+
+    That counts in as far as it is more surprising than any value of the row is by itself.
+    """
+    surprises = (-2 * np.log(chances)).tolist()
+    for at, row in enumerate(rows):
+        if row.drafts and row.drafts[0].doubt < BY_CHANCE:
+            for feature, _, _ in row.drafts[0].box:
+                residuals[at, feature] = max(residuals.item(at, feature), surprises[at])
+    weights[:, : residuals.shape[1]] += (residuals - weights.max(axis=1, keepdims=True)).clip(0)
 
 
 def _follow_detector(rows: Sequence[_Row], influence: Influence) -> None:

@@ -1,5 +1,6 @@
 """A sample of the normal rows, in order by each feature, and where other rows fall among them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ class Placed(NamedTuple):
     first: Ints  # the sample's equal values are those from this rank
     last: Ints  # up to this one
     exact: Bools  # a category or a gap, to which nothing is nearer than anything else
+    alone: Bools  # no other row of the sample has the value, and no normal row the category
     left_out: Ints  # [row]: its own place in the sample, or NOBODY
 
     def take(self, rows: Ints) -> "Placed":
@@ -35,9 +37,10 @@ class Placed(NamedTuple):
 
 
 class Reference:
-    def __init__(self, values: Floats, categorical: Bools, new_share: Floats) -> None:
-        """`values` is [feature, row]. `new_share` is how often a row brings a new category."""
-        self.values, self.categorical, self.size = values, categorical, values.shape[1]
+    def __init__(self, values: Floats, totals: Mapping[int, Ints], rows: int) -> None:
+        """`values` is [feature, row]. `totals` counts each category in all the normal `rows`."""
+        self.values, self.size, self._totals = values, values.shape[1], totals
+        self.categorical = categorical = np.isin(np.arange(len(values)), list(totals))
         self.order = np.argsort(values, axis=1).astype(np.int32)  # the missing come last
         self.ordered = np.take_along_axis(values, self.order, axis=1)
         self.present = np.count_nonzero(~np.isnan(values), axis=1)
@@ -52,16 +55,32 @@ class Reference:
         heavy = values[self._heavy]
         self._log_shift = heavy.min(axis=1, where=heavy > 0, initial=np.inf)
         self._log_spread = spreads(np.log(heavy.clip(0) + self._log_shift[:, None]))
-        self.new_category = _as_distance(new_share)
+        # Categories seen once estimate how often a normal row brings a new one (Good and Turing).
+        once, once_here = np.ones((2, len(values)))
+        for feature, counts in totals.items():
+            once[feature] += np.sum(counts == 1)
+            once_here[feature] += np.sum(np.unique(values[feature], return_counts=True)[1] == 1)
+        self.new_share = once / (rows + 1)
+        self.new_category = _as_distance(self.new_share)
+        self.other_category = _as_distance(once_here / (self.size + 1))
         self.new_gap = _as_distance((self.size - self.present + 1) / (self.size + 1))
 
     def place(self, rows: Floats, left_out: Ints | None = None) -> Placed:
         first, last = np.empty((2, *rows.shape), dtype=np.int64)
         for feature, ordered in enumerate(self.ordered):
             first[:, feature] = ordered.searchsorted(rows[:, feature], "left")
-            last[:, feature] = ordered.searchsorted(rows[:, feature], "right")
+        tied = self.ordered[np.arange(rows.shape[1]), first.clip(max=self.size - 1)] == rows
+        last[:] = first
+        for feature in np.flatnonzero((tied | np.isnan(rows)).any(axis=0)):
+            last[:, feature] = self.ordered[feature].searchsorted(rows[:, feature], "right")
         left_out = np.full(len(rows), NOBODY) if left_out is None else left_out
-        return Placed(rows, first, last, np.isnan(rows) | self.categorical, left_out)
+        alone = last - first == (left_out != NOBODY)[:, None]
+        for feature, counts in self._totals.items():
+            known = np.flatnonzero(rows[:, feature] >= 0)
+            alone[known, feature] &= counts[rows[known, feature].astype(int)] == (
+                left_out[known] != NOBODY
+            )
+        return Placed(rows, first, last, np.isnan(rows) | self.categorical, alone, left_out)
 
     def at_ranks(self, ranks: Ints) -> Floats:
         """[row, feature]: the values at these ranks, or at the nearest that have one."""

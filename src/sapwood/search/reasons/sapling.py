@@ -4,6 +4,8 @@ The forest's kernel grows the same sapling, but takes seconds to compile. One ro
 at most, and for that NumPy is quick enough.
 """
 
+import math
+
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats
@@ -13,19 +15,26 @@ from sapwood.search.kernels.index import Box, Side
 def side_at(feature: int, value: float, *, exact: bool, downward: bool) -> Side:
     """The side that ends at the value. A category or a gap has only one."""
     if exact:
+        value = math.nan if math.isnan(value) else value  # this one NaN equals itself in a key
         return feature, value, value
     return (feature, -np.inf, value) if downward else (feature, value, np.inf)
 
 
 def grow_sapling(
-    box: Box, row: Floats, exact: Bools, others: Floats, spread: Floats, most_sides: int
+    box: Box,
+    row: Floats,
+    exact: Bools,
+    others: Floats,
+    spread: Floats,
+    most_sides: int,
+    enough: int = 0,
 ) -> list[Side]:
-    """Add the side that keeps the fewest of the `others` in the box, while any side helps.
+    """Add the side that keeps the fewest of the `others` in the box, until few `enough` are left.
 
     `others` is [feature, row]. Of equal sides, the one with the widest gap beyond it wins.
     """
     grown, own, missing = list(box), row[:, None], np.flatnonzero(np.isnan(row))
-    while others.shape[1] and len(grown) < most_sides:
+    while others.shape[1] > enough and len(grown) < most_sides:
         keeps = np.stack([others >= own, others <= own], axis=1)
         keeps[exact] = keeps[exact].all(axis=1, keepdims=True)
         keeps[missing] = np.isnan(others[missing, None])

@@ -1,18 +1,17 @@
 """A reason's importance and its counterfactual, in words."""
 
-from itertools import islice
-
-from sapwood.base.words import exact, listing, percent, printable, shorten
-from sapwood.search.reasons.reason import PlainReason, effects_of
+from sapwood.base.words import counted, exact, listing, percent, printable, shorten
+from sapwood.search.reasons.reason import PlainReason, effects_of, most_important
 
 _NAMED = 4  # columns
+_SPELLED = 6  # changes
 _LEAST_SHARE = 0.05
 _UNHEEDED = 0.1  # of the importance
 
 
 def leading_columns(reason: PlainReason) -> str:
     """Such as `bytes_out 81%, service 12%`."""
-    first, *others = islice(reason.importance.items(), _NAMED)
+    first, *others = most_important(reason, _NAMED).items()
     named = [first, *(other for other in others if other[1] >= _LEAST_SHARE)]
     return printable(
         ", ".join(f"{shorten(name)} {percent(round(share, 6))}" for name, share in named)
@@ -38,8 +37,9 @@ def counterfactual_sentence(reason: PlainReason) -> str | None:
         return None
     parts = [
         f"{shorten(name)} {'at ' * (usual is not None)}{_value(usual)}, not {_value(own)}"
-        for name, own, usual in changes
+        for name, own, usual in changes[:_SPELLED]
     ]
+    parts += [counted(len(changes) - _SPELLED, "more change")] * (len(changes) > _SPELLED)
     outcome = "not be flagged" if by_detector else "look like the normal rows"
     return printable(f"With {', and '.join(parts)}, it would {outcome}.")
 

@@ -1,22 +1,27 @@
 """How a row stands among the normal rows, and the chance that one of them stands so far out."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.data.features import Encoding, Feature
 from sapwood.detect.dependence import dependent_groups
 from sapwood.search.reasons.distance import Distances, margins
 from sapwood.search.reasons.holes import Holes, HoleSearch, Shapes, shapes_of, subsets
+from sapwood.search.reasons.reason import STRONG_CHANCE
 from sapwood.search.reasons.reference import Placed, Reference
+from sapwood.search.reasons.residuals import Residuals
 
 CALIBRATION_ROWS = 500
 
 _RARE_MARGIN = 0.005  # of the normal rows
 _MOST_PAIRS, _MOST_GROUPS = 1_000, 40
 _ALL_PAIRS_UP_TO = 64  # features
-_INDEPENDENT_WEIGHT = 0.25  # a hole in features that seem independent is likelier to be chance
+_INDEPENDENT_WEIGHT = 0.5  # a hole in features that seem independent is likelier to be chance
+_NARROW_WEIGHT = 0.5
 
 
 class Standing(NamedTuple):
@@ -27,42 +32,78 @@ class Standing(NamedTuple):
     measures: Floats  # [measure, row]: the widest margin, the hole's merit, a distance, and novelty
 
 
+def is_narrow(feature: Feature) -> bool:
+    """Whether a rule on it says less than one on another feature: it may not recur, or is vague."""
+    is_shape = feature.columns[0].kind == "text" and feature.term != "column"
+    return bool(feature.tied_to) or is_shape or feature.term == "weekday"
+
+
 class Measurer:
-    def __init__(self, reference: Reference, pairs: Ints, whole: Bools, most_sides: int) -> None:
-        self.reference, self._whole = reference, whole
+    def __init__(
+        self, reference: Reference, pairs: Ints, encodings: Sequence[Encoding], most_sides: int
+    ) -> None:
+        self.reference, self._whole = reference, np.array([e.whole for e in encodings], dtype=bool)
         self.search, self._distances = HoleSearch(reference), Distances(reference)
-        groups, count = dependent_groups(pairs, _MOST_GROUPS), len(whole)
+        self.residuals = Residuals(reference, pairs)
+        worth = np.array([_NARROW_WEIGHT if is_narrow(e.feature) else 1.0 for e in encodings])
         linked = pairs[: _MOST_PAIRS if most_sides > 1 else 0].tolist()
-        self.dependent = shapes_of([*linked, *subsets(groups, most_sides)])
-        affordable = count <= _ALL_PAIRS_UP_TO and most_sides > 1
-        known = set(map(tuple, linked))
-        others = (pair for pair in combinations(range(count * affordable), 2) if pair not in known)
-        both = zip(shapes_of(linked), shapes_of(others, _INDEPENDENT_WEIGHT), strict=True)
+        larger = subsets(dependent_groups(pairs, _MOST_GROUPS), most_sides)
+        self.dependent = shapes_of([*linked, *larger], worth)
+        count = len(encodings) if len(encodings) <= _ALL_PAIRS_UP_TO and most_sides > 1 else 0
+        others = sorted(set(combinations(range(count), 2)) - set(map(tuple, linked)))
+        both = zip(
+            shapes_of(linked, worth), shapes_of(others, worth * _INDEPENDENT_WEIGHT), strict=True
+        )
         self.every_pair = Shapes._make(map(np.concatenate, both))
         self._commonest = np.count_nonzero(reference.values == 0, axis=1)
 
     def measure(self, values: Floats, novelty: Floats, left_out: Ints | None = None) -> Standing:
         """`novelty` is [row, pattern], from the search for new words."""
+        rows, lone, surprise, measures = self._without_holes(values, novelty, left_out)
+        holes = self.search.best(rows, self.dependent)
+        self._add_holes(measures, rows, holes)
+        return Standing(rows, lone, surprise, holes, measures)
+
+    def chance_if_weak(self, values: Floats, novelty: Floats, calibration: "Calibration") -> Floats:
+        """Quicker, as it seeks no holes for rows that are strong without. Theirs is too high."""
+        rows, _, _, measures = self._without_holes(values, novelty, None)
+        chances = calibration.chance(measures)
+        weak = np.flatnonzero(chances > STRONG_CHANCE)
+        rows, measures = rows.take(weak), measures[:, weak]
+        self._add_holes(measures, rows, self.search.best(rows, self.dependent))
+        chances[weak] = calibration.chance(measures)
+        return chances
+
+    def _without_holes(
+        self, values: Floats, novelty: Floats, left_out: Ints | None
+    ) -> tuple[Placed, Floats, Floats, Floats]:
         rows = self.reference.place(values, left_out)
         lone, surprise = margins(self.reference, rows, self._whole), self._surprise(rows)
-        holes = self.search.best(rows, self.dependent)
-        oddest = np.full((len(values), 3), -1)
-        oddest[:, : min(2, values.shape[1])] = np.argsort(-surprise, axis=1, kind="stable")[:, :2]
-        distance = np.maximum(
-            *(self._distances.nearest(rows, f) for f in (oddest, holes.sides >> 1))
-        )
-        measures = np.array(
-            [lone.max(axis=1, initial=0), holes.merit, distance, novelty.max(axis=1, initial=0)]
-        )
-        return Standing(rows, lone, surprise, holes, measures)
+        oddest, others = np.full((len(values), 3), -1), surprise.copy()
+        for rank in range(min(2, values.shape[1])):
+            oddest[:, rank] = others.argmax(axis=1)
+            others[np.arange(len(values)), oddest[:, rank]] = -1
+        widest, newest = (part.max(axis=1, initial=0) for part in (lone, novelty))
+        distance = self._distances.nearest(rows, oddest)
+        return rows, lone, surprise, np.array([widest, np.zeros(len(values)), distance, newest])
+
+    def _add_holes(self, measures: Floats, rows: Placed, holes: Holes) -> None:
+        measures[1] = holes.merit
+        measures[2] = np.maximum(measures[2], self._distances.nearest(rows, holes.sides >> 1))
 
     def _surprise(self, rows: Placed) -> Floats:
         reference = self.reference
-        gaps = np.maximum(reference.size - reference.present, reference.present)
-        usual = np.where(np.isnan(rows.values), gaps, self._commonest)
-        rarity = 2 * np.log((usual + 1) / (rows.last - rows.first - rows.own + 1))
-        scores = reference.scaled(rows.values) * reference.widening(rows)
-        return np.where(rows.exact, rarity.clip(0), scores**2)
+        squares = (reference.scaled(rows.values) * reference.widening(rows)) ** 2
+        if not rows.exact.any():
+            return squares
+        missing, equal = np.isnan(rows.values), rows.last - rows.first - rows.own
+        usual = np.maximum(reference.size - reference.present, reference.present)
+        share = (equal + 1) / (np.where(missing, usual, self._commonest) + 1)
+        # A category is no rarer than all the rare ones are together. The commoner come first.
+        as_rare = np.where(rows.alone, 0, reference.present - rows.first) / reference.size
+        as_rare = np.maximum(as_rare, reference.new_share)
+        share = np.where(missing, share, np.maximum(share, as_rare))
+        return np.where(rows.exact, -2 * np.log(share.clip(max=1)), squares)
 
 
 class Calibration:

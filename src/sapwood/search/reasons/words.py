@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.words import counted, exact, printable
+from sapwood.base.words import counted, printable
 from sapwood.data.features import Feature
 from sapwood.data.thresholds import condition_on
 from sapwood.detect.vocabulary import Matcher, Vocabulary, value_of
@@ -82,16 +82,11 @@ class PartSearch:
     def _told(self, part: object) -> tuple[Condition, str]:
         pattern, value = self.pattern, value_of(self.pattern, part)
         claim, verb = (
-            f"{pattern.op} {quoted(value) if isinstance(value, str) else exact(value)}",
+            f"{pattern.op} {quoted(value)}",
             "does",
         )
         if pattern.op == "in network":
             claim, verb = f"is in the network {value}", "is"
         rows = counted(self._checked, "normal row")
         text = printable(f"{pattern.names[0]} {claim}, as none of {rows} {verb}.")
-        if share := np.count_nonzero(self._usual) / len(self._usual):
-            often = f"1 normal row in {1 / share:,.0f}" if share < 2 / 3 else "Most normal rows"
-            text += (
-                f" {often} {'has' if share < 2 / 3 else 'have'} something there that no other has."
-            )
         return condition_on(pattern, pattern.op, [value]), text

@@ -1,0 +1,76 @@
+import naive
+import numpy as np
+import polars as pl
+import pytest
+
+import sapwood
+from sapwood import Explainer
+
+WORDS = ["started", "stopped", "services", "cache", "flushed", "disk", "checked", "user", "login"]
+
+
+def messages(rows, seed=0):
+    random = np.random.default_rng(seed)
+    return [" ".join([*random.choice(WORDS, 4), str(random.integers(10**6))]) for _ in range(rows)]
+
+
+def test_a_new_word_is_quoted_and_a_word_inside_a_normal_one_is_not():
+    explainer = Explainer({"line": messages(400)})
+    (reason,) = explainer.why({"line": "service login ComSvcs 8271 started"})
+    assert (str(reason), reason.strong) == ('line contains "comsvcs"', True)
+    assert reason.evidence == 'line contains "comsvcs", as none of 400 normal rows does.'
+    assert list(reason.counterfactual) == ["line"]
+
+
+def test_new_words_are_no_reason_where_every_line_has_some():
+    random = np.random.default_rng(0)
+    lines = [f"{line} {''.join(random.choice(list('abcdefgh'), 9))}" for line in messages(700)]
+    reasons = Explainer({"line": lines[:500]}).why({"line": lines[500:]})
+    assert not any("contains" in str(reason) for reason in reasons)
+    assert np.mean([reason.strong for reason in reasons]) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("normal", "odd", "rule"),
+    [
+        (
+            [f"10.1.{n % 7}.{n % 50}" for n in range(300)],
+            "10.9.0.1:443",
+            "c in network 10.9.0.0/16",
+        ),
+        ([f"2001:db8::{n % 50:x}" for n in range(300)], "fe80::1", "c in network fe80::/16"),
+        ([[80, 443][: n % 3] for n in range(300)], [443, 4444], "c contains 4444"),
+        ([["a", "b"][: n % 3] for n in range(300)], ["a", "B"], 'c contains "B"'),
+        (
+            [f"{w}{v}{u}.com" for w in WORDS for v in WORDS for u in WORDS[:4]],
+            "diskuserdisk.ru",
+            'c ends with ".ru"',
+        ),
+    ],
+)
+def test_networks_list_items_and_endings_with_exact_counts(normal, odd, rule):
+    frame = pl.DataFrame({"c": [odd] * 3 + normal})
+    reason = sapwood.explain(frame, np.arange(len(frame)) < 3).reasons[0]
+    assert (str(reason), reason.other_anomalies, reason.normal_matched) == (rule, 2, 0)
+    assert np.flatnonzero(naive.matches(reason.rule, frame)).tolist() == [0, 1, 2]
+
+
+def test_the_shape_of_a_string_where_no_word_is_new():
+    (reason,) = Explainer({"line": messages(400)}).why({"line": " ".join(WORDS * 9)})
+    assert reason.rule.conditions[0].term == "length"
+
+
+def test_a_line_equals_a_normal_row_only_if_its_text_does():
+    lines = messages(300)
+    same, other = Explainer({"line": lines}).why(
+        {"line": [lines[7], " ".join(lines[7].split()[::-1])]}
+    )
+    assert (same.equals, other.equals) == (7, None)
+
+
+def test_the_built_in_detector_finds_the_odd_lines_of_a_log():
+    lines = messages(1000)
+    lines[5], lines[600] = "kernel panic disk checked 18273", "user login refused cache 99812"
+    result = sapwood.explain({"line": lines}, top=4)
+    assert result.flagged[[5, 600]].all()
+    assert str(result.reasons[600]) == 'line contains "refused"'
