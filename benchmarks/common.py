@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 NUMERIC_SETS = (
     "annthyroid", "cardio", "ionosphere", "letter", "mammography",
@@ -47,6 +48,24 @@ def large_table(rows=1_000_000, columns=30, shift=0.0):
         (x[:, 3:6] > 1).all(axis=1),
     ]
     return x, np.logical_or.reduce(causes)
+
+
+def log_lines(rows, seed=0):
+    """Lines of about 200 characters, nearly all different. 1% say "denied" or "panic"."""
+    random = np.random.default_rng(seed)
+    syllables = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+    words = pl.Series(["".join(random.choice(syllables, 4)) for _ in range(5000)])
+    shares = 1 / np.arange(1, len(words) + 1)
+
+    def some_words(count):
+        drawn = random.choice(len(words), (count, rows), p=shares / shares.sum())
+        return [words.gather(at) for at in drawn]
+
+    outcomes = pl.Series(["denied", "panic", "accepted", "closed"])
+    outcome = random.choice(4, rows, p=[0.006, 0.004, 0.6, 0.39])
+    numbers = [pl.Series(random.integers(10**9, size=rows)).cast(pl.String) for _ in range(3)]
+    parts = [numbers[0], *some_words(9), outcomes.gather(outcome), *numbers[1:], *some_words(9)]
+    return pl.select(line=pl.concat_str(list(map(pl.lit, parts)), separator=" ")), outcome < 2
 
 
 def f1(truth, predicted):

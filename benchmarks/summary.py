@@ -14,11 +14,15 @@ from benchmarks.common import NUMERIC_SETS, donut, f1, labelled, print_table, ve
 AI4I_NON_FEATURES = ("UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF")
 
 
+def isolated(rows):
+    oddness = -IsolationForest(random_state=0).fit(rows).score_samples(rows)
+    return oddness > np.quantile(oddness, 0.95)
+
+
 def splits(names=NUMERIC_SETS, seeds=3):
     for name in names:
         rows, own = labelled(f"numeric/{name}")
-        oddness = -IsolationForest(random_state=0).fit(rows).score_samples(rows)
-        for labels in (own, oddness > np.quantile(oddness, 0.95)):
+        for labels in (own, isolated(rows)):
             for seed in range(seeds):
                 yield train_test_split(
                     rows, labels, test_size=0.3, stratify=labels, random_state=seed

@@ -133,19 +133,6 @@ def best_range_gain(codes, gains, bins):
     return max(gains[rows].sum() for rows in kept)
 
 
-def best_cut(values, gains):
-    cuts = np.unique(values[~np.isnan(values)])
-    sides = [compare(values, cut) for cut in cuts for compare in (operator.le, operator.ge)]
-    return max([0.0, *(gains[rows].sum() for rows in sides)])
-
-
-def binomial_tail(hits, trials, rate):
-    chances = (
-        math.comb(trials, k) * rate**k * (1 - rate) ** (trials - k) for k in range(trials + 1)
-    )
-    return sum(itertools.islice(chances, hits, None))
-
-
 def fewest_sides(row, normal, most):
     """The fewest one-sided bounds, one a column, that keep the row and no normal row."""
     for size in range(1, most + 1):

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from sapwood.base.options import resolve
 from sapwood.base.table import Column
 from sapwood.data.features import Encoding, Feature
+from sapwood.search.summary.summarize import Searched
 from sapwood.tasks.request import Request
-from sapwood.tasks.study import read_table
+from sapwood.tasks.study import prepare, read_table
+from sapwood.tasks.summarizing import search_space
 
 NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
 SEEDS = st.integers(0, 2**32 - 1)
@@ -63,3 +65,9 @@ def read(data, **options):
     return {name: values.to_list() for name, values in table.cells.items()}, " ".join(
         map(str, notes)
     )
+
+
+def searched(data, labels, **options):
+    """The sample, the grid and the units that a summary would search."""
+    study = prepare(data, Request(resolve(options, labels)))
+    return Searched.of(study.population, search_space(study), study.request.run)

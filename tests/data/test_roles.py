@@ -46,15 +46,11 @@ def test_distinct_measurements_and_repeating_codes_stay():
 
 
 @pytest.mark.parametrize("times", [SECONDS, SECONDS * 1000, SECONDS.astype("M8[s]")])
-def test_absolute_time_stays_out_of_rules_unless_kept(times):
-    late = np.arange(ROWS) >= 380
-
-    def terms(**options):
-        rules = sapwood.summarize({"t": times, "value": VALUE}, late, **options)
-        return {(c.term, *c.columns) for rule in rules for c in rule.conditions}
-
-    assert ("column", "t") not in terms()
-    assert terms(keep="t") == {("column", "t")}
+def test_absolute_time_enters_a_rule_with_a_caution_unless_kept(times):
+    frame, late = {"t": times, "value": VALUE}, np.arange(ROWS) >= 380
+    (rule,), (kept,) = (sapwood.summarize(frame, late, keep=keep) for keep in (None, "t"))
+    assert (rule, rule.columns) == (kept, ("t",))
+    assert "tied to these dates in t" in set(rule.cautions) - set(kept.cautions)
 
 
 def test_a_counter_of_days_is_time_too():

@@ -1,12 +1,12 @@
 """Columns that stay in use but deserve a warning: copies of the label, and codes for gaps."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Bools
+from sapwood.base.arrays import Bools, Ints
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.table import Table, as_number
 from sapwood.base.words import exact
@@ -34,15 +34,22 @@ GAP_CODE = NoteKind(
 
 def leak_notes(table: Table, features: Sequence[Feature], flags: Bools) -> list[Note]:
     """A leak is kept, since a true cause can look the same: only the user can tell."""
-    names = [f.names[0] for f in features if f.term == "column" and _copies(f, table, flags)]
+    sides = [np.flatnonzero(side) for side in (flags, ~flags)]
+    probes = [rows[:: len(rows) // 40 + 1] for rows in sides]
+    columns = (feature for feature in features if feature.term == "column")
+    names = [f.names[0] for f in columns if _copies(f, table, flags, probes)]
     return [LEAK(name, ignore=name) for name in names]
 
 
-def _copies(feature: Feature, table: Table, flags: Bools) -> bool:
+def _copies(feature: Feature, table: Table, flags: Bools, probes: list[Ints]) -> bool:
     """Nearly every value belongs to one side, and one value stands for nearly all of a side."""
     values = feature.values(table)
     most = min(_MOST_LABEL_VALUES, table.height // 5)
-    if values.head(20 * most).n_unique() > most or flags.sum() < 5:
+    # One value must stand for a side, which a few rows of each nearly always rule out.
+    sides = [values.gather(rows).to_list() for rows in probes]
+    if flags.sum() < 5 or all(
+        max(Counter(side).values(), default=0) < 0.8 * len(side) for side in sides
+    ):
         return False
     tally = pl.DataFrame({"value": values, "flag": flags}).group_by("value")
     odd, rows = tally.agg(pl.col("flag").sum(), pl.len()).select("flag", "len").to_numpy().T

@@ -14,10 +14,13 @@ from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import FileOptions, Options, defaults
+from sapwood.base.running import Run, chunks
 from sapwood.io.files import read_file
 from sapwood.io.limits import MOST_SPARSE_CELLS
 from sapwood.io.objects import objects_to_series
 from sapwood.io.sheet import Sheet, cells_of, name_columns
+
+_CACHED_CELLS = 16_000
 
 
 def is_path(data: object) -> bool:
@@ -102,7 +105,21 @@ def _split(data: Any) -> tuple[Sequence[object], Sequence[Any]]:
             "The data must be a pandas, Polars or Arrow frame, a 2-D array or a path; "
             f"got {type(data).__name__} with {array.ndim} dimensions."
         )
-    return [f"x{i}" for i in range(array.shape[1])], list(array.T)
+    return [f"x{i}" for i in range(array.shape[1])], list(_transposed(array))
+
+
+def _transposed(array: Any) -> Any:
+    """Copying a column at a time would read all of a table that is stored by rows, each time."""
+    if type(array) is not np.ndarray or array.dtype.kind not in "iuf" or array.flags.f_contiguous:
+        return array.T
+    columns = np.empty(array.shape[::-1], array.dtype)
+
+    def copy(rows: slice) -> None:
+        for part in chunks(rows.stop - rows.start, _CACHED_CELLS // array.shape[1] + 64):
+            columns[:, rows][:, part] = array[rows][part].T
+
+    Run().map("Reading", copy, chunks(len(array), 2**18))
+    return columns
 
 
 def _pairs(columns: Mapping[Any, Any]) -> tuple[Sequence[object], Sequence[Any]]:

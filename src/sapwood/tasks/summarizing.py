@@ -31,7 +31,7 @@ from sapwood.tasks.verdicts import summary_notes
 
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
-    space = _space(study)
+    space = search_space(study)
     summary = summarize(study.population, space, study.request.run)
     # An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
     while unfit := {c.columns for c in conditions_in(summary.rules) if not space.allows(c)}:
@@ -65,7 +65,7 @@ def rework(
     study, rules = prepare(data, Request(options, saved)), saved.rules
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
     population, run = study.population, study.request.run
-    space = replace(_space(study), seeds=tuple(rules) if how == "refine" else ())
+    space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
     searched = Searched.of(population, space, run)
     if how == "alternatives":
         reworked, _ = with_alternatives(rules, population, searched, space, run)
@@ -83,7 +83,7 @@ def rework(
     return with_profile(found, population, study.request.aside)
 
 
-def _space(study: Study) -> SearchSpace:
+def search_space(study: Study) -> SearchSpace:
     roles, options = study.roles, study.request.options
     features = [*roles.features, *roles.patterns, *roles.dates]
     space = SearchSpace(features, list(roles.kinds), options, roles.clock)

@@ -1,33 +1,27 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from tables import SEEDS, mixed, numbers
+from tables import SEEDS, mixed, numbers, searched
 
 import sapwood
-from sapwood.base.options import resolve
 from sapwood.search.summary.copies import with_copies
-from sapwood.search.summary.grid import Binned
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
+from sapwood.search.summary.grid import HITS
 
 
 @settings(max_examples=25)
 @given(SEEDS)
 def test_copies_keep_the_weight_and_stay_like_the_rows(seed):
     frame, labels = mixed(seed, 300)
-    study = prepare(frame, Request(resolve({}, labels)))
-    sample = study.population.sample()
-    features = [Binned.of(feature, sample) for feature in study.features]
-    taught = with_copies(sample, features, np.random.default_rng(seed))
-    assert taught.table.height > sample.table.height
+    grid = searched(frame, labels).grid
+    taught = with_copies(grid, np.random.default_rng(seed))
+    assert taught.real.sum() == 300 < len(taught.real)
+    assert np.array_equal(taught.values[:, :300], grid.values, equal_nan=True)
+    assert taught.counts[:, :HITS].sum(axis=0) == pytest.approx(grid.counts[:, :HITS].sum(axis=0))
     # Copies that cross the boundary share only what the anomalies gave away, so weight can go.
     assert 300 - labels.sum() < taught.weights.sum() <= 300 + 1e-6
-    assert 0.5 * labels.sum() < taught.anomalies <= labels.sum() + 1e-6
-    for name, own in sample.table.cells.items():
-        cells = taught.table.cells[name]
-        assert cells[:300].equals(own)
-        assert (cells.dtype, cells.min(), cells.max()) == (own.dtype, own.min(), own.max())
-        assert cells.has_nulls() == own.has_nulls()
+    assert 0.5 * labels.sum() < taught.counts[:, HITS].sum() <= labels.sum() + 1e-6
+    for end in (np.nanmin, np.nanmax):
+        assert np.array_equal(end(taught.values, axis=1), end(grid.values, axis=1))
 
 
 def test_a_far_tail_of_a_big_table_gets_its_one_exact_rule():

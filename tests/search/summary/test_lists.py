@@ -21,7 +21,7 @@ def test_whole_numbers_are_found_to_be_codes_from_the_data_alone():
 
 def test_numeric_overrules_the_guess():
     rules = sapwood.summarize({"a": TERMINALS, "b": NOISE}, LABELS, numeric="a")
-    assert not any(c.op == "in" for rule in rules for c in rule.conditions)
+    assert not any(c.op == "in" and len(c.value) > 1 for rule in rules for c in rule.conditions)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tables import numbers
+from tables import noted, numbers, texts
 
 import sapwood
 from benchmarks.common import f1
@@ -26,3 +26,46 @@ def test_a_small_sure_kind_keeps_its_rule_beside_a_noisy_one():
     rows = numbers(0, 5000, 8)
     labels = ((rows[:, 0] > 1.5) & (chances(0, 5000) < 0.4)) | (rows[:, 1] > 2.7)
     assert columns_named(sapwood.summarize(rows, labels)) == [["x0"], ["x1"]]
+
+
+def rare_cause(seed, risk):
+    random = np.random.default_rng(seed)
+    rows = random.random((60_000, 5))
+    return rows, random.random(60_000) < np.where(rows[:, 2] > 0.9, risk, 0.01)
+
+
+@pytest.mark.parametrize("risk", [0.04, 0.08])
+def test_a_rare_cause_is_one_condition_and_is_told_by_its_lift(risk):
+    result = sapwood.explain(*rare_cause(300, risk))
+    assert texts(result.rules) == ["x2 > 0.9"]
+    assert f"{result.rules[0].stats.lift:.1f} times the usual rate (95% interval" in repr(result)
+
+
+def test_no_cause_gives_no_rule():
+    assert not sapwood.summarize(*rare_cause(300, 0.01))
+
+
+def graded(seed, count):
+    random = np.random.default_rng(seed)
+    rows = random.random((count, 4))
+    return rows, random.random(count) < 0.7 * rows[:, 0] ** 6
+
+
+@pytest.mark.parametrize("wanted", [0.3, 0.5])
+def test_min_precision_comes_true_on_new_rows(wanted):
+    rules, (rows, labels) = (
+        sapwood.summarize(*graded(0, 8000), min_precision=wanted),
+        graded(1, 50_000),
+    )
+    assert labels[rules.predict(rows)].mean() == pytest.approx(wanted + 0.02, abs=0.05)
+
+
+def test_a_precision_out_of_reach_names_the_best_on_offer():
+    rules = sapwood.summarize(*graded(0, 8000), min_precision=0.95)
+    assert not rules
+    assert noted(rules, "The best on offer")
+    assert noted(rules, "x0 >")
+
+
+def test_a_low_beta_still_finds_the_most_precise_rule():
+    assert sapwood.summarize(*rare_cause(300, 0.08), beta=0.25)[0].columns == ("x2",)

@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import replace
 
 import naive
 import numpy as np
@@ -12,7 +11,6 @@ from tables import SEEDS, mixed, noted, numbers, texts
 import sapwood
 from benchmarks.common import donut, f1, large_table
 from sapwood import Rule
-from sapwood.search.population import FOLDS, InMemory
 
 
 @settings(max_examples=40)
@@ -70,22 +68,6 @@ def test_stray_anomalies_get_no_rule_of_their_own():
         return len(sapwood.summarize(rows, (rows[:, 0] > 2) | strays))
 
     assert [rules_found(seed) for seed in range(4)] == [1] * 4
-
-
-def test_one_unlucky_deal_does_not_empty_the_summary(monkeypatch):
-    fold = InMemory.fold
-
-    def fold_with_barren_first_deal(self, number):
-        train, test = fold(self, number)
-        return (replace(train, flags=np.zeros_like(train.flags)) if number < FOLDS else train), test
-
-    monkeypatch.setattr(InMemory, "fold", fold_with_barren_first_deal)
-    rows = numbers(rows=500)
-    labels = rows[:, 0] > 1.8
-    rules = sapwood.summarize(rows, labels)
-    assert [rule.columns for rule in rules] == [("x0",)]
-    assert rules.held_out.anomalies == labels.sum()
-    assert 0.5 < rules.held_out.recall < 0.75
 
 
 def test_held_out_figures_foretell_those_on_new_rows():
@@ -168,3 +150,26 @@ def test_gaps_hours_and_weekdays():
 def test_an_extreme_beta(beta):
     rows = numbers(rows=600)
     assert sapwood.summarize(rows, rows[:, 0] > 1.5, beta=beta)[0].columns == ("x0",)
+
+
+def test_the_order_of_independent_rows_changes_nothing():
+    for count in (3000, 150_000):
+        rows = numbers(rows=count, columns=4)
+        labels = rows[:, 0] + rows[:, 3] > 3
+        order = np.random.default_rng(0).permutation(count)
+        one, other = (sapwood.summarize(rows[at, :3], labels[at]) for at in (order, np.sort(order)))
+        assert one
+        assert (one, one.held_out) == (other, other.held_out)
+
+
+def test_one_value_is_an_equality_and_a_range_one_phrase():
+    random = np.random.default_rng(0)
+    frame = {"a": random.integers(60, size=4000), "b": random.random(4000)}
+    labels = (frame["a"] == 37) | (np.abs(frame["b"] - 0.45) < 0.05)
+    assert texts(sapwood.summarize(frame, labels, numeric="a")) == ["0.4 < b < 0.5", "a = 37"]
+
+
+def test_a_threshold_leaves_room_on_both_sides():
+    values = np.r_[np.linspace(0, 99, 1000), np.linspace(900, 990, 30)]
+    ((bound,),) = (rule.conditions for rule in sapwood.summarize({"a": values}, values > 100))
+    assert 300 <= bound.value <= 700

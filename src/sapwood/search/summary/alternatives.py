@@ -9,7 +9,6 @@ from sapwood.expr.evaluate import all_hold
 from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.jit import to_bits
 from sapwood.search.population import Sample
-from sapwood.search.summary.cover import REFIT_SAPLINGS
 from sapwood.search.summary.finder import RuleFinder
 from sapwood.search.summary.grid import Grid
 from sapwood.search.summary.objective import Objective
@@ -17,7 +16,7 @@ from sapwood.search.summary.space import SearchSpace, screened
 from sapwood.search.summary.thresholds import place
 from sapwood.search.summary.tidying import tidied
 
-_MOST = 2
+_MOST, _SAPLINGS = 2, 8
 _CLOSE = 0.75  # of the rule's anomalies, and of its precision
 _FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
 
@@ -39,7 +38,7 @@ def find_alternatives(
             finder.allowed = np.array(
                 [not (f.tied_to or f.names[0] in taken) for f in grid.features]
             )
-            best = finder.best_rule(to_bits(open_rows), 1.0, REFIT_SAPLINGS)
+            best = finder.best_rule(to_bits(open_rows), 1.0, _SAPLINGS)
             if best is None:
                 break
             (placed,) = place([best], grid, 1.0, open_rows)

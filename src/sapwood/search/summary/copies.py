@@ -17,7 +17,7 @@ from sapwood.search.summary.teacher import Teacher
 # Fewer anomalies teach the teacher nothing, and more pin the boundary down themselves.
 FEWEST, MOST = 10, 500
 ALL_COPIES, MOST_COPIES = 10_000, 40
-KEPT = 0.15  # of a row's weight; its copies share the rest
+KEPT = 0.25  # of a row's weight; its copies share the rest
 NEIGHBOURS = 30
 TREES = 40
 BLUR = 0.3  # in standard deviations

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.data.features import spreads
 from sapwood.search.population import Sample, row_hashes
 from sapwood.search.summary.grid import Grid
@@ -44,19 +44,21 @@ def _near_clusters(grid: Grid) -> Ints | None:
     """A tight kind of anomaly looks like copies too, but leaves the normal rows without any."""
     if len(grid.amounts) < 2:
         return None
-    values = grid.values[grid.amounts[:_FEATURES]]
-    points = np.nan_to_num(values / spreads(values)[:, None], nan=0, posinf=0, neginf=0)
-    points = np.ascontiguousarray((points - points.mean(axis=1, keepdims=True)).T)
-    points /= np.sqrt(len(values))
-    radii = []
-    for side in (grid.odd, ~grid.odd):
-        radii.append(_radius_of_copies(points[side]))
-        if radii[-1] is None:
-            return None
-    ids, rows = np.arange(len(points)), np.flatnonzero(grid.odd)
+    features = grid.amounts[:_FEATURES]
+    scale = spreads(grid.values[features, :: len(grid.odd) // 2_000 + 1]) * np.sqrt(len(features))
+
+    def scaled(side: Bools) -> Floats:
+        values = grid.values.compress(side, axis=1)[features].T / scale
+        points = np.nan_to_num(values, nan=0, posinf=0, neginf=0)
+        return np.ascontiguousarray(points - points.mean(axis=0))
+
+    radius = _radius_of_copies(points := scaled(grid.odd))
+    if radius is None or _radius_of_copies(scaled(~grid.odd)) is None:
+        return None
+    ids, rows = np.arange(len(grid.odd)), np.flatnonzero(grid.odd)
     while len(rows):
-        near = ((points[rows] - points[rows[0]]) ** 2).sum(axis=1) <= radii[0] ** 2  # type: ignore[operator]
-        ids[rows[near]], rows = rows[0], rows[~near]
+        near = ((points - points[0]) ** 2).sum(axis=1) <= radius**2
+        ids[rows[near]], rows, points = rows[0], rows[~near], points[~near]
     return ids if len(np.unique(ids[grid.odd])) >= _FEWEST_CLUSTERS else None
 
 

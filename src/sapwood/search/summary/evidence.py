@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.search.summary.bounds import FEATURE, FORM, LOW, RANGE, UNUSED
+from sapwood.search.summary.bounds import FEATURE, FORM, LOW, NONE_OF, RANGE, UNUSED
 from sapwood.search.summary.grid import ANOMALIES, NORMAL, SAMPLED_NORMAL, UNITS, Grid
 
-THRESHOLDS = 32  # about how many really different ones a bound could have had
+RELEVANT = 0.6
 PAIR_TERMS = 3
 
 
@@ -34,6 +34,16 @@ class GridRule(NamedTuple):
         rows: Bits = np.bitwise_and.reduce(self.passes)
         return rows
 
+    def is_tied(self, slot: int, grid: Grid) -> bool:
+        feature, form, _, high = self.bounds[slot].tolist()
+        return bool(grid.features[feature].tied_to) and not (form == NONE_OF and high)
+
+    def shifted(self, first: int, by: int) -> "GridRule":
+        """For a grid in which so many features have been put before this one."""
+        bounds = self.bounds.copy()
+        bounds[bounds[:, FEATURE] >= first, FEATURE] += by
+        return self._replace(bounds=bounds)
+
     def without(self, slot: int) -> "GridRule":
         bounds, passes = self.bounds.copy(), self.passes.copy()
         bounds[slot], passes[slot] = UNUSED, ~np.uint64(0)
@@ -49,16 +59,18 @@ class Surplus(NamedTuple):
 
 def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
     slots, rows = rule.slots, rule.rows
-    rivals = [rule.without(slot).rows & ~rows for slot in slots]
-    inside, outside, *cut_off = grid.sums(np.array([rows, ~rows, *rivals]) & open_rows).tolist()
+    failed = ~rule.passes[slots]
+    twice = np.bitwise_or.reduce(failed[1:] & np.bitwise_or.accumulate(failed)[:-1])
+    sets = np.concatenate([[rows, ~rows], failed & ~twice]) & open_rows
+    inside, outside, *cut_off = grid.sums(sets).tolist()
     dependence = grid.dependence[rule.bounds[slots, FEATURE]].tolist()
     lengths = [length(rule.bounds[slot], inside[UNITS], grid) for slot in slots]
     each = {
-        slot: evidence(inside, cut_off[at], dependence[at]) - lengths[at]
+        slot: evidence(inside, cut_off[at], dependence[at], grid.spared) - lengths[at]
         for at, slot in enumerate(slots)
     }
     return Surplus(
-        evidence(inside, outside, min(dependence, default=0)) - sum(lengths),
+        evidence(inside, outside, min(dependence, default=0), grid.spared) - sum(lengths),
         each,
     )
 
@@ -73,10 +85,13 @@ def length(bound: Ints, anomalies: float, grid: Grid) -> float:
         features = 2 * features + math.log(PAIR_TERMS / 2)
     # A threshold is only worth placing at one of the rule's anomalies.
     bins = grid.arrays[0].last[feature]
-    return features + math.log(2 * max(min(THRESHOLDS, anomalies, bins / 2), 1))
+    whole = features + math.log(2 * max(min(anomalies, bins / 2), 1))
+    return RELEVANT * whole if grid.has_copies and grid.relevant[feature] else whole
 
 
-def evidence(inside: list[float], outside: list[float], dependence: float) -> float:
+def evidence(
+    inside: list[float], outside: list[float], dependence: float, spared: float = 0.0
+) -> float:
     """That rows with these counts are anomalies at a higher rate than the others are."""
     cells = (inside, outside)
     odd = [independent(cell[ANOMALIES], cell[UNITS], dependence) for cell in cells]
@@ -84,6 +99,7 @@ def evidence(inside: list[float], outside: list[float], dependence: float) -> fl
     stands_for = max((c[NORMAL] / c[SAMPLED_NORMAL] for c in cells if c[NORMAL]), default=1)
     design_effect = inside[ANOMALIES] / odd[0] if odd[0] else 1.0
     normal = [cell[NORMAL] / stands_for / design_effect for cell in cells]
+    odd[0] -= spared * dependence
     if odd[0] * normal[1] <= odd[1] * normal[0]:
         return 0.0
     return sum(map(_log_likelihood, odd, normal)) - _log_likelihood(sum(odd), sum(normal))

@@ -3,22 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import total
-from sapwood.expr.measures import f_score
 from sapwood.expr.rule import PlainRule, conditions_in
 from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.cover import Cover
 from sapwood.search.summary.evidence import GridRule, surplus
 from sapwood.search.summary.finder import RuleFinder
-from sapwood.search.summary.grid import ANOMALIES, HITS, NORMAL, Grid
+from sapwood.search.summary.grid import HITS, Grid
 from sapwood.search.summary.objective import Objective
 from sapwood.search.summary.pairs import Term, promising_pairs, with_pairs
 from sapwood.search.summary.space import SearchSpace, screened
-from sapwood.search.summary.thresholds import Placed, place
+from sapwood.search.summary.thresholds import place
 from sapwood.search.summary.tidying import tidy
 
 PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the whole set
@@ -59,7 +58,8 @@ def fit_rules(
         return Fit([])
     grid = found.objective.grid
     spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
-    return Fit(list(map(space.in_order, tidy(_unpatched(found), grid))), spare, not reached)
+    placed = place(found.rules, grid, found.objective.false_alarm_cost(found.rules))
+    return Fit(list(map(space.in_order, tidy(placed, grid))), spare, not reached)
 
 
 def _search(
@@ -91,9 +91,16 @@ def _with_pairs_if_better(found: _Found, space: SearchSpace, random: np.random.G
     wider = with_pairs(objective.grid, promising_pairs(objective, found.rules, random))
     if len(wider.numbers) == count or not all(map(space.allows_bounds, wider.numbers[count:])):
         return found
-    rival = _search(replace(objective, grid=wider), space, random)
-    margin = rival.objective.worth(rival.rules) - objective.worth(found.rules)
-    return rival if margin > PAIR_MARGIN * objective.price else found
+    finder = RuleFinder(replace(objective, grid=wider), space.options["max_conditions"], random)
+    moved = [rule.shifted(count, len(wider.numbers) - count) for rule in found.rules]
+    cover, least = Cover(finder, space.options["max_rules"]), objective.worth(found.rules)
+    least += PAIR_MARGIN * objective.price
+    rivals = [cover.extended(cover.refitted(moved))]
+    # One term can replace several rules at once, which no refit of one of them shows.
+    if finder.objective.worth(rivals[0]) > least or not moved:
+        rivals.append(cover.build(starts=1))
+    best = max(rivals, key=finder.objective.worth)
+    return _Found(finder.objective, best) if finder.objective.worth(best) > least else found
 
 
 def _at_precision(
@@ -101,43 +108,24 @@ def _at_precision(
 ) -> tuple[_Found, bool]:
     """Bisect the cost of a false alarm, for the most recall at the precision that is asked for."""
     objective, wanted = found.objective, space.options["min_precision"] or 0.0
+    hits, alarms = objective.counts(found.rules)
+    expected = partial(_expected_precision, noise=alarms / max(hits + alarms, 1))
     tried, cheap = [found], objective.least_cost / 2
     dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
     for _ in range(BISECTIONS if found.rules else 0):
         cost = math.sqrt(cheap * dear)
         tried.append(_search(replace(objective, fixed_cost=cost), space, random))
-        precise = not tried[-1].rules or _expected_precision(tried[-1]) >= wanted
+        precise = not tried[-1].rules or expected(tried[-1]) >= wanted
         cheap, dear = (cheap, cost) if precise else (cost, dear)
-    if enough := [trial for trial in tried if _expected_precision(trial) >= wanted]:
+    if enough := [trial for trial in tried if expected(trial) >= wanted]:
         return max(enough, key=lambda trial: objective.counts(trial.rules)[0]), True
-    return max(tried, key=_expected_precision), False
+    return max(tried, key=expected), False
 
 
-def _expected_precision(found: _Found) -> float:
-    """On new rows. An exact rule owes nothing to luck, and a noisy one some for each condition."""
+def _expected_precision(found: _Found, noise: float) -> float:
+    """On new rows. Where labels are noisy, each condition owes some anomalies to luck."""
     hits, alarms = found.objective.counts(found.rules)
     if not hits:
         return 0.0
-    each = found.objective.grid.counts[:, HITS].max() * OPTIMISM * alarms / (hits + alarms)
+    each = found.objective.grid.counts[:, HITS].max() * OPTIMISM * noise
     return float(hits - each * sum(len(rule.slots) for rule in found.rules)) / (hits + alarms)
-
-
-def _unpatched(found: _Found) -> list[Placed]:
-    """A bin or a copy can keep a bound off its place, and a small rule then patches the loss."""
-    objective, rules = found
-    grid, cost = objective.grid, objective.false_alarm_cost(rules)
-    placed = place(rules, grid, cost)
-    while len(rules) > 1 and objective.fixed_cost is None:
-        rules = max(([r for r in rules if r is not out] for out in rules), key=objective.worth)
-        fewer = place(rules, grid, cost)
-        if _score(fewer, objective) < _score(placed, objective):
-            break
-        placed = fewer
-    return placed
-
-
-def _score(rules: Sequence[Placed], objective: Objective) -> float:
-    """On the real rows."""
-    grid, matched = objective.grid, np.any([rule.rows for rule in rules], axis=0)
-    hits, alarms = (total(grid.counts[:, side], matched) for side in (ANOMALIES, NORMAL))
-    return f_score(hits, alarms, objective.totals[ANOMALIES], math.sqrt(objective.tilt))

@@ -30,6 +30,7 @@ class Grid:
     odd: Bools
     counts: Floats  # [row, 6]
     dependence: Floats  # for each feature, how alike the rows of one unit are in it
+    spared: float = 0.0  # units of a rule's anomalies that count for nothing, as if held out
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -45,6 +46,25 @@ class Grid:
             and not (own.origin or own.feature.tied_to)
             and np.count_nonzero(np.bincount(self.codes[at])[1:]) > 2
         ]
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """How far apart the anomalies and the normal rows are in each feature, from 0 to 1."""
+        odd, normal = self.counts[:, ANOMALIES], self.counts[:, NORMAL]
+        shares = odd / odd.sum() - normal / normal.sum()
+        kuiper = [np.ptp(np.cumsum(np.bincount(codes, shares))) for codes in self.codes]
+        lists = [np.abs(np.bincount(values, shares)).sum() / 2 for values in self.listed]
+        return np.array(kuiper + lists)
+
+    @cached_property
+    def relevant(self) -> Bools:
+        """The features whose contrast is more than chance, at about the 1% level."""
+        relevant: Bools = self.contrasts * np.sqrt(self.counts[:, UNITS].sum()) > 2
+        return relevant
+
+    @cached_property
+    def has_copies(self) -> bool:
+        return not self.real.all()
 
     @cached_property
     def weights(self) -> Floats:

@@ -14,7 +14,7 @@ from sapwood.search.summary.grid import ALARMS, HITS, Grid
 from sapwood.search.summary.units import FOLDS, Units
 
 FEWEST_ANOMALIES = 10
-AMPLE = 150  # independent anomalies held out; further folds would sharpen the figures little
+AMPLE = 100  # independent anomalies held out; further folds would sharpen the figures little
 _SIGNIFICANT = 1.35  # nats: 5%, one-sided
 
 

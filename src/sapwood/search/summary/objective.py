@@ -11,7 +11,7 @@ from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.data.features import Feature
 from sapwood.expr.measures import f_score
 from sapwood.search.summary import bounds
-from sapwood.search.summary.bounds import FEATURE, FORM, LOW, NONE_OF, RANGE, UNUSED, Goal
+from sapwood.search.summary.bounds import FEATURE, FORM, LOW, RANGE, UNUSED, Goal
 from sapwood.search.summary.evidence import GridRule, independent
 from sapwood.search.summary.grid import ALARMS, ANOMALIES, HITS, NORMAL, UNITS, Grid
 
@@ -58,7 +58,9 @@ class Objective:
     @property
     def least_cost(self) -> float:
         """Were a false alarm any cheaper, matching rows at random would pay."""
-        return float(self.totals[HITS] / self.totals[ALARMS]) * min(LEAST_LIFT, 1 / self.tilt)
+        return (
+            float(self.totals[HITS] / self.totals[ALARMS]) * LEAST_LIFT / min(max(self.tilt, 1), 10)
+        )
 
     @cached_property
     def terms(self) -> Floats:
@@ -78,10 +80,7 @@ class Objective:
         return terms
 
     def is_tied(self, rule: GridRule) -> bool:
-        return any(
-            self.grid.features[feature].tied_to and not (form == NONE_OF and high)
-            for feature, form, _, high in rule.bounds[rule.slots].tolist()
-        )
+        return any(rule.is_tied(slot, self.grid) for slot in rule.slots)
 
     def covered(self, rules: Sequence[GridRule]) -> Bits:
         covered = np.zeros_like(self.grid.everyone)
@@ -93,6 +92,9 @@ class Objective:
         """The anomalies that the rules match, and the normal rows."""
         sums = self.grid.sums(self.covered(rules)[None])[0]
         return float(sums[HITS]), float(sums[ALARMS])
+
+    def score(self, rules: Sequence[GridRule]) -> float:
+        return f_score(*self.counts(rules), self.totals[HITS], math.sqrt(self.tilt))
 
     def worth(self, rules: Sequence[GridRule]) -> float:
         """In anomalies. The logarithm makes one more worth about one, whatever the F score."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def promising_pairs(
 ) -> list[Term]:
     """Terms that, in the place of one bound of a rule, would do clearly better than any column."""
     grid, usable = objective.grid, np.array(objective.grid.amounts)
-    if len(usable) < 2:
+    if len(usable) < 2 or grid.odd.all():
         return []
     rows, scale = _screening_rows(objective, rules, random)
     cost = max(objective.false_alarm_cost(rules), 0.3 / objective.tilt)
@@ -66,11 +66,11 @@ def promising_pairs(
     used = [feature for rule in rules for feature in rule.bounds[rule.slots, FEATURE]]
     order = np.lexsort([-alone[:, 0], ~np.isin(usable, used)])
     normal = values.compress(~odd, axis=1)[:, ::4]
-    least = np.fmin.reduce(grid.values, axis=1)
+    scales = _scales(grid, normal)
     terms = [
         term
         for one, other in _pairings(order[:_PAIRED_COLUMNS], normal[usable])
-        for term in _terms(usable[one], usable[other], grid, least, normal)
+        for term in _terms(usable[one], usable[other], scales)
     ]
     if not terms:
         return []
@@ -115,7 +115,7 @@ def _same_columns(rule: GridRule, other: GridRule) -> bool:
 def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
     """The chosen columns with one another, and each with the column that it follows best."""
     centred = np.nan_to_num(normal / spreads(normal)[:, None], nan=0, posinf=0, neginf=0)
-    centred = np.where(np.isfinite(normal), centred - np.median(centred, axis=1, keepdims=True), 0)
+    centred = np.where(np.isfinite(normal), centred - _middles(centred)[:, None], 0)
     centred -= centred.mean(axis=1, keepdims=True)
     correlation = np.abs(np.einsum("ar,br->ab", centred[chosen], centred)) / normal.shape[1]
     correlation[np.arange(len(chosen)), chosen] = 0
@@ -127,29 +127,47 @@ def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
     return sorted({(min(pair), max(pair)) for pair in (*combinations(chosen, 2), *partners)})
 
 
-def _terms(one: int, other: int, grid: Grid, least: Floats, normal: Floats) -> Iterator[Term]:
+class Scale(NamedTuple):
+    """Of a column's normal rows, but for the least value."""
+
+    unit: str | None
+    least: float
+    middle: float
+    spread: float
+
+
+def _scales(grid: Grid, normal: Floats) -> list[Scale]:
+    names = (_UNIT.search(own.feature.names[0]) for own in grid.numbers)
+    units = [found and found[1].casefold() for found in names]
+    figures = (np.fmin.reduce(grid.values, axis=1), _middles(normal), spreads(normal))
+    return list(map(Scale, units, *(own.tolist() for own in figures)))
+
+
+def _middles(values: Floats) -> Floats:
+    ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=1)
+    half = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
+    return np.nan_to_num(ordered[np.arange(len(values)), half])
+
+
+def _terms(one: int, other: int, scales: Sequence[Scale]) -> Iterator[Term]:
+    left, right = scales[one], scales[other]
     # A product or a ratio of signed values jumps about at zero, and means little to a reader.
-    if min(least[one], least[other]) >= 0:
+    if min(left.least, right.least) >= 0:
         yield "product", one, other
-        yield ("ratio", other, one) if least[other] == 0 < least[one] else ("ratio", one, other)
-    if comparable([str(grid.features[at]) for at in (one, other)], normal[[one, other]]):
-        ordered = (other, one) if _middle(normal[other]) > _middle(normal[one]) else (one, other)
-        yield "difference", *ordered
+        yield ("ratio", other, one) if right.least == 0 < left.least else ("ratio", one, other)
+    if _comparable(left, right):
+        yield (
+            ("difference", other, one) if right.middle > left.middle else ("difference", one, other)
+        )
 
 
-def _middle(values: Floats) -> float:
-    finite = values[np.isfinite(values)]
-    return float(np.median(finite)) if len(finite) else 0.0
-
-
-def comparable(names: Sequence[str], values: Floats) -> bool:
+def _comparable(one: Scale, other: Scale) -> bool:
     """Whether a difference means something: the same unit if named, else the same scale."""
-    units = [found[1].casefold() for name in names if (found := _UNIT.search(name))]
-    if len(units) == 2 and units[0] != units[1]:
-        return False
-    (narrow, wide), (one, other) = np.sort(spreads(values)), map(_middle, values)
-    near = abs(one - other) <= max(2 * narrow, 0.1 * min(abs(one), abs(other)))
-    return bool(len(units) == 2 or (wide <= 3 * narrow and near))
+    if one.unit and other.unit:
+        return one.unit == other.unit
+    narrow, wide = sorted([one.spread, other.spread])
+    near = max(2 * narrow, 0.1 * min(abs(one.middle), abs(other.middle)))
+    return wide <= 3 * narrow and abs(one.middle - other.middle) <= near
 
 
 def cut_gains(codes: np.ndarray, goal: Goal, contexts: Bits) -> Floats:

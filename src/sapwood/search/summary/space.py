@@ -34,7 +34,11 @@ class SearchSpace:
 
     def in_order(self, rule: PlainRule) -> PlainRule:
         """The rule with its conditions in the order of the columns."""
-        return PlainRule(sorted(rule.conditions, key=lambda c: self._places[c.columns[0]]))
+        return PlainRule(
+            sorted(
+                rule.conditions, key=lambda c: (self._places[c.columns[0]], c.op.startswith("not"))
+            )
+        )
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -101,9 +105,6 @@ def screened(grid: Grid, rules: Sequence[PlainRule] = ()) -> Grid:
     """The features whose anomalies and normal rows differ most, with those that the rules use."""
     if len(grid.features) <= _MOST_FEATURES:
         return grid
-    shares = grid.odd / grid.odd.sum() - ~grid.odd / (~grid.odd).sum()
-    merit = [np.ptp(np.cumsum(np.bincount(codes, shares))) for codes in grid.codes]
-    merit += [np.abs(np.bincount(values, shares)).sum() / 2 for values in grid.listed]
     needed = {name for rule in rules for name in rule.columns}
-    ranks = np.array(merit) + [2 * (feature.names[0] in needed) for feature in grid.features]
+    ranks = grid.contrasts + [2 * (feature.names[0] in needed) for feature in grid.features]
     return grid.select(np.sort(np.argsort(ranks, kind="stable")[-_MOST_FEATURES:]))

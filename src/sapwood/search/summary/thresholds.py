@@ -24,6 +24,7 @@ class Placed(NamedTuple):
     """A rule's conditions, each with the rows of the grid that it holds for."""
 
     passes: dict[Condition, Bools]
+    tied: list[Condition]  # those on what may not recur
 
     @property
     def rows(self) -> Bools:
@@ -42,7 +43,7 @@ def place(
     gains = grid.counts[:, HITS] - false_alarm * grid.counts[:, ALARMS]
     gains = gains if open_rows is None else gains * open_rows
     slack = SLACK * max(1 - false_alarm, 0) * max(grid.counts[:, HITS].max(), 1)
-    for from_inside in (False,) if grid.real.all() else (True, False):
+    for from_inside in (True, False) if grid.has_copies else (False,):
         matched, placed = [to_bools(rule.rows, len(grid.odd)) for rule in rules], []
         for at, rule in enumerate(rules):
             own = gains * (np.sum(matched, axis=0) == matched[at])
@@ -80,7 +81,8 @@ def _placed(
         else:
             condition = condition_on(grid.features[feature], "is present" if high else "is missing")
         conditions.append(condition)
-    return Placed(dict(zip(conditions, passes, strict=True)))
+    tied = [c for c, slot in zip(conditions, slots, strict=True) if rule.is_tied(slot, grid)]
+    return Placed(dict(zip(conditions, passes, strict=True)), tied)
 
 
 def _has_threshold(bound: Ints, grid: Grid) -> bool:

@@ -16,19 +16,29 @@ ALL_BUT = 0.9
 
 
 def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
-    """Each next rule adds the most anomalies."""
-    odd = grid.odd[grid.real]
-    hits = {tidied(rule, grid): rule.rows[grid.real][odd] for rule in rules}
-    while pair := next((pair for pair in combinations(hits, 2) if _united(*pair)), None):
-        hits[_united(*pair) or pair[0]] = hits.pop(pair[0]) | hits.pop(pair[1])
-    for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
-        own, others = hits[rule], [rows for other, rows in hits.items() if other != rule]
-        idle = not np.any(own & ~np.any([np.zeros_like(own), *others], axis=0))
-        if idle or any(np.mean(rows[own]) >= ALL_BUT for rows in others):
+    """Each next rule adds the most anomalies. Those that may not recur come last."""
+    odd = grid.odd & grid.real
+    hits = {tidied(rule, grid): rule.rows[odd] for rule in rules}
+    while pair := next((pair for pair in combinations(hits, 2) if _united(*pair, grid)), None):
+        hits[_united(*pair, grid) or pair[0]] = hits.pop(pair[0]) | hits.pop(pair[1])
+    ties = {(c.term, c.columns, c.op) for rule in rules for c in rule.tied}
+    tied = {
+        rule for rule in hits if any((c.term, c.columns, c.op) in ties for c in rule.conditions)
+    }
+    for rule in sorted(hits, key=lambda rule: (rule not in tied, np.count_nonzero(hits[rule]))):
+        own = hits[rule]
+        others = [
+            hits[other] for other in hits if other != rule and (rule in tied or other not in tied)
+        ]
+        together = np.any([np.zeros_like(own), *others], axis=0)
+        rivals = [together] if rule in tied else others
+        if not np.any(own & ~together) or any(rows[own].mean() >= ALL_BUT for rows in rivals):
             del hits[rule]
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
     while hits:
-        ordered.append(max(hits, key=lambda rule: np.count_nonzero(hits[rule] & uncovered)))
+        ordered.append(
+            max(hits, key=lambda r: (r not in tied, np.count_nonzero(hits[r] & uncovered)))
+        )
         uncovered &= ~hits.pop(ordered[-1])
     return ordered
 
@@ -58,13 +68,13 @@ def _joined(one: Condition, other: Condition) -> Condition | None:
     return None
 
 
-def _united(one: PlainRule, other: PlainRule) -> PlainRule | None:
+def _united(one: PlainRule, other: PlainRule, grid: Grid) -> PlainRule | None:
     """One rule for two that differ only in what one list names."""
     own, rival = (set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one)))
     if not len(own) == len(rival) == 1:
         return None
     (mine,), (theirs,) = own, rival
-    lists = isinstance(mine.value, tuple) and not mine.op.startswith("not")
+    lists = (mine.columns, mine.op) in {(own.feature.names, own.op) for own in grid.lists}
     if not lists or (mine.term, mine.columns, mine.op) != (theirs.term, theirs.columns, theirs.op):
         return None
     both = replace(mine, value=(*mine.value, *theirs.value))

@@ -16,7 +16,7 @@ from sapwood.data.clock import is_time
 from sapwood.data.features import Encoding, Feature
 from sapwood.search.population import Sample, row_hashes
 from sapwood.search.summary.duplicates import duplicate_clusters
-from sapwood.search.summary.grid import Grid, row_counts
+from sapwood.search.summary.grid import UNITS, Grid, row_counts
 from sapwood.search.summary.items import Vocabulary
 from sapwood.search.summary.space import SearchSpace
 
@@ -48,6 +48,8 @@ class Units:
         counts = row_counts(grid.odd, weights, self.shares)
         dependence = np.array([self.dependence.get(feature, 1.0) for feature in grid.features])
         grid = replace(grid, counts=counts, dependence=dependence)
+        if self.by == "group":  # a condition needs a second group, where there are some to spare
+            return replace(grid, spared=float(counts[:, UNITS].sum() > 2.5))
         if self.by != "time":
             return grid
         named = [f.categorical or bool(f.op) or f.tied_to == "dates" for f in grid.features]

@@ -1,0 +1,122 @@
+import numpy as np
+import polars as pl
+import pytest
+from tables import texts
+
+import sapwood
+from benchmarks.common import log_lines
+from sapwood import InputError
+from sapwood.export.targets import expresses
+
+ROWS = 3000
+EXAMPLE = "examples/processes.csv"
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def found(frame, labels, **options):
+    rules = sapwood.summarize(frame, labels, **options)
+    assert np.array_equal(rules.predict(frame), labels)
+    return texts(rules)
+
+
+def test_whole_words_are_named_and_numbers_are_not():
+    frame, labels = log_lines(ROWS)
+    assert found(frame, labels) == ['line contains {"denied", "panic"}']
+
+
+def test_a_word_counts_wherever_the_printed_test_finds_it(random):
+    verbs = random.choice(["Fail", "failover", "start", "stop"], ROWS, p=[0.05, 0.1, 0.4, 0.45])
+    frame = {"line": [f"job {n} did {verb} today" for n, verb in enumerate(verbs)]}
+    assert found(frame, verbs == "Fail") == [
+        'line contains "fail" and line not contains "failover"'
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_labels_on_text_give_no_rule(seed):
+    assert not sapwood.summarize(
+        log_lines(ROWS)[0], np.random.default_rng(seed).random(ROWS) < 0.05
+    )
+
+
+def test_a_file_name_is_the_end_of_its_path(random):
+    names = random.choice(["cmd.exe", "notepad.exe", "excel.exe"], ROWS, p=[0.05, 0.5, 0.45])
+    frame = {"image": [f"C:\\Users\\u{n}\\{name}" for n, name in enumerate(names)]}
+    assert found(frame, names == "cmd.exe") == ['image ends with "\\cmd.exe"']
+
+
+def test_a_table_of_names_alone_is_told_by_their_shape(random):
+    labels = random.random(ROWS) < 0.1
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    names = ["".join(random.choice(letters, random.integers(5, 11) + 12 * odd)) for odd in labels]
+    (rule,) = found({"domain": names}, labels)
+    assert rule.startswith("length(domain) >= ")
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "rule"),
+    [
+        ("10.{}.{}.7", "10.66.{}.{}", "src in network 10.66.0.0/16"),
+        ("192.168.{}.{}:443", "{}7.3.{}.9:443", "src not in a private network"),
+        ("2001:db8:1:{}::{}", "[2001:db8:2:{}::{}]:80", "src in network 2001:db8:2::/48"),
+    ],
+)
+def test_the_widest_network_that_fits(random, usual, odd, rule):
+    labels = random.random(ROWS) < 0.05
+    parts = random.integers(1, 10, (ROWS, 2))
+    addresses = [
+        (odd if flag else usual).format(*own) for flag, own in zip(labels, parts, strict=True)
+    ]
+    assert found({"src": addresses}, labels) == [rule]
+
+
+def test_a_list_holds_a_value(random):
+    ports = [
+        random.choice([22, 80, 443, 8080, 4444], 2, p=[0.3, 0.3, 0.3, 0.08, 0.02]).tolist()
+        for _ in range(ROWS)
+    ]
+    labels = np.array([4444 in own for own in ports])
+    assert found(pl.DataFrame({"ports": ports}), labels) == ["ports contains 4444"]
+
+
+@pytest.mark.parametrize("days", [7, 40])
+def test_a_day_is_a_range_of_dates_and_not_a_weekday(random, days):
+    seconds = np.sort(random.integers(days * 86_400, size=ROWS))
+    times = (np.datetime64("2025-03-01T00:00:00") + seconds).astype("M8[ms]")
+    rules = sapwood.summarize({"time": times, "x": random.random(ROWS)}, seconds // 86_400 == 3)
+    assert texts(rules) == ["2025-03-04 <= time <= 2025-03-05"]
+    assert rules[0].cautions == ("tied to these dates in time",)
+
+
+def test_what_may_not_recur_gives_way_to_what_does_about_as_well(random):
+    labels = random.random(ROWS) < 0.1
+    frame = {
+        "ip": np.where(labels, "10.0.0.9", "10.0.0.1"),
+        "src_port": np.where(labels, 60_000, 40_000) + random.integers(999, size=ROWS),
+        "event": np.where(labels & (random.random(ROWS) < 0.97), "scan", "login"),
+    }
+    assert texts(sapwood.summarize(frame, labels)) == ["event = scan"]
+
+
+def test_the_example_log_is_told_by_words_and_networks():
+    rules = sapwood.summarize(EXAMPLE, "alert", ignore="kind")
+    assert (rules.held_out.precision, rules.held_out.recall) == (1, 1)
+    assert {c.op for rule in rules for c in rule.conditions} >= {"contains", "not in network"}
+
+
+@pytest.mark.parametrize("target", ["sigma", "splunk", "kusto", "sqlite"])
+@pytest.mark.parametrize("path", ["examples/flows.csv", EXAMPLE])
+def test_a_target_gets_only_what_it_expresses(path, target):
+    rules = sapwood.summarize(path, "alert", ignore="kind", target=target)
+    conditions = [c for main in rules for r in (main, *main.alternatives) for c in r.conditions]
+    assert all(expresses(target, condition) for condition in conditions)
+    assert rules.held_out.recall > 0.7
+
+
+def test_an_unknown_target_names_the_known_ones():
+    with pytest.raises(InputError, match="splunk"):
+        sapwood.summarize(EXAMPLE, "alert", target="splnk")
