@@ -116,10 +116,16 @@ def main(folder):
     rows, labels, forest = letter_experiment()
     rules = forest.aggregate()
     print_rules("Letter", forest, rules.rank("lift")[:10])
-    print(
-        f"Lift over 1: {len(rules.filter('lift', above=1))}. "
-        f"Boost over 1: {len(rules.filter('boost', above=1))}.\n"
-    )
+    small = sapwood.grow_forest(rows, labels, saplings=20, size=60)
+    counts = [
+        (name, len(own), *(len(own.filter(by, above=1)) for by in ("lift", "boost")))
+        for name, own in (
+            ("250", rules),
+            ("60", small.aggregate()),
+            ("60, uncut", small.aggregate(tau=1)),
+        )
+    ]
+    print_table(["grow sets of", "rules", "with lift over 1", "with boost over 1"], counts)
     tens = {
         "the paper's ten by lift": published_rules().measure(rows, labels),
         "our ten by lift": rules.rank("lift")[:10],

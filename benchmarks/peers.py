@@ -7,6 +7,8 @@ import warnings
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import sapwood
@@ -47,6 +49,25 @@ def tree(rows, labels):
         if len(paths) <= MOST_RULES and sum(paths) <= MOST_CONDITIONS:
             break
     return model.predict, sum(paths)
+
+
+def target_encoded(known, new, labels, codes):
+    """Each code as its share of anomalies, fitted across folds on the known rows."""
+    encoder = TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
+    known, new = known.copy(), new.copy()
+    known[codes], new[codes] = (
+        encoder.fit_transform(known[codes], labels),
+        encoder.transform(new[codes]),
+    )
+    return known, new
+
+
+def best_leaves(rows, labels, precision):
+    """The purest leaves of a tree, for as long as together they have this precision."""
+    model = DecisionTreeClassifier(max_leaf_nodes=32, min_samples_leaf=20, random_state=0)
+    shares = model.fit(rows, labels).predict_proba(rows)[:, 1]
+    cut = min(cut for cut in np.unique(shares) if labels[shares >= cut].mean() >= precision)
+    return lambda new: model.predict_proba(new)[:, 1] >= cut
 
 
 def ripper(rows, labels):

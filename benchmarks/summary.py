@@ -12,6 +12,8 @@ from benchmarks import peers
 from benchmarks.common import NUMERIC_SETS, donut, f1, labelled, print_table, verdict
 
 AI4I_NON_FEATURES = ("UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF")
+FRAUD_CODES = ["CUSTOMER_ID", "TERMINAL_ID"]
+FRAUD_FEATURES = [*FRAUD_CODES, "TX_AMOUNT"]
 
 
 def isolated(rows):
@@ -52,6 +54,14 @@ def ten_sets(quick):
         [(name, f"{a:.3f}", "" if np.isnan(b) else f"{b:.1f}") for name, (a, b) in means.items()],
     )
     (ours, our_size), (theirs, their_size) = means["Sapwood"], means["scikit-learn tree"]
+    met = ours >= 0.84 and our_size <= 16
+    yield (
+        "Ten sets: F1; conditions",
+        f"{ours:.3f}; {our_size:.1f}",
+        f"{theirs:.3f}; {their_size:.1f}",
+        "≥ 0.84; ≤ 16",
+        verdict(met),
+    )
     yield (
         "F1 over the tree's",
         f"{ours - theirs:+.4f}",
@@ -98,8 +108,10 @@ def fraud():
         "mixed/fraud_transactions_week", ["TRANSACTION_ID", "TX_FRAUD_SCENARIO"]
     )
     early = (rows.TX_TIME_DAYS.min() + 5 > rows.TX_TIME_DAYS).to_numpy()
-    numbers = rows.select_dtypes("number")
-    theirs = held_out(peers.tree, numbers[early], numbers[~early], labels[early], labels[~early])[0]
+    known, new = peers.target_encoded(rows[early], rows[~early], labels[early], FRAUD_CODES)
+    theirs = held_out(
+        peers.tree, known[FRAUD_FEATURES], new[FRAUD_FEATURES], labels[early], labels[~early]
+    )[0]
     nameless = rows.set_axis([f"c{i}" for i in range(rows.shape[1])], axis=1)
     for case, frame in (("Fraud week", rows), ("Fraud week, columns renamed c0, c1, …", nameless)):
         ours = held_out(peers.summary, frame[early], frame[~early], labels[early], labels[~early])[
@@ -144,6 +156,46 @@ def random_labels():
     yield "Random labels: seeds of 10 with no rules", ours, theirs, "≥ 9", verdict(ours >= 9)
 
 
+def rare_causes():
+    def rules(seed, risk):
+        random = np.random.default_rng(seed)
+        rows = random.random((60_000, 5))
+        return sapwood.summarize(
+            rows, random.random(60_000) < np.where(rows[:, 2] > 0.9, risk, 0.01)
+        )
+
+    def is_the_cause(found):
+        tests = [(c.columns, c.op, round(c.value, 1)) for rule in found for c in rule.conditions]
+        return tests == [(("x2",), ">", 0.9)]
+
+    seeds = range(300, 305)
+    found = sum(is_the_cause(rules(seed, risk)) for seed in seeds for risk in (0.04, 0.08))
+    yield (
+        "A risk of 4% or 8% against 1%: runs of 10 with that one condition",
+        found,
+        "",
+        "≥ 9",
+        verdict(found >= 9),
+    )
+    doubled = sum(is_the_cause(rules(seed, 0.02)) for seed in seeds)
+    yield "The same at 2%: runs of 5", doubled, "", "", ""
+    silent = sum(not rules(seed, 0.01) for seed in seeds)
+    yield "The same with no cause: runs of 5 with no rules", silent, "", "5", verdict(silent == 5)
+
+
+def flights():
+    rows, labels = labelled("mixed/flights", ["date"])
+    known, new, known_labels, truth = train_test_split(
+        rows, labels, test_size=0.4, stratify=labels, random_state=0
+    )
+    ours = sapwood.summarize(known, known_labels, min_precision=0.4).predict(new)
+    coded = peers.target_encoded(known, new, known_labels, ["carrier", "origin", "dest"])
+    theirs = peers.best_leaves(coded[0], known_labels, 0.4)(coded[1])
+    figures = [f"{truth[own].mean():.1%}; {own[truth].mean():.1%}" for own in (ours, theirs)]
+    met = truth[ours].mean() >= 0.37 and ours[truth].mean() >= 0.13
+    yield "Flights, `min_precision=0.4`: precision; recall", *figures, "≥ 37%; ≥ 13%", verdict(met)
+
+
 if __name__ == "__main__":
     results = [
         *ten_sets("--quick" in sys.argv),
@@ -152,5 +204,7 @@ if __name__ == "__main__":
         *fraud(),
         *machines(),
         *random_labels(),
+        *rare_causes(),
+        *flights(),
     ]
     print_table(["case", "Sapwood", "tree", "target", ""], results)

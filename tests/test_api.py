@@ -61,17 +61,17 @@ def test_a_misspelt_keyword_gets_a_suggestion():
 def test_the_public_surface():
     """These names are promised for good. Add one only on purpose."""
     surface = {
-        "Condition": "columns kind missing op term value zone",
+        "Condition": "columns kind missing op sources term value zone",
         "Explainer": "notes why",
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
         "to_html why importance plot_importance",
         "Forest": "aggregate why",
-        "HeldOut": "anomalies precision recall",
+        "HeldOut": "anomalies by precision recall",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
-        "Rule": "alternatives columns conditions matches plot stats to_sql",
-        "RuleSet": "apply count filter held_out index measure notes plot predict rank refine save "
-        "select to_sigma to_sql with_alternatives",
+        "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
+        "RuleSet": "apply count filter held_out index measure monitor notes plot predict rank refine "
+        "save select to_query to_sigma to_sql with_alternatives",
         "Stats": "anomalies confidence confidence_boost lift matched precision recall support "
         "total_anomalies total_rows",
     }

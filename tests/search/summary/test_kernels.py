@@ -127,7 +127,9 @@ def test_sums_and_cut_gains_equal_plain_loops(seed):
         for codes in grid.codes
     ]
     goal = Objective(grid, 1.0).goal(grid.everyone, cost)
-    assert np.maximum(cut_gains(grid.codes, goal, bits), sets @ gains) == pytest.approx(np.array(expected))
+    assert np.maximum(cut_gains(grid.codes, goal, bits), sets @ gains) == pytest.approx(
+        np.array(expected)
+    )
 
 
 @given(SEEDS)
