@@ -15,6 +15,7 @@ from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
 from sapwood.data.features import Feature, encode, fit_encodings
 from sapwood.detect.contradictions import Contradictions
+from sapwood.detect.probing import Probes
 from sapwood.detect.tails import LONE, Tails
 from sapwood.detect.vocabulary import Vocabulary
 
@@ -90,6 +91,9 @@ class BuiltInDetector:
 
         step = max(256, _BATCH_CELLS // (1 + len(self._encodings) + 10 * len(self._vocabularies)))
         return np.concatenate(run.map("Scoring rows", score, chunks(table.height, step)))
+
+    def oddness(self, probes: Probes, run: Run) -> Floats:
+        return self.scores(probes.as_table(self.columns), run)
 
     def _usual(self, parts: Floats, surprises: Floats) -> Floats:
         beyond = np.log1p(np.maximum(surprises - self._tolerated[:, None], 0))

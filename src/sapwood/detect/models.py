@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -72,16 +72,17 @@ def _run_function(
     _check_length(name, len(answer), rows)
     gives_flags = answer.dtype == pl.Boolean and not wants_scores
     sign = -1 if options["low"] and not gives_flags else 1
-
-    def score(other: Any) -> Floats:
-        return sign * as_scores(to_series(function(other)))
-
+    score = partial(_signed, function, sign)
     if gives_flags:
         flags = answer.fill_null(False).to_numpy()
         return Answer(flags, f"flagged by {name}", name, score, flags.astype(float))
     scores = as_scores(answer)
     flags = flag_scores(scores, options, notes)
     return Answer(flags, describe_cut(options, name), name, score, sign * scores)
+
+
+def _signed(function: Any, sign: int, data: Any) -> Floats:
+    return sign * as_scores(to_series(function(data)))
 
 
 def _check_length(name: str, answers: int, rows: int) -> None:

@@ -95,7 +95,7 @@ class ChangeSearch:
 
     def donors(self, rows: Ints, effort: Effort) -> Ints:
         """[row, column], for all rows. It is OWN throughout for others, and where none will do."""
-        donors = np.full(self.ranked.shape, OWN)
+        donors = np.full_like(self.ranked, OWN)
         near, left = None, rows
         for _ in range(min(effort.steps, donors.shape[1])):
             # The obvious change is tried first, as it is enough for most rows.
@@ -133,7 +133,7 @@ class ChangeSearch:
         done = oddness[best] <= self.limit
         made = done | (not if_enough)
         donors[rows[made], columns[best][made]] = givers[best][made]
-        return rows[~done]
+        return np.asarray(rows[~done])
 
 
 def _without_needless(ask: Ask, limit: float, ranked: Ints, donors: Ints) -> Ints:

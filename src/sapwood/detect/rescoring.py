@@ -1,7 +1,7 @@
 """Shows altered rows to the caller's detector, in the form in which it saw the data."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -20,13 +20,13 @@ def as_detector(
     answer: Answer, data: Callable[[], Any], columns: Sequence[str], given: Sequence[bool]
 ) -> Detector:
     """`data` makes anew what the detector was given, and may have changed: the `given` columns."""
-    scorer = _Scorer(answer, cache(data), np.flatnonzero(given))
-    return Detector(answer.name, columns, scorer.oddness, cache(scorer.limit))
+    scorer = _Scorer(answer, data, np.flatnonzero(given))
+    return Detector(answer.name, columns, scorer.oddness, scorer.limit)
 
 
 class _Scorer:
     def __init__(self, answer: Answer, data: Callable[[], Any], given: Ints) -> None:
-        self._answer, self._data, self._given = answer, data, given
+        self._answer, self._copy, self._given = answer, data, given
 
     def limit(self) -> float:
         return highest_unflagged(self._known, self._answer.flags)
@@ -45,6 +45,10 @@ class _Scorer:
             whole[places[now]] = sources[now]
             answers[now] = self._score(whole)[places[now]]
         return answers
+
+    @cached_property
+    def _data(self) -> Any:
+        return self._copy()
 
     @cached_property
     def _known(self) -> Floats:
@@ -69,7 +73,7 @@ class _Scorer:
 
     def _score(self, sources: Ints) -> Floats:
         assert self._answer.score
-        rows = _assembled(self._data(), sources)
+        rows = _assembled(self._data, sources)
         try:
             scores = self._answer.score(rows)
         except Exception as error:  # the caller's own code may raise anything

@@ -14,14 +14,29 @@ from sapwood.tasks.study import Study
 from sapwood.tasks.summarizing import summarize_study
 
 
+class Summary:
+    """The reasons consult it. A cycle through the findings would keep a large table alive."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    @cached_property
+    def found(self) -> tuple[PlainRuleSet, Tally]:
+        return summarize_study(self._study)
+
+    def rules(self) -> Sequence[PlainRule]:
+        return self.found[0].rules
+
+
 class Findings:
     def __init__(self, study: Study) -> None:
         self.study, self.anomalies = study, Anomalies(study)
-        self.reasons = RowReasons(study, self.anomalies, lambda: self.rules)
+        self._summary = Summary(study)
+        self.reasons = RowReasons(study, self.anomalies, self._summary.rules)
 
-    @cached_property
+    @property
     def summary(self) -> tuple[PlainRuleSet, Tally]:
-        return summarize_study(self.study)
+        return self._summary.found
 
     @property
     def rules(self) -> Sequence[PlainRule]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Bools, Floats
+from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Options, as_names
@@ -24,7 +24,7 @@ from sapwood.data.suspects import gap_code_notes, leak_notes
 from sapwood.detect import builtin
 from sapwood.detect.models import run_detector
 from sapwood.detect.ordinary import ordinary_notes
-from sapwood.detect.probing import Detector, Probes, highest_unflagged
+from sapwood.detect.probing import Detector, highest_unflagged
 from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
 from sapwood.engines.engine import SCORE
@@ -200,10 +200,7 @@ def _built_in(table: Table, roles: Roles, run: Run) -> builtin.BuiltInDetector:
 
 
 def _as_detector(model: builtin.BuiltInDetector, run: Run, limit: Callable[[], float]) -> Detector:
-    def oddness(probes: Probes) -> Floats:
-        return model.scores(probes.as_table(model.columns), run)
-
-    return Detector(builtin.NAME, model.columns, oddness, cache(limit))
+    return Detector(builtin.NAME, model.columns, partial(model.oddness, run=run), limit)
 
 
 def _describe_scores(options: Options) -> str:

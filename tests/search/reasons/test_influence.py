@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -129,3 +131,8 @@ def test_the_three_verdicts():
     caused = [reason for row, reason in reasons.items() if row > 2 and not reason.strong]
     assert {reason.verdict for reason in caused} == {"fits a precise rule"}
     assert any("rule 1 of the summary" in count_sentence(reason) for reason in caused)
+
+
+def test_a_result_with_a_detector_can_be_pickled():
+    result = sapwood.explain(ROWS, detector=IsolationForest(n_estimators=10), top=4)
+    assert pickle.loads(pickle.dumps(result)).to_frame().equals(result.to_frame())
