@@ -12,6 +12,7 @@ from sapwood.data.strings import IPV4_PREFIXES, IPV6_PREFIXES, affixes_of, words
 from sapwood.expr.addresses import IPV4_START, network_of, parse_addresses
 from sapwood.expr.text import fold_case
 
+_FEWEST_ROWS = 10  # for a part to be common
 _NETWORKS = 3  # for each address: the widest few, which read best
 
 
@@ -52,6 +53,13 @@ class Vocabulary:
     def __init__(self, pattern: Feature, cells: pl.Series) -> None:
         self.pattern, self.rows = pattern, len(cells)
         self._counts = _rows_by_part(pattern, cells.alias("cell").value_counts())
+
+    def common(self, most: int) -> list[object]:
+        """The commonest parts that most rows lack. Those equally common are mostly one phrase."""
+        counts = self._counts.filter(pl.col("count").is_between(_FEWEST_ROWS, self.rows // 2))
+        length = pl.col("part").cast(pl.String).str.len_chars()
+        ordered = counts.sort("count", length, "part", descending=[True, True, False])
+        return ordered.unique("count", keep="first", maintain_order=True)["part"][:most].to_list()
 
     def look_up(self, cells: pl.Series) -> tuple[Ints, pl.Series, Floats]:
         """For each part of each cell, in order: its row, the part, and the rows that have it."""

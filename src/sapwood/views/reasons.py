@@ -34,7 +34,8 @@ def _lines(reason: PlainReason) -> list[str]:
 
 def count_sentence(reason: PlainReason) -> str:
     sentences = []
-    if reason.rule and reason.rule.conditions[0].op in _ON_PARTS:  # its evidence counts the normal
+    ops = [condition.op for condition in reason.rule.conditions] if reason.rule else []
+    if len(ops) == 1 and ops[0] in _ON_PARTS and not reason.normal_matched:  # as its evidence says
         others = counted(
             reason.other_anomalies or 0, "other anomaly matches", "other anomalies match"
         )

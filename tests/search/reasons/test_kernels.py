@@ -79,3 +79,15 @@ def test_a_reasons_sapling_is_the_one_that_the_forest_grows(seed):
     box = grow_sapling([], row, plain, normal.T, np.ones(4), 4)
     items = [feature * WAYS + (low == -np.inf) for feature, low, _ in box]
     assert items == [item for item in out.items[0, 0] if item != NO_ITEM]
+
+
+@given(SEEDS, st.integers(1, 70))
+def test_ranks_equal_those_of_searchsorted(seed, rows):
+    random = np.random.default_rng(seed)
+    values = random.choice([-np.inf, -1, 0, 0.5, 2, np.inf, np.nan], (rows + 9, 3))
+    placed = reference_of(values[9:]).place(values[:9])
+    for feature, ordered in enumerate(np.sort(values[9:].T)):
+        for ranks, side in ((placed.first, "left"), (placed.last, "right")):
+            assert np.array_equal(
+                ranks[:, feature], ordered.searchsorted(values[:9, feature], side)
+            )

@@ -26,7 +26,8 @@ def test_new_words_are_no_reason_where_every_line_has_some():
     random = np.random.default_rng(0)
     lines = [f"{line} {''.join(random.choice(list('abcdefgh'), 9))}" for line in messages(700)]
     reasons = Explainer({"line": lines[:500]}).why({"line": lines[500:]})
-    assert not any("contains" in str(reason) for reason in reasons)
+    tests = [c for reason in reasons if reason.rule for c in reason.rule.conditions]
+    assert {c.value[0] for c in tests if c.op == "contains"} <= set(WORDS)
     assert np.mean([reason.strong for reason in reasons]) <= 0.1
 
 
@@ -74,3 +75,22 @@ def test_the_built_in_detector_finds_the_odd_lines_of_a_log():
     result = sapwood.explain({"line": lines}, top=4)
     assert result.flagged[[5, 600]].all()
     assert str(result.reasons[600]) == 'line contains "refused"'
+
+
+def test_a_common_word_in_the_wrong_company():
+    level = np.resize(["info", "info", "error"], 600)
+    lines = [
+        f"{m} {'failed' * (own == 'error')}" for m, own in zip(messages(600), level, strict=True)
+    ]
+    row = {"level": "info", "line": "disk cache user 17265 failed"}
+    (reason,) = Explainer({"level": level, "line": lines}).why(row)
+    assert (str(reason), reason.strong) == ('level = info and line contains "failed"', True)
+    assert (
+        reason.evidence
+        == 'Among the 400 normal rows with level = info, line contains "failed" in none.'
+    )
+
+
+def test_a_table_with_no_feature_for_a_box():
+    lists = pl.DataFrame({"c": [[]] * 30 + [[n] for n in range(9)]})
+    assert sapwood.explain(lists, np.arange(39) == 0).reasons[0].equals == 1

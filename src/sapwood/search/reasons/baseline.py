@@ -14,11 +14,12 @@ from sapwood.search.population import Rows
 from sapwood.search.reasons.normal import NormalRows
 from sapwood.search.reasons.reference import SAMPLE_ROWS, Reference
 from sapwood.search.reasons.standing import CALIBRATION_ROWS, Calibration, Measurer
-from sapwood.search.reasons.words import VOCABULARY_ROWS, PartSearch
+from sapwood.search.reasons.words import VOCABULARY_ROWS, HasPart, PartSearch
 
 _DONORS = 2_000
+_COMMON_PARTS, _PART_CELLS = 40, 4_000_000
 _DRAWN_CELLS = 4_000_000
-_BATCH_ROWS, _BATCH_CELLS = 256, 100_000
+_BATCHES, _FEWEST_ROWS, _MOST_CELLS = 12, 128, 100_000
 
 
 class Baseline:
@@ -46,12 +47,23 @@ class Baseline:
             for f in features
             if f.op
         ]
-        self.encodings = [Encoding.fit(f, table, members) for f in features if not f.op]
+        plain = [f for f in features if not f.op]
+        plain += self._common_parts(plain, table.height)
+        self.encodings = [Encoding.fit(feature, table, members) for feature in plain]
         is_member = np.zeros(table.height, dtype=bool)
         is_member[members] = True
         self.rows = NormalRows([encoding.encode(table) for encoding in self.encodings], is_member)
         self.measurer = self._measurer(members, drawn)
         self.calibration = self._calibration(run)
+
+    def _common_parts(self, plain: Sequence[Feature], rows: int) -> list[Feature]:
+        """Words and list items join the boxes, where the whole cell is no category."""
+        whole = {feature.names for feature in plain if feature.categorical}
+        open_ended = [
+            s for s in self.searches if s.pattern.op == "contains" and s.pattern.names not in whole
+        ]
+        most = min(_COMMON_PARTS, _PART_CELLS // rows) // max(len(open_ended), 1)
+        return [feature for search in open_ended for feature in search.common(most)]
 
     def _measurer(self, members: Ints, drawn: Ints) -> Measurer:
         columns = self.rows.columns
@@ -62,7 +74,9 @@ class Baseline:
             for feature, encoding in enumerate(self.encodings)
             if encoding.feature.categorical
         }
-        reference = Reference(np.ascontiguousarray(values[:, :SAMPLE_ROWS]), totals, len(members))
+        words = [at for at, e in enumerate(self.encodings) if isinstance(e.feature, HasPart)]
+        sample = np.ascontiguousarray(values[:, :SAMPLE_ROWS])
+        reference = Reference(sample, totals, len(members), words)
         pairs = dependent_pairs(values, reference.categorical)
         return Measurer(reference, pairs, self.encodings, self.most_sides)
 
@@ -77,7 +91,8 @@ class Baseline:
         return Calibration(np.hstack(run.map("Calibrating", measures, self.batches(len(rows)))))
 
     def batches(self, rows: int) -> list[slice]:
-        return chunks(rows, min(_BATCH_ROWS, _BATCH_CELLS // max(len(self.encodings), 1) + 1))
+        most = _MOST_CELLS // max(len(self.encodings), 1) + 1
+        return chunks(rows, min(max(rows // _BATCHES, _FEWEST_ROWS), most))
 
     @cached_property
     def usual_donors(self) -> dict[str, int]:
@@ -90,7 +105,7 @@ def _usual(cells: pl.Series, listed: bool) -> int:
     if 2 * cells.null_count() > len(cells):
         return int(cells.is_null().arg_true()[0])
     if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not listed):
-        return int(cells.arg_sort(nulls_last=True)[cells.count() // 2])
+        return int(cells.to_physical().to_numpy().argsort(kind="stable")[cells.count() // 2])
     if cells.dtype.is_object():
         return 0
     rows = cells.alias("cell").to_frame().select(pl.col("cell").count().over("cell"))

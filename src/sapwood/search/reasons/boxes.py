@@ -48,8 +48,6 @@ class BoxFinder:
         rows, holes = standing.rows, standing.holes
         found: list[list[Found]] = [[] for _ in rows.values]
         used = np.zeros(rows.values.shape, dtype=bool)
-        if not used.size:
-            return [[Found((), self._normal.size, real=False)] for _ in found]
 
         def add(at: int, new: Found | None) -> bool:
             if new is None or len(found[at]) == MOST_BOXES:
@@ -77,10 +75,10 @@ class BoxFinder:
             ]
             active = np.array(added, dtype=np.int64)
         left = np.flatnonzero([not boxes for boxes in found])
-        pairs = self._measurer.search.best(rows.take(left), self._measurer.every_pair)
-        for place, at in enumerate(left.tolist()):
-            by_pair = holes.merit[at] < self._real and pairs.merit[place]
-            shape = pairs.sides[place] if by_pair else holes.sides[at]
+        for at, pair in zip(
+            left.tolist(), self._measurer.farthest_pair(rows.take(left)), strict=True
+        ):
+            shape = pair if holes.merit[at] < self._real and pair[0] != NO_SIDE else holes.sides[at]
             found[at] = [self._by_chance(rows, at, shape.tolist())]
         return found
 
@@ -122,9 +120,15 @@ class BoxFinder:
     def _by_chance(self, rows: Placed, at: int, shape: list[int]) -> Found:
         """Go on from the shape, on the sample while many of its rows are left, and then on all."""
         reference, most = self._reference, self._most_sides
+        if rows.barred[at].all():
+            return Found((), self._normal.size, real=False)
         box = [self._side(rows, at, *side) for side in _sides(shape) or [self._narrowest(rows, at)]]
         grow = partial(
-            grow_sapling, row=rows.values[at], exact=rows.exact[at], spread=reference.spread
+            grow_sapling,
+            row=rows.values[at],
+            exact=rows.exact[at],
+            spread=reference.spread,
+            barred=np.flatnonzero(rows.barred[at]).tolist(),
         )
         others = reference.values[:, _inside(reference.values, box)]
         if self._shared:
@@ -141,6 +145,7 @@ class BoxFinder:
         upward = np.where(exact, rows.last[at], reference.present) - rows.first[at]
         upward[exact & (upward == 0) & (reference.new_category == 0)] = reference.size - 1
         kept = np.column_stack([upward, np.where(exact, reference.size, rows.last[at])])
+        kept[rows.barred[at]] = reference.size + 1
         return divmod(int(kept.argmin()), 2)
 
 

@@ -8,7 +8,7 @@ from sapwood.search.reasons.reference import FAR, Placed, Ranks, Reference
 
 _NEAR_ROWS = 8
 _FAR_WIDER = 15.0
-_NARROWEST_STRETCH = 0.1  # in spreads
+_NARROWEST_STRETCH = 0.25  # in spreads
 _SLIGHT = 1e-9  # an infinite value is still beyond a finite one that counts as equally far
 
 

@@ -13,13 +13,14 @@ from sapwood.base.table import Table
 from sapwood.data.features import Encoding, Feature
 from sapwood.data.thresholds import condition_on
 from sapwood.detect.vocabulary import Matcher
+from sapwood.expr.condition import Condition
 from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.index import Box, Index
 from sapwood.search.reasons.boxes import Found
 from sapwood.search.reasons.evidence import Evidence, Part, round_box, shown, tell
 from sapwood.search.reasons.normal import Counts
 from sapwood.search.reasons.standing import is_narrow
-from sapwood.search.reasons.words import NewPart
+from sapwood.search.reasons.words import HasPart, NewPart
 
 BY_CHANCE = 2
 
@@ -87,12 +88,12 @@ class Drafter:
             parts = round_box(self._counts.normal, self._encodings, found.box)
             for part in parts:  # all new categories have one code, so the box cannot say which
                 if (feature := part.side[0]) in categories:
-                    part.conditions = [
-                        condition_on(part.encoding.feature, "in", categories[feature])
-                    ]
+                    part.conditions = [_equal_to(part.encoding.feature, categories[feature])]
             rule = PlainRule(condition for part in parts for condition in part.conditions)
             narrow = any(is_narrow(part.encoding.feature) for part in parts)
-            told = cache(partial(self._told, parts, found.matched, categories))
+            told = cache(
+                partial(_told, self._counts, self._anomalies, parts, found.matched, categories)
+            )
             draft = Draft(
                 rule,
                 [p.side for p in parts],
@@ -103,17 +104,25 @@ class Drafter:
             self._drafts[key] = self._drafts.setdefault((rule, found.real), draft)
         return self._drafts[key]
 
-    def _told(
-        self, parts: Sequence[Part], matched: int, categories: dict[int, Any]
-    ) -> tuple[Evidence, int | None]:
-        box = [part.side for part in parts]
-        anomalies = self._anomalies.count(box, categories) if self._anomalies else None
-        return tell(self._counts, parts, matched), anomalies
-
     def _cell(self, row: int, feature: int) -> Any:
         if feature not in self._cells:
             self._cells[feature] = as_written(self._encodings[feature].feature.values(self._table))
         return self._cells[feature][row]
+
+
+def _equal_to(feature: Feature, value: Any) -> Condition:
+    return feature.condition if isinstance(feature, HasPart) else condition_on(feature, "in", value)
+
+
+def _told(
+    counts: Counts,
+    anomalies: AnomalyIndex | None,
+    parts: Sequence[Part],
+    matched: int,
+    categories: dict[int, Any],
+) -> tuple[Evidence, int | None]:
+    box = [part.side for part in parts]
+    return tell(counts, parts, matched), anomalies.count(box, categories) if anomalies else None
 
 
 def of_part(new: NewPart) -> Draft:

@@ -10,7 +10,7 @@ from sapwood.data.features import Encoding
 from sapwood.data.thresholds import bound_between, condition_on
 from sapwood.expr.condition import Condition
 from sapwood.expr.terms import TERMS
-from sapwood.expr.tests import value_text
+from sapwood.expr.tests import quoted, value_text
 from sapwood.search.kernels.index import Box, Side
 from sapwood.search.reasons.normal import Counts, NormalRows
 
@@ -31,6 +31,10 @@ class Part:
     @property
     def bounded(self) -> bool:
         return not (math.isnan(self.below) and math.isnan(self.above))
+
+    @property
+    def on_word(self) -> bool:
+        return self.conditions[0].op == "contains"
 
     @property
     def name(self) -> str:
@@ -103,13 +107,13 @@ def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
 
     A threshold comes before a category, since it has a usual range to show.
     """
-    if len(parts) == 1 and not matched:
+    if len(parts) == 1 and not matched and not parts[0].on_word:
         return _alone(counts, parts[0])
 
     def context(part: Part) -> list[Side]:
         return [other.side for other in parts if other is not part]
 
-    focus = max(parts, key=lambda part: (part.bounded, counts.within(context(part))))
+    focus = max(parts, key=lambda part: (part.bounded, part.on_word, counts.within(context(part))))
     others, feature = [part for part in parts if part is not focus], focus.side[0]
     where = " and ".join(str(condition) for other in others for condition in other.conditions)
     usual = _usual(focus, matched)
@@ -127,6 +131,9 @@ def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
 
 
 def _usual(part: Part, matched: int) -> str:
+    if part.on_word:
+        word, rows = quoted(part.conditions[0].value[0]), f"only {matched:,}" if matched else "none"
+        return f"{part.name} contains {printable(word)} in {rows}"
     if not part.bounded:
         state = f"{part.state} in only {matched:,}" if matched else f"never {part.state}"
         return f"{part.name} is {state}"

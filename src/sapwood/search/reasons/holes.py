@@ -85,8 +85,8 @@ class HoleSearch:
         most = _MOST_KEPT * reference.size
         up[1][np.where(exact, up[1] == rows.own, up[1] > most)] = -1
         down[1][exact | (down[1] > most)] = -1
-        if banned is not None:
-            up[1][banned] = down[1][banned] = -1
+        banned = rows.barred if banned is None else banned | rows.barred
+        up[1][banned] = down[1][banned] = -1
         return spans.reshape(len(spans), 2 * exact.shape[1], 3)
 
 

@@ -1,6 +1,6 @@
 """A sample of the normal rows, in order by each feature, and where other rows fall among them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.data.features import spreads
+from sapwood.search.kernels.jit import kernel
 
 SAMPLE_ROWS = 8_192
 NOBODY = -1  # in the place of a normal row to leave out
@@ -24,6 +25,7 @@ class Placed(NamedTuple):
     last: Ints  # up to this one
     exact: Bools  # a category or a gap, to which nothing is nearer than anything else
     alone: Bools  # no other row of the sample has the value, and no normal row the category
+    barred: Bools  # it makes no side
     left_out: Ints  # [row]: its own place in the sample, or NOBODY
 
     def take(self, rows: Ints) -> "Placed":
@@ -37,8 +39,14 @@ class Placed(NamedTuple):
 
 
 class Reference:
-    def __init__(self, values: Floats, totals: Mapping[int, Ints], rows: int) -> None:
-        """`values` is [feature, row]. `totals` counts each category in all the normal `rows`."""
+    def __init__(
+        self, values: Floats, totals: Mapping[int, Ints], rows: int, optional: Sequence[int] = ()
+    ) -> None:
+        """`values` is [feature, row]. `totals` counts each category in all the normal `rows`.
+
+        That one of the `optional` features is missing makes no side.
+        """
+        self._optional = np.isin(np.arange(len(values)), optional)
         self.values, self.size, self._totals = values, values.shape[1], totals
         self.categorical = categorical = np.isin(np.arange(len(values)), list(totals))
         self.order = np.argsort(values, axis=1).astype(np.int32)  # the missing come last
@@ -67,12 +75,7 @@ class Reference:
 
     def place(self, rows: Floats, left_out: Ints | None = None) -> Placed:
         first, last = np.empty((2, *rows.shape), dtype=np.int64)
-        for feature, ordered in enumerate(self.ordered):
-            first[:, feature] = ordered.searchsorted(rows[:, feature], "left")
-        tied = self.ordered[np.arange(rows.shape[1]), first.clip(max=self.size - 1)] == rows
-        last[:] = first
-        for feature in np.flatnonzero((tied | np.isnan(rows)).any(axis=0)):
-            last[:, feature] = self.ordered[feature].searchsorted(rows[:, feature], "right")
+        _rank(self.ordered, self.present, rows := np.array(rows, order="C"), first, last)
         left_out = np.full(len(rows), NOBODY) if left_out is None else left_out
         alone = last - first == (left_out != NOBODY)[:, None]
         for feature, counts in self._totals.items():
@@ -80,7 +83,8 @@ class Reference:
             alone[known, feature] &= counts[rows[known, feature].astype(int)] == (
                 left_out[known] != NOBODY
             )
-        return Placed(rows, first, last, np.isnan(rows) | self.categorical, alone, left_out)
+        exact, barred = np.isnan(rows) | self.categorical, np.isnan(rows) & self._optional
+        return Placed(rows, first, last, exact, alone & ~barred, barred, left_out)
 
     def at_ranks(self, ranks: Ints) -> Floats:
         """[row, feature]: the values at these ranks, or at the nearest that have one."""
@@ -109,6 +113,27 @@ class Reference:
         scores = np.where(rows.exact | np.isinf(rows.values), 0, self.scaled(rows.values))
         left = (1 - scores**2 / others) * (others + 1) / others
         return np.where(rows.own, 1 / np.sqrt(left.clip(FAR**-2)), 1)
+
+
+@kernel
+def _rank(ordered: Floats, present: Ints, rows: Floats, first: Ints, last: Ints) -> None:
+    """As `searchsorted` from the left and the right, for thousands of features in one call."""
+    for feature in range(len(ordered)):
+        values = ordered[feature]
+        for row in range(len(rows)):
+            value, low, left = rows[row, feature], 0, present[feature]
+            while left:
+                half = left >> 1
+                low += (left - half) * (values[low + half] < value)
+                left = half
+            high = low
+            left = present[feature] - low if low < len(values) and values[low] == value else 0
+            while left:
+                half = left >> 1
+                high += (left - half) * (values[high + half] <= value)
+                left = half
+            first[row, feature] = low if value == value else present[feature]
+            last[row, feature] = high if value == value else len(values)
 
 
 def _as_distance(share: Floats) -> Floats:

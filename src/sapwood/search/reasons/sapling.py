@@ -5,6 +5,7 @@ at most, and for that NumPy is quick enough.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def grow_sapling(
     spread: Floats,
     most_sides: int,
     enough: int = 0,
+    barred: Sequence[int] = (),
 ) -> list[Side]:
     """Add the side that keeps the fewest of the `others` in the box, until few `enough` are left.
 
@@ -38,7 +40,7 @@ def grow_sapling(
         keeps = np.stack([others >= own, others <= own], axis=1)
         keeps[exact] = keeps[exact].all(axis=1, keepdims=True)
         keeps[missing] = np.isnan(others[missing, None])
-        keeps[[feature for feature, _, _ in grown]] = True
+        keeps[[*barred, *(feature for feature, _, _ in grown)]] = True
         kept = keeps.sum(axis=2)
         if kept.min() == others.shape[1]:
             break

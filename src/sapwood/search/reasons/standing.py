@@ -10,7 +10,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.data.features import Encoding, Feature
 from sapwood.detect.dependence import dependent_groups
 from sapwood.search.reasons.distance import Distances, margins
-from sapwood.search.reasons.holes import Holes, HoleSearch, Shapes, shapes_of, subsets
+from sapwood.search.reasons.holes import NO_SIDE, Holes, HoleSearch, Shapes, shapes_of, subsets
 from sapwood.search.reasons.reason import STRONG_CHANCE
 from sapwood.search.reasons.reference import Placed, Reference
 from sapwood.search.reasons.residuals import Residuals
@@ -54,7 +54,7 @@ class Measurer:
         both = zip(
             shapes_of(linked, worth), shapes_of(others, worth * _INDEPENDENT_WEIGHT), strict=True
         )
-        self.every_pair = Shapes._make(map(np.concatenate, both))
+        self._every_pair = Shapes._make(map(np.concatenate, both))
         self._commonest = np.count_nonzero(reference.values == 0, axis=1)
 
     def measure(self, values: Floats, novelty: Floats, left_out: Ints | None = None) -> Standing:
@@ -73,6 +73,20 @@ class Measurer:
         self._add_holes(measures, rows, self.search.best(rows, self.dependent))
         chances[weak] = calibration.chance(measures)
         return chances
+
+    def farthest_pair(self, rows: Placed) -> Ints:
+        """Each row's sides, if two leave a box empty. Where merit is low, distance says more.
+
+        So the best pair by merit competes with the best that do without each of its features.
+        """
+        first = self.search.best(rows, self._every_pair).sides
+        rows, sides = rows.take(found := np.flatnonzero(first[:, 0] != NO_SIDE)), [first[found]]
+        for features in sides[0].T[:2] >> 1:
+            banned = np.arange(rows.values.shape[1]) == features[:, None]
+            sides.append(self.search.best(rows, self._every_pair, banned).sides)
+        farthest = np.argmax([self._distances.nearest(rows, own >> 1) for own in sides], axis=0)
+        first[found] = np.array(sides)[farthest, np.arange(len(found))]
+        return first
 
     def _without_holes(
         self, values: Floats, novelty: Floats, left_out: Ints | None

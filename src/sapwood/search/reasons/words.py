@@ -4,23 +4,41 @@ A cell has many parts, and by luck one of them is often new. So a new part count
 it is rare for a normal row to bring one.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.table import Table
 from sapwood.base.words import counted, printable
 from sapwood.data.features import Feature
 from sapwood.data.thresholds import condition_on
 from sapwood.detect.vocabulary import Matcher, Vocabulary, value_of
 from sapwood.expr.condition import Condition
+from sapwood.expr.evaluate import all_hold
 from sapwood.expr.tests import quoted
 
 VOCABULARY_ROWS = 50_000
 
 _SELDOM = 0.2  # of the normal rows bring a new part, or else it is no reason by itself
 _SHARED = 3  # anomalies with one new part are no accident
+
+
+@dataclass(frozen=True)
+class HasPart(Feature):
+    """Whether a cell has a part that normal rows have too, though perhaps not beside the rest."""
+
+    part: object = None
+
+    @property
+    def condition(self) -> Condition:
+        return condition_on(self, "contains", [self.part])
+
+    def values(self, table: Table) -> pl.Series:
+        """True or missing. A reason never says what a cell lacks, since it lacks nearly all."""
+        return pl.Series(all_hold([self.condition], table)).replace(False, None)
 
 
 class NewPart(NamedTuple):
@@ -45,6 +63,12 @@ class PartSearch:
         new = np.bincount(rows[seen == 1], minlength=len(sample))
         self._usual = np.sort(new)
         self.normal_novelty = self._novelty(new, own=True)
+
+    def common(self, most: int) -> list[Feature]:
+        names, columns = self.pattern.names, self.pattern.columns
+        return [
+            HasPart("column", names, columns, True, part=p) for p in self._vocabulary.common(most)
+        ]
 
     def _novelty(self, new: Ints, *, own: bool = False) -> Floats:
         """The log of how rare it is for a normal row to bring this many new parts."""
