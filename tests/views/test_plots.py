@@ -50,13 +50,14 @@ def test_every_kind_of_condition_can_be_drawn():
     for rule in rules:
         ax = rule.plot(table, labels, ax=Figure().add_subplot())
         ax.figure.draw_without_rendering()
-        assert np.isfinite(shaded(ax).bounds).all()
+        if "weekday" not in str(rule) or rule.matches(table).any():  # day 0.2 has no place
+            assert np.isfinite(shaded(ax).bounds).all()
 
 
 def test_dollars_are_not_mathematics():
     ax = Rule([Condition("$x^$", "in", r"$\no$")]).plot({"$x^$": [r"$\no$", "b"]}, [1, 0])
     ax.figure.draw_without_rendering()
-    assert ax.get_xlabel() == r"\$x^\$"
+    assert ax.get_ylabel() == r"\$x^\$"
 
 
 @pytest.mark.filterwarnings("error")

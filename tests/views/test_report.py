@@ -23,6 +23,7 @@ def visit(browser):
     def open_page(path, **settings):
         contexts.append(browser.new_context(offline=True, **settings))
         page = contexts[-1].new_page()
+        page.set_default_timeout(10_000)
         page.on("pageerror", lambda error: trouble.append(error.message))
         page.on("console", lambda message: trouble.append(message.text))
         page.on("request", lambda asked: asked.url == path.as_uri() or trouble.append(asked.url))
@@ -39,7 +40,7 @@ def test_the_headline_the_rules_and_their_pictures(visit, report, explained):
     page = visit(report)
     assert "4 rules cover 96% of them" in page.inner_text(".lead")
     assert page.locator("h3 code").all_inner_texts() == list(map(str, explained.rules))
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
+    assert page.locator("article .picture rect.rule").count() == 4
 
 
 def test_searching_filtering_and_sorting(visit, report):
@@ -64,9 +65,9 @@ def test_an_anomaly_opens_by_keyboard(visit, report, explained):
 
 def test_sql_can_be_copied(visit, report, explained):
     page = visit(report, permissions=["clipboard-read", "clipboard-write"])
-    page.click("#rule-3 .sql summary")
+    page.click("#rule-3 .queries summary")
     page.select_option("#rule-3 select", "spark")
-    page.click("#rule-3 button")
+    page.click("#rule-3 .queries button")
     page.wait_for_selector("#rule-3 >> text=Copied")
     assert page.evaluate("navigator.clipboard.readText()") == explained.rules[2].to_sql("spark")
 

@@ -13,7 +13,7 @@ from sapwood.data.rule_set import Origin
 from sapwood.data.suspects import gap_code_notes
 from sapwood.io.frames import open_sheet, without_index
 from sapwood.public.reason import Reason, public_reason
-from sapwood.search.population import Rows
+from sapwood.search.population import InMemory, Rows
 from sapwood.search.reasons.baseline import Baseline
 from sapwood.search.reasons.reasoner import Reasoner
 from sapwood.tasks.request import Request
@@ -36,6 +36,9 @@ class Explainer:
             baseline = Baseline(Rows(table, rows, rows), features, most, request.run)
         self._reasoner = Reasoner(baseline, request.run)
         self._columns = {feature.names[0]: feature.columns[0] for feature in features}
+        self._normal = InMemory.of(
+            table.select(self._columns), np.zeros_like(rows, bool), request.run
+        )
         self._notes = (*notes, *roles.notes, *gap_code_notes(table, roles.features))
 
     @property
@@ -53,7 +56,8 @@ class Explainer:
         reader = Reader.from_columns(self._columns, files, self._conventions)
         table, _ = reader.table(sheet.select(self._columns), [])
         with showing_progress(self._run):
-            return [public_reason(reason, origin) for reason in self._reasoner.explain(table)]
+            reasons = self._reasoner.explain(table)
+        return [public_reason(reason, origin, self._normal) for reason in reasons]
 
     def __repr__(self) -> str:
         return f"Explainer({len(self._columns):,} columns)"

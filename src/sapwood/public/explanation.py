@@ -84,7 +84,10 @@ class Explanation:
 
     def why(self, row: int) -> Reason:
         """The reason for the row at this position, whether it was flagged or not."""
-        return public_reason(self._positioned("why").reasons.why(row), self._findings.study.origin)
+        study = self._findings.study
+        return public_reason(
+            self._positioned("why").reasons.why(row), study.origin, study.population
+        )
 
     def to_frame(self) -> Any:
         """One row for each anomaly, in a frame of the input's kind, or else in Polars."""
@@ -136,7 +139,8 @@ class Reasons(Mapping[int, Reason]):
         if place == self._next:
             self._findings.reasons.at(range(place, min((place // _BLOCK + 1) * _BLOCK, len(self))))
         self._next = place + 1 if place != self._next else (place // _BLOCK + 1) * _BLOCK
-        return public_reason(self._findings.reasons.at([place])[0], self._findings.study.origin)
+        study = self._findings.study
+        return public_reason(self._findings.reasons.at([place])[0], study.origin, study.population)
 
     def __contains__(self, position: object) -> bool:
         return self._findings.anomalies.place_of(position) is not None

@@ -7,9 +7,10 @@ import numpy as np
 
 from sapwood.base.errors import InputError
 from sapwood.base.options import LabelOptions, resolve, with_options
+from sapwood.base.running import Run
 from sapwood.data.rule_set import Origin
-from sapwood.public.rule import Rule, public_rule, sample_for
-from sapwood.search.population import Sample
+from sapwood.public.rule import Rule, population_for, public_rule
+from sapwood.search.population import InMemory, Population
 from sapwood.search.reasons.reason import PlainReason
 from sapwood.views.importance import plot_importance
 from sapwood.views.plots import plot_rule
@@ -24,6 +25,7 @@ class Reason(PlainReason):
 
     rule: Rule | None
     alternatives: tuple[Rule, ...]
+    _population: Population | None = None
 
     @with_options
     def plot(
@@ -33,25 +35,31 @@ class Reason(PlainReason):
         ax: "Axes | None" = None,
         **options: Unpack[LabelOptions],
     ) -> "Axes":
-        """Draw the row and its rule over the normal rows, or over this data."""
+        """Draw the row and its rule over the rows that it was compared with, or over this data."""
         if self.rule is None:
             raise InputError("No rule sets this row apart, so there is nothing to draw.")
         batch, row, columns = self._source
-        height = batch.normal.height
-        sample = Sample.of(batch.normal.select(columns), np.zeros(height, dtype=bool), [height, 0])
+        own = batch.table.select(columns).take(np.array([row]))
+        rows = self._population or InMemory.of(own.take(slice(0)), np.zeros(0, dtype=bool), Run())
         if data is not None:
-            sample = sample_for(self.rule, data, resolve(options, labels))
-        return plot_rule(self.rule, sample, ax, batch.table.take(np.array([row])))
+            rows = population_for(self.rule, data, resolve(options, labels))
+        return plot_rule(self.rule, rows, ax, own)
 
     def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns that matter most for this row."""
         return plot_importance(self.importance, "What makes this row odd", ax)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no other rows."""
+        return vars(self) | {"_population": None}
+
     def _repr_html_(self) -> str:
         return reason_html(self)
 
 
-def public_reason(reason: PlainReason, origin: Origin) -> Reason:
+def public_reason(reason: PlainReason, origin: Origin, population: Population) -> Reason:
     rule = reason.rule and public_rule(reason.rule, origin)
     alternatives = tuple(public_rule(other, origin) for other in reason.alternatives)
-    return replace(Reason(**vars(reason)), rule=rule, alternatives=alternatives)
+    public = replace(Reason(**vars(reason)), rule=rule, alternatives=alternatives)
+    vars(public).update(_population=population)
+    return public

@@ -7,7 +7,7 @@ from sapwood.base.options import FileOptions, LabelOptions, Options, resolve, wi
 from sapwood.data.rule_set import Origin, PlainRuleSet
 from sapwood.export.sql import rules_sql
 from sapwood.expr.rule import PlainRule
-from sapwood.search.population import Sample
+from sapwood.search.population import Population
 from sapwood.tasks.new_data import open_labelled, predict
 from sapwood.views.plots import plot_rule
 
@@ -39,7 +39,7 @@ class Rule(PlainRule):
         self, data: Any, labels: Any, ax: "Axes | None" = None, **options: Unpack[LabelOptions]
     ) -> "Axes":
         """Draw normal rows against anomalies, with the rule's threshold or box."""
-        return plot_rule(self, sample_for(self, data, resolve(options, labels)), ax)
+        return plot_rule(self, population_for(self, data, resolve(options, labels)), ax)
 
 
 def public_rule(rule: PlainRule, origin: Origin) -> Rule:
@@ -49,7 +49,7 @@ def public_rule(rule: PlainRule, origin: Origin) -> Rule:
     return public
 
 
-def sample_for(rule: Rule, data: Any, options: Options) -> Sample:
+def population_for(rule: Rule, data: Any, options: Options) -> Population:
     """Labelled rows with the rule's columns, to draw it on."""
     alone = PlainRuleSet([PlainRule(rule.conditions)], rule._origin)
-    return open_labelled(alone, data, options).population()[0].sample()
+    return open_labelled(alone, data, options).population()[0]

@@ -1,27 +1,87 @@
-"""Where one term's values go on a plot's axis, and which stretch of it a rule takes."""
+"""A drawing's axis: its title, its ends and its labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from itertools import takewhile
 
 import numpy as np
-import polars as pl
+from numpy.typing import ArrayLike
 
-from sapwood.base.arrays import Bools, Floats
-from sapwood.base.table import Table
-from sapwood.base.words import exact, printable, shorten
-from sapwood.expr.condition import Condition, lower
-from sapwood.expr.evaluate import all_hold, evaluate
-from sapwood.expr.terms import TERMS
-from sapwood.expr.tests import Bound, value_text
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.words import printable, shorten
+from sapwood.expr.terms import WEEKDAYS
+from sapwood.tasks.charts.categories import Categories
+from sapwood.tasks.charts.chart import Dimension
+from sapwood.tasks.charts.scale import Stretch
+from sapwood.views.ticks import Ticks, date_at, linear_ticks, log_ticks, time_ticks
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+_MARGIN = 0.04
+_NAME_WIDTH = 36
+_LEAD = 6  # characters kept before the first in which two labels differ
+_UNEVEN = 30  # the largest count over the smallest, beyond which small bars need a log scale
 
-_SHOWN_EACH_SIDE = 6  # categories within the rule, and outside it
-_HEAVY_TAIL = 20  # the whole range over that of the middle four fifths
-_FARTHEST = 1e150  # scales overflow beyond this, so such values go to the edge, as infinities do
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    start: float
+    end: float
+    stretch: Stretch = field(default_factory=Stretch)
+    whole: bool = False
+    is_time: bool = False
+    names: Ticks | None = None  # in place of numbers
+
+    @classmethod
+    def of(cls, dimension: Dimension) -> "Axis":
+        if isinstance(dimension, Categories):
+            labels = told_apart([printable(one.label) for one in dimension.each], _NAME_WIDTH)
+            return cls(dimension.name, len(labels) - 0.5, -0.5, names=dict(enumerate(labels)))
+        stretch, is_weekday = dimension.stretch, dimension.bounds[0].term == "weekday"
+        ends = stretch.even([dimension.first, dimension.last])
+        start, end = stretch.uneven(ends + np.ptp(ends) * np.array([-_MARGIN, _MARGIN])).tolist()
+        days = {float(day): name for day, name in WEEKDAYS.items()} if is_weekday else None
+        return cls(dimension.name, start, end, stretch, dimension.whole, dimension.is_time, days)
+
+    @classmethod
+    def counting(cls, counts: Ints, room: float) -> "Axis":
+        """`room` is the share of the longest bar that stays free beyond it."""
+        most = max(int(counts.max()), 2)
+        stretch = Stretch(1 if most > _UNEVEN * counts[counts > 0].min(initial=most) else None)
+        end = float(stretch.uneven(stretch.even(most) * (1 + room)))
+        return cls("rows", 0, end, stretch, whole=True)
+
+    @property
+    def title(self) -> str:
+        name = shorten(printable(self.name), 44)
+        if self.is_time and self.end - self.start < 4:  # its labels may be only times of day
+            return f"{name} (from {date_at(self.start)})"
+        return f"{name} (log scale)" if self.stretch.linear_within else name
+
+    def ticks(self, start: float, end: float) -> Ticks:
+        """For the part of the axis that is in view."""
+        low, high = sorted((start, end))
+        if self.names:
+            return {at: name for at, name in self.names.items() if low <= at <= high}
+        if self.is_time:
+            return time_ticks(low, high)
+        if self.stretch.linear_within:
+            on_decades = log_ticks(low, high, self.stretch.linear_within)
+            if len(on_decades) > 1:
+                return on_decades
+        return linear_ticks(low, high, whole=self.whole)
+
+    def clipped(self, places: ArrayLike) -> Floats:
+        low, high = sorted((self.start, self.end))
+        return np.asarray(places, dtype=float).clip(low, high)
+
+    def shares(self, places: ArrayLike) -> Floats:
+        """From 0 at the start to 1 at the end."""
+        start, end = self.stretch.even([self.start, self.end]).tolist()
+        return np.asarray((self.stretch.even(places) - start) / (end - start))
+
+    def place_at(self, share: float) -> float:
+        start, end = self.stretch.even([self.start, self.end])
+        return float(self.stretch.uneven(start + share * (end - start)))
 
 
 def as_label(text: str, most: int = 60) -> str:
@@ -29,139 +89,21 @@ def as_label(text: str, most: int = 60) -> str:
     return shorten(printable(text), most).replace("$", r"\$")
 
 
-@dataclass
-class Axis:
-    name: str
-    positions: Floats  # one for each row; NaN for a row that has no place
-    low: float  # the stretch that the rule takes
-    high: float
-    categories: list[str] = field(default_factory=list)
-    linear_within: float | None = None  # set where the scale is logarithmic beyond this
-    is_time: bool = False
+def told_apart(texts: Sequence[str], most: int) -> list[str]:
+    """Long texts lose their middle or, where they would then look alike, what they share.
 
-    @classmethod
-    def of(cls, conditions: Sequence[Condition], table: Table, odd: Bools) -> "Axis":
-        """`conditions` are those of one term."""
-        first = conditions[0]
-        name, values = TERMS[first.term].text(first.columns), evaluate(lower(first).value, table)
-        if any(condition.op not in Bound.ops for condition in conditions):
-            return _category_axis(name, first, values, all_hold(conditions, table), odd)
-        low = max(
-            (_place(c.value) - _half(c) for c in conditions if c.op[0] == ">"), default=-np.inf
-        )
-        high = min(
-            (_place(c.value) + _half(c) for c in conditions if c.op[0] == "<"), default=np.inf
-        )
-        if values.dtype.is_temporal():
-            days = values.cast(pl.Datetime("us")) if values.dtype == pl.Date else values
-            return cls(name, days.to_physical().to_numpy() / 86_400e6, low, high, is_time=True)
-        numbers = values.cast(pl.Float64).to_numpy()
-        finite = np.r_[
-            numbers[np.abs(numbers) < _FARTHEST],
-            [edge for edge in (low, high) if np.isfinite(edge)],
-        ]
-        return cls(
-            name,
-            np.clip(numbers, finite.min(), finite.max()),
-            low,
-            high,
-            linear_within=_linear_within(finite),
-        )
+    >>> told_apart(["/var/lib/app/alpha/cache/index", "/var/lib/app/omega/cache/index"], 16)
+    ['…b/app/alpha/ca…', '…b/app/omega/ca…']
+    """
+    head = most // 3
+    cut = [t if len(t) <= most else f"{t[:head]}…{t[head + 1 - most :]}" for t in texts]
 
-    def dress(self, ax: "Axes", which: Literal["x", "y"]) -> None:
-        from matplotlib.ticker import FuncFormatter
+    def from_difference(text: str) -> str:
+        shared = max((_shared(text, other) for other in texts if other != text), default=0)
+        return shorten("…" * (shared > _LEAD) + text[max(shared - _LEAD, 0) :], most)
 
-        axis, unplaced = getattr(ax, f"{which}axis"), int(np.isnan(self.positions).sum())
-        axis.set_label_text(as_label(self.name, 44) + (" (gaps not shown)" if unplaced else ""))
-        if self.categories:
-            slanted = which == "x" and sum(map(len, self.categories)) > 36
-            turn = {"rotation": 35, "ha": "right"} if slanted else {}
-            axis.set_ticks(
-                range(len(self.categories)),
-                [as_label(text, 18) for text in self.categories],
-                **turn,
-            )
-        elif self.is_time:
-            from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-            axis.set_major_locator(locator := AutoDateLocator(maxticks=7))
-            axis.set_major_formatter(ConciseDateFormatter(locator))
-        elif self.linear_within:
-            getattr(ax, f"set_{which}scale")("symlog", linthresh=self.linear_within, linscale=0.6)
-            axis.get_major_locator().set_params(numticks=7)
-            axis.set_major_formatter(FuncFormatter(lambda value, _: _short_number(value)))
-
-    def bin_edges(self, count: int) -> Floats:
-        placed = self.positions[~np.isnan(self.positions)]
-        low, high = (placed.min(), placed.max()) if len(placed) else (0.0, 1.0)
-        if self.categories:
-            return np.arange(-0.5, len(self.categories), dtype=float)
-        if self.linear_within:
-            first, last = np.arcsinh(np.array([low, high]) / self.linear_within)
-            edges: Floats = np.sinh(np.linspace(first, last, count + 1)) * self.linear_within
-            edges[[0, -1]] = low, high
-            return edges
-        if high - low <= count and high + 0.5 > high and np.all(placed == np.round(placed)):
-            return np.arange(low, high + 2) - 0.5
-        return np.linspace(low, high if high > low else low + max(abs(low), 1) / 10, count + 1)
+    return [c if cut.count(c) == 1 else from_difference(t) for t, c in zip(texts, cut, strict=True)]
 
 
-def _place(limit: float | datetime) -> float:
-    if not isinstance(limit, datetime):
-        return float(min(max(limit, -_FARTHEST), _FARTHEST))
-    return (limit.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds() / 86_400  # noqa: DTZ001
-
-
-def _half(condition: Condition) -> float:
-    """Draw `count >= 8` between 7 and 8, not through the rows at 8."""
-    return 0.5 if isinstance(condition.value, int) and "=" in condition.op else 0.0
-
-
-def _linear_within(numbers: Floats) -> float | None:
-    low, high = np.quantile(numbers, [0.1, 0.9])
-    sizes = np.abs(numbers[numbers != 0])
-    if not len(sizes) or np.ptp(numbers) <= _HEAVY_TAIL * (high - low):
-        return None
-    linear = 10 ** np.floor(np.log10(max(np.quantile(sizes, 0.1), sizes.max() / _FARTHEST)))
-    return float(linear) if sizes.max() > 50 * linear else None
-
-
-def _short_number(value: float) -> str:
-    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if size <= abs(value) < 1000 * size:
-            return f"{value / size:g}{suffix}"
-    return f"{value:g}"
-
-
-def _category_axis(
-    name: str, condition: Condition, values: pl.Series, within: Bools, odd: Bools
-) -> Axis:
-    """The rule's categories come first, then the commonest others. The rest share one place."""
-    if condition.op.startswith("is "):
-        labels = np.where(values.is_null().to_numpy(), "missing", "present")
-    else:
-        labels = np.array(
-            [
-                "(missing)" if v is None else value_text(TERMS[condition.term], _whole(v))
-                for v in values
-            ]
-        )
-    positions, names, taken = np.zeros(len(labels)), list[str](), 0
-    for side in (within, ~within):
-        distinct, where = np.unique(labels[side], return_inverse=True)
-        order = (
-            np.lexsort([-np.bincount(where), -np.bincount(where, odd[side] & within[side])])
-            if len(where)
-            else where
-        )
-        shown = len(order) if len(order) <= _SHOWN_EACH_SIDE else _SHOWN_EACH_SIDE - 1
-        positions[side] = len(names) + np.minimum(np.argsort(order), shown)[where]
-        names += distinct[order[:shown]].tolist() + [f"{len(order) - shown:,} more"] * (
-            shown < len(order)
-        )
-        taken = taken if side is not within else len(names)
-    return Axis(name, positions, -0.5, taken - 0.5, names)
-
-
-def _whole(value: object) -> object:
-    return int(value) if isinstance(value, float) and exact(value).isdecimal() else value
+def _shared(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))

@@ -1,142 +1,133 @@
 """The report: one self-contained page."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
 
-import numpy as np
-
-from sapwood.base.errors import InputError
-from sapwood.base.notes import worded
+from sapwood.base.notes import Note, worded
 from sapwood.base.options import ExplainOptions, FlagOptions, TableOptions, as_tuple, declared
 from sapwood.base.running import stage
 from sapwood.base.version import VERSION
-from sapwood.base.words import anomalies, exact, percent, printable, rounded, shorten
-from sapwood.export.dialects import DIALECTS
-from sapwood.export.sql import rule_sql
-from sapwood.expr.evaluate import all_hold
-from sapwood.expr.measures import Tally
+from sapwood.base.words import anomalies, counted, exact, percent, printable
+from sapwood.expr.measures import unseen_units
 from sapwood.expr.rule import PlainRule
-from sapwood.search.reasons.reason import strength
+from sapwood.search.reasons.reason import ORDINARY, PRECISE, UNLIKE
+from sapwood.tasks.charts.chart import Chart, charts_of
+from sapwood.tasks.excerpts import excerpt
 from sapwood.tasks.findings import Findings
-from sapwood.views import wording
-from sapwood.views.plots import ANOMALY, RULE, draw_rule
-from sapwood.views.reasons import count_sentence
+from sapwood.tasks.queries import queries_for
+from sapwood.tasks.report import Listed, Report, warnings_in, warnings_on
+from sapwood.views import captions, wording
+from sapwood.views.drawing import drawing_of
+from sapwood.views.picture import picture_of
+from sapwood.views.reasons import count_sentence, influence_sentences
 from sapwood.views.templating import render
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-MOST_LISTED = 20_000
-_EXAMPLES = 3
-_INK = "#7d8590"  # reads on a light page and on a dark one
-_STYLE = dict.fromkeys(
-    ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK
-)
+_SHOWN_COLUMNS = 10
+_CHECK_VALUES = 8
+_VERDICTS = {UNLIKE: "strong", PRECISE: "precise", ORDINARY: "weak"}
 
 
 def render_report(findings: Findings) -> str:
-    (rules, tally), study = findings.summary, findings.study
-    together, listed = tally.together(), _listed_anomalies(findings)
+    (saved, tally), study, report = findings.summary, findings.study, Report(findings)
+    rules, group = saved.rules, study.request.options["group"]
+    importance = findings.reasons.importance(report.weighed)
+    listed = [_entry(findings, row) for row in report.listed]
+    notes = [*saved.notes, *findings.reasons.notes]
     with stage("Drawing the report"):
-        cards = [_rule_card(findings, at) for at in range(len(rules.rules))]
-        curve = (
-            _picture(lambda ax: _draw_coverage(ax, tally), height=2.6)
-            if len(rules.rules) > 1
-            else None
-        )
-    counts = _column_counts(findings, len(listed))
+        charts = charts_of(rules, study.population) if rules else []
+        cards = [_card(report, number, chart) for number, chart in enumerate(charts, 1)]
+    named = findings.reasons.columns([row.place for row in report.listed])
     return render(
         "report.html",
         source=printable(study.origin.path.name) if study.origin.path else None,
+        warnings=_warnings(notes, rules),
         size=wording.size_sentence(tally, study.flagged_by),
-        coverage=wording.coverage_sentence(tally, rules.held_out),
+        coverage=wording.coverage_sentence(tally, saved.held_out, group),
         total=findings.anomalies.count,
-        together=together,
-        held_out=rules.held_out,
-        uncovered=findings.anomalies.count - together.anomalies,
+        together=tally.together(),
+        held_out=saved.held_out,
+        unseen=saved.held_out and printable(unseen_units(saved.held_out.by, group)),
         cards=cards,
-        curve=curve,
-        steps=[tally.together(count + 1) for count in range(len(rules.rules))],
-        dialects=list(DIALECTS),
+        importance=list(islice(importance.items(), _SHOWN_COLUMNS)),
+        by_detector=findings.reasons.asks_detector,
+        weighed=len(report.weighed),
+        named=list(islice(named.items(), _SHOWN_COLUMNS)),
+        has_positions=findings.anomalies.has_positions,
+        has_all_values=report.has_all_values,
         listed=listed,
-        column_counts=counts,
-        notes=[printable(note) for note in worded(rules.notes)],
+        columns=list(map(printable, report.columns)) if report.has_all_values else [],
+        notes=worded(notes),
         settings=_settings(findings),
-        kinds={printable(name): kind for name, kind in study.kinds.items()},
+        kinds=study.kinds,
         version=VERSION,
-        percent=percent,
-        anomalies=anomalies,
+        **{f.__name__: f for f in (anomalies, counted, percent, printable)},
     )
+
+
+def _warnings(notes: Sequence[Note], rules: Sequence[PlainRule]) -> list[tuple[str, list[int]]]:
+    """Each kind of warning, and the numbers of the rules that it affects."""
+    found = []
+    for kind in dict.fromkeys(note.kind for note in warnings_in(notes)):
+        alike = [note for note in notes if note.kind == kind]
+        numbers = [number for number, rule in enumerate(rules, 1) if warnings_on(rule, alike)]
+        found.append((" ".join(worded(alike)), numbers))
+    return found
 
 
 def _row_name(findings: Findings, place: int) -> str:
-    position = (
-        int(findings.anomalies.rows.positions[place]) if findings.anomalies.has_positions else None
-    )
-    identifier = findings.anomalies.ids and findings.anomalies.ids[place]
-    return wording.row_name(position, findings.study.request.options["id"], identifier) or "A row"
+    known, column = findings.anomalies, findings.study.request.options["id"]
+    named = printable(f"{column} {excerpt(known.ids[place]) or 'missing'}") if known.ids else ""
+    if not known.has_positions:
+        return named or "A row"
+    return f"Row {known.rows.positions[place]}" + (f" ({named})" if named else "")
 
 
-def _listed_anomalies(findings: Findings) -> list[dict[str, Any]]:
-    reasons = findings.reasons.at(range(min(findings.anomalies.rows.table.height, MOST_LISTED)))
-    return [
-        {
-            "name": _row_name(findings, place),
-            "rule": findings.first_rules[place],
-            "reason": str(reason),
-            "strength": strength(reason),
-            "chance": round(reason.chance, 4),
-            "evidence": f"{reason.evidence} {count_sentence(reason)}".strip(),
-            "alternatives": list(map(str, reason.alternatives)),
-        }
-        for place, reason in enumerate(reasons)
-    ]
-
-
-def _column_counts(findings: Findings, listed: int) -> list[tuple[str, int]]:
-    counts = findings.reasons.columns(range(listed))
-    return [(printable(name), count) for name, count in list(counts.items())[:10]]
-
-
-def _rule_card(findings: Findings, at: int) -> dict[str, Any]:
-    rule, table = findings.rules[at], findings.anomalies.rows.table
-    matched = np.flatnonzero(all_hold(rule.conditions, table))
-    places = sorted(matched.tolist(), key=lambda place: findings.first_rules[place] != at + 1)[
-        :_EXAMPLES
-    ]
-    sample, check = findings.study.population.sample(), findings.study.request.options["check"]
+def _entry(findings: Findings, row: Listed) -> dict[str, Any]:
+    """For the page's script. A row with every value gives them in the order of `columns`."""
+    reason = row.reason
     return {
-        "rule": rule,
-        "new": int(findings.summary[1].first[at, 1]),
-        "check": findings.checks
-        and printable(f"{check}: {wording.breakdown(findings.checks[at])}"),
-        "columns": [printable(name) for name in rule.columns],
-        "examples": [
-            (_row_name(findings, p), [_cell(table.cells[name][p]) for name in rule.columns])
-            for p in places
-        ],
-        "lists": [
-            (printable(c.columns[0]), ", ".join(map(_cell, c.value)))
-            for c in rule.conditions
-            if "…" in str(c) and isinstance(c.value, tuple)
-        ],
-        "picture": _picture(lambda ax: draw_rule(rule, sample, ax)),
-        "sql": {dialect: _sql(rule, dialect) for dialect in DIALECTS},
+        "name": _row_name(findings, row.place),
+        "rules": row.rules,
+        "reason": str(reason),
+        "verdict": _VERDICTS[reason.verdict],
+        "chance": round(reason.chance, 4),
+        "evidence": f"{reason.evidence} {count_sentence(reason)}".strip(),
+        "alternatives": list(map(str, reason.alternatives)),
+        "influence": influence_sentences(reason) if row.weighed else [],
+        "named": list(map(printable, row.named)),
+        "values": list(row.values.values()),
     }
 
 
-def _cell(value: object) -> str:
-    return "missing" if value is None else printable(shorten(rounded(value)[0]))
+def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
+    findings, at = report.findings, number - 1
+    (saved, tally), rule = findings.summary, findings.rules[at]
+    return {
+        "rule": rule,
+        "new": int(tally.first[at, 1]),
+        "so_far": tally.together(number),
+        "warnings": worded(warnings_on(rule, saved.notes)),
+        "check": findings.checks and _check(findings, findings.checks[at]),
+        "examples": [(_row_name(findings, p), row) for p, row in report.examples(number).items()],
+        "lists": [
+            (c.columns[0], len(c.value), ", ".join(map(exact, c.value)))
+            for c in rule.conditions
+            if "…" in str(c) and isinstance(c.value, tuple)
+        ],
+        "picture": picture_of(drawing_of(chart)),
+        "subject": captions.subject(chart),
+        "finding": captions.finding(chart),
+        "small_print": captions.small_print(chart),
+        "queries": queries_for(saved, number),
+    }
 
 
-def _sql(rule: PlainRule, dialect: str) -> str:
-    try:
-        return rule_sql(rule.conditions, dialect)
-    except InputError as error:
-        return f"-- {printable(str(error))}"
+def _check(findings: Findings, counts: dict[str, int]) -> tuple[str | None, list[tuple[Any, int]]]:
+    shown = [(excerpt(value), rows) for value, rows in islice(counts.items(), _CHECK_VALUES)]
+    if rest := list(counts.values())[_CHECK_VALUES:]:
+        shown.append((counted(len(rest), "other value"), sum(rest)))
+    return findings.study.request.options["check"], shown
 
 
 def _settings(findings: Findings) -> dict[str, str]:
@@ -146,45 +137,4 @@ def _settings(findings: Findings) -> dict[str, str]:
     shown = [name for name in declared(ExplainOptions) if name not in left_out]
     given = {name: ", ".join(map(exact, as_tuple(options[name]))) for name in shown}
     given = {"flagged by": findings.study.flagged_by} | given
-    return {name: printable(text) for name, text in given.items() if text}
-
-
-def _draw_coverage(ax: "Axes", tally: Tally) -> None:
-    counts = range(1, len(tally.matched) + 1)
-    steps = [tally.together(count) for count in counts]
-    ax.plot(
-        counts,
-        [step.recall for step in steps],
-        "o-",
-        color=ANOMALY,
-        label="anomalies covered",
-        clip_on=False,
-    )
-    ax.plot(
-        counts,
-        [step.precision for step in steps],
-        "s-",
-        color=RULE,
-        label="precision",
-        clip_on=False,
-    )
-    ax.set(xlabel="rules used", xticks=counts[:: 1 + len(counts) // 20], ylim=(0, 1))
-    ax.yaxis.set_major_formatter("{x:.0%}")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, loc="lower right")
-
-
-def _picture(draw: Callable[["Axes"], object], height: float = 3.3) -> str:
-    """A transparent PNG as a data address."""
-    import matplotlib as mpl
-    from matplotlib.figure import Figure
-
-    png = io.BytesIO()
-    with mpl.rc_context(_STYLE | {"font.size": 9}), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # the page's own text shows every name
-        figure = Figure(figsize=(5.0, height), layout="constrained")
-        draw(figure.add_subplot())
-        figure.savefig(png, format="png", dpi=170, transparent=True, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return {name: text for name, text in given.items() if text}

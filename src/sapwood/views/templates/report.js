@@ -3,87 +3,161 @@
 // Only a page of anomalies is in the document at a time, which keeps long lists quick.
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
-const anomalies = JSON.parse(byId("data").textContent).map((row, place) => ({
-  ...row,
-  place,
-  words: [row.name, row.reason, row.strength, row.evidence, ...row.alternatives].join(" ").toLowerCase(),
-}));
+const withCommas = (count) => count.toLocaleString("en");
+const { columns, rows } = JSON.parse(byId("data").textContent);
+const anomalies = rows.map((row, place) => ({ ...row, place }));
 const orders = {
   row: () => 0,
   chance: (a, b) => a.chance - b.chance,
   weakest: (a, b) => b.chance - a.chance,
-  rule: (a, b) => (a.rule ?? 1e9) - (b.rule ?? 1e9),
+  rule: (a, b) => (a.rules[0] ?? 1e9) - (b.rules[0] ?? 1e9),
   reason: (a, b) => (a.reason > b.reason) - (a.reason < b.reason),
 };
 let matching = [];
 
-// Text from the data only ever goes in through textContent.
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+// Text from the data only ever goes in as text nodes.
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), className && { className });
+  made.append(...children);
+  return made;
+}
+
+// A value is missing, a text, or pieces of a text of which every second is matched.
+function excerpt(value) {
+  if (value === null) return [element("i", "", "missing")];
+  return [value].flat().map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
+}
+
+function ownValues(row) {
+  const cells = (columns.length ? columns : row.named).map((name, at) => {
+    const named = row.named.includes(name);
+    const { length } = String(row.values[at]);
+    const size = length > 32 ? "wide" : Math.max(length, name.length) > 15 ? "double" : "";
+    const parts = [element("dt", "", name), element("dd", "", ...excerpt(row.values[at]))];
+    return [named, element("div", `${named ? "named" : ""} ${size}`, ...parts)];
+  });
+  return element("dl", "values", ...cells.sort((a, b) => b[0] - a[0]).map((cell) => cell[1]));
 }
 
 function entry(row) {
-  const summary = element("summary", "");
-  summary.append(
-    element("span", row.name),
-    element("span", row.rule ? `rule ${row.rule}` : "no rule", "small"),
-    element("code", row.reason),
-    element("span", row.strength, row.strength),
+  const rules = row.rules.length ? `rule ${row.rules.join(", ")}` : "no rule";
+  const summary = element(
+    "summary",
+    "",
+    element("span", "", row.name),
+    element("span", "small", rules),
+    element("code", "", row.reason),
+    element("span", row.verdict, row.verdict),
   );
-  const details = element("details", "");
-  details.append(
-    summary,
-    element("p", row.evidence),
-    ...row.alternatives.map((text) => element("p", `Or, by other columns: ${text}`, "small")),
-  );
+  const details = element("details", "", summary, element("p", "", row.evidence));
+  const fill = () =>
+    details.append(
+      ...row.alternatives.map((text) => element("p", "small", `Or, by other columns: ${text}`)),
+      ...row.influence.map((text) => element("p", "influence", text)),
+      ownValues(row),
+    );
+  summary.addEventListener("click", fill, { once: true });
   return details;
 }
 
-function showMore() {
+function showUpTo(count) {
   const list = byId("list");
-  const entries = matching.slice(list.children.length, list.children.length + PAGE).map(entry);
-  list.append(...entries);
-  byId("more").hidden = list.children.length >= matching.length;
+  while (list.children.length > count) list.lastChild.remove();
+  const entries = matching.slice(list.children.length, count).map(entry);
+  for (const one of entries) list.append(one);
+  byId("more").hidden = count >= matching.length;
   return entries[0];
 }
 
-function refresh() {
-  const wanted = byId("search").value.trim().toLowerCase();
-  const rule = byId("filter").value;
-  const order = orders[byId("sort").value];
-  matching = anomalies
-    .filter((row) => row.words.includes(wanted) && (!rule || rule === String(row.rule ?? "none")))
-    .sort((a, b) => order(a, b) || a.place - b.place);
-  byId("count").textContent = `${matching.length.toLocaleString("en")} of ${anomalies.length.toLocaleString("en")}`;
-  byId("list").replaceChildren();
-  showMore();
+function mentions(row, wanted) {
+  if (!wanted) return true;
+  const values = row.values.map((value) => [value].flat().join(""));
+  const texts = [row.name, row.reason, row.verdict, row.evidence, ...row.alternatives, ...values];
+  return texts.join("\n").toLowerCase().includes(wanted);
 }
 
-for (const id of ["search", "filter", "sort"]) byId(id).addEventListener("input", refresh);
-byId("more").addEventListener("click", () => showMore().firstChild.focus());
-byId("show-uncovered")?.addEventListener("click", () => {
-  byId("search").value = "";
-  byId("filter").value = "none";
+function refresh() {
+  const typed = byId("search").value.trim();
+  const { value: rule, selectedOptions } = byId("filter");
+  const order = orders[byId("sort").value];
+  const found = anomalies.filter((row) => mentions(row, typed.toLowerCase()));
+  matching = found
+    .filter((row) => !rule || (rule === "none" ? !row.rules.length : row.rules.includes(+rule)))
+    .sort((a, b) => order(a, b) || a.place - b.place);
+  const selection = selectedOptions[0].text + (typed && `, with “${typed}”`);
+  byId("selection").textContent = `${selection}:`;
+  byId("count").textContent = `${withCommas(matching.length)} of ${withCommas(anomalies.length)}`;
+  byId("list").replaceChildren();
+  showUpTo(PAGE);
+
+  const elsewhere = typed && found.length;
+  byId("nothing").hidden = matching.length > 0;
+  byId("why-nothing").textContent = `Nothing is listed under: ${selection}.`;
+  byId("widen").textContent = elsewhere
+    ? `Show the ${withCommas(found.length)} found among all anomalies`
+    : "Show all anomalies";
+  byId("widen").onclick = () => select("", elsewhere ? typed : "");
+}
+
+function select(rule, typed = "") {
+  byId("search").value = typed;
+  byId("filter").value = rule;
   refresh();
-  byId("filter").focus();
+  byId("filter").focus({ preventScroll: true });
+  byId("browser").scrollIntoView();
+}
+
+function showQuery(box) {
+  const target = box.querySelector("select").value;
+  for (const one of box.querySelectorAll("[data-target]")) one.hidden = one.dataset.target !== target;
+  const query = box.querySelector("[data-target]:not([hidden]) pre");
+  box.querySelector("button").disabled = !query;
+  box.querySelector("[role=status]").textContent = "";
+  return query;
+}
+
+async function copyQuery(box) {
+  const query = showQuery(box);
+  const status = box.querySelector("[role=status]");
+  try {
+    await navigator.clipboard.writeText(query.textContent);
+    status.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(query);
+    status.textContent = "Selected; press Ctrl+C";
+  }
+}
+
+const boxes = document.querySelectorAll(".queries");
+for (const box of boxes) {
+  box.querySelector("select").addEventListener("input", () => showQuery(box));
+  box.querySelector("button").addEventListener("click", () => copyQuery(box));
+}
+for (const id of ["search", "filter", "sort"]) byId(id).addEventListener("input", refresh);
+for (const button of document.querySelectorAll("[data-filter]")) {
+  button.addEventListener("click", () => select(button.dataset.filter));
+}
+byId("more").addEventListener("click", () => {
+  showUpTo(byId("list").children.length + PAGE).firstChild.focus();
 });
 
-for (const box of document.querySelectorAll(".sql")) {
-  const status = box.querySelector("[role=status]");
-  box.querySelector("select").addEventListener("input", ({ target }) => {
-    for (const pre of box.querySelectorAll("pre")) pre.hidden = pre.dataset.dialect !== target.value;
-    status.textContent = "";
-  });
-  box.querySelector("button").addEventListener("click", async () => {
-    const pre = box.querySelector("pre:not([hidden])");
-    try {
-      await navigator.clipboard.writeText(pre.textContent);
-      status.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(pre);
-      status.textContent = "Selected; press Ctrl+C";
-    }
-  });
-}
+// After Back, the browser puts the controls as they were once this script has run, with no event.
+addEventListener("pageshow", ({ persisted }) => {
+  boxes.forEach(showQuery);
+  if (!persisted) refresh();
+});
+
+// Paper cannot be clicked, so it gets the whole selection and all that is folded away.
+addEventListener("beforeprint", () => {
+  const shown = byId("list").children.length;
+  const folded = document.querySelectorAll("details:not([open], #list *)");
+  for (const details of folded) details.open = true;
+  showUpTo(matching.length);
+  const restore = () => {
+    for (const details of folded) details.open = false;
+    showUpTo(shown);
+  };
+  addEventListener("afterprint", restore, { once: true });
+});
 
 refresh();
