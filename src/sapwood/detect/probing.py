@@ -43,10 +43,16 @@ class Probes(NamedTuple):
     def as_table(self, columns: Sequence[str]) -> Table:
         cells = {}
         for name, donors in zip(columns, self.donors.T, strict=True):
-            both = [part.cells[name].to_frame("cell") for part in (self.normal, self.table)]
             picks = np.where(donors == OWN, self.normal.height + self.rows, donors)
-            cells[name] = pl.concat(both, how="vertical_relaxed")["cell"].gather(picks).alias("")
+            cells[name] = _joined(self.normal.cells[name], self.table.cells[name])[picks]
         return Table(cells, self.table.columns, len(self.rows))
+
+
+def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
+    if first.dtype == second.dtype:  # far quicker, which tells on thousands of columns
+        return first.clone().append(second)
+    both = [part.to_frame("cell") for part in (first, second)]
+    return pl.concat(both, how="vertical_relaxed")["cell"].alias("")
 
 
 @dataclass(frozen=True)

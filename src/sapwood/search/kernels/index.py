@@ -66,6 +66,7 @@ class Index:
         found = self._members[:words].copy()
         if not box:
             return found, int(np.bitwise_count(found).sum())
+        box = [(feature, float(low), float(high)) for feature, low, high in box]  # or two compile
         for feature, low, high in box[1:]:  # the bins rule out most rows before any is looked up
             _narrow(found, *self._bins(feature), low, high, False)
         for feature, low, high in box:
