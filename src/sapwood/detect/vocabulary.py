@@ -54,12 +54,13 @@ class Vocabulary:
         self.pattern, self.rows = pattern, len(cells)
         self._counts = _rows_by_part(pattern, cells.alias("cell").value_counts())
 
-    def common(self, most: int) -> list[object]:
+    def common(self, most: int) -> dict[object, int]:
         """The commonest parts that most rows lack. Those equally common are mostly one phrase."""
         counts = self._counts.filter(pl.col("count").is_between(_FEWEST_ROWS, self.rows // 2))
         length = pl.col("part").cast(pl.String).str.len_chars()
         ordered = counts.sort("count", length, "part", descending=[True, True, False])
-        return ordered.unique("count", keep="first", maintain_order=True)["part"][:most].to_list()
+        ordered = ordered.unique("count", keep="first", maintain_order=True)
+        return dict(ordered.select("part", "count").head(most).iter_rows())
 
     def look_up(self, cells: pl.Series) -> tuple[Ints, pl.Series, Floats]:
         """For each part of each cell, in order: its row, the part, and the rows that have it."""

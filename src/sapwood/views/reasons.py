@@ -35,7 +35,7 @@ def _lines(reason: PlainReason) -> list[str]:
 def count_sentence(reason: PlainReason) -> str:
     sentences = []
     ops = [condition.op for condition in reason.rule.conditions] if reason.rule else []
-    if len(ops) == 1 and ops[0] in _ON_PARTS and not reason.normal_matched:  # as its evidence says
+    if len(ops) == 1 and (ops[0] in _ON_PARTS or reason.normal_matched):  # its evidence counts them
         others = counted(
             reason.other_anomalies or 0, "other anomaly matches", "other anomalies match"
         )

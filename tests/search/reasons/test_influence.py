@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,13 @@ def test_the_three_verdicts():
     caused = [reason for row, reason in reasons.items() if row > 2 and not reason.strong]
     assert {reason.verdict for reason in caused} == {"fits a precise rule"}
     assert any("rule 1 of the summary" in count_sentence(reason) for reason in caused)
+
+
+def test_a_counterfactual_is_worded_by_the_kind_of_value():
+    normal = {"x": numbers(rows=300)[:, 0], "kind": ["p", "p", "q"] * 100}
+    spike, new = Explainer(normal).why({"x": [12.3456789, 0], "kind": ["p", "r"]})
+    assert re.match(r"With x at about -?0\.0*\d{1,4}, not 12.35,", influence_sentences(spike)[-1])
+    assert influence_sentences(new)[-1].startswith('With kind set to "p", not "r",')
 
 
 def test_a_result_with_a_detector_can_be_pickled():

@@ -1,6 +1,7 @@
 import naive
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables import SEEDS, mixed, numbers
@@ -181,3 +182,21 @@ def test_like_rows_share_a_rule_whichever_are_explained_with_them():
         assert not rule.matches(rows[~labels]).any()
         assert rule.matches(odd[[own == rule for own in rules]]).all()
     assert [explainer.why(row)[0] for row in odd[::100]] == reasons[::100]
+
+
+def test_a_rare_category_needs_no_lucky_second_condition():
+    normal = {"x": numbers(rows=1000)[:, 0], "tool": ["ftp"] + ["web", "dns", "ssh"] * 333}
+    (reason,) = Explainer(normal).why({"x": normal["x"][0] + 0.3, "tool": "ftp"})
+    assert (str(reason), reason.normal_matched) == ("tool = ftp", 1)
+
+
+@pytest.mark.parametrize(("weeks", "named"), [(2, False), (10, True)])
+def test_a_weekday_counts_once_it_has_come_round_a_few_times(weeks, named):
+    times = np.datetime64("2024-01-01T12:00") + np.arange(1400) % (7 * weeks) * np.timedelta64(
+        1, "D"
+    )
+    jobs = np.where((np.arange(1400) % 7 > 1) & (np.arange(1400) % 3 > 0), "backup", "report")
+    (reason,) = Explainer({"time": times.astype("M8[us]"), "job": jobs}).why(
+        {"time": times[:1].astype("M8[us]"), "job": ["backup"]}
+    )
+    assert ("weekday" in str(reason)) == named

@@ -91,6 +91,20 @@ def test_a_common_word_in_the_wrong_company():
     )
 
 
+def test_a_word_that_ends_the_cell_is_named_as_its_ending():
+    names = [f"{w}{v}{u}" for w in WORDS for v in WORDS for u in WORDS]
+    ending = np.resize([".com", ".com", ".biz"], len(names))
+    normal = {"paid": ending == ".com", "domain": np.char.add(names, ending)}
+    (reason,) = Explainer(normal).why({"paid": True, "domain": "usercachedisked.biz"})
+    assert str(reason) == 'paid = true and domain ends with ".biz"'
+
+
+def test_a_new_beginning_is_no_reason_where_every_name_has_one():
+    names = [f"{w}{v}{u}.com" for w in WORDS for v in WORDS for u in WORDS]
+    (reason,) = Explainer({"domain": names}).why({"domain": "disky.login.users.com"})
+    assert "starts with" not in str(reason)
+
+
 def test_a_table_with_no_feature_for_a_box():
     lists = pl.DataFrame({"c": [[]] * 30 + [[n] for n in range(9)]})
     assert sapwood.explain(lists, np.arange(39) == 0).reasons[0].equals == 1

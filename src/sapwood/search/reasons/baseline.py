@@ -8,6 +8,7 @@ import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import Run, chunks
+from sapwood.base.table import Table
 from sapwood.data.features import Encoding, Feature
 from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
 from sapwood.search.population import Rows
@@ -17,6 +18,7 @@ from sapwood.search.reasons.standing import CALIBRATION_ROWS, Calibration, Measu
 from sapwood.search.reasons.words import VOCABULARY_ROWS, HasPart, PartSearch
 
 _DONORS = 2_000
+_FEWEST_DATES = 5 * 7
 _COMMON_PARTS, _PART_CELLS = 40, 4_000_000
 _DRAWN_CELLS = 4_000_000
 _BATCHES, _FEWEST_ROWS, _MOST_CELLS = 12, 128, 100_000
@@ -47,7 +49,7 @@ class Baseline:
             for f in features
             if f.op
         ]
-        plain = [f for f in features if not f.op]
+        plain = [f for f in features if not f.op and not _stands_for_dates(f, self.donors)]
         plain += self._common_parts(plain, table.height)
         self.encodings = [Encoding.fit(feature, table, members) for feature in plain]
         is_member = np.zeros(table.height, dtype=bool)
@@ -63,7 +65,7 @@ class Baseline:
             s for s in self.searches if s.pattern.op == "contains" and s.pattern.names not in whole
         ]
         most = min(_COMMON_PARTS, _PART_CELLS // rows) // max(len(open_ended), 1)
-        return [feature for search in open_ended for feature in search.common(most)]
+        return [feature for search in open_ended for feature in search.common(most, self.searches)]
 
     def _measurer(self, members: Ints, drawn: Ints) -> Measurer:
         columns = self.rows.columns
@@ -99,6 +101,17 @@ class Baseline:
         """For each column, the donor with its median or its commonest value."""
         listed = {e.feature.names[0] for e in self.encodings if e.feature.categorical}
         return {name: _usual(cells, name in listed) for name, cells in self.donors.cells.items()}
+
+
+def _stands_for_dates(feature: Feature, normal: Table) -> bool:
+    """Over a few weeks, what never happened on a Monday says nothing about Mondays.
+
+    A weekday that no normal row has is still worth naming.
+    """
+    if feature.term != "weekday":
+        return False
+    weekdays = feature.values(normal).gather(normal.cells[feature.names[0]].arg_sort()).drop_nulls()
+    return weekdays.n_unique() == 7 and len(weekdays.rle()) < _FEWEST_DATES
 
 
 def _usual(cells: pl.Series, listed: bool) -> int:

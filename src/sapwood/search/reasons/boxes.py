@@ -23,6 +23,7 @@ from sapwood.search.reasons.standing import Standing
 MOST_BOXES = 3  # the reason and its alternatives
 
 _REAL_HOLE = 3.0  # times the log of the number of sides, which is about the merit that chance gives
+_RARE_ROWS, _RARE_SHARE = 3, 0.005  # of the normal rows have a rare category, at most
 _FEW_ROWS = 8  # of the sample, for a sapling to go on among all the rows that they stand for
 
 
@@ -136,8 +137,16 @@ class BoxFinder:
             inside = self._normal.rows(box)[: _FEW_ROWS * reference.size if len(box) < most else 0]
             others = np.array([column[inside] for column in self._normal.columns])
         box = grow(box, others=others, most_sides=most)
+        box = self._rare_category(rows, at, box) or box
         matched = self._counts.within(box)
         return Found(self._counts.pruned(box, matched), matched, real=False)
+
+    def _rare_category(self, rows: Placed, at: int, box: Box) -> list[Side]:
+        """What parts a row from the one or two normal rows that share its category is luck."""
+        few = min(_RARE_ROWS, _RARE_SHARE * self._normal.size)
+        listed = [[side] for side in box if rows.exact.item(at, side[0])]
+        rarest = min(listed, key=self._counts.within, default=[])
+        return rarest if rarest and self._counts.within(rarest) <= few else []
 
     def _narrowest(self, rows: Placed, at: int) -> tuple[int, int]:
         """The side that keeps the fewest rows. A category that is usually new comes last."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
+from sapwood.base.words import exact, listing, printable, rounded, shorten
 from sapwood.data.features import Encoding
 from sapwood.data.thresholds import bound_between, condition_on
 from sapwood.expr.condition import Condition
@@ -13,6 +13,7 @@ from sapwood.expr.terms import TERMS
 from sapwood.expr.tests import quoted, value_text
 from sapwood.search.kernels.index import Box, Side
 from sapwood.search.reasons.normal import Counts, NormalRows
+from sapwood.search.reasons.words import HasPart
 
 _OWN = "\0"  # where a row's own value goes. Users' text is made printable, so it has none
 _LISTED = 6  # categories
@@ -34,7 +35,7 @@ class Part:
 
     @property
     def on_word(self) -> bool:
-        return self.conditions[0].op == "contains"
+        return isinstance(self.encoding.feature, HasPart)
 
     @property
     def name(self) -> str:
@@ -120,9 +121,12 @@ def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
     if focus.bounded and counts.normal.extremes(feature)[2]:
         gaps = counts.within([*context(focus), (feature, math.nan, math.nan)])
         usual += f" (it is missing in {gaps:,})" if gaps else ""
-    among = counted(counts.within(context(focus)), "normal row")
+    rows = counts.within(context(focus))
+    among = "In the one normal row" if rows == 1 else f"Among the {rows:,} normal rows"
     own = f"; here it is {_OWN}" * focus.bounded
-    text = f"Among the {among}{' with ' * bool(where)}{where}, {usual}{own}."
+    has_verb = any(o.on_word or o.conditions[0].value is None for o in others)
+    joint = " where " if has_verb else " with " * bool(others)
+    text = f"{among}{joint}{where}, {usual}{own}".removesuffix(".") + "."
     if bounded := [other for other in others if other.bounded]:
         text += (
             f" In this row, {listing((f'{shorten(o.name, 50)} is {_OWN}' for o in bounded), 12)}."
@@ -132,8 +136,8 @@ def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
 
 def _usual(part: Part, matched: int) -> str:
     if part.on_word:
-        word, rows = quoted(part.conditions[0].value[0]), f"only {matched:,}" if matched else "none"
-        return f"{part.name} contains {printable(word)} in {rows}"
+        (condition,), rows = part.conditions, f"only {matched:,}" if matched else "none"
+        return f"{part.name} {condition.op} {printable(quoted(condition.value[0]))} in {rows}"
     if not part.bounded:
         state = f"{part.state} in only {matched:,}" if matched else f"never {part.state}"
         return f"{part.name} is {state}"

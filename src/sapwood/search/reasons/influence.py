@@ -37,7 +37,7 @@ Result = TypeVar("Result")
 _PROBED_COLUMNS = 128
 _NEIGHBOURS = 3
 _WITH_DETECTOR = Effort(steps=10, columns=8, copied=(4, 8, 16, 32))
-_WITHOUT = Effort(steps=1, columns=2, copied=(2, 3, 6))
+_WITHOUT = Effort(steps=1, columns=2, copied=(2, 3, 6, 12))
 _NOT_STRONG = -math.nextafter(STRONG_CHANCE, 1)
 
 NOT_ASKED = NoteKind(
@@ -189,24 +189,21 @@ class Influence:
         return nearest
 
     def _oddness(self, rows: Ints, donors: Ints) -> Floats:
-        """In the place of a detector: a row's chance, negated, and 1 more if its rule holds."""
+        """In the place of a detector: 1 while a row's rule holds, and then its chance, negated."""
         baseline, count = self.baseline, self.values.shape[1]
         donors = donors[:, self._places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
         values = np.where(donors[:, :count] == OWN, self.values[rows], given)
         novelty = self.novelty[rows] * (donors[:, count:] == OWN)
+        boxes, oddness = (self.boxes[row] for row in rows.tolist()), np.ones(len(rows))
+        broken = np.flatnonzero([not (b and holds(b, values, at)) for at, b in enumerate(boxes)])
 
-        def chance(part: slice) -> Floats:
-            return baseline.measurer.chance_if_weak(
-                values[part], novelty[part], baseline.calibration
-            )
+        def judge(part: slice) -> None:
+            own, calibration = broken[part], baseline.calibration
+            oddness[own] = -baseline.measurer.chance_if_weak(values[own], novelty[own], calibration)
 
-        chances = np.concatenate(
-            self.run.map("Trying changes", chance, baseline.batches(len(rows)))
-        )
-        boxes = (self.boxes[row] for row in rows.tolist())
-        unbroken = [bool(box) and holds(box, values, at) for at, box in enumerate(boxes)]
-        return np.asarray(np.array(unbroken) - chances)
+        self.run.map("Trying changes", judge, baseline.batches(len(broken)))
+        return oddness
 
 
 def _as_shares(weights: Floats, otherwise: float = 0.0) -> Floats:

@@ -1,10 +1,11 @@
 """A reason's importance and its counterfactual, in words."""
 
-from sapwood.base.words import counted, exact, listing, percent, printable, shorten
-from sapwood.search.reasons.reason import PlainReason, effects_of, most_important
+from sapwood.base.words import counted, exact, listing, percent, printable, rounded, shorten
+from sapwood.search.reasons.reason import Change, PlainReason, effects_of, most_important
 
 _NAMED = 4  # columns
 _SPELLED = 6  # changes
+_LONGEST_NUMBER = 10  # characters
 _LEAST_SHARE = 0.05
 _UNHEEDED = 0.1  # of the importance
 
@@ -35,13 +36,20 @@ def counterfactual_sentence(reason: PlainReason) -> str | None:
     changes, by_detector = effects_of(reason)
     if not changes:
         return None
-    parts = [
-        f"{shorten(name)} {'at ' * (usual is not None)}{_value(usual)}, not {_value(own)}"
-        for name, own, usual in changes[:_SPELLED]
-    ]
+    parts = list(map(_change, changes[:_SPELLED]))
     parts += [counted(len(changes) - _SPELLED, "more change")] * (len(changes) > _SPELLED)
     outcome = "not be flagged" if by_detector else "look like the normal rows"
     return printable(f"With {', and '.join(parts)}, it would {outcome}.")
+
+
+def _change(change: Change) -> str:
+    name, own, usual = change
+    new, old = _value(usual), _value(own)
+    if isinstance(usual, float) and len(new) > _LONGEST_NUMBER:
+        short, own_short = rounded(usual, own)
+        new, old = f"about {short}", own_short if isinstance(own, float) else old
+    verb = "" if usual is None else "set to " if isinstance(usual, str | bool | list) else "at "
+    return f"{shorten(name)} {verb}{new}, not {old}"
 
 
 def _value(value: object) -> str:

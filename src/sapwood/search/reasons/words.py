@@ -4,13 +4,14 @@ A cell has many parts, and by luck one of them is often new. So a new part count
 it is rare for a normal row to bring one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table
 from sapwood.base.words import counted, printable
 from sapwood.data.features import Feature
@@ -23,6 +24,8 @@ from sapwood.expr.tests import quoted
 VOCABULARY_ROWS = 50_000
 
 _SELDOM = 0.2  # of the normal rows bring a new part, or else it is no reason by itself
+_NEARLY_ALL = 0.8
+_NESTED = 3  # parts of a cell, at most
 _SHARED = 3  # anomalies with one new part are no accident
 
 
@@ -31,10 +34,11 @@ class HasPart(Feature):
     """Whether a cell has a part that normal rows have too, though perhaps not beside the rest."""
 
     part: object = None
+    test: str = "contains"
 
     @property
     def condition(self) -> Condition:
-        return condition_on(self, "contains", [self.part])
+        return condition_on(self, self.test, [self.part])
 
     def values(self, table: Table) -> pl.Series:
         """True or missing. A reason never says what a cell lacks, since it lacks nearly all."""
@@ -60,18 +64,37 @@ class PartSearch:
         self._normal = Matcher(pattern, cells.gather(members))
         self._vocabulary = Vocabulary(pattern, own := cells.gather(sample))
         rows, _, seen = self._vocabulary.look_up(own)
-        new = np.bincount(rows[seen == 1], minlength=len(sample))
+        new = self._newness(rows, seen == 1, len(sample))
         self._usual = np.sort(new)
         self.normal_novelty = self._novelty(new, own=True)
 
-    def common(self, most: int) -> list[Feature]:
+    def common(self, most: int, searches: Sequence["PartSearch"]) -> list[Feature]:
+        """A word that is nearly always the cell's ending is named as one, such as ".biz"."""
         names, columns = self.pattern.names, self.pattern.columns
-        return [
-            HasPart("column", names, columns, True, part=p) for p in self._vocabulary.common(most)
-        ]
+        endings = {
+            str(ending)[1:]: (ending, rows)
+            for search in searches
+            if (search.pattern.names, search.pattern.op) == (names, "ends with")
+            for ending, rows in search._vocabulary.common(most).items()
+        }
+        features: list[Feature] = []
+        for word, rows in self._vocabulary.common(most).items():
+            ending, ended = endings.get(str(word), (None, 0))
+            part, test = (
+                (ending, "ends with") if ended >= _NEARLY_ALL * rows else (word, "contains")
+            )
+            features.append(HasPart("column", names, columns, True, part=part, test=test))
+        return features
+
+    def _newness(self, rows: Ints, is_new: Bools, count: int) -> Ints:
+        """A row's new words. Ends and networks are nested, so there the shorter counts for more."""
+        new = np.bincount(rows[is_new], minlength=count)
+        if self.pattern.op == "contains":
+            return new
+        return np.where(new > 0, 1 + _NESTED - np.bincount(rows[~is_new], minlength=count), 0)
 
     def _novelty(self, new: Ints, *, own: bool = False) -> Floats:
-        """The log of how rare it is for a normal row to bring this many new parts."""
+        """The log of how rare it is for a normal row to be this new."""
         others = len(self._usual) - own
         novelty: Floats = np.log((others + 1) / (others - self._usual.searchsorted(new) + 1))
         return novelty
@@ -81,8 +104,8 @@ class PartSearch:
     ) -> tuple[Floats, dict[int, NewPart]]:
         """Each row's novelty and, where it has one, its best part that no normal row has."""
         rows, parts, seen = self._vocabulary.look_up(cells)
+        novelty = self._novelty(self._newness(rows, seen == 0, len(cells)))
         rows, parts = rows[seen == 0], parts.filter(seen == 0)
-        novelty = self._novelty(np.bincount(rows, minlength=len(cells)))
         seldom = novelty >= -np.log(_SELDOM)
         shared = anomalies.count(parts.unique().to_list()) if anomalies else {}
         hopeful = [
@@ -105,10 +128,7 @@ class PartSearch:
 
     def _told(self, part: object) -> tuple[Condition, str]:
         pattern, value = self.pattern, value_of(self.pattern, part)
-        claim, verb = (
-            f"{pattern.op} {quoted(value)}",
-            "does",
-        )
+        claim, verb = f"{pattern.op} {quoted(value)}", "does"
         if pattern.op == "in network":
             claim, verb = f"is in the network {value}", "is"
         rows = counted(self._checked, "normal row")
