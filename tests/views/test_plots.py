@@ -5,7 +5,7 @@ from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 from tables import numbers
 
-from sapwood import Condition, InputError, Rule, RuleSet, summarize
+from sapwood import Condition, InputError, Rule, RuleSet, explain, summarize
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +35,27 @@ def test_a_reason_marks_its_row(explained, flows):
     row = flows["ports_tried"].arg_max()
     (star,) = (c for c in explained.reasons[row].plot().collections if c.get_label() == "this row")
     assert star.get_offsets()[0, 0] == flows["ports_tried"][row]
+
+
+def test_each_kind_of_reason_in_a_log_has_its_row_inside_its_rule(flows_path):
+    result = explain(flows_path.with_name("processes.csv"), "alert", ignore="kind")
+    by_tests = {tuple(c.op for c in r.rule.conditions): r for r in result.reasons.values()}
+    assert len(by_tests) > 1
+    for reason in by_tests.values():
+        ax = reason.plot(ax=Figure().add_subplot())
+        (star,) = (c for c in ax.collections if c.get_label() == "this row")
+        assert shaded(ax).contains(*star.get_offsets()[0])
+
+
+def test_weekdays_are_in_order(flows):
+    ax = Rule([Condition("time", "in", [7, 2], term="weekday")]).plot(flows, "alert")
+    assert " ".join(t.get_text() for t in ax.get_yticklabels()) == "Mon Tue Wed Thu Fri Sat Sun"
+
+
+def test_ticks_follow_a_zoom(flows):
+    ax = Rule([Condition("failed_logins", ">=", 9)]).plot(flows, "alert")
+    ax.set_xlim(10.5, 13.5)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["11", "12", "13"]
 
 
 def test_a_set_draws_each_rules_counts(explained):

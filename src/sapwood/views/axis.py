@@ -53,7 +53,7 @@ class Axis:
     @property
     def title(self) -> str:
         name = shorten(printable(self.name), 44)
-        if self.is_time and self.end - self.start < 4:  # its labels may be only times of day
+        if self.is_time and self.end - self.start < 366:  # its labels may lack the year, or the day
             return f"{name} (from {date_at(self.start)})"
         return f"{name} (log scale)" if self.stretch.linear_within else name
 

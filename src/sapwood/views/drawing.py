@@ -15,7 +15,8 @@ from sapwood.views.axis import Axis
 Kind = Literal["normal rows", "anomalies", "false alarms", "this row"]
 
 _COUNTED: tuple[Kind, Kind] = ("normal rows", "anomalies")
-_HEIGHT, _BAND = 210, 34  # in pixels: of a plot, and of one category
+_HEIGHT, _BAND = 210, 37  # in pixels: of a plot, and of one category
+_FEW_STEPS = 60  # along an axis; with no more than these, each value keeps to its own column
 
 
 class Box(NamedTuple):
@@ -118,8 +119,13 @@ def _spread(dimension: Dimension, places: Floats, random: np.random.Generator) -
     distinct, which, ties = np.unique(evens, return_inverse=True, return_counts=True)
     first, last = stretch.even([dimension.first, dimension.last])
     step, extent = np.diff(distinct).min(initial=(last - first) / 2), last - first
-    room = np.maximum(0.36 * step, extent * np.minimum(0.003 * np.sqrt(ties), 0.03))
-    to_limit = np.abs(distinct[:, None] - stretch.even(dimension.limits)).min(axis=1)
+    by_ties = extent * np.minimum(0.003 * np.sqrt(ties), 0.03)
+    room = np.where(step > extent / _FEW_STEPS, 0.38 * step, by_ties)
+    to_limits = np.abs(distinct[:, None] - stretch.even(dimension.limits))
+    to_limit = np.where(to_limits > 0, to_limits, np.inf).min(axis=1)
     to_edge = np.minimum(distinct - first, last - distinct) + 0.03 * extent
-    room = np.minimum.reduce([room, 0.8 * to_limit, to_edge]) * (ties > 1)
+    # A value on a threshold goes to the side that it belongs to.
+    side = (to_limits == 0) @ [1 if b.op in (">=", "<") else -1 for b in dimension.bounds]
+    offsets = np.where(side[which], np.sign(side[which]) * np.abs(offsets), offsets)
+    room = np.minimum.reduce([room, 0.8 * to_limit, to_edge]) * ((ties > 1) | (side != 0))
     return np.where(room[which] > 0, stretch.uneven(evens + offsets * room[which]), places)

@@ -23,7 +23,7 @@ _DOTS: dict[Kind, dict[str, Any]] = {
     "normal rows": {"s": 7, "c": NORMAL, "linewidths": 0},
     "anomalies": {"s": 10, "c": ANOMALY, "marker": "s", "linewidths": 0},
     "false alarms": {"s": 18, "facecolors": "none", "edgecolors": FALSE_ALARM},
-    "this row": {"s": 190, "c": ANOMALY, "marker": "*", "edgecolors": "black", "clip_on": False},
+    "this row": {"s": 150, "c": "gold", "marker": "*", "edgecolors": "black", "clip_on": False},
 }
 
 
@@ -121,6 +121,6 @@ def _finished(ax: "Axes", *, legend: bool = True) -> "Axes":
             borderaxespad=0.1,
             columnspacing=1,
             handlelength=1.2,
-            handletextpad=0.4,
+            handletextpad=0.5,
         )
     return ax

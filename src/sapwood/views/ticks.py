@@ -1,6 +1,7 @@
 """Round places along an axis, and their labels."""
 
 import math
+from calendar import month_abbr
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 
@@ -49,7 +50,7 @@ def time_ticks(low: float, high: float) -> Ticks:
     """Places are days since 1970.
 
     >>> list(time_ticks(0.6, 1.4).values())
-    ['15:00', '18:00', '21:00', '01-02', '03:00', '06:00', '09:00']
+    ['15:00', '18:00', '21:00', 'Jan 2', '03:00', '06:00', '09:00']
     """
     return _first_to_fit(_calendars(low, high))
 
@@ -64,7 +65,7 @@ def _calendars(low: float, high: float) -> Iterator[Ticks]:
         seconds = (step * n for n in _multiples(low * _DAY, high * _DAY, step))
         yield {second / _DAY: _clock(second, step) for second in seconds}
     for step in (days for days in _DAYS if days >= least):
-        yield {step * n: date_at(step * n) for n in _multiples(low, high, step)}
+        yield {step * n: _day(step * n) for n in _multiples(low, high, step)}
     first, last = (np.datetime64(date_at(end), "M").astype(int) for end in (low, high))
     for months in chain(_MONTHS, (12 * round(years) for years in _round_steps(1))):
         if 31 * months >= least:
@@ -78,8 +79,13 @@ def _calendars(low: float, high: float) -> Iterator[Ticks]:
 
 
 def _clock(second: int, step: int) -> str:
-    date, time = str(np.datetime64(second, "s")).split("T")
-    return date[-5:] if not second % _DAY else time[: 5 if step >= 60 else 8]
+    time = str(np.datetime64(second, "s"))[-8:]
+    return time[: 5 if step >= 60 else 8] if second % _DAY else _day(second // _DAY)
+
+
+def _day(place: int) -> str:
+    *_, month, day = date_at(place).split("-")
+    return f"{month_abbr[int(month)]} {int(day)}"
 
 
 def _multiples(low: float, high: float, step: float) -> range:

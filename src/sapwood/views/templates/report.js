@@ -86,7 +86,10 @@ function refresh() {
     .sort((a, b) => order(a, b) || a.place - b.place);
   const selection = selectedOptions[0].text + (typed && `, with “${typed}”`);
   byId("selection").textContent = `${selection}:`;
-  byId("count").textContent = `${withCommas(matching.length)} of ${withCommas(anomalies.length)}`;
+  const unlisted = typed ? 0 : selectedOptions[0].dataset.rows - matching.length;
+  byId("count").textContent =
+    `${withCommas(matching.length)} of ${withCommas(anomalies.length)}` +
+    (unlisted ? `; ${withCommas(unlisted)} more are not on this page` : "");
   byId("list").replaceChildren();
   showUpTo(PAGE);
 
