@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from sapwood.base.arrays import Floats
 from sapwood.base.table import Table
-from sapwood.expr.condition import Condition, lower
+from sapwood.expr.condition import Condition, lower, unit_of
 from sapwood.expr.evaluate import evaluate
 from sapwood.expr.terms import TERMS
 
@@ -76,7 +76,8 @@ class Scale:
 
     @property
     def name(self) -> str:
-        return TERMS[self.bounds[0].term].text(self.bounds[0].columns)
+        bound = self.bounds[0]
+        return TERMS[bound.term].text(bound.columns) + " in seconds" * bool(unit_of(bound))
 
     @property
     def is_time(self) -> bool:
