@@ -3,17 +3,30 @@
 import os
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
+import lightgbm
 import numpy as np
-import polars as pl
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.tree import DecisionTreeClassifier
 
 import sapwood
-from benchmarks.common import data_path, f1, labelled, large_table, print_table, seconds, verdict
+from benchmarks.common import (
+    data_path,
+    f1,
+    labelled,
+    large_table,
+    log_lines,
+    print_table,
+    seconds,
+    verdict,
+)
 from benchmarks.reasons import tree_shap
+from sapwood.search.population import draw, sample_sizes
 
 TREE_SCRIPT = """
 import sys, pandas
@@ -24,8 +37,8 @@ DecisionTreeClassifier(max_leaf_nodes=32).fit(rows, labels)
 """
 EXPLAIN_SCRIPT = """
 import sapwood
-from benchmarks.common import large_table
-sapwood.explain(*large_table()).to_frame()
+from benchmarks.common import *
+sapwood.explain(*{}).to_frame()
 """
 # A process starts with its parent's peak, so a small process in between does the measuring.
 PEAK_SCRIPT = """
@@ -45,19 +58,21 @@ def python(*arguments, **settings):
     )
 
 
-def peak_gigabytes(*arguments):
-    return float(python("-c", PEAK_SCRIPT, sys.executable, *arguments).stdout)
+def peak_gigabytes(table):
+    """Of a process that makes the table by this code and explains it."""
+    script = EXPLAIN_SCRIPT.format(table)
+    return float(python("-c", PEAK_SCRIPT, sys.executable, "-c", script).stdout)
 
 
-def faster(work, ours, theirs, least, unit="s"):
-    return (
-        work,
-        f"{ours:.3g} {unit}",
-        f"{theirs:.3g} {unit}",
-        f"{theirs / ours:.1f}× as fast",
-        f"≥ {least}×",
-        verdict(theirs / ours >= least),
-    )
+def in_turns(*works, repeats=5):
+    """Each work's median time when warm. They take turns, so a busy moment slows them alike."""
+    rounds = [[seconds(work, 1) for work in works] for _ in range(repeats + 1)]
+    return [median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def beside(work, ours, theirs, most=None, unit="s"):
+    figures = f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", f"{ours / theirs:.2g}×"
+    return work, *figures, *((f"≤ {most}×", verdict(ours <= most * theirs)) if most else ("", ""))
 
 
 def forest():
@@ -75,13 +90,8 @@ def forest():
 
     saplings = len(sapwood.grow_forest(rows, labels, saplings=200, size=100))
     ours = seconds(lambda: sapwood.grow_forest(rows, labels, saplings=200, size=100), 5) / saplings
-    yield faster(
-        "a sapling on Letter; a scikit-learn tree",
-        1e6 * ours,
-        1e6 * seconds(trees) / len(odd),
-        200,
-        "µs",
-    )
+    theirs = seconds(trees) / len(odd)
+    yield beside("a sapling on Letter; a scikit-learn tree", 1e6 * ours, 1e6 * theirs, 0.005, "µs")
 
 
 def reasons():
@@ -89,112 +99,112 @@ def reasons():
     chosen = np.argsort(~labels, kind="stable")[:500]  # all 156 anomalies, and then normal rows
     normal, odd = rows.drop(index=chosen), rows.iloc[chosen]
     works = [lambda: sapwood.Explainer(normal).why(odd), lambda: tree_shap(normal, odd)]
-    ours, theirs = ([work(), seconds(work, 5)][1] for work in works)
-    yield faster("500 reasons on pendigits; TreeSHAP", ours, theirs, 1)
+    yield beside("500 reasons on pendigits; TreeSHAP", *in_turns(*works), 1)
+
+
+def lightgbm_tree(rows, labels):
+    settings = {"objective": "binary", "num_leaves": 32, "learning_rate": 1, "verbose": -1}
+    return lightgbm.train(settings, lightgbm.Dataset(rows, labels), num_boost_round=1)
+
+
+def sampled_tree(rows, labels):
+    """On the largest sample that the summary ever searches, weighted back."""
+    random, sides = np.random.default_rng(0), [np.flatnonzero(labels == side) for side in (0, 1)]
+    sizes = sample_sizes(columns=1)
+    drawn = np.concatenate(
+        [draw(own, most, random) for own, most in zip(sides, sizes, strict=True)]
+    )
+    weights = (np.bincount(labels) / np.bincount(labels[drawn]))[labels[drawn].astype(int)]
+    return DecisionTreeClassifier(max_leaf_nodes=32).fit(rows[drawn], labels[drawn], weights)
 
 
 def large():
     rows, labels = large_table()
-    sapwood.explain(rows[:20_000], labels[:20_000]).to_frame()
-    score = f1(labels, sapwood.summarize(rows, labels).predict(rows))
-    tree = seconds(lambda: DecisionTreeClassifier(max_leaf_nodes=32).fit(rows, labels))
-    yield faster(
-        "`summarize`, large table; a tree of 32 leaves",
-        seconds(lambda: sapwood.summarize(rows, labels)),
-        tree,
-        5,
+    learners = [sapwood.summarize, lightgbm_tree, sampled_tree]
+    ours, *theirs = (f1(labels, learn(rows, labels).predict(rows) > 0.5) for learn in learners)
+    summary, boosted, sampled, whole = in_turns(
+        *(partial(learn, rows, labels) for learn in learners),
+        lambda: sapwood.explain(rows, labels).to_frame(),
     )
-    yield "its F1", f"{score:.4f}", "", "", "≥ 0.98", verdict(score >= 0.98)
-    whole = seconds(lambda: sapwood.explain(rows, labels).to_frame())
-    yield faster(f"`explain` with all {labels.sum():,} reasons; that tree", whole, tree, 1.5)
-    peak = peak_gigabytes("-c", EXPLAIN_SCRIPT)
-    yield (
-        "its peak memory, the table included",
-        f"{peak:.2f} GB",
-        "",
-        "",
-        "≤ 1.5 GB",
-        verdict(peak <= 1.5),
+    yield beside("`summarize`, large table; one LightGBM tree", summary, boosted, 0.5)
+    yield "their F1", f"{ours:.4f}", f"{theirs[0]:.4f}", "", "≥ 0.99", verdict(ours >= 0.99)
+    yield beside("the same; a scikit-learn tree on a sample", summary, sampled)
+    yield "their F1", f"{ours:.4f}", f"{theirs[1]:.4f}", "", "", ""
+    yield beside(f"`explain`, {labels.sum():,} reasons; one LightGBM tree", whole, boosted, 2)
+    peak = peak_gigabytes("large_table()")
+    yield "its peak memory, with the table", f"{peak:.2f} GB", "", "", "≤ 1.2", verdict(peak <= 1.2)
+
+
+def small():
+    tables = [labelled(f"numeric/{n}") for n in ("cardio", "letter", "mammography", "satimage-2")]
+    times = in_turns(
+        lambda: [sapwood.summarize(*table) for table in tables],
+        lambda: [HistGradientBoostingClassifier().fit(*table) for table in tables],
     )
+    yield beside("`summarize`, four small sets; gradient boosting", *times, 2)
+
+
+def text():
+    lines, labels = log_lines(1_000_000)
+
+    def tree():
+        words = CountVectorizer(binary=True, token_pattern=r"[A-Za-z]{2,}")
+        DecisionTreeClassifier(max_leaf_nodes=16).fit(words.fit_transform(lines["line"]), labels)
+
+    score = f1(labels, sapwood.summarize(lines, labels).predict(lines))
+    ours, theirs = seconds(lambda: sapwood.summarize(lines, labels)), seconds(tree, 1)
+    yield beside("`summarize`, a million log lines; word counts and a tree", ours, theirs, 0.5)
+    yield "its F1", f"{score:.4f}", "", "", "", ""
 
 
 def growth():
-    def explaining(rows, labels):
-        return seconds(lambda: sapwood.explain(rows, labels).to_frame())
-
-    explaining(*large_table(10_000))
-    base = explaining(*large_table(100_000))
     cases = {
-        "rows": large_table(),
-        "columns": large_table(100_000, 300),
-        "anomalies": large_table(100_000, shift=1.53),
+        "rows": ("large_table(100_000)", "large_table()"),
+        "columns": ("large_table(100_000)", "large_table(100_000, 300)"),
+        "columns of 500 rows": ("large_table(500, 500, 1)", "large_table(500, 5_000, 1)"),
+        "anomalies": ("large_table(100_000)", "large_table(100_000, shift=1.53)"),
+        "distinct strings": ("log_lines(100_000)", "log_lines(1_000_000)"),
     }
-    for name, table in cases.items():
-        ours = explaining(*table)
-        yield (
-            f"`explain`, ten times the {name}; 100,000 × 30",
-            f"{ours:.3g} s",
-            f"{base:.3g} s",
-            f"{ours / base:.1f}× the time",
-            "≤ 12×",
-            verdict(ours <= 12 * base),
-        )
+    makers = {"large_table": large_table, "log_lines": log_lines}
 
+    def explaining(code):
+        table = eval(code, makers)
+        return lambda: sapwood.explain(*table).to_frame()
 
-def strings():
-    rows, labels = large_table(2_000_000, 6)
-    plain = pl.DataFrame(rows)
-    users = plain.with_columns(user=pl.format("user-{}", pl.int_range(pl.len()).shuffle(0) // 2))
-    base, ours = (
-        seconds(lambda frame=frame: sapwood.explain(frame, labels).to_frame(), 1)
-        for frame in (plain, users)
-    )
-    yield (
-        "`explain`, 2,000,000 × 6, with a million distinct strings; without",
-        f"{ours:.3g} s",
-        f"{base:.3g} s",
-        f"{ours / base:.1f}× the time",
-        "",
-        "",
-    )
+    for name, (few, many) in cases.items():
+        times = in_turns(explaining(many), explaining(few), repeats=3)
+        yield beside(f"`explain`, ten times the {name}", *times, 12)
+        yield beside("its peak memory", peak_gigabytes(many), peak_gigabytes(few), 12, "GB")
+    times = in_turns(*map(explaining, ["large_table(2_000_000, 6)", "large_table()"]), repeats=3)
+    yield beside("`explain`, 2,000,000 × 6; 1,000,000 × 30", *times)
 
 
 def command():
     path = data_path("numeric/letter")
-    works = [
+    times = in_turns(
         lambda: python("-m", "sapwood", "explain", path, "--label", "letter", "--anomaly", "X"),
         lambda: python("-c", TREE_SCRIPT, path),
-    ]
-    ours, theirs = ([work(), seconds(work, 7)][1] for work in works)
-    yield (
-        "`sapwood explain` on Letter; a script with that tree",
-        f"{ours:.3g} s",
-        f"{theirs:.3g} s",
-        f"{ours / theirs:.2f}× the time",
-        "≤ 2×",
-        verdict(ours <= 2 * theirs),
     )
+    yield beside("`sapwood explain` on Letter; a script with a tree", *times, 2)
 
 
 def compiling():
     example = Path(__file__).parent.parent / "examples" / "flows.csv"
-    common = [example, "--label", "alert", "--ignore", "kind"]
-    with TemporaryDirectory() as cache:
-        for name, arguments in (("explain", common), ("why", [*common, 1]), ("forest", common)):
-            start = time.perf_counter()
-            python("-m", "sapwood", name, *arguments, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-            yield (
-                f"first `sapwood {name}`, which compiles",
-                f"{time.perf_counter() - start:.0f} s",
-                "",
-                "",
-                "",
-                "",
-            )
+
+    def twice():
+        with TemporaryDirectory() as cache:
+            flags = ["--label", "alert", "--ignore", "kind", "--out", Path(cache, "result")]
+            settings = os.environ | {"NUMBA_CACHE_DIR": cache}
+            run = partial(python, "-m", "sapwood", "explain", example, *flags, env=settings)
+            return seconds(run, 1), seconds(run, 1)
+
+    times = np.median([twice() for _ in range(3)], axis=0)
+    yield beside("the README's command, with nothing compiled; its second run", *times, 5)
 
 
 CASES = {
-    case.__name__: case for case in (forest, reasons, large, growth, strings, command, compiling)
+    case.__name__: case
+    for case in (forest, reasons, large, small, text, growth, command, compiling)
 }
 
 if __name__ == "__main__":

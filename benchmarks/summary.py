@@ -185,15 +185,26 @@ def rare_causes():
 
 def flights():
     rows, labels = labelled("mixed/flights", ["date"])
-    known, new, known_labels, truth = train_test_split(
-        rows, labels, test_size=0.4, stratify=labels, random_state=0
+    ours, theirs = [], []
+    for seed in range(5):
+        known, new, known_labels, truth = train_test_split(
+            rows, labels, test_size=0.4, stratify=labels, random_state=seed
+        )
+        coded = peers.target_encoded(known, new, known_labels, ["carrier", "origin", "dest"])
+        for figures, matched in (
+            (ours, sapwood.summarize(known, known_labels, min_precision=0.4).predict(new)),
+            (theirs, peers.best_leaves(coded[0], known_labels, 0.4)(coded[1])),
+        ):
+            figures.append((truth[matched].mean(), matched[truth].mean()))
+    both = (np.array(ours), np.array(theirs))
+    yield (
+        "Flights, `min_precision=0.4`, mean of five splits: precision; recall",
+        *("{:.1%}; {:.1%}".format(*own.mean(axis=0)) for own in both),
+        "≥ 37%; ≥ 13%",
+        verdict(all(both[0].mean(axis=0) >= (0.37, 0.13))),
     )
-    ours = sapwood.summarize(known, known_labels, min_precision=0.4).predict(new)
-    coded = peers.target_encoded(known, new, known_labels, ["carrier", "origin", "dest"])
-    theirs = peers.best_leaves(coded[0], known_labels, 0.4)(coded[1])
-    figures = [f"{truth[own].mean():.1%}; {own[truth].mean():.1%}" for own in (ours, theirs)]
-    met = truth[ours].mean() >= 0.37 and ours[truth].mean() >= 0.13
-    yield "Flights, `min_precision=0.4`: precision; recall", *figures, "≥ 37%; ≥ 13%", verdict(met)
+    ranges = (f"{own[:, 0].min():.0%} to {own[:, 0].max():.0%}" for own in both)
+    yield "its precision from split to split", *ranges, "", ""
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ Numba's cache does not notice when a callee in another file changes. After editi
 that others call, delete the `__pycache__` folders under `search/`.
 """
 
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -32,6 +34,7 @@ def kernel(function: Function) -> Function:
     try:
         return cast("Function", numba.njit(cache=True, **settings)(function))
     except RuntimeError:  # nowhere to write a cache
+        _warn_at_first_compilation()
         return cast("Function", numba.njit(**settings)(function))
 
 
@@ -117,3 +120,25 @@ def announcing_compilation() -> AbstractContextManager[Any]:
     return cast(
         "AbstractContextManager[Any]", event.install_listener("numba:compile", _CompileNotice())
     )
+
+
+class _UncachedWarning(event.Listener):  # type: ignore[misc,unused-ignore]
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("sapwood."):
+            self.given = True
+            warnings.warn(
+                "Sapwood has nowhere to keep its compiled code, so each process compiles it again. "
+                "Set NUMBA_CACHE_DIR to a folder that can be written.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@cache
+def _warn_at_first_compilation() -> None:
+    event.register("numba:compile", _UncachedWarning())

@@ -105,8 +105,8 @@ def _scattered(values: Floats, nearest: Ints, each: int, random: np.random.Gener
 def _nearest(values: Floats) -> Ints:
     """Each row's neighbours, itself among them."""
     scaled = values / spreads(values)[:, None]
-    # Sums of whole numbers are exact, so they do not depend on how threads share them out.
-    points = np.round(64 * (scaled - scaled.mean(axis=1, keepdims=True))).T
-    distances = (points**2).sum(axis=1) - 2 * points @ points.T
-    count = min(NEIGHBOURS + 1, len(points))
+    points = (scaled - scaled.mean(axis=1, keepdims=True)).astype(np.float32)
+    # A matrix product would wake BLAS's threads, which then spin on the cores that folds need.
+    distances = (points**2).sum(axis=0) - 2 * np.einsum("fa,fb->ab", points, points)
+    count = min(NEIGHBOURS + 1, len(distances))
     return np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from sapwood.search.summary.tidying import tidy
 PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the whole set
 DEAREST = 100.0  # a false alarm, in anomalies
 BISECTIONS = 7
-OPTIMISM = 2.5  # anomalies that choosing a condition wins by luck, in a rule of low precision
+OPTIMISM = 0.6  # standard errors of its rule's anomalies that choosing a condition wins by luck
 
 
 class Fit(NamedTuple):
@@ -108,24 +107,24 @@ def _at_precision(
 ) -> tuple[_Found, bool]:
     """Bisect the cost of a false alarm, for the most recall at the precision that is asked for."""
     objective, wanted = found.objective, space.options["min_precision"] or 0.0
-    hits, alarms = objective.counts(found.rules)
-    expected = partial(_expected_precision, noise=alarms / max(hits + alarms, 1))
     tried, cheap = [found], objective.least_cost / 2
     dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
     for _ in range(BISECTIONS if found.rules else 0):
         cost = math.sqrt(cheap * dear)
         tried.append(_search(replace(objective, fixed_cost=cost), space, random))
-        precise = not tried[-1].rules or expected(tried[-1]) >= wanted
+        precise = not tried[-1].rules or _expected_precision(tried[-1]) >= wanted
         cheap, dear = (cheap, cost) if precise else (cost, dear)
-    if enough := [trial for trial in tried if expected(trial) >= wanted]:
+    if enough := [trial for trial in tried if _expected_precision(trial) >= wanted]:
         return max(enough, key=lambda trial: objective.counts(trial.rules)[0]), True
-    return max(tried, key=expected), False
+    return max(tried, key=_expected_precision), False
 
 
-def _expected_precision(found: _Found, noise: float) -> float:
+def _expected_precision(found: _Found) -> float:
     """On new rows. Where labels are noisy, each condition owes some anomalies to luck."""
-    hits, alarms = found.objective.counts(found.rules)
-    if not hits:
-        return 0.0
-    each = found.objective.grid.counts[:, HITS].max() * OPTIMISM * noise
-    return float(hits - each * sum(len(rule.slots) for rule in found.rules)) / (hits + alarms)
+    objective, luck = found.objective, 0.0
+    hits, alarms = objective.counts(found.rules)
+    for rule in found.rules:
+        own, wrong = objective.counts([rule])
+        variance = objective.grid.counts[:, HITS].max() * own * wrong / (own + wrong)
+        luck += OPTIMISM * len(rule.slots) * math.sqrt(variance)
+    return (hits - luck) / (hits + alarms) if hits else 0.0

@@ -16,7 +16,7 @@ from sapwood.search.population import draw
 from sapwood.search.summary.binning import bin_edges, to_codes
 from sapwood.search.summary.bounds import FEATURE, Goal, Numbers, best_cuts
 from sapwood.search.summary.evidence import GridRule
-from sapwood.search.summary.grid import Grid
+from sapwood.search.summary.grid import ANOMALIES, HITS, NORMAL, Grid
 from sapwood.search.summary.objective import PAIR_PRICE, Objective
 
 Term = tuple[str, int, int]  # its name, and the positions of its two columns among the numbers
@@ -57,7 +57,10 @@ def promising_pairs(
     rows, scale = _screening_rows(objective, rules, random)
     cost = max(objective.false_alarm_cost(rules), 0.3 / objective.tilt)
     goal = objective.goal(grid.everyone, cost)
-    goal = goal._replace(weights=goal.weights[rows] * scale)
+    real = grid.counts[rows, ANOMALIES] - grid.counts[rows, NORMAL]
+    goal = goal._replace(
+        weights=real * scale * grid.counts[:, HITS].sum() / np.sum(grid.odd & grid.real)
+    )
     contexts = np.array(
         [to_bits(to_bools(c, len(grid.odd))[rows]) for c in _contexts(objective, rules)]
     )
@@ -88,10 +91,13 @@ def promising_pairs(
 def _screening_rows(
     objective: Objective, rules: Sequence[GridRule], random: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    """Anomalies, false alarms and other normal rows, with what each stands for."""
-    odd = objective.grid.odd
+    """Anomalies, false alarms and other normal rows, with what each stands for.
+
+    Copies are left out: a slanted bound can always fit some of their scatter.
+    """
+    odd, real = objective.grid.odd, objective.grid.real
     covered = to_bools(objective.covered(rules), len(odd))
-    strata = [np.flatnonzero(rows) for rows in (odd, ~odd & covered, ~odd & ~covered)]
+    strata = [np.flatnonzero(rows & real) for rows in (odd, ~odd & covered, ~odd & ~covered)]
     drawn = [draw(rows, most * _ROWS, random) for rows, most in zip(strata, (1, 1, 3), strict=True)]
     scales = [len(rows) / max(len(few), 1) for few, rows in zip(drawn, strata, strict=True)]
     return np.concatenate(drawn), np.repeat(scales, list(map(len, drawn)))
