@@ -29,9 +29,8 @@ def z_scores(normal, rows):
 
 def residuals(normal, rows):
     """How far each value is from what the other columns predict, by the inverse covariance."""
-    scaled = [
-        ((part - normal.mean()) / normal.std()).fillna(0).to_numpy() for part in (normal, rows)
-    ]
+    spread = normal.std().replace(0, 1)
+    scaled = [((part - normal.mean()) / spread).fillna(0).to_numpy() for part in (normal, rows)]
     precision = np.linalg.inv(np.cov(scaled[0].T) + 1e-6 * np.eye(normal.shape[1]))
     return np.abs(scaled[1] @ precision) / np.sqrt(np.diag(precision))
 
@@ -153,7 +152,11 @@ def detectors():
             f"{name}: cleared by two columns", mean["Sapwood"], theirs, least=least, form=".0%"
         )
         yield line("the same, given only its scores", mean["scores"], theirs, form=".0%")
+        if "best" in mean:
+            yield line("the same, by its own terms: the most possible", mean["best"], form=".0%")
         yield line("counterfactuals that it accepts", mean["accepted"], least=0.9, form=".0%")
+        if "together" in mean:
+            yield line("the same, with all rows changed at once", mean["together"], form=".0%")
         yield line("their columns", mean["changes"])
 
 
@@ -170,8 +173,9 @@ def faithfulness(model, frame):
     normal, odd = rows[~flagged], rows[flagged]
 
     def cleared(altered):
-        table = pd.concat([normal, altered]).sort_index()
-        return np.mean(sign * model.decision_function(table)[flagged] < scores[flagged].min())
+        table = pd.concat([rows.drop(index=altered.index), altered]).sort_index()
+        after = sign * model.decision_function(table)[altered.index]
+        return np.mean(after < scores[flagged].min())
 
     def by_top_two(weights):
         top = np.argsort(np.argsort(-np.asarray(weights), axis=1), axis=1) < 2
@@ -184,12 +188,17 @@ def faithfulness(model, frame):
     if isinstance(model, IsolationForest):
         weights["TreeSHAP"] = -shap.TreeExplainer(model).shap_values(odd)
     changes = [reason.counterfactual or {} for reason in reasons]
-    return {name: by_top_two(table) for name, table in weights.items()} | {
-        "accepted": cleared(
-            pd.DataFrame(changes, odd.index, rows.columns).fillna(odd).astype(float)
-        ),
-        "changes": np.mean([len(change) for change in changes if change]),
-    }
+    changed = pd.DataFrame(changes, odd.index, rows.columns).fillna(odd).astype(float)
+    figures = {"accepted": cleared(changed), "changes": np.mean([len(c) for c in changes if c])}
+    if type(model).__name__ == "ECOD":
+        # Its score is a sum of one term for each column, so the best two columns are known.
+        model.decision_function(pd.concat([rows, normal.median().to_frame().T]))
+        terms = np.asarray(model.O)[-len(rows) - 1 :]
+        weights["best"] = terms[odd.index] - terms[-1]
+        # It ranks each row among the others, and a counterfactual speaks of one row.
+        figures["together"] = figures["accepted"]
+        figures["accepted"] = np.mean([cleared(changed.loc[[row]]) for row in changed.index])
+    return figures | {name: by_top_two(table) for name, table in weights.items()}
 
 
 def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):

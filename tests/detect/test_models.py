@@ -108,7 +108,7 @@ def test_a_known_models_method_is_read_the_right_way_up(method):
 
 def test_scores_that_flag_the_most_ordinary_rows_get_a_warning():
     middling = -np.abs(ROWS).sum(axis=1)
-    assert noted(sapwood.explain(ROWS, scores=middling, top=15), "wrong way up, add low=")
+    assert noted(sapwood.explain(ROWS, scores=middling, top=15), "wrong way up, add low=True.")
     assert not noted(sapwood.explain(ROWS, scores=middling, top=15, low=True), "wrong way up")
 
 
@@ -118,3 +118,7 @@ def test_a_classifier_takes_top_and_threshold_on_its_probability():
     assert flagged(ROWS, detector=model) == np.flatnonzero(risk > 0.5).tolist()
     assert flagged(ROWS, detector=model, threshold=0.9) == np.flatnonzero(risk >= 0.9).tolist()
     assert flagged(ROWS, detector=model.predict_proba, top=5) == sorted(np.argsort(-risk)[:5])
+
+
+def test_pyods_probabilities_are_those_of_being_an_outlier():
+    assert flagged(ROWS, detector=KNN().fit(ROWS[3:]).predict_proba, threshold=1)[:3] == [0, 1, 2]

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, update_wrapper
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,6 +42,8 @@ def run_detector(data: Any, rows: int, options: Options, seed: int, notes: list[
     if _comes_from(_last_step(owner), "sklearn", "pyod"):
         if method in ("predict", "fit_predict") or _is_classifier(owner):
             detector = owner
+        elif method == "predict_proba" and _is_pyod(_last_step(owner)):
+            detector = update_wrapper(partial(_outlier_probability, detector), detector)
         elif method in ("decision_function", "score_samples") and not _is_pyod(_last_step(owner)):
             options = options | {"low": True}
     wants_scores = options["top"] is not None or options["threshold"] is not None
@@ -79,6 +81,10 @@ def _run_function(
     scores = as_scores(answer)
     flags = flag_scores(scores, options, notes)
     return Answer(flags, describe_cut(options, name), name, score, sign * scores)
+
+
+def _outlier_probability(predict_proba: Any, data: Any) -> Any:
+    return predict_proba(data)[:, 1]
 
 
 def _signed(function: Any, sign: int, data: Any) -> Floats:

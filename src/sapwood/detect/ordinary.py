@@ -7,6 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Bools
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.table import Table
+from sapwood.base.words import on_command_line, option
 from sapwood.data.features import Feature, encode, fit_encodings, spreads
 
 _FEWEST_FLAGGED = 8
@@ -16,7 +17,7 @@ _MOST_FEATURES = 200
 MOST_ORDINARY = NoteKind(
     Severity.WARNING,
     "The flagged rows are nearer the middle of the data than most others. If the scores are the "
-    "wrong way up, {advice} {--low}.",
+    "wrong way up, {advice} {flag}.",
 )
 
 
@@ -32,4 +33,5 @@ def ordinary_notes(
         distance = np.nansum(np.abs(values.T - middles) / spreads(values), axis=1)
     if np.mean(distance[flags] < np.median(distance[~flags])) < _NEARLY_ALL:
         return []
-    return [MOST_ORDINARY(advice="drop" if low else "add", low=None)]
+    flag = option("low", None if on_command_line.get() else True)
+    return [MOST_ORDINARY(advice="drop" if low else "add", flag=flag)]
