@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables import SEEDS, numbers
 
+from sapwood import Explainer
 from sapwood.search.forest.kernel import NO_ITEM, WAYS, GrowSettings, Saplings, grow
 from sapwood.search.reasons.distance import Distances
 from sapwood.search.reasons.holes import HoleSearch, shapes_of
@@ -91,3 +92,14 @@ def test_ranks_equal_those_of_searchsorted(seed, rows):
             assert np.array_equal(
                 ranks[:, feature], ordered.searchsorted(values[:9, feature], side)
             )
+
+
+def test_stopping_at_a_strong_hole_changes_no_verdict():
+    normal, rows = numbers(0, 900, 4), numbers(1, 300, 4)
+    normal[:, 1] += 3 * normal[:, 0]
+    baseline = Explainer(normal)._reasoner.baseline
+    measurer, calibration, novelty = baseline.measurer, baseline.calibration, np.zeros((300, 0))
+    whole = measurer.measure(rows, novelty)
+    assert (whole.holes.merit > calibration.strong_merit).any()
+    quick = measurer.chance_if_weak(rows, novelty, calibration)
+    assert np.array_equal(quick <= 0.05, calibration.chance(whole.measures) <= 0.05)

@@ -62,15 +62,23 @@ class HoleSearch:
         np.put_along_axis(self._ranks, reference.order, np.arange(reference.size), axis=1)
 
     def best(
-        self, rows: Placed, shapes: Shapes, banned: Bools | None = None, least: float = 0.0
+        self,
+        rows: Placed,
+        shapes: Shapes,
+        banned: Bools | None = None,
+        least: float = 0.0,
+        enough: float = np.inf,
     ) -> Holes:
-        """Each row's hole of the greatest merit above `least`, without its `banned` features."""
+        """Each row's hole of the greatest merit above `least`, without its `banned` features.
+
+        The first whose merit is above `enough` ends a row's search.
+        """
         count = len(rows.values)
         chosen, room, merit = np.full(count, -1), np.zeros(count, np.int64), np.full(count, least)
         if len(shapes.sides) and count:
             spans = self._spans(rows, banned)
             order, left_out = self._reference.order, rows.left_out
-            _search(order, self._ranks, spans, left_out, *shapes, chosen, room, merit)
+            _search(order, self._ranks, spans, left_out, *shapes, enough, chosen, room, merit)
         sides = np.vstack([shapes.sides, np.full(GROUP_SIZE + 1, NO_SIDE)])[chosen]
         return Holes(sides, room, merit * (chosen >= 0))
 
@@ -98,6 +106,7 @@ def _search(
     left_out: Ints,
     shapes: Ints,
     weights: Floats,
+    enough: float,
     chosen: Ints,
     rooms: Ints,
     merits: Floats,
@@ -107,6 +116,8 @@ def _search(
     for row in range(len(spans)):
         span = spans[row]
         for shape in range(len(shapes)):
+            if merits[row] > enough:
+                break
             sides, lead, count, corner, room = shapes[shape], shapes[shape, 0], 0, 1.0, 0
             while sides[count] != NO_SIDE:
                 side = sides[count]

@@ -65,12 +65,13 @@ class Measurer:
         return Standing(rows, lone, surprise, holes, measures)
 
     def chance_if_weak(self, values: Floats, novelty: Floats, calibration: "Calibration") -> Floats:
-        """Quicker, as it seeks no holes for rows that are strong without. Theirs is too high."""
+        """Quicker, as it stops once a row is known to be strong. That row's is then too high."""
         rows, _, _, measures = self._without_holes(values, novelty, None)
         chances = calibration.chance(measures)
         weak = np.flatnonzero(chances > STRONG_CHANCE)
         rows, measures = rows.take(weak), measures[:, weak]
-        self._add_holes(measures, rows, self.search.best(rows, self.dependent))
+        holes = self.search.best(rows, self.dependent, enough=calibration.strong_merit)
+        self._add_holes(measures, rows, holes)
         chances[weak] = calibration.chance(measures)
         return chances
 
@@ -126,6 +127,11 @@ class Calibration:
     def __init__(self, measures: Floats) -> None:
         self._measures = np.sort(measures, axis=1)
         self._rarest = np.sort(self._as_far(measures).min(axis=0))
+        beyond = np.full(measures.shape, -np.inf)
+        beyond[1] = np.nextafter(self._measures[1], np.inf)
+        strong = self.chance(beyond) <= STRONG_CHANCE
+        # Any hole of more merit than this makes a row strong.
+        self.strong_merit = float(self._measures[1].min(where=strong, initial=np.inf))
 
     def chance(self, measures: Floats) -> Floats:
         """A row is judged by the measure that favours it most, and so is each normal row."""
