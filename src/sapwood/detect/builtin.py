@@ -21,7 +21,7 @@ from sapwood.detect.vocabulary import Vocabulary
 
 NAME = "the built-in detector"
 
-_FITTED_ROWS = 100_000
+_FITTED_CELLS, _FITTED_ROWS = 5_000_000, (10_000, 100_000)
 _WEIGHTS = np.array([1, 0.2, 1])  # of the forest, categories and words, in standard deviations
 _LEAST_SPREADS = np.array([1e-12, 0.5, 0.5])  # or the luck of even categories would be magnified
 _SURPRISE = 4.0  # the weight of a contradiction and of a spike
@@ -41,8 +41,8 @@ class BuiltInDetector:
 
         self.columns = list(dict.fromkeys(feature.names[0] for feature in features))
         table = table.select(self.columns)
-        if table.height > _FITTED_ROWS:
-            drawn = run.random(8).choice(table.height, _FITTED_ROWS, replace=False)
+        if table.height > (most := int(np.clip(_FITTED_CELLS / len(features), *_FITTED_ROWS))):
+            drawn = run.random(8).choice(table.height, most, replace=False)
             table = table.take(np.sort(drawn))
         # No hour is at the edge of the day, so the parts of a time count as categories.
         plain = [f for f in features if not f.op]
@@ -68,10 +68,10 @@ class BuiltInDetector:
             np.bincount(_slots(codes), minlength=size)
             for codes, size in zip(values[self._listed], sizes, strict=True)
         ]
-        shuffled = values[:, run.random(9).permutation(table.height)]
-        self._contradictions = Contradictions(shuffled, self._listed)
+        shuffled = run.random(9).permutation(table.height)
+        self._contradictions = Contradictions(values[:, shuffled], self._listed)
 
-        parts, surprises, _ = self._parts(table)
+        parts, surprises, _ = self._parts(table, values)
         spread = np.maximum(parts.std(axis=1), _LEAST_SPREADS)
         self._weights = _WEIGHTS / spread * (np.ptp(parts, axis=1) > 0)
         self._tolerated = np.maximum(
@@ -83,7 +83,8 @@ class BuiltInDetector:
         """Higher is odder."""
 
         def score(part: slice) -> Floats:
-            parts, surprises, loneness = self._parts(table.take(part))
+            rows = table.take(part)
+            parts, surprises, loneness = self._parts(rows, encode(self._encodings, rows))
             usual = self._usual(parts, surprises)
             lifted = np.maximum(usual, self._lifted_to) + np.log(np.maximum(loneness, LONE)) / 4
             scores: Floats = np.where(loneness >= LONE, lifted, usual)
@@ -101,11 +102,10 @@ class BuiltInDetector:
             (self._weights[:, None] * parts).sum(axis=0) + _SURPRISE * beyond.sum(axis=0)
         )
 
-    def _parts(self, table: Table) -> tuple[Floats, Floats, Floats]:
+    def _parts(self, table: Table, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's weighted parts, its contradictions and spike, and its loneliest value."""
-        parts, values = np.zeros((3, table.height)), encode(self._encodings, table)
-        numbers = values[~self._listed]
-        loneness = self._tails.loneness(numbers)
+        parts, numbers = np.zeros((3, table.height)), values[~self._listed]
+        loneness, rarity = self._tails.measure(numbers)
         if self._forest is not None:
             parts[0] = -self._forest.score_samples(self._tails.scaled(numbers))
         for codes, counts in zip(values[self._listed], self._counts, strict=True):
@@ -119,11 +119,7 @@ class BuiltInDetector:
             rarest = np.zeros(table.height)
             np.maximum.at(rarest, rows, np.log(vocabulary.rows / having.clip(1)))
             parts[2] += rarest
-        return (
-            parts,
-            np.array([self._contradictions.of(values), self._tails.rarity(numbers)]),
-            loneness,
-        )
+        return parts, np.array([self._contradictions.of(values), rarity]), loneness
 
 
 def _slots(codes: Floats) -> np.ndarray:

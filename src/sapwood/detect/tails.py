@@ -3,11 +3,13 @@
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.base.running import chunks
 from sapwood.data.features import spreads
 
 LONE = 2.0  # times the distance from the median to the edge of the bulk, beyond that edge
 
 _SHOULDER, _TAIL = 0.1, 0.025  # the shares of the rows beyond them
+_BLOCK_CELLS = 100_000
 _HEAVY = 2.0  # the tail's distance over the shoulder's: 1.5 if normal, 1.9 if exponential
 
 
@@ -17,15 +19,25 @@ class Tails:
         marks = np.array([_marks(own, rare + 1) for own in numbers]).reshape(-1, 9).T[:, :, None]
         self._median, self._range, self._bulk = marks[0], marks[1:3], marks[3:5]
         self._shoulders, self._tails = marks[5:7] - self._median, marks[7:] - self._median
-        self._spread = spreads(numbers)[:, None]
+        blocks = chunks(len(numbers), _BLOCK_CELLS // numbers.shape[1] + 1)
+        self._spread = np.concatenate([[], *(spreads(numbers[part]) for part in blocks)])[:, None]
 
     def scaled(self, numbers: Floats) -> Floats:
         """For the forest, which works in float32, takes no gaps, and overlooks steps below 1e-7."""
-        scaled: Floats = (np.clip(numbers, *self._range) - self._median) / self._spread
-        return np.nan_to_num(scaled).T
+        scaled: Floats = np.clip(numbers, *self._range)
+        scaled -= self._median
+        scaled /= self._spread
+        return np.nan_to_num(scaled, copy=False).T
+
+    def measure(self, numbers: Floats) -> Floats:
+        """Each row's loneness and rarity. A few rows at a time keep the working arrays small."""
+        measures = np.empty((2, numbers.shape[1]))
+        for part in chunks(numbers.shape[1], _BLOCK_CELLS // (len(numbers) + 1) + 1):
+            measures[:, part] = self._loneness(numbers[:, part]), self._rarity(numbers[:, part])
+        return measures
 
     @np.errstate(all="ignore")
-    def loneness(self, numbers: Floats) -> Floats:
+    def _loneness(self, numbers: Floats) -> Floats:
         """For each row, how far its loneliest value is beyond the bulk."""
         low, high = self._bulk
         beyond = np.maximum(numbers - high, low - numbers)
@@ -35,7 +47,7 @@ class Tails:
         return np.asarray(np.nan_to_num(loneness).max(axis=0, initial=0).clip(max=1e6))
 
     @np.errstate(all="ignore")
-    def rarity(self, numbers: Floats) -> Floats:
+    def _rarity(self, numbers: Floats) -> Floats:
         """For each row, the log of how rare its farthest value would be if the tail thinned on.
 
         The rate is taken nearer the middle, where a few dozen spikes do not change it.
