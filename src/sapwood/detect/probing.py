@@ -86,7 +86,8 @@ def responses(ask: Ask, rows: Ints, usual: Ints, columns: Ints) -> Floats:
 class Effort(NamedTuple):
     steps: int  # each makes the one change that helps most
     columns: int  # tried at each step
-    copied: Sequence[int]  # failing that, how many columns to take from the most similar donor
+    reset: Sequence[int]  # failing that, how many columns to set to their usual values at once
+    copied: Sequence[int]  # and then how many to take from the most similar donor
 
 
 @dataclass
@@ -116,13 +117,21 @@ class ChangeSearch:
             columns = self._unchanged(donors, left, effort.columns)
             givers = np.hstack([self.usual[columns], near[left].repeat(columns.shape[1], axis=1)])
             left = self._make_best(donors, left, np.tile(columns, 1 + near.shape[1]), givers)
+        for count in effort.reset:
+            columns = self.ranked[left, :count]
+            left = self._make_all(donors, left, columns, self.usual[columns])
         # Columns that depend on each other may have to change together, so copy from one donor.
-        for count in effort.copied if near is not None and len(left) else ():
-            donors[left] = OWN
-            donors[left[:, None], self.ranked[left, :count]] = near[left, -1:]  # type: ignore[index]
-            left = left[~(_ask_all(self.ask, left, donors[left]) <= self.limit)]
+        if near is not None:
+            for count in effort.copied:
+                left = self._make_all(donors, left, self.ranked[left, :count], near[left, -1:])
         donors[left] = OWN
         return _without_needless(self.ask, self.limit, self.ranked, donors)
+
+    def _make_all(self, donors: Ints, rows: Ints, columns: Ints, givers: Ints) -> Ints:
+        """Make just these changes. Return the rows still odd."""
+        donors[rows] = OWN
+        donors[rows[:, None], columns] = givers
+        return np.asarray(rows[~(_ask_all(self.ask, rows, donors[rows]) <= self.limit)])
 
     def _unchanged(self, donors: Ints, rows: Ints, most: int) -> Ints:
         ranked = self.ranked[rows]

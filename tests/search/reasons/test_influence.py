@@ -141,6 +141,13 @@ def test_a_counterfactual_is_worded_by_the_kind_of_value():
     assert influence_sentences(new)[-1].startswith('With kind set to "p", not "r",')
 
 
+def test_a_counterfactual_changes_a_column_that_is_odd_though_its_z_score_is_small():
+    normal = numbers(rows=800, columns=6)
+    normal[:, 1] = np.exp(2 * normal[:, 1]) + 5
+    (reason,) = Explainer(normal).why(np.array([30, 0.001, 1, -1, 1, -1]))
+    assert set(reason.counterfactual) == {"x0", "x1"}
+
+
 def test_a_result_with_a_detector_can_be_pickled():
     result = sapwood.explain(ROWS, detector=IsolationForest(n_estimators=10), top=4)
     assert pickle.loads(pickle.dumps(result)).to_frame().equals(result.to_frame())

@@ -4,7 +4,7 @@ Both come from the detector if it can be asked, and otherwise from the normal ro
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import product
@@ -36,8 +36,8 @@ Result = TypeVar("Result")
 
 _PROBED_COLUMNS = 128
 _NEIGHBOURS = 3
-_WITH_DETECTOR = Effort(steps=10, columns=8, copied=(4, 8, 16, 32))
-_WITHOUT = Effort(steps=1, columns=2, copied=(2, 3, 6, 12))
+_WITH_DETECTOR = Effort(steps=10, columns=8, reset=(), copied=(4, 8, 16, 32))
+_WITHOUT = Effort(steps=1, columns=2, reset=(2, 3), copied=(2, 3, 6, 12))
 _NOT_STRONG = -math.nextafter(STRONG_CHANCE, 1)
 
 NOT_ASKED = NoteKind(
@@ -76,7 +76,7 @@ class Influence:
     novelty: Floats  # [row, pattern]
     weights: Floats  # [row, feature and then pattern]: importance by the normal rows alone
     boxes: Sequence[Box]  # of the rows' rules
-    odd: Ints  # the rows that have a rule
+    named: Sequence[Collection[str]]  # the columns of each row's rule and alternatives, if any
     inquiry: Inquiry
     run: Run
     flagged: bool = True
@@ -149,9 +149,15 @@ class Influence:
             return self._described(names, ranked, donors), True
         if names is not self.baseline.columns:  # the detector has failed since
             shares = self._plain(names := self.baseline.columns)
-            ranked = np.argsort(-shares, axis=1, kind="stable")
+        # Every rule that sets the row apart has to be broken, so their columns are tried first.
+        urgency, places = shares.copy(), {name: at for at, name in enumerate(names)}
+        for row, columns in enumerate(self.named):
+            for name in columns:
+                urgency[row, places[name]] += 1
+        ranked = np.argsort(-urgency, axis=1, kind="stable")
         search = self._search(self._oddness, _NOT_STRONG, names, shares, ranked)
-        return self._described(names, ranked, search.donors(self.odd, _WITHOUT)), False
+        odd = np.flatnonzero(list(map(bool, self.named)))
+        return self._described(names, ranked, search.donors(odd, _WITHOUT)), False
 
     def _search(
         self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, ranked: Ints

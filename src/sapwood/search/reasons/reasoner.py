@@ -78,9 +78,9 @@ class Reasoner:
         chances[[not row.drafts for row in rows]] = 1.0
         boxes = [row.drafts[0].box if row.drafts else () for row in rows]
         _add_dependence(weights, baseline.measurer.residuals.squares(values), rows, chances)
-        odd = np.flatnonzero([bool(row.drafts) for row in rows])
+        named = [[name for draft in row.drafts for name in draft.columns] for row in rows]
         influence = Influence(
-            baseline, table, context.positions, values, novelty, weights, boxes, odd,
+            baseline, table, context.positions, values, novelty, weights, boxes, named,
             context.inquiry, self.run, context.flagged,
         )  # fmt: skip
         _follow_detector(rows, influence)
@@ -112,10 +112,8 @@ class Reasoner:
         new: list[NewPart],
         drafter: Drafter,
     ) -> _Row:
-        first, drafts = (
-            boxes[0],
-            [of_part(part) for part in sorted(new, key=lambda part: part.rank)],
-        )
+        first = boxes[0]
+        drafts = [of_part(part) for part in sorted(new, key=lambda part: part.rank)]
         if (
             first.matched
             and not new
