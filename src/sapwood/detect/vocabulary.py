@@ -33,6 +33,15 @@ def value_of(pattern: Feature, part: object) -> object:
     return network_of(start << (128 - bits), bits)
 
 
+def prefix_of(network: object) -> int:
+    return int(str(network).partition("/")[2])
+
+
+def is_widest(network: object) -> bool:
+    """Every address is in exactly one such network."""
+    return prefix_of(network) in (96 + IPV4_PREFIXES[0], IPV6_PREFIXES[0])
+
+
 def _networks(cells: pl.Series) -> pl.Series:
     def network(bits: int) -> pl.Expr:
         size = pl.lit(pl.Series([2 ** (128 - bits)], dtype=pl.UInt128)).first()
@@ -92,6 +101,19 @@ class Matcher:
     @cached_property
     def _exact(self) -> dict[object, int]:
         return dict(_rows_by_part(self._pattern, self._distinct).iter_rows())
+
+    @cached_property
+    def _addresses(self) -> int:
+        return sum(rows for network, rows in self._exact.items() if is_widest(network))
+
+    @cached_property
+    def home(self) -> object:
+        """The narrowest network that holds every address, if one does."""
+        homes = (network for network, rows in self._exact.items() if rows == self._addresses)
+        return max(homes, key=prefix_of, default=None)
+
+    def outside(self, network: object) -> int:
+        return self._addresses - self._exact.get(network, 0)
 
     def count(self, parts: Sequence[object]) -> dict[object, int]:
         """Parts that no row has may be left out."""

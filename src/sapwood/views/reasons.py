@@ -10,7 +10,7 @@ from sapwood.search.reasons.sentences import counterfactual_sentence, disagreeme
 from sapwood.views.notebook import card_html
 from sapwood.views.wording import Listing
 
-_ON_PARTS = ("contains", "starts with", "ends with", "in network")
+_ON_PARTS = ("contains", "starts with", "ends with", "in network", "not in network")
 
 
 def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:

@@ -39,7 +39,13 @@ def test_new_words_are_no_reason_where_every_line_has_some():
             "10.9.0.1:443",
             "c in network 10.9.0.0/16",
         ),
-        ([f"2001:db8::{n % 50:x}" for n in range(300)], "fe80::1", "c in network fe80::/16"),
+        (
+            [f"2001:db8::{n % 50:x}" for n in range(300)],
+            "fe80::1",
+            "c not in network 2001:db8::/48",
+        ),
+        ([f"10.{n % 7}.0.{n % 50}" for n in range(300)], "8.8.8.8", "c not in network 10.0.0.0/8"),
+        ([f"{10 + n % 2}.0.0.{n % 50}" for n in range(300)], "8.8.8.8", "c in network 8.0.0.0/8"),
         ([[80, 443][: n % 3] for n in range(300)], [443, 4444], "c contains 4444"),
         ([["a", "b"][: n % 3] for n in range(300)], ["a", "B"], 'c contains "B"'),
         (
@@ -103,6 +109,13 @@ def test_a_new_beginning_is_no_reason_where_every_name_has_one():
     names = [f"{w}{v}{u}.com" for w in WORDS for v in WORDS for u in WORDS]
     (reason,) = Explainer({"domain": names}).why({"domain": "disky.login.users.com"})
     assert "starts with" not in str(reason)
+
+
+def test_addresses_from_outside_are_counted_together():
+    odd = ["8.8.8.8", "9.9.9.9", "fe80::1", "10.1.0.1", None]
+    addresses = odd + [f"10.{n % 7}.0.{n % 50}" for n in range(300)]
+    reason = sapwood.explain({"c": addresses}, np.arange(305) < 5).reasons[0]
+    assert reason.other_anomalies + 1 == reason.rule.matches({"c": addresses}).sum() == 3
 
 
 def test_a_table_with_no_feature_for_a_box():

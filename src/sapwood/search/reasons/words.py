@@ -16,7 +16,7 @@ from sapwood.base.table import Table
 from sapwood.base.words import counted, printable
 from sapwood.data.features import Feature
 from sapwood.data.thresholds import condition_on
-from sapwood.detect.vocabulary import Matcher, Vocabulary, value_of
+from sapwood.detect.vocabulary import Matcher, Vocabulary, is_widest, value_of
 from sapwood.expr.condition import Condition
 from sapwood.expr.evaluate import all_hold
 from sapwood.expr.tests import quoted
@@ -118,19 +118,25 @@ class PartSearch:
         for row, part in sorted(hopeful, key=lambda found: -shared.get(found[1], 0)):
             if part not in matched:
                 best.setdefault(row, part)
-        told = {part: self._told(part) for part in set(best.values())}
+        told = {
+            part: self._told(part, anomalies, shared.get(part, 0)) for part in set(best.values())
+        }
         return novelty, {
-            row: NewPart(
-                self.pattern, *told[part], shared.get(part, 0) if anomalies else None, novelty[row]
-            )
-            for row, part in best.items()
+            row: NewPart(self.pattern, *told[part], novelty[row]) for row, part in best.items()
         }
 
-    def _told(self, part: object) -> tuple[Condition, str]:
-        pattern, value = self.pattern, value_of(self.pattern, part)
-        claim, verb = f"{pattern.op} {quoted(value)}", "does"
-        if pattern.op == "in network":
+    def _told(
+        self, part: object, anomalies: Matcher | None, shared: int
+    ) -> tuple[Condition, str, int | None]:
+        pattern, op, value = self.pattern, self.pattern.op, value_of(self.pattern, part)
+        claim, verb = f"{op} {quoted(value)}", "does"
+        if op == "in network":
             claim, verb = f"is in the network {value}", "is"
+            # Where an address is from says less than that it is from outside.
+            if is_widest(part) and (home := self._normal.home):
+                op, value = "not in network", value_of(pattern, home)
+                claim = f"is outside the network {value}"
+                shared = anomalies.outside(home) if anomalies else 0
         rows = counted(self._checked, "normal row")
         text = printable(f"{pattern.names[0]} {claim}, as none of {rows} {verb}.")
-        return condition_on(pattern, pattern.op, [value]), text
+        return condition_on(pattern, op, [value]), text, shared if anomalies else None
