@@ -129,3 +129,8 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture(scope="session")
+def processes():
+    return pl.read_csv(ROOT / "examples" / "processes.csv", try_parse_dates=True)

@@ -70,13 +70,13 @@ def test_the_public_surface():
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
-        "RuleSet": "apply count filter held_out index measure monitor notes plot predict rank refine "
-        "save select to_query to_sigma to_sql with_alternatives",
+        "RuleSet": "apply count filter held_out index measure monitor notes plot predict rank "
+        "refine save select to_query to_sigma to_sql with_alternatives",
         "Stats": "anomalies confidence confidence_boost lift matched precision recall support "
         "total_anomalies total_rows",
     }
     others = {"InputError", "SaplingRuleClassifier", "explain", "grow_forest", "load", "summarize"}
-    assert set(sapwood.__all__) == {*surface, *others}
+    assert set(sapwood.__all__) == {*surface, *others, "DataWarning"}
     for name, members in surface.items():
         public = getattr(sapwood, name)
         found = {*dir(public), *getattr(public, "__dataclass_fields__", ())}

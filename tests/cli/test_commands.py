@@ -26,11 +26,11 @@ def strict_json(text):
 
 
 def test_results_go_to_stdout_and_notes_to_stderr(command, flows_path):
-    status, out, err = command("explain", flows_path, *ALERTS)
+    status, out, err = command("explain", flows_path, "--label", "alert", "--check", "kind")
     assert status == 0
     assert out.startswith("4,000 rows, 140 anomalies (alert = 1).  4 rules cover 96%")
     assert "kind: port scan 48" in out
-    assert "--keep time" in err
+    assert "--keep" in err
     assert "Note" not in out
 
 
@@ -175,3 +175,13 @@ def test_ctrl_c_ends_a_wait_for_standard_input():
         assert run.stderr.readline().startswith(b"Reading")
         run.send_signal(signal.SIGINT)
         assert run.wait(timeout=60) == 130
+
+
+def test_compiling_with_nowhere_to_keep_the_result_warns_once(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "IPythonCacheLocator")  # it finds no folder
+    script = (
+        "import numpy as np; from sapwood.search.summary.binning import to_codes\n"
+        "for kind in 'fd': to_codes(np.zeros((1, 1), kind), np.zeros((1, 127), kind))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr.count(b"Set NUMBA_CACHE_DIR") == 1

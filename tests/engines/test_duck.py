@@ -128,3 +128,14 @@ def test_bad_input_outside_memory(saved, tmp_path):
 def test_a_split_by_a_time_of_day(flows):
     rows = duckdb.connect().from_arrow(flows.with_columns(pl.col("time").dt.time()).to_arrow())
     assert sapwood.summarize(rows, "alert", ignore="kind", split_by="time").held_out.recall > 0.8
+
+
+@pytest.mark.parametrize("group", [None, "host"])
+def test_words_networks_and_groups_give_the_rules_that_memory_does(processes, group):
+    relation = duckdb.connect().from_arrow(processes.to_arrow())
+    ours, theirs = (
+        sapwood.summarize(rows, "alert", ignore="kind", group=group)
+        for rows in (relation, processes)
+    )
+    assert [(r, r.stats, r.cautions) for r in ours] == [(r, r.stats, r.cautions) for r in theirs]
+    assert (ours.held_out.by, ours.held_out.recall > 0.9) == ("group" if group else "time", True)

@@ -124,3 +124,12 @@ def test_the_result_survives_a_killed_executor(spark, flows, tmp_path):
 
 def executors(spark):
     return {info.port() for info in spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()}
+
+
+def test_words_networks_and_groups_give_the_rules_that_memory_does(spark, processes):
+    rows = processes.drop("time", "kind")
+    ours, theirs = (
+        sapwood.summarize(own, "alert", group="host") for own in (to_spark(spark, rows), rows)
+    )
+    assert [(rule, rule.stats) for rule in ours] == [(rule, rule.stats) for rule in theirs]
+    assert ours.held_out.by == "group"

@@ -13,7 +13,7 @@ from sapwood.data.features import Feature
 
 _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
 _SHEET_DAYS = (32_874, 55_153)  # 1990 to 2050, as a spreadsheet counts days
-_PERIODS = {"hour": 1, "weekday": 7}  # in days
+_LEAST_DAYS = {"hour": 1.5, "weekday": 13.5}
 _ENOUGH_ROWS = 20  # fewer can run in order by chance
 _JUDGED = 50_000  # rows
 
@@ -36,8 +36,8 @@ def are_sheet_days(name: str, values: pl.Series) -> bool:
 
 
 def runs_in_order(values: pl.Series) -> bool:
-    steps = np.diff(values.drop_nulls().to_numpy())
-    return len(steps) >= _ENOUGH_ROWS and bool(np.mean(steps >= 0) >= 0.95)
+    numbers = values.drop_nulls().to_numpy()
+    return len(numbers) > _ENOUGH_ROWS and bool(np.mean(numbers[1:] >= numbers[:-1]) >= 0.95)
 
 
 def finest_clock(columns: Sequence[Feature], table: Table) -> Feature | None:
@@ -66,7 +66,7 @@ def recurring_parts(time: Feature, table: Table) -> list[Feature]:
     if values.dtype == pl.Time:
         return [replace(time, term="hour")]
     days = _days_spanned(values, time.columns[0].kind)
-    terms = [term for term, period in _PERIODS.items() if days >= 1.5 * period]
+    terms = [term for term, least in _LEAST_DAYS.items() if days >= least]
     parts = [replace(time, term=term, categorical=term == "weekday") for term in terms]
     return [part for part in parts if part.values(table).n_unique() > 1]
 

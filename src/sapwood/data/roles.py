@@ -17,7 +17,6 @@ from sapwood.data.strings import Content, are_codes, content_of
 from sapwood.expr.addresses import has_ports
 
 IDENTIFIERS = "unique identifiers"
-FREE_TEXT = "free text"
 
 _ENOUGH_ROWS = 20  # with fewer, values can be all different or consecutive by chance
 _NEARLY_ALL = 0.95

@@ -1,9 +1,10 @@
 """From a gap between two values to the condition with the shortest threshold in it."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -67,7 +68,8 @@ def bound_between(
         first, last = int(low) + above + origin, int(high) - (not above) + origin
         steps = _TIME_STEPS if encoding.is_time else None
         nearest = math.ceil(near) if above else math.floor(near)
-        whole = roundest_whole(first, last, nearest + origin, steps)
+        shift = _offset(encoding, nearest)  # a round time is round on the column's own clock
+        whole = roundest_whole(first + shift, last + shift, nearest + origin + shift, steps) - shift
         limit = float(whole - origin)
         value: int | datetime = encoding.decode(whole) if encoding.is_time else whole
         return condition_on(encoding.feature, ">=" if above else "<=", value), limit
@@ -78,6 +80,13 @@ def bound_between(
     shown = int(threshold) if threshold.is_integer() and abs(threshold) < 1e15 else threshold
     condition = condition_on(encoding.feature, ">" if above else "<", shown)
     return condition, math.nextafter(threshold, math.inf if above else -math.inf)
+
+
+def _offset(encoding: Encoding, moment: int) -> int:
+    if not (encoding.is_time and (zone := encoding.feature.columns[0].zone)):
+        return 0
+    offset: timedelta = encoding.decode(moment).astimezone(ZoneInfo(zone)).utcoffset()
+    return offset // timedelta(microseconds=1)
 
 
 def _finite(low: float, high: float) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import naive
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from tables import SEEDS, searched
 
 from sapwood.search.kernels.jit import random_states, to_bits, to_bools
@@ -65,6 +65,7 @@ def within(passes):
 
 
 @given(SEEDS)
+@example(550)  # a bound moves with no gain, and only then can another
 def test_no_single_change_betters_an_improved_draft(seed):
     grid, random = numbers_grid(seed)
     objective, gains, drafts = improved(grid, random)

@@ -92,6 +92,16 @@ def test_a_day_is_a_range_of_dates_and_not_a_weekday(random, days):
     assert rules[0].cautions == ("tied to these dates in time",)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_local_day_runs_between_local_midnights(seed):
+    seconds = np.sort(np.random.default_rng(seed).integers(14 * 86_400, size=3_000))
+    times = pl.Series((np.datetime64("2025-01-01T00:00:00") + seconds).astype("M8[ms]"))
+    rows = {"time": times.dt.replace_time_zone("Europe/Prague")}
+    assert texts(sapwood.summarize(rows, seconds // 86_400 == 8)) == [
+        "2025-01-09 <= time <= 2025-01-10"
+    ]
+
+
 def test_what_may_not_recur_gives_way_to_what_does_about_as_well(random):
     labels = random.random(ROWS) < 0.1
     frame = {

@@ -105,7 +105,8 @@ def _scattered(values: Floats, nearest: Ints, each: int, random: np.random.Gener
 def _nearest(values: Floats) -> Ints:
     """Each row's neighbours, itself among them."""
     scaled = values / spreads(values)[:, None]
-    points = (scaled - scaled.mean(axis=1, keepdims=True)).astype(np.float32)
+    # Sums of whole numbers are exact, and so the same on every processor.
+    points = np.round(64 * (scaled - scaled.mean(axis=1, keepdims=True)))
     # A matrix product would wake BLAS's threads, which then spin on the cores that folds need.
     distances = (points**2).sum(axis=0) - 2 * np.einsum("fa,fb->ab", points, points)
     count = min(NEIGHBOURS + 1, len(distances))

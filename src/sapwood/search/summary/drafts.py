@@ -115,7 +115,7 @@ def improve(
         score, idle, full = -np.inf, 0, False
         for step in range(-slots, 0 if depth == MARK else _MOST_SWEEPS * slots):
             slot = step % slots
-            bound = bounds[slot]
+            bound, bettered = bounds[slot], False
             before = (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
             if step >= 0:
                 idle += 1
@@ -140,10 +140,10 @@ def improve(
                 only = UNUSED if depth == SWAP else before[FEATURE]
                 reached = _step(numbers, lists, goal, only, free, kept, scratch, bound, named[slot])
                 full |= before[FEATURE] == UNUSED
-                if reached - paid > score + TIE or bound[FEATURE] != before[FEATURE]:
-                    idle, full = 1, before[FEATURE] == bound[FEATURE] == UNUSED
-                score = reached - paid
+                bettered, score = reached - paid > score + TIE, reached - paid
             moved = before != (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
+            if bettered or moved:
+                idle, full = 1, before[FEATURE] == bound[FEATURE] == UNUSED
             if step < 0 or moved or bound[FORM] > RANGE:
                 _mark(numbers, lists, bound, named[slot], scratch, passes[slot])
         scores[draft] = score

@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.jit import random_states, to_bools
-from sapwood.search.summary.bounds import FEATURE, PRICE, WIDTH, Goal
+from sapwood.search.summary.bounds import FEATURE, PRICE, RANGE, UNUSED, WIDTH, Goal
 from sapwood.search.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
 from sapwood.search.summary.evidence import GridRule, surplus
 from sapwood.search.summary.grid import ALARMS, HITS
@@ -91,12 +91,31 @@ class RuleFinder:
         finalists = drafts.take(order[:FINALISTS])
         self._pool.add(drafts.take(order[scores[order] > 0]))
         scores = self._improve(goal, finalists, depth=SWAP)
+        finalists, scores = self._with_date_range(goal, finalists, scores)
         best, most = None, self.objective.price
         for at in _ranked(scores):
             if scores[at] > most:
                 rule, score = self._borne_out(goal, finalists.take([at]), scores[at])
                 best, most = (rule, score) if score > most + 1e-6 else (best, most)
         return best
+
+    def _with_date_range(self, goal: Goal, drafts: Drafts, scores: Floats) -> tuple[Drafts, Floats]:
+        """Beside a bound on dates, a weekday or an hour may only stand in for tighter bounds."""
+        grid, draft = self.grid, drafts.take([int(scores.argmax())])
+        rule = GridRule(*(part[0] for part in draft))
+        used = {slot: grid.features[rule.bounds[slot, FEATURE]] for slot in rule.slots}
+        dated = next((slot for slot, f in used.items() if f.tied_to == "dates"), None)
+        own = [
+            slot for slot, f in used.items() if dated is not None and f.names == used[dated].names
+        ]
+        if all(used[slot].term == "column" for slot in own) or scores.max() <= 0:
+            return drafts, scores
+        at = rule.bounds[dated, FEATURE]
+        codes = grid.codes[at, to_bools(rule.rows & goal.open_rows, len(grid.odd)) & grid.odd]
+        rule.bounds[own] = UNUSED
+        last = grid.arrays[0].last[at]
+        rule.bounds[own[:2]] = (at, RANGE, codes.min(), last), (at, RANGE, 1, codes.max())
+        return Drafts.joined([draft, drafts]), np.r_[self._improve(goal, draft), scores]
 
     def _borne_out(self, goal: Goal, draft: Drafts, score: float) -> tuple[GridRule, float]:
         """The rule without the conditions that have too little evidence, and its score then."""

@@ -57,10 +57,9 @@ def promising_pairs(
     rows, scale = _screening_rows(objective, rules, random)
     cost = max(objective.false_alarm_cost(rules), 0.3 / objective.tilt)
     goal = objective.goal(grid.everyone, cost)
-    real = grid.counts[rows, ANOMALIES] - grid.counts[rows, NORMAL]
-    goal = goal._replace(
-        weights=real * scale * grid.counts[:, HITS].sum() / np.sum(grid.odd & grid.real)
-    )
+    each = objective.totals[HITS] / objective.totals[ANOMALIES]
+    signed = grid.counts[rows, ANOMALIES] - grid.counts[rows, NORMAL]
+    goal = goal._replace(weights=signed * each * scale)
     contexts = np.array(
         [to_bits(to_bools(c, len(grid.odd))[rows]) for c in _contexts(objective, rules)]
     )
@@ -152,7 +151,8 @@ def _scales(grid: Grid, normal: Floats) -> list[Scale]:
 def _middles(values: Floats) -> Floats:
     ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=1)
     half = np.count_nonzero(~np.isnan(ordered), axis=1) // 2
-    return np.nan_to_num(ordered[np.arange(len(values)), half])
+    middles: Floats = np.nan_to_num(ordered[np.arange(len(values)), half])
+    return middles
 
 
 def _terms(one: int, other: int, scales: Sequence[Scale]) -> Iterator[Term]:
