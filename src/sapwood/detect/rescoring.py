@@ -1,5 +1,6 @@
 """Shows altered rows to the caller's detector, in the form in which it saw the data."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -75,7 +76,8 @@ class _Scorer:
         assert self._answer.score
         rows = _assembled(self._data, sources)
         try:
-            scores = self._answer.score(rows)
+            with warnings.catch_warnings(action="ignore"):  # its first run has given them
+                scores = self._answer.score(rows)
         except Exception as error:  # the caller's own code may raise anything
             cause = str(error).partition("\n")[0]
             raise DetectorError(f"it raised {type(error).__name__}: {cause}") from error

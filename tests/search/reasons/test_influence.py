@@ -1,5 +1,6 @@
 import pickle
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -146,6 +147,16 @@ def test_a_counterfactual_changes_a_column_that_is_odd_though_its_z_score_is_sma
     normal[:, 1] = np.exp(2 * normal[:, 1]) + 5
     (reason,) = Explainer(normal).why(np.array([30, 0.001, 1, -1, 1, -1]))
     assert set(reason.counterfactual) == {"x0", "x1"}
+
+
+def test_a_detectors_warning_is_given_once():
+    def noisy(rows):
+        warnings.warn("no feature names", stacklevel=1)
+        return rows[:, 0]
+
+    with pytest.warns(UserWarning, match="no feature names") as given:
+        sapwood.explain(ROWS, detector=noisy, top=4).to_frame()
+    assert len(given) == 1
 
 
 def test_a_result_with_a_detector_can_be_pickled():
