@@ -13,6 +13,7 @@ from benchmarks import peers
 from benchmarks.common import labelled, print_table
 from benchmarks.summary import held_out, isolated, splits
 
+SEEDS = 6
 SEARCH = "sapwood.search.summary"
 WITHOUT = {
     "nothing": None,
@@ -28,7 +29,7 @@ WITHOUT = {
 
 
 def other_sets():
-    """No default was chosen on these."""
+    """The defaults were chosen on the ten sets, and only checked on these."""
     cancer, benign = datasets.load_breast_cancer(return_X_y=True)
     kept = (benign == 1) | (np.arange(len(benign)) % 4 == 0)
     digits, digit = datasets.load_digits(return_X_y=True)
@@ -48,7 +49,7 @@ def other_sets():
     yield tuple(part[:15_000] for part in labelled("mixed/flights", ["date"]))
 
 
-def other_splits(seeds=3):
+def other_splits(seeds):
     for rows, labels in other_sets():
         for seed in range(seeds):
             yield train_test_split(rows, labels, test_size=0.3, stratify=labels, random_state=seed)
@@ -62,12 +63,15 @@ def measure(runs):
 
 def ablate(name, groups):
     target, value = WITHOUT[name] or (None, None)
-    with mock.patch(f"{SEARCH}.{target}", value) if target else nullcontext():
+    with (
+        mock.patch(f"{SEARCH}.summarize.folds_to_test", lambda *_: []),  # they repeat the search
+        mock.patch(f"{SEARCH}.{target}", value) if target else nullcontext(),
+    ):
         return name, *(figure for runs in groups for figure in measure(runs))
 
 
 if __name__ == "__main__":
-    groups = [list(splits()), list(other_splits())]
+    groups = [list(splits(seeds=SEEDS)), list(other_splits(SEEDS))]
     measure(groups[0][:1])
     headings = [
         "without",

@@ -1,5 +1,6 @@
 """Rules for raw logs, with no option, beside a tree on the features that an analyst would make."""
 
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,6 +55,7 @@ def tree(fit, test):
 
 
 def measure(name):
+    warnings.simplefilter("ignore", sapwood.DataWarning)  # the new file is known to differ
     fit, test = parts(name)
     with TemporaryDirectory() as folder:
         paths = [Path(folder, f"{part}.csv") for part in ("fit", "test")]

@@ -18,6 +18,7 @@ _LONGEST_AFFIX = 3  # in words
 # A GUID is one token, or a part of it that has no digit would pass for a word.
 _TOKEN = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[\p{L}\p{M}\p{N}]+"
 _WORD = r"^(?:[\p{L}\p{M}]{3,24}|\p{L}{4,24}(?:2|3|4|6|32|64|256)|[\p{L}--\p{ascii}]{2})$"
+_NUMBERED = r"^(\p{L}{4,24})[015789]$"  # worker7 is one of the workers
 _NUMBER = r"(?:^|\P{L})\p{N}|\p{N}{3}|\p{N}\p{L}+\p{N}"  # unlike the 32 of system32
 _PART, _BREAK = r"[^\s\\/.@:=?&\"']+", r"[\\/.@:]+"
 _FUNCTION_WORDS = (
@@ -58,12 +59,13 @@ def are_codes(strings: pl.Series) -> bool:
 def words_in(strings: pl.Series) -> pl.Series:
     r"""Each string's whole words in folded case, without numbers and identifiers.
 
-    >>> words_in(pl.Series([r"C:\rundll32.exe for Job 77 a1f3"])).to_list()
-    [['rundll32', 'exe', 'job']]
+    >>> words_in(pl.Series([r"C:\rundll32.exe for Job 77 a1f3 worker7"])).to_list()
+    [['rundll32', 'exe', 'job', 'worker']]
     """
     token = pl.element()
     is_word = token.str.contains(_WORD) & ~token.str.contains(_FUNCTION_WORDS)
     tokens = fold_case(strings).str.extract_all(_TOKEN)
+    tokens = tokens.list.eval(token.str.replace(_NUMBERED, "$1"))
     return tokens.list.filter(is_word).list.unique(maintain_order=True)
 
 

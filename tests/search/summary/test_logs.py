@@ -112,6 +112,14 @@ def test_what_may_not_recur_gives_way_to_what_does_about_as_well(random):
     assert texts(sapwood.summarize(frame, labels)) == ["event = scan"]
 
 
+def test_addresses_are_not_listed_to_shave_off_a_few_false_alarms(random):
+    scans = random.random(20_000) < 0.3
+    benign = scans & (random.random(20_000) < 0.004)
+    hosts = np.where(benign, 9, random.integers(9, size=20_000))
+    frame = {"event": np.where(scans, "scan", "login"), "ip": [f"10.0.0.{n}" for n in hosts]}
+    assert texts(sapwood.summarize(frame, scans & ~benign)) == ["event = scan"]
+
+
 def test_the_example_log_is_told_by_words_and_networks():
     rules = sapwood.summarize(EXAMPLE, "alert", ignore="kind")
     assert (rules.held_out.precision, rules.held_out.recall) == (1, 1)

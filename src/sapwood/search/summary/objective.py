@@ -20,6 +20,8 @@ PRICE, PRICE_SHARE = 0.35, 0.0015
 ITEM_PRICE = 0.5  # in anomalies, for each further value in a list
 PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
 TIED_DISCOUNT = 0.1  # of all that a rule gains, if it rests on what may not recur
+# A host's name often recurs at another site, but even an exception for these must win this share.
+_SELDOM_RECUR, TIED_SHARE = ("addresses", "dates", "ports"), 0.01
 LEAST_LIFT = 1.25
 _CHANCE_ITEMS = 0.5  # how many may be expected to enter a list by luck
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
@@ -77,6 +79,8 @@ class Objective:
                 max(least, row[bounds.PRICE] * 0.9) if own.feature.op else least
             )
             row[bounds.ITEM_LENGTH] = math.log(own.choices / _CHANCE_ITEMS)
+        dear = [feature.tied_to in _SELDOM_RECUR for feature in features]
+        terms[dear, bounds.PRICE] = terms[dear, bounds.PRICE].clip(TIED_SHARE * self.totals[HITS])
         return terms
 
     def is_tied(self, rule: GridRule) -> bool:
