@@ -21,7 +21,7 @@ ITEM_PRICE = 0.5  # in anomalies, for each further value in a list
 PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
 TIED_DISCOUNT = 0.1  # of all that a rule gains, if it rests on what may not recur
 # A host's name often recurs at another site, but even an exception for these must win this share.
-_SELDOM_RECUR, TIED_SHARE = ("addresses", "dates", "ports"), 0.01
+_SELDOM_RECUR, TIED_SHARE = ("addresses", "ports"), 0.01
 LEAST_LIFT = 1.25
 _CHANCE_ITEMS = 0.5  # how many may be expected to enter a list by luck
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
