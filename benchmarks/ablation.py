@@ -29,7 +29,7 @@ WITHOUT = {
 
 
 def other_sets():
-    """The defaults were chosen on the ten sets, and only checked on these."""
+    """The defaults were chosen on the ten sets, and checked on these."""
     cancer, benign = datasets.load_breast_cancer(return_X_y=True)
     kept = (benign == 1) | (np.arange(len(benign)) % 4 == 0)
     digits, digit = datasets.load_digits(return_X_y=True)
@@ -64,7 +64,7 @@ def measure(runs):
 def ablate(name, groups):
     target, value = WITHOUT[name] or (None, None)
     with (
-        mock.patch(f"{SEARCH}.summarize.folds_to_test", lambda *_: []),  # they repeat the search
+        mock.patch(f"{SEARCH}.summarize.folds_to_test", return_value=[]),  # they repeat the search
         mock.patch(f"{SEARCH}.{target}", value) if target else nullcontext(),
     ):
         return name, *(figure for runs in groups for figure in measure(runs))

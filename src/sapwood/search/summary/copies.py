@@ -4,6 +4,7 @@ A few anomalies fit many boxes equally well, and a search among them alone takes
 An ensemble draws a smoother boundary, and the copies show the search where that boundary runs.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.data.features import spreads
 from sapwood.search.summary.binning import to_codes
 from sapwood.search.summary.grid import ALARMS, HITS, Grid
+from sapwood.search.summary.pairs import Term, pair_values
 from sapwood.search.summary.teacher import Teacher
 
 # Fewer anomalies teach the teacher nothing, and more pin the boundary down themselves.
@@ -23,8 +25,11 @@ TREES = 40
 BLUR = 0.3  # in standard deviations
 
 
-def with_copies(grid: Grid, random: np.random.Generator) -> Grid:
-    """The grid's own rows, and then the copies. They have weight, but are no evidence."""
+def with_copies(grid: Grid, random: np.random.Generator, pairs: Sequence[Term] = ()) -> Grid:
+    """The grid's own rows, and then the copies. They have weight, but are no evidence.
+
+    `pairs` are the terms of the grid's last numbers, which must move with their columns.
+    """
     movable = _movable(grid)
     if not movable or not FEWEST <= grid.odd.sum() <= MOST:
         return grid
@@ -37,6 +42,9 @@ def with_copies(grid: Grid, random: np.random.Generator) -> Grid:
     whole = [grid.numbers[at].whole for at in movable]
     moved[whole] = moved[whole].round()
     made.values[movable] = moved
+    if pairs:
+        made.values[-len(pairs) :] = pair_values(pairs, made.values)
+        movable += range(len(made.values) - len(pairs), len(made.values))
     scaled = np.tile(teacher.values[:, front], each)
     scaled[movable] = made.values[movable] / teacher.spreads[movable]
 

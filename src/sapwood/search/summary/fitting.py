@@ -44,12 +44,12 @@ def fit_rules(
         return Fit([])
     given, options = [*start, *space.seeds], space.options
     grid = screened(grid, given)
-    grid = with_pairs(grid, _pairs_in(given, grid))
+    grid = real = with_pairs(grid, _pairs_in(given, grid))
     if not given and options["min_precision"] is None:
         grid = with_copies(grid, random)
     found = _search(Objective(grid, options["beta"]), space, random, start)
     if options["pairs"] and options["max_conditions"] > 1 and not given:
-        found = _with_pairs_if_better(found, space, random)
+        found = _with_pairs_if_better(found, real, space, random)
     reached = True
     if options["min_precision"] is not None:
         found, reached = _at_precision(found, space, random)
@@ -57,8 +57,12 @@ def fit_rules(
         return Fit([])
     grid = found.objective.grid
     spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
-    placed = place(found.rules, grid, found.objective.false_alarm_cost(found.rules))
-    return Fit(list(map(space.in_order, tidy(placed, grid))), spare, not reached)
+    return Fit(list(map(space.in_order, _as_rules(found))), spare, not reached)
+
+
+def _as_rules(found: _Found) -> list[PlainRule]:
+    objective, rules = found
+    return tidy(place(rules, objective.grid, objective.false_alarm_cost(rules)), objective.grid)
 
 
 def _search(
@@ -85,9 +89,13 @@ def _pairs_in(rules: Sequence[PlainRule], grid: Grid) -> list[Term]:
     return list(dict.fromkeys((c.term, plain[c.columns[0]], plain[c.columns[1]]) for c in pairs))
 
 
-def _with_pairs_if_better(found: _Found, space: SearchSpace, random: np.random.Generator) -> _Found:
+def _with_pairs_if_better(
+    found: _Found, real: Grid, space: SearchSpace, random: np.random.Generator
+) -> _Found:
+    """`real` is the grid before any copies were added."""
     objective, count = found.objective, len(found.objective.grid.numbers)
-    wider = with_pairs(objective.grid, promising_pairs(objective, found.rules, random))
+    terms = promising_pairs(objective, found.rules, random)
+    wider = with_pairs(objective.grid, terms)
     if len(wider.numbers) == count or not all(map(space.allows_bounds, wider.numbers[count:])):
         return found
     finder = RuleFinder(replace(objective, grid=wider), space.options["max_conditions"], random)
@@ -98,8 +106,14 @@ def _with_pairs_if_better(found: _Found, space: SearchSpace, random: np.random.G
     # One term can replace several rules at once, which no refit of one of them shows.
     if finder.objective.worth(rivals[0]) > least or not moved:
         rivals.append(cover.build(starts=1))
-    best = max(rivals, key=finder.objective.worth)
-    return _Found(finder.objective, best) if finder.objective.worth(best) > least else found
+    paired = _Found(finder.objective, max(rivals, key=finder.objective.worth))
+    if finder.objective.worth(paired.rules) <= least:
+        return found
+    if not wider.has_copies:
+        return paired
+    # Trees that have not seen a term make a staircase of its boundary, so they vote again.
+    wider = with_copies(with_pairs(real, terms), random, terms)
+    return _search(replace(objective, grid=wider), space, random, _as_rules(paired))
 
 
 def _at_precision(

@@ -32,7 +32,7 @@ def with_pairs(grid: Grid, terms: Sequence[Term]) -> Grid:
         return grid
     encodings = [Encoding(_feature(term, grid), None, False, 0, False) for term in terms]
     dependence = np.array([grid.dependence[[left, right]].max() for _, left, right in terms])
-    return grid.with_numbers(encodings, _values(terms, grid.values), dependence)
+    return grid.with_numbers(encodings, pair_values(terms, grid.values), dependence)
 
 
 def _feature(term: Term, grid: Grid) -> Feature:
@@ -40,7 +40,7 @@ def _feature(term: Term, grid: Grid) -> Feature:
     return Feature(term[0], one.names + other.names, one.columns + other.columns)
 
 
-def _values(terms: Sequence[Term], numbers: Floats) -> Floats:
+def pair_values(terms: Sequence[Term], numbers: Floats) -> Floats:
     signs = (cast("Pair", TERMS[name]).sign for name, *_ in terms)
     return np.array(
         [combine(s, numbers[t[1]], numbers[t[2]]) for s, t in zip(signs, terms, strict=True)]
@@ -76,7 +76,7 @@ def promising_pairs(
     ]
     if not terms:
         return []
-    combined = _values(terms, values)
+    combined = pair_values(terms, values)
     codes = to_codes(combined, bin_edges(combined, odd))
     advantage = cut_gains(codes, goal, contexts) - alone.max(axis=0)
     # Each context gets its best term before any gets its second.
