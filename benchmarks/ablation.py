@@ -21,8 +21,9 @@ WITHOUT = {
     "two-column terms": ("fitting.promising_pairs", lambda *_: []),
     "further starts": ("cover.FIRST_COSTS", (1.5,)),
     "refits": ("cover.REFITS", 0),
-    "the top-down draft": ("finder.NARROWINGS", 0),
-    "the pool of drafts": ("finder.FROM_POOL", 0),
+    "saplings, but for one": ("cover.SAPLINGS", 1),
+    "growing at a low cost first": ("finder.EASE", 1.0),
+    "finalists, but for one": ("finder.FINALISTS", 1),
     "the shorter length of relevant columns": ("evidence.RELEVANT", 1.0),
     "evidence": ("evidence.length", lambda *_: 0.0),
 }

@@ -185,3 +185,11 @@ def test_compiling_with_nowhere_to_keep_the_result_warns_once(monkeypatch):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stderr.count(b"Set NUMBA_CACHE_DIR") == 1
+
+
+def test_a_first_run_has_another_process_compile_the_later_kernels(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    subprocess.run([sys.executable, "-m", "sapwood.cli.compile", "reasons"], check=True)
+    cached = {path.name.split("-")[0] for path in tmp_path.rglob("*.nbi")}
+    assert cached >= {"saplings.grow_saplings", "pairs._cut_gains", "holes._search"}
+    assert "drafts.improve" not in cached

@@ -1,15 +1,67 @@
-"""`sapwood compile`."""
+"""`sapwood compile`, and compiling on a second core during a first run."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import polars as pl
 
+from sapwood.base.arrays import Bools
+from sapwood.base.options import resolve
+from sapwood.base.running import Run
+from sapwood.public.explainer import Explainer
 from sapwood.public.functions import explain, grow_forest
+from sapwood.search.kernels.jit import at_first_compilation, is_cached
+from sapwood.search.summary.objective import Objective
+from sapwood.search.summary.pairs import promising_pairs
+from sapwood.search.summary.saplings import new_saplings
+from sapwood.search.summary.summarize import Searched
+from sapwood.tasks.request import Request
+from sapwood.tasks.study import prepare
+from sapwood.tasks.summarizing import search_space
 
 _ROWS = 2_000
 
 
 def compile_kernels() -> None:
     """Numba compiles what is called, so each search is run on a table with each kind of cause."""
+    table, labels = _example()
+    explain(table, labels).to_frame()
+    explain(table).to_frame()
+    grow_forest(table.drop("line"), labels, saplings=1, sampling="nearest").aggregate()
+
+
+@contextmanager
+def compiling_alongside(run: Run, *, reasons: bool) -> Iterator[None]:
+    """Numba compiles one kernel at a time, so another process caches those that come later."""
+
+    def start() -> None:
+        if run.threads > 1 and is_cached():
+            line = [sys.executable, "-P", "-m", __name__, *["reasons"] * reasons]
+            quiet = subprocess.DEVNULL
+            other = subprocess.Popen(line, stdin=quiet, stdout=quiet, stderr=quiet)
+            stack.enter_context(other)
+            stack.callback(other.kill)
+
+    with ExitStack() as stack, at_first_compilation(start):
+        yield
+
+
+def _compile_later_kernels(*, reasons: bool) -> None:
+    """Those after `improve`, which alone takes about as long as they all do."""
+    table, labels = _example()
+    study, random = prepare(table, Request(resolve({}, labels))), np.random.default_rng(0)
+    grid = Searched.of(study.population, search_space(study), study.request.run).grid
+    objective = Objective(grid, 1.0)
+    new_saplings(grid, objective.goal(grid.everyone, 1.0), 1, 1, random)
+    promising_pairs(objective, [], random)
+    if reasons:
+        Explainer(table.filter(~labels)).why(table.filter(labels))
+
+
+def _example() -> tuple[pl.DataFrame, Bools]:
     random = np.random.default_rng(0)
     a, b, c, d = random.uniform(1, 100, (4, _ROWS))
     code, word = random.integers(40, size=(2, _ROWS))
@@ -19,7 +71,8 @@ def compile_kernels() -> None:
         line=pl.Series([f"job {at} ends {'well' if n else 'badly'}" for at, n in enumerate(word)]),
     )
     causes = [(a > 90) & (b < 20), c / d > 20, code == 0, word == 0, random.random(_ROWS) < 0.005]
-    labels = np.any(causes, axis=0)
-    explain(table, labels).to_frame()
-    explain(table).to_frame()
-    grow_forest(table.drop("line"), labels, saplings=1, sampling="nearest").aggregate()
+    return table, np.any(causes, axis=0)
+
+
+if __name__ == "__main__":
+    _compile_later_kernels(reasons="reasons" in sys.argv)

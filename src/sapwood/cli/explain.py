@@ -12,6 +12,7 @@ from sapwood.base.notes import Severity
 from sapwood.base.options import WhyOptions, defaults
 from sapwood.base.output import refuse_overwrite, require_writable, to_json, write_together
 from sapwood.base.words import anomalies, exact, option, printable
+from sapwood.cli.compile import compiling_alongside
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, row_title, tell
 from sapwood.export import rules_file
@@ -40,7 +41,7 @@ def run_explain(
     if out and out.exists() and not out.is_dir():
         raise InputError(f"--out takes a folder, and {out} is a file.")
     require_writable(*outputs)
-    with showing_progress(request.run):
+    with showing_progress(request.run), compiling_alongside(request.run, reasons=json or bool(out)):
         findings = Findings(prepare(file, request))
         heading, listing, _ = findings_card(findings)
         parts: list[RenderableType] = [heading]

@@ -7,7 +7,7 @@ that others call, delete the `__pycache__` folders under `search/`.
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -34,7 +34,7 @@ def kernel(function: Function) -> Function:
     try:
         return cast("Function", numba.njit(cache=True, **settings)(function))
     except RuntimeError:  # nowhere to write a cache
-        _warn_at_first_compilation()
+        _warn_of_no_cache()
         return cast("Function", numba.njit(**settings)(function))
 
 
@@ -122,23 +122,32 @@ def announcing_compilation() -> AbstractContextManager[Any]:
     )
 
 
-class _UncachedWarning(event.Listener):  # type: ignore[misc,unused-ignore]
-    given = False
+class _FirstCompilation(event.Listener):  # type: ignore[misc,unused-ignore]
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._actions = [action]
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("sapwood."):
-            self.given = True
-            warnings.warn(
-                "Sapwood has nowhere to keep its compiled code, so each process compiles it again. "
-                "Set NUMBA_CACHE_DIR to a folder that can be written.",
-                RuntimeWarning,
-                stacklevel=1,
-            )
+        if self._actions and started.data["dispatcher"].py_func.__module__.startswith("sapwood."):
+            self._actions.pop()()
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
+def at_first_compilation(action: Callable[[], None]) -> AbstractContextManager[Any]:
+    listening = event.install_listener("numba:compile", _FirstCompilation(action))
+    return cast("AbstractContextManager[Any]", listening)
+
+
+def is_cached() -> bool:
+    return not _warn_of_no_cache.cache_info().currsize
+
+
 @cache
-def _warn_at_first_compilation() -> None:
-    event.register("numba:compile", _UncachedWarning())
+def _warn_of_no_cache() -> None:
+    message = (
+        "Sapwood has nowhere to keep its compiled code, so each process compiles it again. "
+        "Set NUMBA_CACHE_DIR to a folder that can be written."
+    )
+    warn = partial(warnings.warn, message, RuntimeWarning)
+    event.register("numba:compile", _FirstCompilation(warn))

@@ -6,44 +6,16 @@ import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.expr.rule import PlainRule
-from sapwood.search.kernels.jit import random_states, to_bools
+from sapwood.search.kernels.jit import to_bools
 from sapwood.search.summary.bounds import FEATURE, PRICE, RANGE, UNUSED, WIDTH, Goal
 from sapwood.search.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
 from sapwood.search.summary.evidence import GridRule, surplus
-from sapwood.search.summary.grid import ALARMS, HITS
 from sapwood.search.summary.objective import Objective
-from sapwood.search.summary.saplings import LARGEST_GROW_SET, grow_saplings
+from sapwood.search.summary.saplings import new_saplings
 from sapwood.search.summary.thresholds import to_grid
 
-FROM_POOL = 6
 FINALISTS = 3
 EASE = 0.2
-NARROWINGS = 3
-
-
-class DraftPool:
-    """Earlier searches' drafts. One that lost then may be the best once other rules are in."""
-
-    def __init__(self, objective: Objective) -> None:
-        self._objective, self._drafts = objective, dict[bytes, Drafts]()
-        self._rows, self._prices = objective.grid.everyone[None][:0], np.zeros(0)
-
-    def add(self, drafts: Drafts) -> None:
-        rows, new = np.bitwise_and.reduce(drafts.passes, axis=1), []
-        for at, key in enumerate(map(np.ndarray.tobytes, rows)):
-            if key not in self._drafts:
-                self._drafts[key] = drafts.take(slice(at, at + 1))
-                new.append(at)
-        self._rows = np.concatenate([self._rows, rows[new]])
-        self._prices = np.concatenate([self._prices, self._objective.prices(drafts.bounds[new])])
-
-    def best(self, goal: Goal) -> list[Drafts]:
-        sums, drafts = (
-            self._objective.grid.sums(self._rows & goal.open_rows),
-            [*self._drafts.values()],
-        )
-        scores = sums[:, HITS] - goal.false_alarm * sums[:, ALARMS] - self._prices
-        return [drafts[at] for at in _ranked(scores)[:FROM_POOL]]
 
 
 class RuleFinder:
@@ -60,8 +32,8 @@ class RuleFinder:
         self.random = random
         self.allowed: Bools | None = None  # the features to use
         self._scratch = Scratch.of(*self.grid.arrays)
-        self._pool = DraftPool(objective)
-        self.seeds = self.on_grid(seeds)
+        self._has_dates = any(feature.tied_to == "dates" for feature in self.grid.features)
+        self.seeds = self.on_grid(seeds) if seeds else []
 
     def on_grid(self, rules: Sequence[PlainRule]) -> list[GridRule]:
         drafts = Drafts.joined([self._blank(0), *(to_grid(r, self.grid, self.room) for r in rules)])
@@ -76,26 +48,24 @@ class RuleFinder:
     ) -> GridRule | None:
         goal = self.objective.goal(open_rows, false_alarm, self.allowed)
         is_open = to_bools(goal.open_rows, len(self.grid.odd))
-        odd, normal = (np.flatnonzero(is_open & side) for side in (self.grid.odd, ~self.grid.odd))
-        if not len(odd) or not len(normal):
+        odd = np.flatnonzero(is_open & self.grid.odd)
+        if len(odd) in (0, np.count_nonzero(is_open)):
             return None
-        starts = self._starts(goal, odd, normal, saplings)
+        starts = self._starts(goal, odd, saplings)
         # At full cost most saplings would shrink to nothing, so they first grow at a low one.
         eased = goal._replace(false_alarm=EASE * goal.false_alarm, features=goal.features.copy())
         eased.features[:, PRICE] *= EASE
         self._improve(eased, starts)
-        first = self._narrowed(goal, odd, normal) if current is None else _as_drafts([current])
-        drafts = Drafts.joined([first, starts, *self._pool.best(goal)])
-        scores = self._improve(goal, drafts)
-        order = _ranked(scores)
-        finalists = drafts.take(order[:FINALISTS])
-        self._pool.add(drafts.take(order[scores[order] > 0]))
+        first = self._blank(0 if self.seeds else 1) if current is None else _as_drafts([current])
+        drafts = Drafts.joined([first, starts])
+        finalists = drafts.take(_ranked(self._improve(goal, drafts))[:FINALISTS])
         scores = self._improve(goal, finalists, depth=SWAP)
-        finalists, scores = self._with_date_range(goal, finalists, scores)
+        if self._has_dates:
+            finalists, scores = self._with_date_range(goal, finalists, scores)
         best, most = None, self.objective.price
         for at in _ranked(scores):
             if scores[at] > most:
-                rule, score = self._borne_out(goal, finalists.take([at]), scores[at])
+                rule, score = self._borne_out(goal, finalists.take(slice(at, at + 1)), scores[at])
                 best, most = (rule, score) if score > most + 1e-6 else (best, most)
         return best
 
@@ -104,13 +74,11 @@ class RuleFinder:
         grid, draft = self.grid, drafts.take([int(scores.argmax())])
         rule = GridRule(*(part[0] for part in draft))
         used = {slot: grid.features[rule.bounds[slot, FEATURE]] for slot in rule.slots}
-        dated = next((slot for slot, f in used.items() if f.tied_to == "dates"), None)
-        own = [
-            slot for slot, f in used.items() if dated is not None and f.names == used[dated].names
-        ]
+        dated = [slot for slot, feature in used.items() if feature.tied_to == "dates"]
+        own = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
         if all(used[slot].term == "column" for slot in own) or scores.max() <= 0:
             return drafts, scores
-        at = rule.bounds[dated, FEATURE]
+        at = rule.bounds[dated[0], FEATURE]
         codes = grid.codes[at, to_bools(rule.rows & goal.open_rows, len(grid.odd)) & grid.odd]
         rule.bounds[own] = UNUSED
         last = grid.arrays[0].last[at]
@@ -130,29 +98,12 @@ class RuleFinder:
             score = self._improve(goal, draft, int(room))[0]
         return rule, 0.0
 
-    def _starts(self, goal: Goal, odd: Ints, normal: Ints, count: int) -> Drafts:
+    def _starts(self, goal: Goal, odd: Ints, count: int) -> Drafts:
         if self.seeds:
             useful = [s for s in self.seeds if to_bools(s.rows, len(self.grid.odd))[odd].any()]
             chosen = [useful[at] for at in self.random.permutation(len(useful))[:count]]
             return _as_drafts(chosen) if chosen else self._blank(0)
-        drafts, state = self._blank(count), random_states(self.random, 1)[0]
-        anomalies = odd[self.random.integers(len(odd), size=count)]
-        grow_sets = normal[self.random.integers(len(normal), size=(count, LARGEST_GROW_SET))]
-        grow_saplings(*self.grid.arrays, goal.features, anomalies, grow_sets, state, drafts)
-        return drafts
-
-    def _narrowed(self, goal: Goal, odd: Ints, normal: Ints) -> Drafts:
-        """A rule grown from the top down, as false alarms go from cheap to dear.
-
-        In a wide table every row is extreme in some column, and saplings split on that. A cause
-        made of several mild bounds shows only in many anomalies together.
-        """
-        draft = self._blank(0 if self.seeds else 1)
-        balanced = min(goal.weights[odd].sum() / -goal.weights[normal].sum(), goal.false_alarm)
-        for step in range(NARROWINGS):
-            cost = balanced * (goal.false_alarm / balanced) ** (step / NARROWINGS)
-            self._improve(goal._replace(false_alarm=float(cost)), draft)
-        return draft
+        return new_saplings(self.grid, goal, count, self.room, self.random)
 
     def _blank(self, count: int) -> Drafts:
         return Drafts.blank(count, self.room, self.grid.arrays[1])

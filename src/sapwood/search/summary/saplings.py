@@ -1,19 +1,36 @@
 """Saplings on the grid: the first drafts of a rule, each grown to set one anomaly apart."""
 
+import numpy as np
+
 from sapwood.base.arrays import Bits, Floats, Ints
-from sapwood.search.kernels.jit import kernel, leaf, random_below
+from sapwood.search.kernels.jit import kernel, leaf, random_below, random_states, to_bools
 from sapwood.search.summary.bounds import (
     ANY_OF,
     FIRST_VALUE,
     RANGE,
     UNUSED,
     WIDTH,
+    Goal,
     Lists,
     Numbers,
 )
 from sapwood.search.summary.drafts import Drafts
+from sapwood.search.summary.grid import Grid
 
 LARGEST_GROW_SET = 256
+
+
+def new_saplings(
+    grid: Grid, goal: Goal, count: int, room: int, random: np.random.Generator
+) -> Drafts:
+    """Each for a random one of the open anomalies, against open normal rows."""
+    is_open = to_bools(goal.open_rows, len(grid.odd))
+    odd, normal = (np.flatnonzero(is_open & side) for side in (grid.odd, ~grid.odd))
+    drafts, state = Drafts.blank(count, room, grid.arrays[1]), random_states(random, 1)[0]
+    anomalies = odd[random.integers(len(odd), size=count)]
+    grow_sets = normal[random.integers(len(normal), size=(count, LARGEST_GROW_SET))]
+    grow_saplings(*grid.arrays, goal.features, anomalies, grow_sets, state, drafts)
+    return drafts
 
 
 @kernel
