@@ -69,3 +69,23 @@ def test_a_precision_out_of_reach_names_the_best_on_offer():
 
 def test_a_low_beta_still_finds_the_most_precise_rule():
     assert sapwood.summarize(*rare_cause(300, 0.08), beta=0.25)[0].columns == ("x2",)
+
+
+@pytest.mark.parametrize("count", [1, 3, 8])
+def test_a_handful_of_random_rows_is_seldom_given_a_rule(count):
+    tables = np.random.default_rng(count).normal(size=(20, 1200, 6))
+    assert sum(bool(sapwood.summarize(rows, np.arange(1200) < count)) for rows in tables) <= 3
+
+
+@pytest.mark.parametrize("rows", [12, 30, 2000])
+def test_one_glaring_outlier_is_given_a_rule(rows):
+    values = np.random.default_rng(0).normal(size=(rows, 3))
+    values[5, 1] = 9
+    assert columns_named(sapwood.summarize(values, np.arange(rows) == 5)) == [["x1"]]
+
+
+@pytest.mark.parametrize("beta", [1e-9, 0.1, 10, 1e9])
+def test_exact_causes_are_found_at_any_beta(beta):
+    rows = np.random.default_rng(0).normal(size=(1200, 4))
+    rules = sapwood.summarize(rows, (rows[:, 0] > 1.6) | (rows[:, 1] < -2), beta=beta)
+    assert texts(rules) == ["x0 > 1.6", "x1 < -2"]

@@ -27,10 +27,10 @@ class Cover:
         costs = FIRST_COSTS[: starts if objective.totals[HITS] >= MANY_ANOMALIES else 1]
         sets = []
         for cost in costs:
-            sets.append(self.adjusted(self.extended([], cost / objective.tilt)))
+            sets.append(self.adjusted(self.extended([], cost / min(objective.tilt, 1))))
             if objective.score(sets[-1]) > NEARLY_EXACT:
                 break
-        cost = min(costs) / objective.tilt
+        cost = min(costs) / min(objective.tilt, 1)
         while not any(sets) and cost > objective.least_cost:
             cost = max(min(cost / 4, 1), objective.least_cost)
             sets = [self.adjusted(self.extended([], cost))]

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.data.features import spreads
+from sapwood.search.kernels.jit import to_bools
 from sapwood.search.summary.bounds import FEATURE, FORM, LOW, NONE_OF, RANGE, UNUSED
 from sapwood.search.summary.grid import ANOMALIES, NORMAL, SAMPLED_NORMAL, UNITS, Grid
 
@@ -63,8 +65,11 @@ def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
     twice = np.bitwise_or.reduce(failed[1:] & np.bitwise_or.accumulate(failed)[:-1])
     sets = np.concatenate([[rows, ~rows], failed & ~twice]) & open_rows
     inside, outside, *cut_off = grid.sums(sets).tolist()
-    dependence = grid.dependence[rule.bounds[slots, FEATURE]].tolist()
-    lengths = [length(rule.bounds[slot], inside[UNITS], grid) for slot in slots]
+    features = rule.bounds[slots, FEATURE].tolist()
+    dependence = grid.dependence[features].tolist()
+    # Two bounds on one feature can fence in any row, so they pay for every place they might be.
+    places = [inside[UNITS] if features.count(own) == 1 else math.inf for own in features]
+    lengths = [length(rule.bounds[slot], places[at], grid) for at, slot in enumerate(slots)]
     each = {
         slot: evidence(inside, cut_off[at], dependence[at], grid.spared) - lengths[at]
         for at, slot in enumerate(slots)
@@ -73,6 +78,17 @@ def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
         evidence(inside, outside, min(dependence, default=0), grid.spared) - sum(lengths),
         each,
     )
+
+
+def crosses_a_gap(rule: GridRule, grid: Grid) -> bool:
+    """Its anomalies lie a standard deviation beyond all normal rows, which counts cannot show."""
+    inside = to_bools(rule.rows, len(grid.odd)) & grid.odd
+    features = rule.bounds[rule.slots, FEATURE]
+    values = grid.values[features[features < len(grid.numbers)]]
+    own, normal = values[:, inside], values[:, ~grid.odd]
+    spread = spreads(normal)
+    above = own.min(axis=1) - spread > np.fmax.reduce(normal, axis=1)
+    return bool(np.any(above | (own.max(axis=1) + spread < np.fmin.reduce(normal, axis=1))))
 
 
 def length(bound: Ints, anomalies: float, grid: Grid) -> float:

@@ -9,7 +9,7 @@ from sapwood.expr.rule import PlainRule
 from sapwood.search.kernels.jit import to_bools
 from sapwood.search.summary.bounds import FEATURE, PRICE, RANGE, UNUSED, WIDTH, Goal
 from sapwood.search.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
-from sapwood.search.summary.evidence import GridRule, surplus
+from sapwood.search.summary.evidence import GridRule, crosses_a_gap, surplus
 from sapwood.search.summary.objective import Objective
 from sapwood.search.summary.saplings import new_saplings
 from sapwood.search.summary.thresholds import to_grid
@@ -91,7 +91,9 @@ class RuleFinder:
             spare = surplus(rule, goal.open_rows, self.grid)
             weakest = min(spare.conditions, key=spare.conditions.__getitem__)
             if spare.conditions[weakest] >= 0:
-                return rule, score if spare.rule >= 0 else 0.0
+                doubted = 0 <= spare.rule < self.objective.least_surplus
+                stands = crosses_a_gap(rule, self.grid) if doubted else spare.rule >= 0
+                return rule, score if stands else 0.0
             rule = rule.without(weakest)
             room = goal.features[rule.bounds[rule.slots, FEATURE], WIDTH].sum()
             draft = _as_drafts([rule])

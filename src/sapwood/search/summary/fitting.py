@@ -22,6 +22,7 @@ from sapwood.search.summary.tidying import tidy
 PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the whole set
 DEAREST = 100.0  # a false alarm, in anomalies
 BISECTIONS = 7
+LEAST_BETA = 0.5
 OPTIMISM = 0.6  # standard errors of its rule's anomalies that choosing a condition wins by luck
 
 
@@ -45,7 +46,8 @@ def fit_rules(
     given, options = [*start, *space.seeds], space.options
     grid = screened(grid, given)
     grid = real = with_pairs(grid, _pairs_in(given, grid))
-    if not given and options["min_precision"] is None:
+    # Where false alarms are dear, the teacher's few mistakes would outweigh the real rows.
+    if not given and options["min_precision"] is None and options["beta"] >= LEAST_BETA:
         grid = with_copies(grid, random)
     found = _search(Objective(grid, options["beta"]), space, random, start)
     if options["pairs"] and options["max_conditions"] > 1 and not given:

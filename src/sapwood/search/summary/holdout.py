@@ -11,9 +11,9 @@ from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Sample
 from sapwood.search.summary.evidence import evidence
 from sapwood.search.summary.grid import ALARMS, HITS, Grid
+from sapwood.search.summary.objective import FEWEST_ANOMALIES
 from sapwood.search.summary.units import FOLDS, Units
 
-FEWEST_ANOMALIES = 10
 AMPLE = 100  # independent anomalies held out; further folds would sharpen the figures little
 _SIGNIFICANT = 1.35  # nats: 5%, one-sided
 

@@ -23,6 +23,9 @@ TIED_DISCOUNT = 0.1  # of all that a rule gains, if it rests on what may not rec
 # A host's name often recurs at another site, but even an exception for these must win this share.
 _SELDOM_RECUR, TIED_SHARE = ("addresses", "ports"), 0.01
 LEAST_LIFT = 1.25
+FEWEST_ANOMALIES = 10  # for a hold-out
+SIGNIFICANT = 3.0  # nats to spare
+_FEW_ROWS = 20
 _CHANCE_ITEMS = 0.5  # how many may be expected to enter a list by luck
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
 
@@ -52,6 +55,16 @@ class Objective:
         """With a handful of anomalies, one alone must be able to pay for a rule."""
         anomalies = float(self.totals[HITS])
         return max(PRICE * min(1, anomalies / 10), PRICE_SHARE * anomalies)
+
+    @property
+    def least_surplus(self) -> float:
+        """With too few anomalies to hold any out, a rule must be significant by itself.
+
+        Among a few dozen rows none could be, so there less is asked.
+        """
+        if self.totals[ANOMALIES] >= FEWEST_ANOMALIES:
+            return 0.0
+        return min(math.log(max(self.totals[NORMAL] / _FEW_ROWS, 1)), SIGNIFICANT)
 
     @property
     def tilt(self) -> float:
