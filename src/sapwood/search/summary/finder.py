@@ -16,6 +16,7 @@ from sapwood.search.summary.thresholds import to_grid
 
 FINALISTS = 3
 EASE = 0.2
+SEEDS = 3  # given rules that stand in for one sapling, as most are of no use to the open rows
 
 
 class RuleFinder:
@@ -103,7 +104,7 @@ class RuleFinder:
     def _starts(self, goal: Goal, odd: Ints, count: int) -> Drafts:
         if self.seeds:
             useful = [s for s in self.seeds if to_bools(s.rows, len(self.grid.odd))[odd].any()]
-            chosen = [useful[at] for at in self.random.permutation(len(useful))[:count]]
+            chosen = [useful[at] for at in self.random.permutation(len(useful))[: SEEDS * count]]
             return _as_drafts(chosen) if chosen else self._blank(0)
         return new_saplings(self.grid, goal, count, self.room, self.random)
 

@@ -99,7 +99,7 @@ class Scale:
         first, last = self.stretch.even([self.first, self.last])
         step = (last - first) / _BINS
         if self.whole and not self.stretch.linear_within:
-            step = math.ceil(step)
+            step = np.ceil(step)
         limits = self.stretch.even(self.limits)
         grid = limits[0] + step * np.arange(-_BINS, _BINS + 1)
         crowded = np.abs(grid[:, None] - np.r_[limits, first, last]).min(axis=1) < 0.4 * step
