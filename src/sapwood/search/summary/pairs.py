@@ -24,6 +24,7 @@ Term = tuple[str, int, int]  # its name, and the positions of its two columns am
 _PAIRED_COLUMNS = 8
 _KEPT_TERMS = 8
 _ROWS = 1_000
+_LUCK = 0.25  # standard errors of the anomalies, which the best of many terms wins by chance
 _UNIT = re.compile(r"[\[(]([^\])]+)[\])]\s*$")
 
 
@@ -80,7 +81,8 @@ def promising_pairs(
     codes = to_codes(combined, bin_edges(combined, odd))
     advantage = cut_gains(codes, goal, contexts) - alone.max(axis=0)
     # Each context gets its best term before any gets its second.
-    clear = advantage > objective.price * (PAIR_PRICE - 1)
+    luck = _LUCK * each * np.sqrt(objective.totals[ANOMALIES])
+    clear = advantage > objective.price * (PAIR_PRICE - 1) + luck
     ranks = np.argsort(np.argsort(-advantage, axis=0), axis=0)
     best_rank = np.where(clear, ranks, len(terms)).min(axis=1)
     kept = [at for at in np.lexsort([-advantage.max(axis=1), best_rank]) if clear[at].any()]
