@@ -58,10 +58,13 @@ def python(*arguments, **settings):
     )
 
 
-def peak_gigabytes(table):
+def peak_gigabytes(*arguments):
+    return float(python("-c", PEAK_SCRIPT, sys.executable, *arguments).stdout)
+
+
+def peak_for(table):
     """Of a process that makes the table by this code and explains it."""
-    script = EXPLAIN_SCRIPT.format(table)
-    return float(python("-c", PEAK_SCRIPT, sys.executable, "-c", script).stdout)
+    return peak_gigabytes("-c", EXPLAIN_SCRIPT.format(table))
 
 
 def in_turns(*works, repeats=5):
@@ -131,7 +134,7 @@ def large():
     yield beside("the same; a scikit-learn tree on a sample", summary, sampled)
     yield "their F1", f"{ours:.4f}", f"{theirs[1]:.4f}", "", "", ""
     yield beside(f"`explain`, {labels.sum():,} reasons; one LightGBM tree", whole, boosted, 2)
-    peak = peak_gigabytes("large_table()")
+    peak = peak_for("large_table()")
     yield "its peak memory, with the table", f"{peak:.2f} GB", "", "", "≤ 1.2", verdict(peak <= 1.2)
 
 
@@ -174,7 +177,7 @@ def growth():
     for name, (few, many) in cases.items():
         times = in_turns(explaining(many), explaining(few), repeats=3)
         yield beside(f"`explain`, ten times the {name}", *times, 12)
-        yield beside("its peak memory", peak_gigabytes(many), peak_gigabytes(few), 12, "GB")
+        yield beside("its peak memory", peak_for(many), peak_for(few), 12, "GB")
     times = in_turns(*map(explaining, ["large_table(2_000_000, 6)", "large_table()"]), repeats=3)
     yield beside("`explain`, 2,000,000 × 6; 1,000,000 × 30", *times)
 
