@@ -124,7 +124,7 @@ def test_a_damaged_pipeline_is_named(content, saved):
 def test_without_the_extra_targets_work_and_queries_name_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sigma.backends.splunk", None)
     assert expresses("splunk", Condition("a", ">", 1))
-    with pytest.raises(InputError, match=r"sapwood\[siem\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[siem\]"):
         query("splunk", Condition("a", ">", 1))
 
 

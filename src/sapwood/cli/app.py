@@ -21,7 +21,7 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Parquet, JSON Lines, Excel, ARFF or a Zeek log; "
+        help="CSV, TSV, Parquet, JSON, Excel, ARFF, a Zeek log or plain lines, compressed or not; "
         "a folder; or - for standard input.",
     ),
 ]

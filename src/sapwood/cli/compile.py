@@ -21,6 +21,7 @@ from sapwood.search.summary.summarize import Searched
 from sapwood.tasks.request import Request
 from sapwood.tasks.study import prepare
 from sapwood.tasks.summarizing import search_space
+from sapwood.views.progress import showing_progress
 
 _ROWS = 2_000
 
@@ -28,9 +29,10 @@ _ROWS = 2_000
 def compile_kernels() -> None:
     """Numba compiles what is called, so each search is run on a table with each kind of cause."""
     table, labels = _example()
-    explain(table, labels).to_frame()
-    explain(table).to_frame()
-    grow_forest(table.drop("line"), labels, saplings=1, sampling="nearest").aggregate()
+    with showing_progress(Run()):  # one notice for them all
+        explain(table, labels).to_frame()
+        explain(table).to_frame()
+        grow_forest(table.drop("line"), labels, saplings=1, sampling="nearest").aggregate()
 
 
 @contextmanager

@@ -69,7 +69,8 @@ def _backend_class(name: str) -> Any:
         return getattr(import_module(f"sigma.backends.{module}"), backend)
     except ImportError as error:
         raise InputError(
-            f"Queries for {name} need the extra `siem`: pip install 'sapwood[siem]'."
+            f"Queries for {name} need the extra `siem`. "
+            "In Sapwood's folder, run pip install '.[siem]'."
         ) from error
 
 
