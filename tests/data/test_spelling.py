@@ -1,10 +1,11 @@
 import math
 from datetime import UTC, date, datetime, time
 
+import polars as pl
 import pytest
 from tables import read
 
-from sapwood import InputError
+from sapwood import Condition, InputError, Rule, explain
 
 MOMENT = datetime(2024, 3, 14, 15, 9, 26)
 
@@ -32,6 +33,9 @@ def column(saved):
         (["$ -", "$ 2", "(3) USD", "US$4", "USD 5", "-"], [0, 2, -3, 4, 5, None]),
         (["1.234,50 kr", "7,25- kr"], [1234.5, -7.25]),
         (["12,34,567", "₹5"], [1234567, 5]),
+        (["$1,200.50 CR", "3.00 DR", "4Cr", "5"], [-1200.5, 3, -4, 5]),
+        (["2024031415", "2024031460", "2024134000"], [2024031415, 2024031460, 2024134000]),
+        (["Mar  4 18:00:00", "Mar 14 07:30:00"], [time(18), time(7, 30)]),
         (["INV1042", "INV1043"], ["INV1042", "INV1043"]),
         (["10.12.100", "2024-03-14_02"], ["10.12.100", "2024-03-14_02"]),
         (["12%", "1.5 %"], [12, 1.5]),
@@ -73,6 +77,7 @@ def test_spellings(column, cells, values):
         "2024.03.14.15.09.26",
         "2024-03-14-15-09-26",
         "20240314T150926",
+        "20240314150926",
         "Thu Mar 14 15:09:26 2024",
     ],
 )
@@ -170,6 +175,9 @@ def test_two_currencies_are_not_compared_unasked(column):
         ("2024-03-14 15", None),
         ("2024-03-14T15Z", None),
         ("3/14/2024 3 PM", None),
+        ("2024031415", None),
+        ("202403141500", None),
+        ("20240314T15", None),
         ("2024-03-14 15", "%Y-%m-%d %H"),
         ("2024-03-14_15", "%Y-%m-%d_%H"),
         ("2024031415", "%Y%m%d%H"),
@@ -203,3 +211,19 @@ def test_a_column_declared_text(column):
         column(1, text="a", numeric="a")
     with pytest.raises(InputError, match="no column 'z'"):
         column(1, text="z")
+
+
+@pytest.mark.parametrize(
+    ("cell", "said"),
+    [("2024031415", "run together"), ("Mar 14 15:09:26", "no year"), ("5 CR", "CR is read as")],
+)
+def test_a_reading_that_is_assumed_is_noted(column, cell, said):
+    assert said in column(cell)[1]
+
+
+def test_hours_in_digits_are_no_unix_times_in_a_frame_and_still_meet_a_rule_on_times():
+    stamps = [2024030000 + 100 * day + hour for day in range(1, 9) for hour in range(24)] * 2
+    frame = pl.DataFrame({"time": stamps, "night": [stamp % 100 < 3 for stamp in stamps]})
+    assert explain(frame, "night").kinds["time"] == "number"
+    rule = Rule([Condition("time", "<=", 2, term="hour")])
+    assert rule.matches(frame).tolist() == frame["night"].to_list()

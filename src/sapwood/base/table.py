@@ -16,6 +16,7 @@ Kind: TypeAlias = Literal[
     "number", "text", "boolean", "time", "epoch seconds", "epoch milliseconds", "list", "other"
 ]
 TICKS_PER_SECOND = {"epoch seconds": 1, "epoch milliseconds": 1000}
+TIME_KINDS = ("time", *TICKS_PER_SECOND)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.table import TICKS_PER_SECOND, Kind, Table
+from sapwood.base.table import TICKS_PER_SECOND, TIME_KINDS, Kind, Table
 from sapwood.data import naming
 from sapwood.data.features import Feature
+from sapwood.data.spelling.times import ONLY_DIGITS
 
 _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
 _SHEET_DAYS = (32_874, 55_153)  # 1990 to 2050, as a spreadsheet counts days
@@ -19,7 +20,7 @@ _JUDGED = 50_000  # rows
 
 
 def is_time(feature: Feature) -> bool:
-    return feature.columns[0].kind in ("time", *TICKS_PER_SECOND)
+    return feature.columns[0].kind in TIME_KINDS
 
 
 def epoch_kind(values: pl.Series) -> Kind | None:
@@ -27,6 +28,8 @@ def epoch_kind(values: pl.Series) -> Kind | None:
     for kind, ticks in TICKS_PER_SECOND.items():
         low, high = (end * ticks for end in _EPOCH_RANGE)
         if values.count() and all(v.is_between(low, high).all() for v in (values[:9], values)):
+            if values.head(_JUDGED).cast(pl.Int64).cast(pl.String).str.contains(ONLY_DIGITS).all():
+                return None  # 2024031507 is an hour in 2024, not a second in 2034
             return kind  # type: ignore[return-value]
     return None
 

@@ -15,6 +15,7 @@ from sapwood.data.spelling.conventions import conventions_shown, require_fit
 from sapwood.data.spelling.decide import Conventions, Decision, Expected
 from sapwood.data.spelling.spelling import Spelling
 from sapwood.data.spelling.survey import Survey, survey
+from sapwood.data.spelling.times import ISO, read_stamps
 from sapwood.io.limits import MOST_CELL_CHARACTERS
 from sapwood.io.sheet import Sheet
 
@@ -162,6 +163,10 @@ class Reader:
         if expected == "text" and kind != "other":
             text = without_codes(values, ())[0].cast(pl.String)
             return text.str.strip_suffix(".0") if kind == "number" else text
+        if expected == "time" and values.dtype.is_integer():
+            stamps = read_stamps(values.cast(pl.String), ISO)
+            if stamps.null_count() == values.null_count():
+                return stamps
         if expected == "number" and kind == "boolean":
             return values.cast(pl.Int64)
         if expected == "boolean" and kind == "number":

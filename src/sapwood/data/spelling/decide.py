@@ -34,6 +34,13 @@ STRAY_TIMES = NoteKind(
     "{--date_format}.",
     details=("count",),
 )
+DIGITS_AS_TIMES = NoteKind(
+    Severity.INFO,
+    "Read as a year, a month, a day and a time run together: {columns}. To overrule that, use "
+    "{--numeric}.",
+)
+NO_YEAR = NoteKind(Severity.INFO, "Times in {columns} have no year, so only the clock is read.")
+CREDITS = NoteKind(Severity.INFO, "In {columns}, CR is read as negative and DR as positive.")
 OFFSETS_DROPPED = NoteKind(
     Severity.INFO, "Times in {columns} are read as written, without their offsets."
 )
@@ -137,6 +144,8 @@ class Decision:
             self.notes.append(kind(self.name, currencies=currencies, numeric=self.name))
             if not self.expected:
                 return None
+        if reads["credited"]:
+            self.notes.append(CREDITS(self.name))
         mark = self._decimal_mark()
         if strays := found.filled - best:
             if not found.words:
@@ -196,9 +205,13 @@ class Decision:
             self.notes.append(STRAY_TIMES(self.name, count=strays))
         respelled = reads["plain time"] < best
         if form == times.CLOCK_ONLY:
+            if reads["yearless"]:
+                self.notes.append(NO_YEAR(self.name))
             return Spelling(pl.Time, respelled=respelled)
         if form == times.PATTERN:
             return Spelling(pl.Datetime, self.conventions.date_format or "", respelled=True)
+        if reads["digits"] >= best and not self.expected:
+            self.notes.append(DIGITS_AS_TIMES(self.name))
         offsets: tuple[int, ...] = ()
         if reads["utc"] < reads["zoned"]:
             offsets = times.offsets(found.zones)

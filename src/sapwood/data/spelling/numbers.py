@@ -15,23 +15,27 @@ _GROUPED = (
     r"^[-+]?(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|{lakhs}|\d*)(?:{mark}\d*)?(?:[eE][-+]?\d+)?$"
 )
 _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
+_SIDE = "CR|Cr|DR|Dr"
+CREDIT_OR_DEBIT = rf"(?:{_SIDE})$"
 _AROUND = rf"(?:[-+\u2212(\s]|{_CURRENCY})*"
 LOOKS_NUMERIC = (
     rf"^{_AROUND}(?:(?:[\d.,\s]|{_GROUPING})+(?:[eE][-+\u2212]?\d+)?|(?i:inf(?:inity)?)|[-–—])"
-    rf"(?:[-\u2212)%\s]|{_CURRENCY})*$"
+    rf"(?:[-\u2212)%\s]|{_CURRENCY})*(?:{_SIDE})?$"
 )
 
 
 def bare_numbers(text: pl.Series) -> pl.Series:
     """Without currency or percent signs, and with an accountant's negatives and zeros spelled out.
 
-    >>> bare_numbers(pl.Series(["$ (5.10)", "5.10- EUR", "$ -", "12 %"])).to_list()
-    ['-5.10', '-5.10', '0', '12']
+    >>> bare_numbers(pl.Series(["$ (5.10)", "5.10- EUR", "$ -", "12 %", "5 CR"])).to_list()
+    ['-5.10', '-5.10', '0', '12', '-5']
     """
     if not text.str.contains(r"[^\d.,-]|.-$").any():
         return text
     return (
         text.str.replace_all("\u2212", "-", literal=True)
+        .str.replace(r"\s*D[Rr]$", "")
+        .str.replace(r"C[Rr]$", "-")
         .str.replace(rf"^{_CURRENCY}\s*[-–—]\s*$|^[-–—]\s*{_CURRENCY}$", "0")
         .str.replace(rf"^([-+(\s]*)(?:{_CURRENCY}\s*)+", "$1")
         .str.replace(rf"(?:\s*(?:{_CURRENCY}|%))+([-)\s]*)$", "$1")

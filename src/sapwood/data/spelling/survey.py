@@ -70,7 +70,8 @@ class Survey:
 
 def survey(text: pl.Series, date_format: str | None) -> Survey:
     text = text.drop_nulls() if text.has_nulls() else text
-    if not date_format and (plain := _plain_numbers(text)):
+    stamped = text.head(_EXAMPLES).str.contains(times.ONLY_DIGITS).any()
+    if not (date_format or stamped) and (plain := _plain_numbers(text)):
         return plain
     is_long = text.str.len_bytes() > _LONGEST_VALUE
     counts = text.filter(~is_long).alias("cell").value_counts()
@@ -90,7 +91,7 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     found.words |= _examples(text.filter(is_long).head(_LONG_CELLS_SEEN).unique())
     if date_format:
         readable[times.PATTERN] = times.read_pattern(cells, date_format).is_not_null()
-    if found.words:
+    if found.words or stamped:
         readable |= _times(cells.set(readable["address"], None), found)
     folded = cells.str.to_lowercase()
     readable["boolean"] = folded.is_in(["true", "false"])
@@ -137,6 +138,7 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
     readable["unsigned"] = cells.cast(pl.UInt64, strict=False).is_not_null()
     readable["digits"] = cells.str.contains(r"^\d+$")
     readable["padded"] = cells.str.contains(r"^0\d+$")
+    readable["credited"] = cells.str.contains(numbers.CREDIT_OR_DEBIT)
     found.two_ways = min(_examples(cells.filter(values["."] != values[","])), default="")
     found.currencies = numbers.currencies(
         cells.filter((readable["."] | readable[","]) & (bare != cells))
@@ -157,6 +159,7 @@ def _times(cells: pl.Series, found: Survey) -> dict[str, pl.Series]:
     swapped = days.str.replace(r"^(\d\d?)/(\d\d?)/", "$2/$1/")
     readable["swappable"] = parts.day.is_in(days.filter(swapped != days).implode())
     readable[times.CLOCK_ONLY] = times.read_times_of_day(cells).is_not_null()
+    readable["yearless"] = cells.str.contains(times.YEARLESS)
     readable["past midnight"] = parts.microseconds > 0
     readable["zoned"] = parts.zone.is_not_null()
     readable["plain time"] = cells.str.contains(times.AS_ENGINES_WRITE)

@@ -35,9 +35,19 @@ _CLOCK = (
 )
 _STAMP = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,?\s+(?:(?:@|at|-)\s+)?|T|(?P<tight>[-:_.])){_CLOCK})?$"
 _FIXED_WIDTH = r"^[0-9]{4}-\d\d-\d\d[T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?Z?$"
+# 2024031507, or with minutes and seconds too
+ONLY_DIGITS = (
+    r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])(?:[0-5]\d){0,2}$"
+)
+YEARLESS = (
+    r"^(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d? (\d\d:\d\d:[\d.]+)$"  # syslog
+)
 # Stamps whose parts run together or come in another order, and how _STAMP would have them.
 _RESPELLINGS = {
     r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)$": "$1-$2-$3 $4:$5:$6",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)$": "$1-$2-$3 $4:$5",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)$": "$1-$2-$3 $4",
     r"^(\d{4}-\d\d-\d\d)[T_ -](\d\d)-(\d\d)-(\d\d)": "$1 $2:$3:$4",
     r"^(?:[A-Za-z]{3} )?([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$": "$1 $2 $4 $3",
     r"\b(\d\d?)(?:st|nd|rd|th)\b": "$1",
@@ -51,6 +61,7 @@ AS_ENGINES_WRITE = (
 LOOKS_TIMELY = (
     rf"(?i)^{_WEEKDAY}(\d+(st|nd|rd|th)?[-./: ]+[a-z0-9]+[-./, ]+\d|\d\d?:\d\d|\d{{8}}[T_ -]\d\d"
     r"|[a-z]{3,9}\.? +\d\d?(st|nd|rd|th)?,? (\d{4}|\d\d:\d\d:\d\d( \S+)? \d{4}$))"
+    f"|{ONLY_DIGITS}|{YEARLESS}"
 )
 
 
@@ -114,6 +125,7 @@ def read_days(day: pl.Series, form: str) -> pl.Series:
 
 
 def read_times_of_day(text: pl.Series) -> pl.Series:
+    text = text.str.replace(YEARLESS, "$1")
     clocks = text.set(~text.str.contains(_TIME_OF_DAY).fill_null(False), None)
     groups = clocks.str.extract_groups(f"(?i)^{_CLOCK}$").struct.unnest()
     return (_microseconds(groups) * 1000).cast(pl.Time)
