@@ -139,3 +139,15 @@ def test_words_networks_and_groups_give_the_rules_that_memory_does(processes, gr
     )
     assert [(r, r.stats, r.cautions) for r in ours] == [(r, r.stats, r.cautions) for r in theirs]
     assert (ours.held_out.by, ours.held_out.recall > 0.9) == ("group" if group else "time", True)
+
+
+@pytest.mark.parametrize("stored", ["parquet", "interval"])
+def test_durations_are_seconds_as_in_memory(tmp_path, stored):
+    waits = pl.Series(np.arange(600) * 7 % 100 * 1000).cast(pl.Duration("ms"))
+    frame = pl.DataFrame({"wait": waits, "slow": waits.dt.total_seconds() >= 90})
+    frame.write_parquet(data := tmp_path / "waits.parquet")
+    if stored == "interval":
+        data = duckdb.connect().from_arrow(frame.to_arrow())
+    rules = sapwood.summarize(data, "slow")
+    assert rules == sapwood.summarize(frame, "slow")
+    assert np.array_equal(rules.predict(data), frame["slow"])

@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,8 +30,9 @@ class Workspace:
     """A connection and a scratch folder, which goes when nothing uses it any more."""
 
     def __init__(self) -> None:
-        self._folder = scratch_folder()
-        self.path = Path(self._folder.name)
+        folder = scratch_folder()
+        weakref.finalize(self, folder.cleanup)
+        self.path = Path(folder.name)
         self.connection = duck.connect(self.path)
 
     def read_parquet(self, files: Iterable[Path]) -> "DuckDBPyRelation":

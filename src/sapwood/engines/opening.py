@@ -1,6 +1,6 @@
 """Decides whether data stays outside memory, and types its columns as they would be in it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from sapwood.data.spelling.survey import Survey
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
 from sapwood.engines.engine import Engine
 from sapwood.engines.spark import SparkEngine, first_row, flattened
+from sapwood.io.duck import is_relation, without_intervals
 from sapwood.io.files import as_path, folder_format, format_of, lay_out, require_applicable
 from sapwood.io.folders import Partition, partitions
 from sapwood.io.formats.archive import PACKED_ENDING
@@ -60,10 +61,6 @@ class Opened:
     row_numbers: Sequence[str] = ()  # the columns of a saved index
 
 
-def is_relation(data: object) -> bool:
-    return type(data).__name__ == "DuckDBPyRelation"
-
-
 def must_stay_outside(data: Any) -> bool:
     if is_path(data) and (path := as_path(data)).is_dir():
         return folder_format(path)[0] != "json"
@@ -99,7 +96,7 @@ def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened
         return Opened(engine, Typing(reader, columns), Conventions(), head.notes, head.row_numbers)
     workspace = Workspace()
     if is_relation(data):
-        return _from_relation(data, {}, workspace, make_reader)
+        return _from_relation(*without_intervals(data), workspace, make_reader)
     path = as_path(data)
     kind, paths = folder_format(path) if path.is_dir() else (format_of(path), [path])
     require_applicable(options, kind, path.name)
@@ -107,8 +104,7 @@ def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened
     if kind == "parquet":
         relation = workspace.read_partitioned(paths, added)
         schema = pl.scan_parquet(paths[0], glob=False).collect_schema()
-        zones = {name: getattr(dtype, "time_zone", None) for name, dtype in schema.items()}
-        return _from_relation(relation, zones, workspace, make_reader)
+        return _from_relation(relation, schema, workspace, make_reader)
     with stage("Reading"):
         layouts = [
             lay_out(file, options, workspace.path / f"{at}.text") for at, file in enumerate(paths)
@@ -140,13 +136,24 @@ def _text_sheets(
 
 def _from_relation(
     relation: "DuckDBPyRelation",
-    zones: dict[str, str | None],
+    stored: Mapping[str, pl.DataType],
     workspace: Workspace,
     make_reader: MakeReader,
 ) -> Opened:
-    """Leave the rows where they are, unless some column's text or nesting has to be converted."""
+    """Leave the rows where they are, unless some column's text or nesting has to be converted.
+
+    `stored` has the types that the relation does not show: zones, and durations that are integers.
+    """
+    zones = {name: getattr(dtype, "time_zone", None) for name, dtype in stored.items()}
+    durations: dict[Any, Any] = {
+        name: dtype for name, dtype in stored.items() if dtype == pl.Duration
+    }
+
+    def sheets() -> Iterator[Sheet]:
+        return (flat_sheet(batch.cast(durations)) for batch in batches(relation))
+
     with explaining_errors():
-        frame = pl.DataFrame(relation.limit(_HEAD_ROWS))
+        frame = pl.DataFrame(relation.limit(_HEAD_ROWS)).cast(durations)
     check_width(frame.width)
     head, notes = flat_sheet(frame), list[Note]()
     reader = make_reader(list(head.cells))
@@ -157,9 +164,7 @@ def _from_relation(
         for name, cells in head.cells.items()
     ):
         with explaining_errors():
-            return _converted(
-                lambda: map(flat_sheet, batches(relation)), zones, workspace, make_reader
-            )
+            return _converted(sheets, zones, workspace, make_reader)
     engine = DuckEngine(relation, workspace)
     return Opened(engine, Typing(reader, columns), conventions, notes, head.row_numbers)
 

@@ -15,6 +15,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import FileOptions, Options, defaults
 from sapwood.base.running import Run, chunks
+from sapwood.io.duck import is_relation, without_intervals
 from sapwood.io.files import read_file
 from sapwood.io.limits import MOST_SPARSE_CELLS
 from sapwood.io.objects import objects_to_series
@@ -95,6 +96,9 @@ def _split(data: Any) -> tuple[Sequence[object], Sequence[Any]]:
         return _split(data.collect())
     if isinstance(data, pl.DataFrame):
         return _pairs(cells_of(data))
+    if is_relation(data):
+        relation, durations = without_intervals(data)
+        return _split(pl.DataFrame(relation).cast(durations))
     if hasattr(data, "__arrow_c_stream__"):
         return _split(pl.DataFrame(data))
     array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)

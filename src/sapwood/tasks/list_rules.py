@@ -8,10 +8,10 @@ import polars as pl
 
 from sapwood.data.rule_set import PlainRuleSet
 from sapwood.engines.duck import Workspace
-from sapwood.engines.opening import is_relation
 from sapwood.engines.spark import first_row
 from sapwood.expr.condition import Condition
 from sapwood.expr.rule import conditions_in
+from sapwood.io.duck import is_relation
 from sapwood.io.files import as_path, folder_format, format_of
 from sapwood.io.frames import is_spark
 from sapwood.io.sheet import Sheet, flat_sheet

@@ -12,10 +12,10 @@ from sapwood.base.options import DEFAULTS, Options
 from sapwood.base.words import option
 from sapwood.data.profile import note_digest
 from sapwood.data.rule_set import PlainRuleSet
-from sapwood.engines.opening import is_relation
 from sapwood.export.dialects import DIALECTS
 from sapwood.expr.measures import Tally
 from sapwood.expr.rule import conditions_in
+from sapwood.io.duck import is_relation
 from sapwood.io.frames import is_spark, with_columns
 from sapwood.io.sheet import flat_sheet
 from sapwood.search.population import measure
