@@ -28,6 +28,21 @@ def jittered(seed):
     return as_frame(values[rows] + random.normal(0, 0.05, (len(rows), 6))), labels[rows], {}
 
 
+def resent(seed):
+    """The same, each five times with a latency and a size of its own."""
+    frame, labels, _ = repeated(seed)
+    latency, size = np.random.default_rng([seed, 1]).lognormal(size=(2, len(labels)))
+    return frame.with_columns(latency=latency, size=size), labels, {}
+
+
+def replayed(seed):
+    """4,000 rows of noise; 25 of them are labelled, and come as ten jittered copies."""
+    random = np.random.default_rng(seed)
+    rows = random.permutation(np.r_[:4000, np.arange(25).repeat(9)])
+    values = random.normal(size=(4000, 6))[rows] + random.normal(0, 0.05, (len(rows), 6))
+    return as_frame(values), rows < 25, {}
+
+
 def random_walks(seed):
     """Six random walks with a time column; a tenth of each 1,000 rows is labelled."""
     random = np.random.default_rng(seed)
@@ -99,7 +114,10 @@ def row(case, rules, count, claimed, true, target, met):
 
 if __name__ == "__main__":
     results = [
-        *(synthetic(case, False) for case in (repeated, jittered, random_walks, hosts)),
+        *(
+            synthetic(case, False)
+            for case in (repeated, jittered, resent, replayed, random_walks, hosts)
+        ),
         *(synthetic(case, True) for case in (repeated_cause, independent)),
         pumps(),
     ]

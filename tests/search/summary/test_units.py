@@ -4,13 +4,17 @@ import pytest
 from tables import noted, numbers, texts
 
 import sapwood
-from benchmarks.holdout import claimed_f1, hosts, jittered, random_walks, repeated
+from benchmarks.holdout import claimed_f1, hosts, jittered, random_walks, repeated, replayed, resent
 from sapwood import InputError, SaplingRuleClassifier
 
 
 @pytest.mark.parametrize(
     ("case", "by"),
-    [(repeated, "duplicates"), (jittered, "duplicates"), (random_walks, "time"), (hosts, "group")],
+    [
+        *((case, "duplicates") for case in (repeated, jittered, resent, replayed)),
+        (random_walks, "time"),
+        (hosts, "group"),
+    ],
 )
 def test_dependent_rows_with_no_cause_claim_nothing(case, by):
     frame, labels, options = case(0)
@@ -39,6 +43,15 @@ def test_rows_that_are_equal_by_chance_are_independent():
     frame = {name: values.astype(str) for name, values in zip("abc", codes, strict=True)}
     rules = sapwood.summarize(frame, codes[0] == 1, categorical=list("abc"))
     assert (rules.held_out.by, rules.held_out.recall) == ("rows", 1)
+
+
+@pytest.mark.parametrize(("levels", "columns"), [(3, 4), (2, 8), (12, 3), (40, 2)])
+def test_small_whole_numbers_with_noisy_labels_are_independent(levels, columns):
+    random = np.random.default_rng(0)
+    rows = random.integers(levels, size=(5000, columns))
+    cause = (rows[:, 0] >= 2 * levels // 3) & (rows[:, 1] < levels / 3)
+    rules = sapwood.summarize(rows, random.random(5000) < np.where(cause, 0.7, 0.01))
+    assert (rules.held_out.by, [rule.columns for rule in rules]) == ("rows", [("x0", "x1")])
 
 
 def test_the_headline_names_the_group_and_the_estimator_takes_groups():
