@@ -26,6 +26,7 @@ class Feature:
     columns: tuple[Column, ...]
     categorical: bool = False
     op: str = ""  # of a pattern: "contains", "starts with", "ends with" or "in network"
+    phrases: bool = False  # whether "contains" names those, in place of words
     tied_to: str = field(default="", compare=False)
     """What a rule on it would be tied to, if that may not recur: "dates", "addresses", …"""
 

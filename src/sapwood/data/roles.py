@@ -215,7 +215,9 @@ def _add_strings(
         roles.features.append(replace(category, tied_to=tie))
     if as_text or (distinct > _FEW_CATEGORIES and not coded):
         ops = ("contains", "starts with", "ends with")
-        roles.patterns += [replace(whole, op=op, tied_to="" if as_text else tie) for op in ops]
+        text = replace(whole, tied_to="" if as_text else tie)
+        roles.patterns += [replace(text, op=op) for op in ops]
+        roles.patterns.append(replace(text, op="contains", phrases=True))
     if as_text or (content == "open categories" and not coded):
         roles.features += [replace(whole, term=term) for term in _SHAPES]
     roles.kinds[name] = "text" if as_text else "category"

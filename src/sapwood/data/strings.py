@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
+from sapwood.data.features import Feature
 from sapwood.expr.addresses import IPV4_START, parse_addresses
 from sapwood.expr.text import fold_case
 
@@ -15,15 +16,21 @@ _NEARLY_ALL = 0.95
 _OPEN_ENDED = 0.1  # the chance that the next row has a value never seen
 _LONGEST_AFFIX = 3  # in words
 
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # scripts with no gaps between words
 # A GUID is one token, or a part of it that has no digit would pass for a word.
-_TOKEN = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[\p{L}\p{M}\p{N}]+"
+_TOKEN = (
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    rf"|{_UNSPACED}+|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+"
+)
+_OPERATOR = r"[!#$%&'*+;<>?^`|~{}]"  # unlike the punctuation of prose and paths
+_TERM = rf"^(?:[-/]{{0,2}}\p{{L}}{{1,24}}|{_OPERATOR}{{1,2}})$"  # net, -rf, /c, &&
 _WORD = r"^(?:[\p{L}\p{M}]{3,24}|\p{L}{4,24}(?:2|3|4|6|32|64|256)|[\p{L}--\p{ascii}]{2})$"
 _NUMBERED = r"^(\p{L}{4,24})[015789]$"  # worker7 is one of the workers
 _NUMBER = r"(?:^|\P{L})\p{N}|\p{N}{3}|\p{N}\p{L}+\p{N}"  # unlike the 32 of system32
-_PART, _BREAK = r"[^\s\\/.@:=?&\"']+", r"[\\/.@:]+"
+_PART, _BREAK = r"[^\s\\/.@:=?&\"'<>{}\[\]();|]+", r"[\\/.@:]+"
 _FUNCTION_WORDS = (
     "^(?:after|and|are|been|before|but|can|for|from|has|have|into|its|than|that|the|then|there"
-    "|this|was|were|when|which|while|will|with|you|your)$"
+    "|this|was|were|when|which|while|will|with|you|your|a|an|as|at|be|by|if|in|is|it|of|on|or|to)$"
 )
 
 # Networks that end with an octet, or with IPv6's usual blocks, read best and so come first.
@@ -67,6 +74,34 @@ def words_in(strings: pl.Series) -> pl.Series:
     tokens = fold_case(strings).str.extract_all(_TOKEN)
     tokens = tokens.list.eval(token.str.replace(_NUMBERED, "$1"))
     return tokens.list.filter(is_word).list.unique(maintain_order=True)
+
+
+def phrases_in(strings: pl.Series) -> pl.Series:
+    """What no word can name: two terms in a row, a short one alone, operators and escapes.
+
+    >>> phrases_in(pl.Series(["curl -s /../a7%00 | sh"])).to_list()
+    [['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|']]
+    """
+    text, piece = pl.first().str, pl.element()
+    pieces = text.replace_all(r"[,:.]( |$)", "  ").str.split(" ")
+    is_term = piece.str.contains(_TERM) & ~piece.str.contains(_FUNCTION_WORDS)
+    terms = pieces.list.eval(pl.when(is_term).then(piece)).alias("terms")
+    pair = f"{_UNSPACED}{{2}}"
+    phrases = pl.concat_list(
+        pl.col("terms").list.eval(piece + " " + piece.shift(-1)),
+        pl.col("terms").list.eval(" " + piece.filter(piece.str.len_chars() <= 2) + " "),
+        text.extract_all(rf"\.\.[/\\]|%[0-9a-f]{{2}}|{_OPERATOR}{{1,2}}|{pair}"),
+        text.replace_all(f"{_UNSPACED}({_UNSPACED}*)", " $1").str.extract_all(pair),
+    )
+    texts = fold_case(strings).alias("text").to_frame().with_columns(terms)
+    return texts.select(phrases.list.drop_nulls().list.unique(maintain_order=True)).to_series()
+
+
+def text_parts(pattern: Feature, strings: pl.Series) -> pl.Series:
+    """For each string, the different parts that a rule on this pattern could name."""
+    if pattern.op != "contains":
+        return affixes_of(strings, pattern.op)
+    return phrases_in(strings) if pattern.phrases else words_in(strings)
 
 
 def affixes_of(strings: pl.Series, op: str) -> pl.Series:

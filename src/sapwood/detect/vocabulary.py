@@ -8,7 +8,7 @@ import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.features import Feature
-from sapwood.data.strings import IPV4_PREFIXES, IPV6_PREFIXES, affixes_of, words_in
+from sapwood.data.strings import IPV4_PREFIXES, IPV6_PREFIXES, text_parts
 from sapwood.expr.addresses import IPV4_START, network_of, parse_addresses
 from sapwood.expr.text import fold_case
 
@@ -22,7 +22,7 @@ def parts_of(pattern: Feature, cells: pl.Series) -> pl.Series:
         return cells.list.drop_nulls().list.unique(maintain_order=True)
     if pattern.op == "in network":
         return _networks(cells)
-    return words_in(cells) if pattern.op == "contains" else affixes_of(cells, pattern.op)
+    return text_parts(pattern, cells)
 
 
 def value_of(pattern: Feature, part: object) -> object:

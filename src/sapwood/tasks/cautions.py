@@ -75,9 +75,10 @@ def _burst(hits: Bools, searched: Searched, space: SearchSpace) -> Iterator[str]
         return
     ticks = Encoding.fit(space.clock, sample.table).encode(sample.table)
     seconds = ticks / TICKS_PER_SECOND.get(kind, 1e6)
-    span = np.ptp(seconds[hits])
+    if not np.isfinite(span := np.ptp(seconds[hits])):
+        return
     brief = hits.sum() > 2 and span < _BURST * (np.nanmax(seconds) - np.nanmin(seconds))
-    if (one_burst or brief) and np.isfinite(span):
+    if one_burst or brief:
         unit, size = next((d for d in _DURATIONS if span >= 2 * d[1]), _DURATIONS[-1])
         length = f"{span / size:,.0f}-{unit} " if span >= 1 else ""
         yield f"all its anomalies fall in one {length}burst"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sapwood.base.errors import InputError
@@ -9,6 +10,8 @@ from sapwood.base.words import option
 from sapwood.engines.population import InEngine
 from sapwood.engines.spark import SparkEngine
 from sapwood.expr.evaluate import first_rules
+from sapwood.search.reasons.influence import Inquiry
+from sapwood.search.reasons.reasoner import Context
 from sapwood.tasks.findings import Findings
 from sapwood.tasks.records import REASON_COLUMNS, id_name, reasons_frame
 
@@ -25,14 +28,15 @@ def reasons_on_executors(findings: Findings) -> Any:
             f"with {option('id')}."
         )
     engine, to_table, rules = population.engine, population.to_table, list(findings.rules)
-    reasoner = (
-        findings.reasons.reasoner.single_threaded()
-    )  # Spark sends a large closure as a broadcast
+    # Spark sends a large closure as a broadcast.
+    reasoner = findings.reasons.reasoner.single_threaded()
+    causes = findings.reasons.causes and findings.reasons.causes.to_send()
 
     def explain(batch: pl.DataFrame) -> pl.DataFrame:
         table = to_table(batch)
         numbers = [number or None for number in first_rules(rules, table).tolist()]
-        frame = reasons_frame(numbers, reasoner.explain(table))
+        context = Context(np.arange(table.height), None, Inquiry(None), causes=causes)
+        frame = reasons_frame(numbers, reasoner.explain(table, context))
         return frame.insert_column(0, batch.get_column(key).alias(id_name(key)))
 
     spark_types = {

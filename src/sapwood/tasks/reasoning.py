@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 
@@ -13,13 +12,13 @@ from sapwood.base.notes import Note
 from sapwood.base.options import as_names
 from sapwood.base.running import stage
 from sapwood.data.features import Feature
-from sapwood.expr.evaluate import all_hold
 from sapwood.expr.rule import PlainRule
 from sapwood.search.population import Rows
 from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.causes import Causes
 from sapwood.search.reasons.drafts import AnomalyIndex
 from sapwood.search.reasons.influence import Inquiry
-from sapwood.search.reasons.reason import ORDINARY, PlainReason, is_precise
+from sapwood.search.reasons.reason import PlainReason, is_precise
 from sapwood.search.reasons.reasoner import Context, Reasoner
 from sapwood.search.summary.codes import with_serial_codes
 from sapwood.tasks.anomalies import Anomalies
@@ -62,6 +61,13 @@ class RowReasons:
         known = self._anomalies.has_positions
         return self.reasoner.anomaly_index(self._anomalies.rows.table) if known else None
 
+    @cached_property
+    def causes(self) -> Causes | None:
+        if not is_precise(self._anomalies.count, 0):
+            return None
+        table = self._anomalies.rows.table if self._anomalies.has_positions else None
+        return Causes(self._summary, self._normal, table)
+
     def _reasoner_on(self, normal: Rows) -> Reasoner:
         request, detector = self.study.request, self.study.detector
         features = self._features or self.study.roles.dates
@@ -72,25 +78,11 @@ class RowReasons:
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
             rows, picked = self._anomalies.rows, np.array(new)
-            context = Context(rows.positions[picked], self._anomaly_index, self._inquiry)
+            known = self._anomaly_index, self._inquiry
+            context = Context(rows.positions[picked], *known, causes=self.causes)
             found = self.reasoner.explain(rows.table.take(picked), context)
             self._reasons.update(zip(new, found, strict=True))
-            self._credit_summary([at for at in new if self._reasons[at].verdict == ORDINARY])
         return [self._reasons[place] for place in places]
-
-    def _credit_summary(self, places: Sequence[int]) -> None:
-        """A row that looks ordinary by itself may still fit a precise rule of the summary."""
-        if not places or not is_precise(self._anomalies.count, 0):
-            return
-        table = self._anomalies.rows.table.take(np.array(places))
-        for number, rule in reversed(list(enumerate(self._summary(), 1))):
-            if (stats := rule.stats) and is_precise(
-                stats.anomalies, stats.matched - stats.anomalies
-            ):
-                for at in np.array(places)[all_hold(rule.conditions, table)].tolist():
-                    self._reasons[at] = replace(
-                        self._reasons[at], _summary_rule=(number, stats.precision)
-                    )
 
     def all(self) -> list[PlainReason]:
         return self.at(range(self._anomalies.rows.table.height))

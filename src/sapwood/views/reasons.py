@@ -35,7 +35,8 @@ def _lines(reason: PlainReason) -> list[str]:
 def count_sentence(reason: PlainReason) -> str:
     sentences = []
     ops = [condition.op for condition in reason.rule.conditions] if reason.rule else []
-    if len(ops) == 1 and (ops[0] in _ON_PARTS or reason.normal_matched):  # its evidence counts them
+    is_counted = len(ops) == 1 and (ops[0] in _ON_PARTS or reason.normal_matched)  # in its evidence
+    if is_counted and not reason._summary_rule:
         others = counted(
             reason.other_anomalies or 0, "other anomaly matches", "other anomalies match"
         )

@@ -162,3 +162,24 @@ def test_a_detectors_warning_is_given_once():
 def test_a_result_with_a_detector_can_be_pickled():
     result = sapwood.explain(ROWS, detector=IsolationForest(n_estimators=10), top=4)
     assert pickle.loads(pickle.dumps(result)).to_frame().equals(result.to_frame())
+
+
+def test_a_row_that_looks_ordinary_takes_the_summarys_rule_with_its_own_value():
+    random = np.random.default_rng(0)
+    shop, noise = random.integers(20, size=4000), random.random((3, 4000))
+    frame = pl.DataFrame({"shop": [f"s{n}" for n in shop], "a": noise[0], "b": noise[1]})
+    labels = (shop < 2) & (noise[2] < 0.85)
+    result = sapwood.explain(frame, labels)
+    weak = {row: reason for row, reason in result.reasons.items() if not reason.strong}
+    assert len(weak) > 0.2 * labels.sum()
+    for row, reason in weak.items():
+        assert "rule 1 of the summary" in count_sentence(reason)
+        own = shop == shop[row]
+        assert (str(reason), reason.evidence) == (
+            f"shop = s{shop[row]}",
+            f"In this row, shop is s{shop[row]}.",
+        )
+        assert reason.normal_matched == np.sum(own & ~labels)
+        assert reason.other_anomalies == np.sum(own & labels) - 1
+        assert next(iter(reason.importance)) == "shop"
+        assert reason.counterfactual["shop"] not in ("s0", "s1")

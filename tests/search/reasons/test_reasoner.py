@@ -200,3 +200,10 @@ def test_a_weekday_counts_once_it_has_come_round_a_few_times(weeks, named):
         {"time": times[:1].astype("M8[us]"), "job": ["backup"]}
     )
     assert ("weekday" in str(reason)) == named
+
+
+def test_a_fortnight_of_dates_alone_is_explained():
+    days = np.datetime64("2024-01-01") + np.arange(160) % 16
+    result = sapwood.explain({"day": days}, np.arange(160) % 16 == 15)
+    assert {str(reason) for reason in result.reasons.values()} == {str(result.rules[0])}
+    assert result.to_frame()["importance"].str.starts_with("day").all()

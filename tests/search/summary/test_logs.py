@@ -30,7 +30,7 @@ def test_whole_words_are_named_and_numbers_are_not():
 
 def test_a_word_counts_wherever_the_printed_test_finds_it(random):
     verbs = random.choice(["Fail", "failover", "start", "stop"], ROWS, p=[0.05, 0.1, 0.4, 0.45])
-    frame = {"line": [f"job {n} did {verb} today" for n, verb in enumerate(verbs)]}
+    frame = {"line": [f"job did {verb} {n} times" for n, verb in enumerate(verbs)]}
     assert found(frame, verbs == "Fail") == [
         'line contains "fail" and line not contains "failover"'
     ]
@@ -40,6 +40,32 @@ def test_a_word_counts_wherever_the_printed_test_finds_it(random):
 def test_random_labels_on_text_give_no_rule(seed):
     assert not sapwood.summarize(
         log_lines(ROWS)[0], np.random.default_rng(seed).random(ROWS) < 0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("odd", "usual", "part"),
+    [
+        ("/{}/../f{}", ["/{}/f{}", "/{}/./long/f{}"], "../"),
+        ("/f{}%00", ["/f{}%20", "/f{}100"], "%00"),
+        ("run {} -e x{}", ["run {} -f x{}", "run-e {} -o x{}"], " -e "),
+        ("curl {} | sh", ["curl {} | wc", "curl sh {}"], "| sh"),
+        (
+            "{} not granted",
+            ["{} granted, not due", "{} not cleared", "{} granted"],
+            "not granted",
+        ),
+        ("用户{}登录失败", ["用户{}登录成功", "用户{}登录失效"], "登录失败"),
+        ("agent {} ${{jndi:x{}/a}}", ["agent {}", "agent {} (x{}) on a long line"], "jndi"),
+    ],
+)
+def test_phrases_flags_and_symbols_where_no_word_will_do(random, odd, usual, part):
+    labels, numbers = random.random(ROWS) < 0.05, random.integers(10**6, size=(ROWS, 2))
+    forms = np.where(labels, odd, random.choice(usual, ROWS))
+    frame = {"line": [form.format(*own) for form, own in zip(forms, numbers, strict=True)]}
+    assert found(frame, labels, text="line") == [f'line contains "{part}"']
+    assert str(sapwood.explain(frame, labels, text="line").why(labels.argmax())) == (
+        f'line contains "{part}"'
     )
 
 
@@ -110,6 +136,22 @@ def test_what_may_not_recur_gives_way_to_what_does_about_as_well(random):
         "event": np.where(labels & (random.random(ROWS) < 0.97), "scan", "login"),
     }
     assert texts(sapwood.summarize(frame, labels)) == ["event = scan"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_general_rule_keeps_its_rows_from_an_exact_network(seed):
+    random = np.random.default_rng(seed)
+    labels = random.random(8000) < 0.02
+    frame = {
+        "src": [f"10.{int(odd)}.{random.integers(20)}.9" for odd in labels],
+        "fails": random.poisson(np.where(labels, 7, 0.3)),
+    }
+    assert texts(sapwood.summarize(frame, labels))[0] in ("fails >= 3", "fails >= 4")
+
+
+def test_a_target_that_leaves_no_column_gives_no_rule(random):
+    labels = random.random(ROWS) < 0.1
+    assert not sapwood.summarize({"a b": random.random(ROWS) + labels}, labels, target="kusto")
 
 
 def test_addresses_are_not_listed_to_shave_off_a_few_false_alarms(random):

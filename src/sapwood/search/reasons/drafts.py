@@ -28,7 +28,7 @@ BY_CHANCE = 2
 @dataclass(frozen=True)
 class Draft:
     rule: PlainRule
-    box: Box  # empty for a rule on a part of a cell
+    box: Box  # empty for a rule on a part of a cell, or from the summary
     matched: int
     doubt: int  # 0 for a general rule, 1 for one that may not recur, or BY_CHANCE
     told: Callable[[], tuple[Evidence, int | None]]  # with the anomalies that it matches
@@ -126,8 +126,14 @@ def _told(
 
 
 def of_part(new: NewPart) -> Draft:
-    told = Evidence(new.evidence), new.anomalies
-    return Draft(PlainRule([new.condition]), (), 0, int(bool(new.pattern.tied_to)), lambda: told)
+    doubt = int(bool(new.pattern.tied_to))
+    return of_rule(PlainRule([new.condition]), new.evidence, 0, new.anomalies, doubt)
+
+
+def of_rule(
+    rule: PlainRule, evidence: str, matched: int, anomalies: int | None, doubt: int = 0
+) -> Draft:
+    return Draft(rule, (), matched, doubt, lambda: (Evidence(evidence), anomalies))
 
 
 def as_written(cells: pl.Series) -> list[Any]:

@@ -5,7 +5,7 @@ Both come from the detector if it can be asked, and otherwise from the normal ro
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.running import Run, chunks, stage
 from sapwood.base.table import Table
@@ -29,6 +29,7 @@ from sapwood.detect.probing import (
 )
 from sapwood.search.kernels.index import Box, holds
 from sapwood.search.reasons.baseline import Baseline
+from sapwood.search.reasons.causes import Causes
 from sapwood.search.reasons.drafts import as_written
 from sapwood.search.reasons.reason import STRONG_CHANCE, Change, Effects
 
@@ -77,6 +78,8 @@ class Influence:
     weights: Floats  # [row, feature and then pattern]: importance by the normal rows alone
     boxes: Sequence[Box]  # of the rows' rules
     named: Sequence[Collection[str]]  # the columns of each row's rule and alternatives, if any
+    caused: Bools  # the rows whose rule is one of the summary's
+    causes: Causes | None
     inquiry: Inquiry
     run: Run
     flagged: bool = True
@@ -122,6 +125,10 @@ class Influence:
         weights = np.zeros((self.table.height, len(names)))
         for place, own in zip(self._places(names), self.weights.T, strict=True):
             np.maximum(weights[:, place], own, out=weights[:, place])
+        places, most = {name: at for at, name in enumerate(names)}, weights.max(axis=1) + 1
+        for row in np.flatnonzero(self.caused).tolist():  # by itself, no value of it stands out
+            for name in places.keys() & self.named[row]:
+                weights[row, places[name]] += most[row]
         return _as_shares(weights, 1 / len(names))
 
     def _places(self, names: Sequence[str]) -> Ints:
@@ -152,7 +159,7 @@ class Influence:
         # Every rule that sets the row apart has to be broken, so their columns are tried first.
         urgency, places = shares.copy(), {name: at for at, name in enumerate(names)}
         for row, columns in enumerate(self.named):
-            for name in columns:
+            for name in places.keys() & columns:
                 urgency[row, places[name]] += 1
         ranked = np.argsort(-urgency, axis=1, kind="stable")
         search = self._search(self._oddness, _NOT_STRONG, names, shares, ranked)
@@ -197,12 +204,14 @@ class Influence:
     def _oddness(self, rows: Ints, donors: Ints) -> Floats:
         """In the place of a detector: 1 while a row's rule holds, and then its chance, negated."""
         baseline, count = self.baseline, self.values.shape[1]
+        fits = self._fit_a_cause(rows, donors)
         donors = donors[:, self._places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
         values = np.where(donors[:, :count] == OWN, self.values[rows], given)
         novelty = self.novelty[rows] * (donors[:, count:] == OWN)
         boxes, oddness = (self.boxes[row] for row in rows.tolist()), np.ones(len(rows))
-        broken = np.flatnonzero([not (b and holds(b, values, at)) for at, b in enumerate(boxes)])
+        fits |= np.array([bool(b and holds(b, values, at)) for at, b in enumerate(boxes)], bool)
+        broken = np.flatnonzero(~fits)
 
         def judge(part: slice) -> None:
             own, calibration = broken[part], baseline.calibration
@@ -210,6 +219,15 @@ class Influence:
 
         self.run.map("Trying changes", judge, baseline.batches(len(broken)))
         return oddness
+
+    def _fit_a_cause(self, rows: Ints, donors: Ints) -> Bools:
+        fits = self.caused[rows]
+        if self.causes and fits.any():
+            known = self.table, self.positions, self.normal, self.baseline.donor_positions
+            changed = Probes(*known, rows[fits], donors[fits]).as_table(self.baseline.columns)
+            own = self.table.take(rows[fits])
+            fits[fits] = self.causes.any_fits(replace(own, cells={**own.cells, **changed.cells}))
+        return fits
 
 
 def _as_shares(weights: Floats, otherwise: float = 0.0) -> Floats:

@@ -9,14 +9,15 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import Run
-from sapwood.base.table import Table
+from sapwood.base.table import TIME_KINDS, Table
 from sapwood.data.features import encode
 from sapwood.search.reasons.baseline import Baseline
 from sapwood.search.reasons.boxes import MOST_BOXES, BoxFinder, Found
+from sapwood.search.reasons.causes import Cause, Causes
 from sapwood.search.reasons.drafts import BY_CHANCE, AnomalyIndex, Draft, Drafter, in_order, of_part
 from sapwood.search.reasons.influence import Influence, Inquiry
 from sapwood.search.reasons.normal import Counts
-from sapwood.search.reasons.reason import PlainReason, Source
+from sapwood.search.reasons.reason import STRONG_CHANCE, PlainReason, Source
 from sapwood.search.reasons.words import NewPart
 
 NO_POSITION = -1  # rows in Spark have none
@@ -31,12 +32,20 @@ class Context(NamedTuple):
     anomalies: AnomalyIndex | None
     inquiry: Inquiry
     flagged: bool = True  # whether the rows are among the anomalies
+    causes: Causes | None = None
 
 
 class _Row(NamedTuple):
     drafts: list[Draft]  # the reason and its alternatives
     found: Found  # the first box, even if it makes no rule
     twin: int | None  # an equal normal row's position
+    cause: Cause | None = None
+
+    def explained_by(self, cause: Cause) -> "_Row":
+        """No rule sets a row apart from its twin, unless by the date, which boxes leave out."""
+        conditions = cause.draft.rule.conditions
+        dated = any(c.term == "column" and c.kind in TIME_KINDS for c in conditions)
+        return self._replace(drafts=[cause.draft] * (self.twin is None or dated), cause=cause)
 
 
 @dataclass(frozen=True)
@@ -76,12 +85,17 @@ class Reasoner:
         parts = self.run.map("Explaining rows", draft, baseline.batches(table.height))
         rows = [row for part in parts for row in part]
         chances[[not row.drafts for row in rows]] = 1.0
+        if context.causes:
+            weak = np.flatnonzero(chances > STRONG_CHANCE)
+            for at, cause in context.causes.of_rows(table, weak).items():
+                rows[at] = rows[at].explained_by(cause)
+        caused = np.array([bool(row.cause and row.drafts) for row in rows])
         boxes = [row.drafts[0].box if row.drafts else () for row in rows]
         _add_dependence(weights, baseline.measurer.residuals.squares(values), rows, chances)
         named = [[name for draft in row.drafts for name in draft.columns] for row in rows]
         influence = Influence(
             baseline, table, context.positions, values, novelty, weights, boxes, named,
-            context.inquiry, self.run, context.flagged,
+            caused, context.causes, context.inquiry, self.run, context.flagged,
         )  # fmt: skip
         _follow_detector(rows, influence)
         return [
@@ -139,12 +153,14 @@ class Reasoner:
         self, row: _Row, chance: float, at: int, influence: Influence, drafter: Drafter
     ) -> PlainReason:
         checked = self.baseline.rows.size
+        fitted = row.cause and (row.cause.number, row.cause.precision)
         if not row.drafts:
             equals = None if row.twin == NO_POSITION else row.twin
             source = Source(influence, at, ())
             return PlainReason(
-                None, _without_rule(row), row.found.matched, checked, chance, source, equals=equals
-            )
+                None, _without_rule(row), row.found.matched, checked, chance, source,
+                equals=equals, _summary_rule=fitted,
+            )  # fmt: skip
         best, *others = row.drafts
         evidence, anomalies = best.told()
         return PlainReason(
@@ -156,6 +172,7 @@ class Reasoner:
             Source(influence, at, best.columns),
             tuple(other.rule for other in others),
             None if anomalies is None else anomalies - influence.flagged,
+            _summary_rule=fitted,
         )
 
 
@@ -178,7 +195,8 @@ def _add_dependence(
         if row.drafts and row.drafts[0].doubt < BY_CHANCE:
             for feature, _, _ in row.drafts[0].box:
                 residuals[at, feature] = max(residuals.item(at, feature), surprises[at])
-    weights[:, : residuals.shape[1]] += (residuals - weights.max(axis=1, keepdims=True)).clip(0)
+    oddest = weights.max(axis=1, keepdims=True, initial=0)
+    weights[:, : residuals.shape[1]] += (residuals - oddest).clip(0)
 
 
 def _follow_detector(rows: Sequence[_Row], influence: Influence) -> None:

@@ -61,8 +61,9 @@ class Cover:
             others = [*done, *rules[at + 1 :]]
             cost = objective.false_alarm_cost([*others, rule])
             closed = objective.covered(others)
-            if not objective.is_tied(rule):  # it must not leave its rows to one that may not recur
-                general = [other for other in others if not objective.is_tied(other)]
+            # A general rule must not leave its rows to one that may not recur.
+            if not rule.may_not_recur(objective.grid):
+                general = [other for other in others if not other.may_not_recur(objective.grid)]
                 closed = closed & ~rule.rows | objective.covered(general)
             found = self.finder.best_rule(~closed, cost, REFIT_SAPLINGS, rule)
             done += [] if found is None else [found]

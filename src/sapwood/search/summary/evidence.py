@@ -40,6 +40,9 @@ class GridRule(NamedTuple):
         feature, form, _, high = self.bounds[slot].tolist()
         return bool(grid.features[feature].tied_to) and not (form == NONE_OF and high)
 
+    def may_not_recur(self, grid: Grid) -> bool:
+        return any(self.is_tied(slot, grid) for slot in self.slots)
+
     def shifted(self, first: int, by: int) -> "GridRule":
         """For a grid in which so many features have been put before this one."""
         bounds = self.bounds.copy()

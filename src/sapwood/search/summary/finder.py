@@ -58,7 +58,8 @@ class RuleFinder:
         eased.features[:, PRICE] *= EASE
         self._improve(eased, starts)
         first = self._blank(0 if self.seeds else 1) if current is None else _as_drafts([current])
-        drafts = Drafts.joined([first, starts])
+        if not len((drafts := Drafts.joined([first, starts])).bounds):
+            return None
         finalists = drafts.take(_ranked(self._improve(goal, drafts))[:FINALISTS])
         scores = self._improve(goal, finalists, depth=SWAP)
         if self._has_dates:
@@ -68,6 +69,11 @@ class RuleFinder:
             if scores[at] > most:
                 rule, score = self._borne_out(goal, finalists.take(slice(at, at + 1)), scores[at])
                 best, most = (rule, score) if score > most + 1e-6 else (best, most)
+        if current is not None and most < scores.max() - 1e-6:
+            # What was added to it may have lacked evidence, and taken its own conditions along.
+            score = self._refitted(goal, kept := _as_drafts([current]))
+            rule, score = self._borne_out(goal, kept, score)
+            best = rule if score > most + 1e-6 else best
         return best
 
     def _with_date_range(self, goal: Goal, drafts: Drafts, scores: Floats) -> tuple[Drafts, Floats]:
@@ -95,11 +101,14 @@ class RuleFinder:
                 doubted = 0 <= spare.rule < self.objective.least_surplus
                 stands = crosses_a_gap(rule, self.grid) if doubted else spare.rule >= 0
                 return rule, score if stands else 0.0
-            rule = rule.without(weakest)
-            room = goal.features[rule.bounds[rule.slots, FEATURE], WIDTH].sum()
-            draft = _as_drafts([rule])
-            score = self._improve(goal, draft, int(room))[0]
+            score = self._refitted(goal, draft := _as_drafts([rule.without(weakest)]))
         return rule, 0.0
+
+    def _refitted(self, goal: Goal, draft: Drafts) -> float:
+        """Improve one draft with no room to grow, and return its score."""
+        used = draft.bounds[0, :, FEATURE]
+        room = goal.features[used[used != UNUSED], WIDTH].sum()
+        return float(self._improve(goal, draft, int(room))[0])
 
     def _starts(self, goal: Goal, odd: Ints, count: int) -> Drafts:
         if self.seeds:

@@ -10,7 +10,7 @@ import polars as pl
 from sapwood.base.arrays import Bools, Ints
 from sapwood.base.table import Table
 from sapwood.data.features import Feature
-from sapwood.data.strings import affixes_of, prefixes_of, words_in
+from sapwood.data.strings import prefixes_of, text_parts
 from sapwood.data.thresholds import condition_on
 from sapwood.expr.addresses import PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
 from sapwood.expr.condition import Condition
@@ -107,7 +107,8 @@ def vocabulary(
     values = np.zeros(table.height, dtype=np.int64)
     values[owners["row"].to_numpy()] = owners["value"].to_numpy()
     pairs = sets.explode("at").select("value", "at").to_numpy().astype(np.int64)
-    names, negatable = items["item"].to_list(), (feature.op or "in") in _NEGATIONS
+    negatable = (feature.op or "in") in _NEGATIONS and not feature.phrases
+    names = items["item"].to_list()
     return Vocabulary(feature, names, max(choices, 1), pairs, len(sets) + 2, negatable), values
 
 
@@ -130,7 +131,7 @@ def _links(
     elif not _is_text(feature):
         links = distinct.select("key", item=pl.col("cell").list.unique()).explode("item")
     else:
-        parts, choices = _parts(feature.op, distinct, given)
+        parts, choices = _parts(feature, distinct, given)
         links = _occurrences(feature.op, distinct, parts)
         # A longer word says more, and a longer affix less than the last part of a path does.
         length = pl.col("item").str.len_chars().cast(pl.Int64)
@@ -139,22 +140,28 @@ def _links(
     return links, choices or links["item"].n_unique()
 
 
-def _parts(op: str, distinct: pl.DataFrame, given: Sequence[str]) -> tuple[list[str], int]:
-    """The words or affixes worth counting, and how many were seen."""
-    seen, chosen = [], list(given)
-    for side, most in (
-        (pl.col("odd"), _MOST_PARTS),
-        (pl.col("rows") - pl.col("odd"), _COMMON_ITEMS),
-    ):
-        own = distinct.select("cell", count=side).filter(pl.col("count") > 0)
-        own = own.sort("count", descending=True, maintain_order=True)
-        own = pl.concat([own[:100], own[100:].gather_every(len(own) // _TOKENIZED + 1)])
-        parts = words_in(own["cell"]) if op == "contains" else affixes_of(own["cell"], op)
-        counts = own.with_columns(part=parts).explode("part").group_by("part").agg(pl.sum("count"))
-        counts = counts.drop_nulls().sort("count", "part", descending=True)
-        chosen += counts.filter(pl.col("count") > 1)["part"].head(most).to_list()
-        seen.append(counts["part"])
-    return list(dict.fromkeys(chosen)), pl.concat(seen).n_unique()
+def _parts(feature: Feature, distinct: pl.DataFrame, given: Sequence[str]) -> tuple[list[str], int]:
+    """The words, phrases or affixes worth counting, and how many were seen."""
+    sides = pl.col("odd"), pl.col("rows") - pl.col("odd")
+    odd, normal = (_counted_parts(feature, distinct.select("cell", count=side)) for side in sides)
+    seen = pl.concat([odd["part"], normal["part"]]).n_unique()
+    odd, normal = odd.filter(pl.col("count") > 1), normal.filter(pl.col("count") > 1)
+    if feature.phrases:  # there are many, and only one that marks anomalies can better a word
+        usual = pl.col("part").replace_strict(normal["part"], normal["share"], default=0.0)
+        chosen = odd.filter(pl.col("share") > 2 * usual)["part"].head(_COMMON_ITEMS)
+    else:
+        chosen = pl.concat([odd["part"].head(_MOST_PARTS), normal["part"].head(_COMMON_ITEMS)])
+    return list(dict.fromkeys([*given, *chosen])), seen
+
+
+def _counted_parts(feature: Feature, cells: pl.DataFrame) -> pl.DataFrame:
+    """Each `part` of a sample of the cells, the commonest first, with its `count` and `share`."""
+    cells = cells.filter(pl.col("count") > 0).sort("count", descending=True, maintain_order=True)
+    cells = pl.concat([cells[:100], cells[100:].gather_every(len(cells) // _TOKENIZED + 1)])
+    parts = cells.with_columns(part=text_parts(feature, cells["cell"])).explode("part")
+    counts = parts.group_by("part").agg(pl.sum("count")).drop_nulls()
+    counts = counts.with_columns(share=pl.col("count") / cells["count"].sum())
+    return counts.sort("count", "part", descending=True)
 
 
 def _occurrences(op: str, distinct: pl.DataFrame, parts: list[str]) -> pl.DataFrame:

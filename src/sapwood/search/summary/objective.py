@@ -19,9 +19,10 @@ from sapwood.search.summary.grid import ALARMS, ANOMALIES, HITS, NORMAL, UNITS, 
 PRICE, PRICE_SHARE = 0.35, 0.0015
 ITEM_PRICE = 0.5  # in anomalies, for each further value in a list
 PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
-TIED_DISCOUNT = 0.1  # of all that a rule gains, if it rests on what may not recur
+SHAPE_PRICE = 3.0  # a string's length or make-up says less than two of its words do
+TIED_DISCOUNT = 0.2  # of all that a rule gains, if it rests on what may not recur
 # A host's name often recurs at another site, but even an exception for these must win this share.
-_SELDOM_RECUR, TIED_SHARE = ("addresses", "ports"), 0.01
+_SELDOM_RECUR, TIED_SHARE = ("addresses", "ports", "times"), 0.01
 LEAST_LIFT = 1.25
 FEWEST_ANOMALIES = 10  # for a hold-out
 SIGNIFICANT = 3.0  # nats to spare
@@ -31,11 +32,13 @@ _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
 
 
 def relative_price(feature: Feature) -> float:
-    """The plainer wins: a column, then the end of a path, a word, a shape, and two columns."""
+    """The plainer wins: a column, the end of a path, a word, a phrase, a shape, two columns."""
     if feature.is_pair:
         return PAIR_PRICE
     if feature.columns[0].kind == "text" and feature.term != "column":
-        return 2.0
+        return SHAPE_PRICE
+    if feature.phrases:
+        return 1.6
     return {"": 1.0, "contains": 1.3, "starts with": 1.35}.get(feature.op, 1.2)
 
 
@@ -95,9 +98,6 @@ class Objective:
         dear = [feature.tied_to in _SELDOM_RECUR for feature in features]
         terms[dear, bounds.PRICE] = terms[dear, bounds.PRICE].clip(TIED_SHARE * self.totals[HITS])
         return terms
-
-    def is_tied(self, rule: GridRule) -> bool:
-        return any(rule.is_tied(slot, self.grid) for slot in rule.slots)
 
     def covered(self, rules: Sequence[GridRule]) -> Bits:
         covered = np.zeros_like(self.grid.everyone)

@@ -72,7 +72,9 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
         if feature.op == "in network":
             lists.append(vocabulary(replace(feature, tied_to=""), table, flags, private=True))
     lists = [
-        (own.within(space.allows), rows) for own, rows in lists if own.is_allowed(space.allows)
+        (own.within(space.allows), rows)
+        for own, rows in lists
+        if (own.items or not own.feature.phrases) and own.is_allowed(space.allows)
     ]
     if not all(usable := list(map(space.allows_bounds, ordered))):
         ordered, values = (

@@ -43,10 +43,12 @@ def place(
     gains = grid.counts[:, HITS] - false_alarm * grid.counts[:, ALARMS]
     gains = gains if open_rows is None else gains * open_rows
     slack = SLACK * max(1 - false_alarm, 0) * max(grid.counts[:, HITS].max(), 1)
+    tied = np.array([rule.may_not_recur(grid) for rule in rules])
     for from_inside in (True, False) if grid.has_copies else (False,):
         matched, placed = [to_bools(rule.rows, len(grid.odd)) for rule in rules], []
         for at, rule in enumerate(rules):
-            own = gains * (np.sum(matched, axis=0) == matched[at])
+            rivals = np.compress(tied <= tied[at], matched, axis=0)  # as in `Cover.refitted`
+            own = gains * (rivals.sum(axis=0) == matched[at])
             placed.append(_placed(rule, grid, own, slack, from_inside=from_inside))
             matched[at] = placed[-1].rows
             if from_inside and np.any(matched[at] & grid.real & ~grid.odd):
