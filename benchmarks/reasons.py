@@ -1,6 +1,7 @@
 """The quality of reasons, beside TreeSHAP, z-scores and residuals. Name cases to run only those."""
 
 import sys
+import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -213,5 +214,6 @@ def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):
 CASES = {case.__name__: case for case in (planted, subspaces, noise, detectors)}
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "X does not have valid feature")  # LOF drops them itself
     results = (row for name in sys.argv[1:] or CASES for row in CASES[name]())
     print_table(["case", "Sapwood", *PEERS, "target", ""], results)

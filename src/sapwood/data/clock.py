@@ -23,6 +23,11 @@ def is_time(feature: Feature) -> bool:
     return feature.columns[0].kind in TIME_KINDS
 
 
+def is_moment(feature: Feature) -> bool:
+    """A time as a whole, and not its hour or its weekday."""
+    return is_time(feature) and feature.term == "column"
+
+
 def epoch_kind(values: pl.Series) -> Kind | None:
     """The kind of Unix time that these numbers could be."""
     for kind, ticks in TICKS_PER_SECOND.items():

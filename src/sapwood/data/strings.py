@@ -58,7 +58,9 @@ def are_codes(strings: pl.Series) -> bool:
     strings = strings.drop_nulls().gather_every(len(strings) // _JUDGED + 1)
     if 2 * strings.str.contains(r"\d").sum() < len(strings):
         return False
-    counts = words_in(strings).explode().drop_nulls().unique_counts()
+    spaced = phrases_in(strings).explode().drop_nulls()
+    spaced = spaced.filter(spaced.str.contains(" ", literal=True))
+    counts = pl.concat([words_in(strings).explode().drop_nulls(), spaced]).unique_counts()
     recurring = counts.filter(counts > 1)
     return len(recurring) < 2 or 2 * recurring.sum() < len(strings)
 

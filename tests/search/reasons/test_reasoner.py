@@ -207,3 +207,9 @@ def test_a_fortnight_of_dates_alone_is_explained():
     result = sapwood.explain({"day": days}, np.arange(160) % 16 == 15)
     assert {str(reason) for reason in result.reasons.values()} == {str(result.rules[0])}
     assert result.to_frame()["importance"].str.starts_with("day").all()
+
+
+def test_an_hour_that_no_normal_row_has_is_one_condition():
+    hours = np.array([3, *(hour for hour in range(24 * 60) if hour % 24 != 3)])
+    times = np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")
+    assert str(sapwood.explain({"time": times}, hours == 3).reasons[0]) == "hour(time) = 3"

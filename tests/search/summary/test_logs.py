@@ -100,6 +100,18 @@ def test_the_widest_network_that_fits(random, usual, odd, rule):
     assert found({"src": addresses}, labels) == [rule]
 
 
+def test_one_hour_is_one_condition(random):
+    minutes = np.sort(random.integers(30 * 24 * 60, size=ROWS))
+    frame = {"time": np.datetime64("2025-01-01", "ms") + minutes.astype("m8[m]")}
+    assert found(frame, minutes // 60 % 24 == 3) == ["hour(time) = 3"]
+
+
+def test_commands_that_differ_only_in_a_flag_are_no_identifiers(random):
+    flags = random.choice(["-e", "-f", "-o"], ROWS, p=[0.05, 0.5, 0.45])
+    frame = {"command": [f"run {flag} job{1000 + n}" for n, flag in enumerate(flags)]}
+    assert found(frame, flags == "-e") == ['command contains "run -e"']
+
+
 def test_a_list_holds_a_value(random):
     ports = [
         random.choice([22, 80, 443, 8080, 4444], 2, p=[0.3, 0.3, 0.3, 0.08, 0.02]).tolist()

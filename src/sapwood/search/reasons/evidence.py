@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sapwood.base.words import exact, listing, printable, rounded, shorten
+from sapwood.data.clock import is_moment
 from sapwood.data.features import Encoding
 from sapwood.data.thresholds import bound_between, condition_on
 from sapwood.expr.condition import Condition
@@ -99,7 +100,7 @@ def _round_part(normal: NormalRows, box: Box, at: int, part: Part) -> None:
     part.side, (part.below, part.above) = (feature, ends[0], ends[1]), nearest
     if not part.conditions:
         part.conditions = [condition_on(encoding.feature, "is present")]
-    elif ends[0] == ends[1] and encoding.whole and encoding.feature.is_plain_number:
+    elif ends[0] == ends[1] and encoding.whole and not is_moment(encoding.feature):
         part.conditions = [condition_on(encoding.feature, "in", encoding.decode(ends[0]))]
 
 

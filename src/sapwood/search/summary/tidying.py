@@ -61,7 +61,8 @@ def _joined(one: Condition, other: Condition) -> Condition | None:
     """One condition that says what the two do."""
     if (one.term, one.columns) != (other.term, other.columns):
         return None
-    if (one.op, other.op) == (">=", "<=") and one.value == other.value and one.kind != "time":
+    is_moment = one.kind == "time" and one.term == "column"
+    if (one.op, other.op) == (">=", "<=") and one.value == other.value and not is_moment:
         return replace(one, op="in", value=(one.value,))
     if one.op == other.op and one.op.startswith("not"):
         return replace(one, value=(*one.value, *other.value))
