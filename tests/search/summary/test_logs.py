@@ -189,6 +189,15 @@ def test_a_target_gets_only_what_it_expresses(path, target):
     assert rules.held_out.recall > 0.7
 
 
+@pytest.mark.parametrize("shares", [(0.6, 0.02), (0.02, 0.02)])
+def test_a_value_that_a_target_cannot_express_costs_only_that_value(random, shares):
+    odd = ["*", "root"]
+    users = random.choice([*odd, *"abcdef"], ROWS, p=[*shares, *[(1 - sum(shares)) / 6] * 6])
+    rules = sapwood.summarize({"login": users}, np.isin(users, odd), target="splunk")
+    assert np.array_equal(rules.predict({"login": users}), np.isin(users, odd))
+    assert "*" not in texts(rules)[0]
+
+
 def test_an_unknown_target_names_the_known_ones():
     with pytest.raises(InputError, match="splunk"):
         sapwood.summarize(EXAMPLE, "alert", target="splnk")

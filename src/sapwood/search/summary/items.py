@@ -79,6 +79,7 @@ def vocabulary(
     given: Sequence[Any] = (),
     *,
     private: bool = False,
+    allows: Callable[[Condition], bool] | None = None,
 ) -> tuple[Vocabulary, Ints]:
     """Also each row's value. The `given` items are kept whatever their counts."""
     cells = feature.values(table)
@@ -94,6 +95,8 @@ def vocabulary(
         .with_row_index("key")
     )
     links, choices = _links(feature, distinct, given, private=private)
+    if allows and not private:
+        links = links.filter(pl.col("item").is_in(_allowed(feature, links, allows).implode()))
     items = _chosen(links, distinct, given, every=not _is_text(feature))
     held = (
         links.join(items.with_row_index("at"), on="item")
@@ -114,6 +117,19 @@ def vocabulary(
 
 def _is_text(feature: Feature) -> bool:
     return feature.op not in ("", "in network") and feature.columns[0].kind == "text"
+
+
+def _allowed(
+    feature: Feature, links: pl.DataFrame, allows: Callable[[Condition], bool]
+) -> pl.Series:
+    """An export stumbles only over certain characters, so one item answers for all like it."""
+    symbols = pl.col("item").cast(pl.String).str.replace_all("[0-9A-Za-z]+", "a")
+    items = links.select(pl.col("item").unique().sort()).with_columns(form=symbols)
+    tried = items.unique("form", keep="last", maintain_order=True).iter_rows()
+    fit = [
+        form for item, form in tried if allows(condition_on(feature, feature.op or "in", [item]))
+    ]
+    return items.filter(pl.col("form").is_in(pl.Series(fit, dtype=pl.String).implode()))["item"]
 
 
 def _links(

@@ -62,13 +62,13 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
         if (own.feature.term == "column" and own.feature.names in named)
         or (own.feature.names[0] not in amounts and acts_as_code(own, row, sample))
     ]
-    lists = []
+    lists, allows = [], space.allows if space.options["target"] else None
     for feature in [*(f for f in space.features if f.categorical or f.op), *codes]:
         own = (c for c in conditions if c.columns == feature.names and c.term == feature.term)
         given = [
             v for c in own if c.op.removeprefix("not ") == (feature.op or "in") for v in c.value
         ]
-        lists.append(vocabulary(feature, table, flags, given))
+        lists.append(vocabulary(feature, table, flags, given, allows=allows))
         if feature.op == "in network":
             lists.append(vocabulary(replace(feature, tied_to=""), table, flags, private=True))
     lists = [
