@@ -67,6 +67,11 @@ def _as_rules(found: _Found) -> list[PlainRule]:
     return tidy(place(rules, objective.grid, objective.false_alarm_cost(rules)), objective.grid)
 
 
+def _cover(objective: Objective, space: SearchSpace, random: np.random.Generator) -> Cover:
+    finder = RuleFinder(objective, space.options["max_conditions"], random, space.seeds)
+    return Cover(finder, space.options["max_rules"])
+
+
 def _search(
     objective: Objective,
     space: SearchSpace,
@@ -74,8 +79,8 @@ def _search(
     start: Sequence[PlainRule] = (),
 ) -> _Found:
     """Features that may not recur get their turn only once the others have had theirs."""
-    finder = RuleFinder(objective, space.options["max_conditions"], random, space.seeds)
-    cover, rules = Cover(finder, space.options["max_rules"]), finder.on_grid(start)
+    cover = _cover(objective, space, random)
+    finder, rules = cover.finder, cover.finder.on_grid(start)
     general = np.array([not feature.tied_to for feature in objective.grid.features])
     if not (start or space.seeds or general.all()) and general.any():
         finder.allowed = general
@@ -100,10 +105,9 @@ def _with_pairs_if_better(
     wider = with_pairs(objective.grid, terms)
     if len(wider.numbers) == count or not all(map(space.allows_bounds, wider.numbers[count:])):
         return found
-    finder = RuleFinder(replace(objective, grid=wider), space.options["max_conditions"], random)
+    cover = _cover(replace(objective, grid=wider), space, random)
     moved = [rule.shifted(count, len(wider.numbers) - count) for rule in found.rules]
-    cover, least = Cover(finder, space.options["max_rules"]), objective.worth(found.rules)
-    least += PAIR_MARGIN * objective.price
+    finder, least = cover.finder, objective.worth(found.rules) + PAIR_MARGIN * objective.price
     rivals = [cover.extended(cover.refitted(moved))]
     # One term can replace several rules at once, which no refit of one of them shows.
     if finder.objective.worth(rivals[0]) > least or not moved:
@@ -127,7 +131,11 @@ def _at_precision(
     dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
     for _ in range(BISECTIONS if found.rules else 0):
         cost = math.sqrt(cheap * dear)
-        tried.append(_search(replace(objective, fixed_cost=cost), space, random))
+        priced = replace(objective, fixed_cost=cost)
+        # Small precise rules are hard to find, so each search goes on from the best so far.
+        start = max((trial.rules for trial in tried), key=priced.worth)
+        rules = _cover(priced, space, random).adjusted(start)
+        tried.append(_Found(priced, rules) if rules else _search(priced, space, random))
         precise = not tried[-1].rules or _expected_precision(tried[-1]) >= wanted
         cheap, dear = (cheap, cost) if precise else (cost, dear)
     if enough := [trial for trial in tried if _expected_precision(trial) >= wanted]:
