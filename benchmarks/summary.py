@@ -78,6 +78,20 @@ def ten_sets(quick):
     )
 
 
+def precise():
+    figures = []
+    for train, test, train_labels, truth in splits(seeds=1):
+        matched = sapwood.summarize(train, train_labels, min_precision=0.9).predict(test)
+        figures += [(truth[matched].mean(), matched[truth].mean())] if matched.any() else []
+    yield (
+        "Ten sets, `min_precision=0.9`: precision; recall; labellings of 20 with rules",
+        "{:.1%}; {:.1%}; {}".format(*np.mean(figures, axis=0), len(figures)),
+        "",
+        "",
+        "",
+    )
+
+
 def letter():
     rows, labels = labelled("numeric/letter")
     ours, theirs = (
@@ -210,6 +224,7 @@ def flights():
 if __name__ == "__main__":
     results = [
         *ten_sets("--quick" in sys.argv),
+        *precise(),
         *letter(),
         *ring(),
         *fraud(),

@@ -9,6 +9,7 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import percent, shorten
 from sapwood.data import naming
 from sapwood.expr.measures import f_score, unseen_units
+from sapwood.search.summary.precision import falls_short
 from sapwood.search.summary.summarize import Summary
 from sapwood.search.summary.units import FOLDS, likeness, pairs_within
 from sapwood.tasks.study import Study
@@ -103,7 +104,7 @@ def _hold_out_notes(summary: Summary, study: Study) -> Iterator[Note]:
         and _f1(fit.precision, fit.recall) - _f1(held.precision, held.recall) > _FLATTERING
     ):
         yield FLATTERED(units=unseen)
-    if held.precision < 0.9 * (options["min_precision"] or 0):
+    if falls_short(held.precision, options["min_precision"]):
         yield SHORT(min_precision=options["min_precision"], precision=percent(held.precision))
 
 

@@ -60,6 +60,19 @@ def test_min_precision_comes_true_on_new_rows(wanted):
     assert labels[rules.predict(rows)].mean() == pytest.approx(wanted + 0.02, abs=0.05)
 
 
+def test_boxes_that_only_fit_a_smooth_boundary_by_luck_do_not_count_as_precise():
+    rows = np.random.default_rng(0).normal(size=(3000, 8))
+    rules = sapwood.summarize(rows, rows.sum(axis=1) > 3.7, min_precision=0.9, pairs=False)
+    assert not rules  # ten exact boxes can be found, which are 60% precise on new rows
+    assert noted(rules, "The best on offer")
+
+
+def test_exact_causes_reach_a_precision_of_one():
+    rows = np.random.default_rng(0).integers(100, size=(4000, 3))
+    labels = (rows[:, 0] > 96) | (rows[:, 1] < 3)
+    assert np.array_equal(sapwood.summarize(rows, labels, min_precision=1).predict(rows), labels)
+
+
 def test_a_precision_out_of_reach_names_the_best_on_offer():
     rules = sapwood.summarize(*graded(0, 8000), min_precision=0.95)
     assert not rules

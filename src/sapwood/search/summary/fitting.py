@@ -12,9 +12,10 @@ from sapwood.search.summary.copies import with_copies
 from sapwood.search.summary.cover import Cover
 from sapwood.search.summary.evidence import GridRule, surplus
 from sapwood.search.summary.finder import RuleFinder
-from sapwood.search.summary.grid import HITS, Grid
+from sapwood.search.summary.grid import Grid
 from sapwood.search.summary.objective import Objective
 from sapwood.search.summary.pairs import Term, promising_pairs, with_pairs
+from sapwood.search.summary.precision import Aim
 from sapwood.search.summary.space import SearchSpace, screened
 from sapwood.search.summary.thresholds import place
 from sapwood.search.summary.tidying import tidy
@@ -23,7 +24,6 @@ PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the wh
 DEAREST = 100.0  # a false alarm, in anomalies
 BISECTIONS = 7
 LEAST_BETA = 0.5
-OPTIMISM = 0.6  # standard errors of its rule's anomalies that choosing a condition wins by luck
 
 
 class Fit(NamedTuple):
@@ -127,28 +127,18 @@ def _at_precision(
 ) -> tuple[_Found, bool]:
     """Bisect the cost of a false alarm, for the most recall at the precision that is asked for."""
     objective, wanted = found.objective, space.options["min_precision"] or 0.0
+    aim = Aim(objective, wanted, space.overfits)
     tried, cheap = [found], objective.least_cost / 2
     dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
     for _ in range(BISECTIONS if found.rules else 0):
-        cost = math.sqrt(cheap * dear)
-        priced = replace(objective, fixed_cost=cost)
+        priced = replace(objective, fixed_cost=(cost := math.sqrt(cheap * dear)))
         # Small precise rules are hard to find, so each search goes on from the best so far.
         start = max((trial.rules for trial in tried), key=priced.worth)
         rules = _cover(priced, space, random).adjusted(start)
         tried.append(_Found(priced, rules) if rules else _search(priced, space, random))
-        precise = not tried[-1].rules or _expected_precision(tried[-1]) >= wanted
+        precise = not tried[-1].rules or aim.is_met(tried[-1].rules)
         cheap, dear = (cheap, cost) if precise else (cost, dear)
-    if enough := [trial for trial in tried if _expected_precision(trial) >= wanted]:
+    tried = [trial._replace(rules=aim.pruned(trial.rules)) for trial in tried]
+    if enough := [trial for trial in tried if aim.is_met(trial.rules)]:
         return max(enough, key=lambda trial: objective.counts(trial.rules)[0]), True
-    return max(tried, key=_expected_precision), False
-
-
-def _expected_precision(found: _Found) -> float:
-    """On new rows. Where labels are noisy, each condition owes some anomalies to luck."""
-    objective, luck = found.objective, 0.0
-    hits, alarms = objective.counts(found.rules)
-    for rule in found.rules:
-        own, wrong = objective.counts([rule])
-        variance = objective.grid.counts[:, HITS].max() * own * wrong / (own + wrong)
-        luck += OPTIMISM * len(rule.slots) * math.sqrt(variance)
-    return (hits - luck) / (hits + alarms) if hits else 0.0
+    return max(tried, key=lambda trial: aim.expected(trial.rules)), False

@@ -31,6 +31,7 @@ class SearchSpace:
     clock: Feature | None = None
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     allows: Callable[[Condition], bool] = lambda _: True
+    overfits: bool = False  # its rules fell short of `min_precision` where held out
 
     def in_order(self, rule: PlainRule) -> PlainRule:
         """The rule with its conditions in the order of the columns."""

@@ -15,6 +15,7 @@ from sapwood.search.summary.alternatives import close_alternatives, find_alterna
 from sapwood.search.summary.fitting import Fit, fit_rules
 from sapwood.search.summary.grid import Grid
 from sapwood.search.summary.holdout import Trial, folds_to_test, trial
+from sapwood.search.summary.precision import falls_short
 from sapwood.search.summary.space import SearchSpace, make_grid
 from sapwood.search.summary.units import Units, find_units
 
@@ -57,6 +58,9 @@ def summarize(population: Population, space: SearchSpace, run: Run) -> Summary:
         for fold, own in zip(folds, others, strict=True)
     }
     tested = trial(found, searched.units, searched.sample, searched.grid) if folds else None
+    short = tested and falls_short(tested.figures.precision, space.options["min_precision"])
+    if short and not (space.overfits or fit.short_of_precision):
+        return summarize(population, replace(space, overfits=True), run)
     stands = tested is None or tested.beats_chance or fit.surplus > _OVERWHELMING
     rules, offer = fit.rules if stands else [], []
     if fit.short_of_precision:
