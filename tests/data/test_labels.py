@@ -55,3 +55,8 @@ def test_labels_go_by_position_in_any_container():
 def test_labels_that_cannot_be_used(labels, options, cause):
     with pytest.raises(InputError, match=cause):
         flagged(labels, **options)
+
+
+def test_a_stray_third_label_names_its_row():
+    with pytest.raises(InputError, match="Only row 3 has 'flag'"):
+        sapwood.summarize({"x": range(6), "y": ["0", "1", "0", "flag", "1", "0"]}, "y")

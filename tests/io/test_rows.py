@@ -31,6 +31,8 @@ def with_inside(text):
 STRAYS = {
     "units": (HEADER + UNITS + BODY, "1 row of units"),
     "signs": (HEADER + ",%,-\n" + BODY, "1 row of units"),
+    "no units": (HEADER + ",-,-\n" + BODY, "1 row of units"),
+    "underlined": (HEADER + "----,----,---\n" + BODY, "1 row of units"),
     "units and types": (HEADER + "[-],[K],[Hz]\ntext,float,int\n" + BODY, "2 rows of units"),
     "settings": ("Logger,GL840\nSerial,123\n" * 6 + "[Data]\n" + HEADER + BODY, "13 rows"),
     "full settings": (SETTINGS + "\n" + HEADER + UNITS + BODY, "6 rows above"),

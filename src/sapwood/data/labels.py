@@ -67,8 +67,9 @@ def choose_labels(
     anomaly: object,
     normal: object,
     earlier: LabelChoice | None = None,
+    labels: pl.Series | None = None,
 ) -> LabelChoice:
-    """`values` counts the rows that have each label."""
+    """`values` counts the rows that have each label. With the `labels`, an error names a row."""
     counts: dict[str, int] = {}
     for value, rows in values.items():
         if value is None or value != value or value in GAPS_IN_TEXT:
@@ -89,6 +90,9 @@ def choose_labels(
         score = f" If they are scores, use {option('scores')}." if len(counts) > 50 else ""
         if column and (rows := counts.get(label_key(column), 0)) and len(counts) > 2:
             score += f" If the header is repeated in {counted(rows, 'row')}, remove that."
+        elif labels is not None and len(counts) == 3 and 1 in values.values():
+            row = labels.is_unique().arg_true()[0]
+            score += f" Only row {row} has {exact(labels[row])!r}; if it is not data, remove it."
         raise InputError(
             f"The labels take {len(counts):,} values{tie}: {seen}. "
             f"Say which are anomalies with {option('anomaly')} or {option('normal')}.{score}"

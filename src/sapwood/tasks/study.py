@@ -143,7 +143,7 @@ def read_labels(
         count_labels(labels),
         flags["labels"] if isinstance(flags["labels"], str) else None,
     )
-    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier)
+    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier, labels)
     return flag_labels(labels, counts, choice), choice, choice.describe(counts)
 
 

@@ -181,7 +181,8 @@ class _Preview:
             below = [other for other in rest if other != row and other != self.rows[header]]
             words = sum(_shape(cell) != "gap" for cell in row)
             is_sparse = words == 1 or _filled(row) < self._usual_fill
-            unlike = over["unlike"] > 1 or (over["unlike"] and is_sparse)
+            only_dashes = not "".join(row).strip("-–—") and bool(self._figures)
+            unlike = over["unlike"] > 1 or (over["unlike"] and is_sparse) or only_dashes
             # "1" is the unit of a ratio.
             if not unlike or over["like"] > row.count("1") * (over["unlike"] > 2):
                 break
