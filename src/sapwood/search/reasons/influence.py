@@ -125,8 +125,11 @@ class Influence:
         weights = np.zeros((self.table.height, len(names)))
         for place, own in zip(self._places(names), self.weights.T, strict=True):
             np.maximum(weights[:, place], own, out=weights[:, place])
-        places, most = {name: at for at, name in enumerate(names)}, weights.max(axis=1) + 1
-        for row in np.flatnonzero(self.caused).tolist():  # by itself, no value of it stands out
+        # A number's z-score shows its part in a summary's rule, but a common category has none.
+        numbers = {e.feature.names[0] for e in self.baseline.encodings if e.feature.is_plain_number}
+        places = {name: at for at, name in enumerate(names) if name not in numbers}
+        most = weights.max(axis=1) + 1
+        for row in np.flatnonzero(self.caused).tolist():
             for name in places.keys() & self.named[row]:
                 weights[row, places[name]] += most[row]
         return _as_shares(weights, 1 / len(names))
