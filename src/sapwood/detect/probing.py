@@ -51,6 +51,8 @@ class Probes(NamedTuple):
 def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
     if first.dtype == second.dtype:  # far quicker, which tells on thousands of columns
         return first.clone().append(second)
+    if zone := getattr(first.dtype, "time_zone", None):  # an executor's rows may be in another
+        second = second.dt.convert_time_zone(zone) if second.dtype == pl.Datetime else second
     both = [part.to_frame("cell") for part in (first, second)]
     return pl.concat(both, how="vertical_relaxed")["cell"].alias("")
 

@@ -17,7 +17,7 @@ from sapwood.search.reasons.causes import Cause, Causes
 from sapwood.search.reasons.drafts import BY_CHANCE, AnomalyIndex, Draft, Drafter, in_order, of_part
 from sapwood.search.reasons.influence import Influence, Inquiry
 from sapwood.search.reasons.normal import Counts
-from sapwood.search.reasons.reason import STRONG_CHANCE, PlainReason, Source
+from sapwood.search.reasons.reason import STRONG_CHANCE, PlainReason, Source, is_precise
 from sapwood.search.reasons.words import NewPart
 
 NO_POSITION = -1  # rows in Spark have none
@@ -41,8 +41,16 @@ class _Row(NamedTuple):
     twin: int | None  # an equal normal row's position
     cause: Cause | None = None
 
+    def _bears_out(self, cause: Cause) -> bool:
+        """Whether the row's own rule is on the same columns, and is precise by itself."""
+        own, told = self.drafts[0], cause.draft
+        is_precise_too = is_precise(own.told()[1] or 0, own.matched)
+        return is_precise_too and not own.matched and set(own.columns) == set(told.columns)
+
     def explained_by(self, cause: Cause) -> "_Row":
         """No rule sets a row apart from its twin, unless by the date, which boxes leave out."""
+        if self.drafts and self._bears_out(cause):
+            return self
         conditions = cause.draft.rule.conditions
         dated = any(c.term == "column" and c.kind in TIME_KINDS for c in conditions)
         return self._replace(drafts=[cause.draft] * (self.twin is None or dated), cause=cause)
