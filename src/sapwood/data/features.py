@@ -38,6 +38,11 @@ class Feature:
         return len(self.names) == 2
 
     @property
+    def names_words(self) -> bool:
+        """Whether it is a pattern of whole words, or of a list's items."""
+        return self.op == "contains" and not self.phrases
+
+    @property
     def is_plain_number(self) -> bool:
         return self.term == "column" and self.columns[0].kind == "number" and not self.categorical
 

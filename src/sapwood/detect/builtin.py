@@ -53,9 +53,7 @@ class BuiltInDetector:
         self._vocabularies = [
             Vocabulary(f, table.cells[f.names[0]])
             for f in features
-            if f.op == "contains"
-            and not f.phrases
-            and replace(f, op="", categorical=True) not in plain
+            if f.names_words and replace(f, op="", categorical=True) not in plain
         ]
         self._rare = max(1, int(_RARE * table.height))
 

@@ -61,10 +61,9 @@ class Baseline:
     def _common_parts(self, plain: Sequence[Feature], rows: int) -> list[Feature]:
         """Words and list items join the boxes, where the whole cell is no category."""
         whole = {feature.names for feature in plain if feature.categorical}
-        on_words = [
-            s for s in self.searches if s.pattern.op == "contains" and not s.pattern.phrases
+        open_ended = [
+            s for s in self.searches if s.pattern.names_words and s.pattern.names not in whole
         ]
-        open_ended = [search for search in on_words if search.pattern.names not in whole]
         most = min(_COMMON_PARTS, _PART_CELLS // rows) // max(len(open_ended), 1)
         return [feature for search in open_ended for feature in search.common(most, self.searches)]
 

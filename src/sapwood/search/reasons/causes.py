@@ -61,10 +61,11 @@ class Causes:
         """The first precise rule that each of these rows fits, if it fits one."""
         causes: dict[int, Cause] = {}
         for number, (rule, precision) in self._precise.items() if len(rows) else ():
-            fits = all_hold(rule.conditions, table.select(rule.columns).take(rows))
-            if fits.any():
-                drafts = self._drafts(rule, table.select(rule.columns).take(rows[fits]))
-                causes |= {int(rows[fits][at]): Cause(d, number, precision) for at, d in drafts}
+            own = table.select(rule.columns).take(rows)
+            fits = all_hold(rule.conditions, own)
+            if fitting := rows[fits].tolist():
+                drafts = self._drafts(rule, own.take(np.flatnonzero(fits)))
+                causes |= {fitting[at]: Cause(draft, number, precision) for at, draft in drafts}
             rows = rows[~fits]
         return causes
 

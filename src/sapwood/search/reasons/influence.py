@@ -144,8 +144,11 @@ class Influence:
         return np.array([self.baseline.usual_donors[name] for name in names])
 
     def _ask(self, detector: Detector) -> Ask:
+        return lambda rows, donors: detector.oddness(self._probes(rows, donors))
+
+    def _probes(self, rows: Ints, donors: Ints) -> Probes:
         known = self.table, self.positions, self.normal, self.baseline.donor_positions
-        return lambda rows, donors: detector.oddness(Probes(*known, rows, donors))
+        return Probes(*known, rows, donors)
 
     @cached_property
     def _changes(self) -> tuple[list[tuple[Change, ...]], bool]:
@@ -226,8 +229,7 @@ class Influence:
     def _fit_a_cause(self, rows: Ints, donors: Ints) -> Bools:
         fits = self.caused[rows]
         if self.causes and fits.any():
-            known = self.table, self.positions, self.normal, self.baseline.donor_positions
-            changed = Probes(*known, rows[fits], donors[fits]).as_table(self.baseline.columns)
+            changed = self._probes(rows[fits], donors[fits]).as_table(self.baseline.columns)
             own = self.table.take(rows[fits])
             fits[fits] = self.causes.any_fits(replace(own, cells={**own.cells, **changed.cells}))
         return fits

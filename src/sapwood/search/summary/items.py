@@ -95,7 +95,7 @@ def vocabulary(
         .with_row_index("key")
     )
     links, choices = _links(feature, distinct, given, private=private)
-    if allows and not private:
+    if allows:
         links = links.filter(pl.col("item").is_in(_allowed(feature, links, allows).implode()))
     items = _chosen(links, distinct, given, every=not _is_text(feature))
     held = (
