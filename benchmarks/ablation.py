@@ -14,7 +14,7 @@ from benchmarks.common import labelled, print_table
 from benchmarks.summary import held_out, isolated, splits
 
 SEEDS = 6
-SEARCH = "sapwood.search.summary"
+SEARCH = "sapwood.summary"
 WITHOUT = {
     "nothing": None,
     "copies": ("copies.MOST", 0),

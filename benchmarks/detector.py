@@ -7,10 +7,10 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import NUMERIC_SETS, labelled, print_table, verdict
 from sapwood.base.options import resolve
-from sapwood.data.roles import assign_roles
 from sapwood.detect.builtin import BuiltInDetector
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import read_table
+from sapwood.features.roles import assign_roles
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import read_table
 
 
 def built_in_scores(frame):

@@ -7,13 +7,13 @@ import polars as pl
 
 from benchmarks.common import data_path, print_table
 from sapwood import Condition, Rule
+from sapwood.api.ruleset import public_rules
 from sapwood.base.running import Run
 from sapwood.base.table import Column, Table, kind_of
-from sapwood.data.changes import changes_in
-from sapwood.data.rule_set import PlainRuleSet
-from sapwood.public.ruleset import public_rules
-from sapwood.search.population import InMemory, measure
-from sapwood.tasks.profiling import with_profile
+from sapwood.engines.population import InMemory, measure
+from sapwood.monitor.changes import changes_in
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.summary.profiling import with_profile
 
 SETS = (
     *("logs/ait_alerts", "logs/bgl", "logs/sysmon_processes", "logs/zeek_botnet"),

@@ -26,7 +26,7 @@ from benchmarks.common import (
     verdict,
 )
 from benchmarks.reasons import tree_shap
-from sapwood.search.population import draw, sample_sizes
+from sapwood.engines.population import draw, sample_sizes
 
 TREE_SCRIPT = """
 import sys, pandas

@@ -9,9 +9,9 @@ from datetime import UTC, date, datetime, timedelta
 import polars as pl
 
 from sapwood import Condition, InputError, Rule, RuleSet
-from sapwood.expr.addresses import PRIVATE_NETWORKS
-from sapwood.expr.terms import TERMS
-from sapwood.expr.tests import TESTS
+from sapwood.rules.addresses import PRIVATE_NETWORKS
+from sapwood.rules.terms import TERMS
+from sapwood.rules.tests import TESTS
 
 BIG = 2**53
 ZONE = "America/St_Johns"

@@ -1,13 +1,13 @@
 """Rules with counts and a profile, made without the search."""
 
 from sapwood import Condition, Rule, RuleSet
+from sapwood.api.ruleset import public_rules
 from sapwood.base.options import resolve
-from sapwood.data.rule_set import PlainRuleSet
-from sapwood.public.ruleset import public_rules
-from sapwood.search.population import measure
-from sapwood.tasks.profiling import with_profile
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
+from sapwood.engines.population import measure
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.summary.profiling import with_profile
 
 FLOW_RULES = [
     [Condition("ports_tried", ">=", 10)],

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from sapwood.base.options import resolve
 from sapwood.base.table import Column
-from sapwood.data.features import Encoding, Feature
-from sapwood.search.summary.summarize import Searched
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare, read_table
-from sapwood.tasks.summarizing import search_space
+from sapwood.features.feature import Encoding, Feature
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare, read_table
+from sapwood.summary.summarize import Searched
+from sapwood.summary.summarizing import search_space
 
 NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
 SEEDS = st.integers(0, 2**32 - 1)

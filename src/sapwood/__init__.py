@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from sapwood.base.version import VERSION as _VERSION
 
 if _TYPE_CHECKING:
+    from sapwood.api.estimator import SaplingRuleClassifier
+    from sapwood.api.explainer import Explainer
+    from sapwood.api.explanation import Explanation
+    from sapwood.api.forest import Forest
+    from sapwood.api.functions import explain, grow_forest, summarize
+    from sapwood.api.reason import Reason
+    from sapwood.api.rule import Rule
+    from sapwood.api.ruleset import RuleSet, load
     from sapwood.base.errors import DataWarning, InputError
-    from sapwood.expr.condition import Condition
-    from sapwood.expr.measures import HeldOut, Stats
-    from sapwood.public.estimator import SaplingRuleClassifier
-    from sapwood.public.explainer import Explainer
-    from sapwood.public.explanation import Explanation
-    from sapwood.public.forest import Forest
-    from sapwood.public.functions import explain, grow_forest, summarize
-    from sapwood.public.reason import Reason
-    from sapwood.public.rule import Rule
-    from sapwood.public.ruleset import RuleSet, load
+    from sapwood.rules.condition import Condition
+    from sapwood.rules.measures import HeldOut, Stats
 
 __version__ = _VERSION
 
@@ -44,14 +44,14 @@ __all__ = [
 
 # Names load on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 _HOMES = {
-    "Condition": "expr.condition",
+    "Condition": "rules.condition",
     "DataWarning": "base.errors",
-    "HeldOut": "expr.measures",
+    "HeldOut": "rules.measures",
     "InputError": "base.errors",
-    "SaplingRuleClassifier": "public.estimator",
-    "Stats": "expr.measures",
-    "load": "public.ruleset",
-    **dict.fromkeys(("explain", "grow_forest", "summarize"), "public.functions"),
+    "SaplingRuleClassifier": "api.estimator",
+    "Stats": "rules.measures",
+    "load": "api.ruleset",
+    **dict.fromkeys(("explain", "grow_forest", "summarize"), "api.functions"),
 }
 
 if not _TYPE_CHECKING:
@@ -59,7 +59,7 @@ if not _TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'sapwood' has no attribute {name!r}")
-        home = _HOMES.get(name, f"public.{name.lower()}")
+        home = _HOMES.get(name, f"api.{name.lower()}")
         return getattr(_import_module(f"sapwood.{home}"), name)
 
 

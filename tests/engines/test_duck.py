@@ -10,7 +10,7 @@ import sapwood
 from benchmarks.common import f1
 from sapwood import InputError
 from sapwood.engines import opening
-from sapwood.engines.population import InEngine
+from sapwood.engines.in_sql import InEngine
 
 OPTIONS = {"id": "flow_id", "check": "kind"}
 

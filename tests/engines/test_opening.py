@@ -10,7 +10,7 @@ from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.base.source import Source
 from sapwood.engines.opening import open_outside
-from sapwood.tasks.request import Request
+from sapwood.prepare.request import Request
 
 
 def opened(data, **options):

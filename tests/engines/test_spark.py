@@ -14,7 +14,7 @@ from sapwood.base.options import resolve
 from sapwood.engines.engine import SCORE
 from sapwood.engines.opening import open_outside
 from sapwood.engines.spark import SparkEngine
-from sapwood.tasks.request import Request
+from sapwood.prepare.request import Request
 
 
 @pytest.fixture(scope="module")

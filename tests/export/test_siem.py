@@ -11,10 +11,10 @@ from sigma.backends.splunk import SplunkBackend
 from sigma.collection import SigmaCollection
 
 from sapwood import Condition, InputError, Rule, RuleSet
-from sapwood.data.rule_set import PlainRuleSet
 from sapwood.export.siem import to_query
 from sapwood.export.sigma import document
 from sapwood.export.targets import expresses
+from sapwood.rules.rule_set import PlainRuleSet
 
 BACKENDS = {"splunk": SplunkBackend, "esql": ESQLBackend, "kusto": KustoBackend}
 PIPELINE = """

@@ -18,7 +18,7 @@ from sigma.collection import SigmaCollection
 import sapwood
 from sapwood import Condition, DataWarning, InputError, Rule, RuleSet
 from sapwood.export.targets import expresses
-from sapwood.expr.addresses import PRIVATE_NETWORKS
+from sapwood.rules.addresses import PRIVATE_NETWORKS
 
 # As a SIEM holds logs: no NaN and only bare addresses. Sigma ignores case, so none differs by it.
 BARE = ["10.0.0.1", "11.0.0.0", "172.31.0.9", "172.32.0.9", "192.168.1.7", "fd00::1", "2a00::1"]

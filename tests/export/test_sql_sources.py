@@ -13,8 +13,8 @@ from databases import LOADERS, in_sqlite
 
 from sapwood import Condition, DataWarning, InputError, Rule, RuleSet
 from sapwood.base.options import resolve
-from sapwood.data.reader import Reader
-from sapwood.io.frames import open_sheet
+from sapwood.read.frames import open_sheet
+from sapwood.read.reader import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore:Times in .*(as written|several offsets)")
 

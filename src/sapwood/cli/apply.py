@@ -10,15 +10,15 @@ from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.base.words import counted
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
-from sapwood.export import rules_file
-from sapwood.export.rules_file import describe_rule
-from sapwood.tasks.new_data import measured
-from sapwood.tasks.new_rows import open_new
-from sapwood.tasks.request import Request
-from sapwood.views import wording
-from sapwood.views.progress import showing_progress
-from sapwood.views.spreadsheet import table_format, write_csv, write_table
-from sapwood.views.terminal import rules_table
+from sapwood.monitor.new_data import measured
+from sapwood.monitor.new_rows import open_new
+from sapwood.prepare.request import Request
+from sapwood.report import wording
+from sapwood.report.progress import showing_progress
+from sapwood.report.spreadsheet import table_format, write_csv, write_table
+from sapwood.report.terminal import rules_table
+from sapwood.rules import rules_file
+from sapwood.rules.rules_file import describe_rule
 
 
 def run_apply(

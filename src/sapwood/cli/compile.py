@@ -8,20 +8,20 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import polars as pl
 
+from sapwood.api.explainer import Explainer
+from sapwood.api.functions import explain, grow_forest
 from sapwood.base.arrays import Bools
 from sapwood.base.options import resolve
 from sapwood.base.running import Run
-from sapwood.public.explainer import Explainer
-from sapwood.public.functions import explain, grow_forest
-from sapwood.search.kernels.jit import at_first_compilation, is_cached
-from sapwood.search.summary.objective import Objective
-from sapwood.search.summary.pairs import promising_pairs
-from sapwood.search.summary.saplings import new_saplings
-from sapwood.search.summary.summarize import Searched
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
-from sapwood.tasks.summarizing import search_space
-from sapwood.views.progress import showing_progress
+from sapwood.kernels.jit import at_first_compilation, is_cached
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.report.progress import showing_progress
+from sapwood.summary.objective import Objective
+from sapwood.summary.pairs import promising_pairs
+from sapwood.summary.saplings import new_saplings
+from sapwood.summary.summarize import Searched
+from sapwood.summary.summarizing import search_space
 
 _ROWS = 2_000
 

@@ -15,17 +15,17 @@ from sapwood.base.words import anomalies, exact, option, printable
 from sapwood.cli.compile import compiling_alongside
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, row_title, tell
-from sapwood.export import rules_file
-from sapwood.tasks.findings import Findings
-from sapwood.tasks.records import describe_findings, findings_frame
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
-from sapwood.views.notebook import findings_card
-from sapwood.views.progress import showing_progress
-from sapwood.views.reasons import reason_block
-from sapwood.views.report import render_report
-from sapwood.views.spreadsheet import write_table
-from sapwood.views.terminal import kinds_table, rules_table
+from sapwood.findings import Findings
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.report.notebook import findings_card
+from sapwood.report.progress import showing_progress
+from sapwood.report.reasons import reason_block
+from sapwood.report.records import describe_findings, findings_frame
+from sapwood.report.report import render_report
+from sapwood.report.spreadsheet import write_table
+from sapwood.report.terminal import kinds_table, rules_table
+from sapwood.rules import rules_file
 
 _OUTPUTS = ("rules.json", "reasons.csv", "report.html")
 _REASONS_WITHOUT_RULES = 3

@@ -7,13 +7,13 @@ from pathlib import Path
 from sapwood.base.errors import DataWarning, InputError, require_choice
 from sapwood.base.words import UNPRINTABLE
 from sapwood.cli.printing import tell
-from sapwood.export import rules_file
 from sapwood.export.backends import BACKENDS
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.siem import to_query
 from sapwood.export.sigma import to_sigma
 from sapwood.export.sql import rules_sql
 from sapwood.export.targets import TARGETS
+from sapwood.rules import rules_file
 
 
 def export_rules(

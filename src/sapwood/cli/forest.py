@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from sapwood.api.forest import Forest
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.table import as_number
 from sapwood.base.words import counted
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, sizes
-from sapwood.export.rules_file import describe_rule
-from sapwood.expr.measures import MEASURES
-from sapwood.public.forest import Forest
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
-from sapwood.views import wording
-from sapwood.views.progress import showing_progress
-from sapwood.views.terminal import rules_table
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.report import wording
+from sapwood.report.progress import showing_progress
+from sapwood.report.terminal import rules_table
+from sapwood.rules.measures import MEASURES
+from sapwood.rules.rules_file import describe_rule
 
 
 class Ranking(NamedTuple):

@@ -7,12 +7,12 @@ from sapwood.base.errors import InputError, require_choice
 from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result
-from sapwood.export import rules_file
-from sapwood.tasks.monitoring import Comparison, monitor
-from sapwood.tasks.request import Request
-from sapwood.views.monitoring import all_notes, comparison_parts, describe_comparison
-from sapwood.views.monitoring_plot import draw_comparison
-from sapwood.views.progress import showing_progress
+from sapwood.monitor.monitoring import Comparison, monitor
+from sapwood.prepare.request import Request
+from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
+from sapwood.report.monitoring_plot import draw_comparison
+from sapwood.report.progress import showing_progress
+from sapwood.rules import rules_file
 
 
 def run_monitor(

@@ -10,9 +10,9 @@ from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, worded
 from sapwood.base.output import to_json
 from sapwood.base.words import printable
-from sapwood.tasks.findings import Findings
-from sapwood.views import wording
-from sapwood.views.terminal import show
+from sapwood.findings import Findings
+from sapwood.report import wording
+from sapwood.report.terminal import show
 
 
 def row_title(findings: Findings, position: int) -> str:

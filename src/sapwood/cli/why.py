@@ -7,12 +7,12 @@ from rich.console import RenderableType
 
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, row_title, sizes
-from sapwood.search.reasons.reason import describe_reason
-from sapwood.tasks.findings import Findings
-from sapwood.tasks.request import Request
-from sapwood.tasks.study import prepare
-from sapwood.views.progress import showing_progress
-from sapwood.views.reasons import reason_block
+from sapwood.findings import Findings
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.reasons.reason import describe_reason
+from sapwood.report.progress import showing_progress
+from sapwood.report.reasons import reason_block
 
 
 def run_why(file: str, rows: Sequence[str], flags: dict[str, Any], *, json: bool) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
-from sapwood.data.features import Feature, encode, fit_encodings
 from sapwood.detect.contradictions import Contradictions
 from sapwood.detect.probing import Probes
 from sapwood.detect.tails import LONE, Tails
-from sapwood.detect.vocabulary import Vocabulary
+from sapwood.features.feature import Feature, encode, fit_encodings
+from sapwood.features.vocabulary import Vocabulary
 
 NAME = "the built-in detector"
 

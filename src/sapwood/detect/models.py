@@ -13,9 +13,9 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
 from sapwood.base.words import option
-from sapwood.data.labels import choose_labels, count_labels
+from sapwood.detect.labels import choose_labels, count_labels
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
-from sapwood.io.frames import to_series
+from sapwood.read.frames import to_series
 
 Score: TypeAlias = Callable[[Any], Floats]
 

@@ -8,7 +8,7 @@ from sapwood.base.arrays import Bools
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.table import Table
 from sapwood.base.words import on_command_line, option
-from sapwood.data.features import Feature, encode, fit_encodings, spreads
+from sapwood.features.feature import Feature, encode, fit_encodings, spreads
 
 _FEWEST_FLAGGED = 8
 _NEARLY_ALL = 0.9

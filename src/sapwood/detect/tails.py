@@ -4,7 +4,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.running import chunks
-from sapwood.data.features import spreads
+from sapwood.features.feature import spreads
 
 LONE = 2.0  # times the distance from the median to the edge of the bulk, beyond that edge
 

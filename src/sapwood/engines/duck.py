@@ -16,8 +16,8 @@ from sapwood.base.output import scratch_folder
 from sapwood.base.running import stage
 from sapwood.engines.engine import ROW, SCORE, ordering
 from sapwood.export.dialects import DIALECTS
-from sapwood.io import duck
-from sapwood.io.folders import Partition
+from sapwood.read import duck
+from sapwood.read.folders import Partition
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation

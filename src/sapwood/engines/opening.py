@@ -12,21 +12,21 @@ from sapwood.base.notes import Note
 from sapwood.base.options import Options
 from sapwood.base.running import stage
 from sapwood.base.table import Column, Table, kind_of, standardized
-from sapwood.data.reader import Reader
-from sapwood.data.spelling.decide import Conventions
-from sapwood.data.spelling.survey import Survey
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
 from sapwood.engines.engine import Engine
 from sapwood.engines.spark import SparkEngine, first_row, flattened
-from sapwood.io.duck import is_relation, without_intervals
-from sapwood.io.files import as_path, folder_format, format_of, lay_out, require_applicable
-from sapwood.io.folders import Partition, partitions
-from sapwood.io.formats.archive import PACKED_ENDING
-from sapwood.io.formats.layout import Layout
-from sapwood.io.formats.stray_rows import added_up
-from sapwood.io.frames import is_path, is_spark, require_no_file_options
-from sapwood.io.limits import check_width
-from sapwood.io.sheet import Sheet, cells_of, flat_sheet
+from sapwood.read.duck import is_relation, without_intervals
+from sapwood.read.files import as_path, folder_format, format_of, lay_out, require_applicable
+from sapwood.read.folders import Partition, partitions
+from sapwood.read.formats.archive import PACKED_ENDING
+from sapwood.read.formats.layout import Layout
+from sapwood.read.formats.stray_rows import added_up
+from sapwood.read.frames import is_path, is_spark, require_no_file_options
+from sapwood.read.limits import check_width
+from sapwood.read.reader import Reader
+from sapwood.read.sheet import Sheet, cells_of, flat_sheet
+from sapwood.read.spelling.decide import Conventions
+from sapwood.read.spelling.survey import Survey
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 
 from sapwood.base.words import UNPRINTABLE
-from sapwood.expr.text import folded, other_cases
-from sapwood.expr.tree import (
+from sapwood.rules.text import folded, other_cases
+from sapwood.rules.tree import (
     CharacterCount,
     Compare,
     Field,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sapwood.base.errors import InputError, warn_caller
 from sapwood.base.notes import Note, worded
 from sapwood.base.words import option
-from sapwood.expr.condition import Condition
+from sapwood.rules.condition import Condition
 
 
 def refuse_faults(

@@ -11,14 +11,14 @@ import yaml
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.output import PathLike
 from sapwood.base.words import option
-from sapwood.data.rule_set import PlainRuleSet
 from sapwood.export.backends import BACKENDS, backend_fault, name_fault
 from sapwood.export.cautions import refuse_faults, warn
 from sapwood.export.sigma import case_notes, document
 from sapwood.export.sigma_searches import searches
-from sapwood.expr.condition import Condition, lower
-from sapwood.expr.rule import PlainRule
-from sapwood.io.files import explaining_os_errors
+from sapwood.read.files import explaining_os_errors
+from sapwood.rules.condition import Condition, lower
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule_set import PlainRuleSet
 
 if TYPE_CHECKING:
     from sigma.processing.pipeline import ProcessingPipeline

@@ -8,13 +8,13 @@ import yaml
 
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import UNPRINTABLE, percent, shorten
-from sapwood.data.rule_set import PlainRuleSet
 from sapwood.export.backends import is_plain_name, sigma_doubt
 from sapwood.export.cautions import refuse_faults, warn
 from sapwood.export.sigma_searches import searches
-from sapwood.expr.condition import lower
-from sapwood.expr.rule import PlainRule
-from sapwood.expr.tests import Membership
+from sapwood.rules.condition import lower
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.tests import Membership
 
 _ID_SPACE = uuid.uuid5(uuid.NAMESPACE_OID, "sapwood")
 

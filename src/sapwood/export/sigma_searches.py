@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sapwood.base.errors import InputError
 from sapwood.base.table import TICKS_PER_SECOND, number_codes
 from sapwood.base.words import exact
-from sapwood.expr.text import folded
-from sapwood.expr.tree import (
+from sapwood.rules.text import folded
+from sapwood.rules.tree import (
     Arithmetic,
     CharacterCount,
     Compare,

@@ -7,8 +7,8 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.export.cautions import refuse_faults, warn
 from sapwood.export.dialects import any_of, dialect_named
 from sapwood.export.sql_conditions import SqlWriter
-from sapwood.expr.condition import Condition
-from sapwood.expr.rule import PlainRule
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
 
 Conditions = Sequence[Condition]
 

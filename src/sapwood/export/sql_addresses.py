@@ -5,7 +5,7 @@ from functools import reduce
 from ipaddress import IPv4Network
 
 from sapwood.export.dialects import Dialect, any_of
-from sapwood.expr.addresses import IPV4_PATTERN, parse_network, spans
+from sapwood.rules.addresses import IPV4_PATTERN, parse_network, spans
 
 _DIGITS = "0123456789"
 

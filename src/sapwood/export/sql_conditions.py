@@ -9,9 +9,9 @@ from sapwood.base.words import exact
 from sapwood.export.dialects import Dialect, any_of
 from sapwood.export.sql_addresses import in_networks_sql
 from sapwood.export.sql_fields import clock_sql, field_sql
-from sapwood.expr.condition import Condition, lower
-from sapwood.expr.text import folded
-from sapwood.expr.tree import (
+from sapwood.rules.condition import Condition, lower
+from sapwood.rules.text import folded
+from sapwood.rules.tree import (
     Arithmetic,
     CharacterCount,
     Compare,

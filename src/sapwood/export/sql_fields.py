@@ -2,7 +2,7 @@
 
 from sapwood.base.errors import InputError
 from sapwood.export.dialects import Dialect
-from sapwood.expr.tree import Field
+from sapwood.rules.tree import Field
 
 _PADDING = " \N{NO-BREAK SPACE}\t\r\n"
 

@@ -5,7 +5,7 @@ from sapwood.export.backends import BACKENDS, backend_fault, name_fault, sigma_d
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sigma_searches import searches
 from sapwood.export.sql import rule_sql
-from sapwood.expr.condition import Condition, lower
+from sapwood.rules.condition import Condition, lower
 
 TARGETS = ("sigma", *BACKENDS, *DIALECTS)
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sapwood.base.table import Kind
 from sapwood.export.dialects.standard import Dialect, refuse_nul, unicode_escapes
-from sapwood.expr.text import Place
+from sapwood.rules.text import Place
 
 
 class Postgres(Dialect):

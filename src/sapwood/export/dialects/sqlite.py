@@ -9,7 +9,7 @@ from datetime import datetime
 from sapwood.base.errors import InputError
 from sapwood.base.table import Kind
 from sapwood.export.dialects.standard import Dialect
-from sapwood.expr.text import Place, other_cases
+from sapwood.rules.text import Place, other_cases
 
 _NOT_GROUPED = ("*[^0-9a-f:]*", f"*{'[^:]' * 5}*", "*::*::*", "*:::*", ":[^:]*", "*[^:]:")
 

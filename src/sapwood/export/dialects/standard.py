@@ -8,8 +8,8 @@ from typing import ClassVar
 from sapwood.base.errors import InputError
 from sapwood.base.table import Kind
 from sapwood.base.words import UNPRINTABLE
-from sapwood.expr.addresses import IPV4_PATTERN, IPV6_PATTERN
-from sapwood.expr.text import Place, other_cases
+from sapwood.rules.addresses import IPV4_PATTERN, IPV6_PATTERN
+from sapwood.rules.text import Place, other_cases
 
 
 class Dialect:

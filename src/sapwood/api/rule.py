@@ -1,0 +1,55 @@
+"""A rule: conditions that must all hold."""
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from sapwood.base.arrays import Bools
+from sapwood.base.options import FileOptions, LabelOptions, Options, resolve, with_options
+from sapwood.engines.population import Population
+from sapwood.export.sql import rules_sql
+from sapwood.monitor.new_data import open_labelled, predict
+from sapwood.report.plots import plot_rule
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule_set import Origin, PlainRuleSet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Rule(PlainRule):
+    """Conditions joined by `and`. Rules are equal when their conditions are.
+
+    `stats` holds counts on some table, if the rule was measured. `alternatives` are rules on
+    other columns that describe the same anomalies.
+    """
+
+    alternatives: tuple["Rule", ...]
+    _origin = Origin()
+
+    @with_options
+    def matches(self, data: Any, **options: Unpack[FileOptions]) -> Bools:
+        """For each row of the data, whether all the conditions hold."""
+        return predict(PlainRuleSet([self], self._origin), data, resolve(options)) > 0
+
+    def to_sql(self, dialect: str) -> str:
+        """A boolean expression, never NULL, for duckdb, sqlite, postgres or spark."""
+        return rules_sql([self], dialect)
+
+    @with_options
+    def plot(
+        self, data: Any, labels: Any, ax: "Axes | None" = None, **options: Unpack[LabelOptions]
+    ) -> "Axes":
+        """Draw normal rows against anomalies, with the rule's threshold or box."""
+        return plot_rule(self, population_for(self, data, resolve(options, labels)), ax)
+
+
+def public_rule(rule: PlainRule, origin: Origin) -> Rule:
+    public = Rule(rule.conditions)
+    alternatives = tuple(public_rule(other, origin) for other in rule.alternatives)
+    vars(public).update(vars(rule), alternatives=alternatives, _origin=origin)
+    return public
+
+
+def population_for(rule: Rule, data: Any, options: Options) -> Population:
+    """Labelled rows with the rule's columns, to draw it on."""
+    alone = PlainRuleSet([PlainRule(rule.conditions)], rule._origin)
+    return open_labelled(alone, data, options).population()[0]

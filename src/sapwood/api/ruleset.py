@@ -1,0 +1,203 @@
+"""An ordered set of rules: a row matches the set if it matches any of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, overload
+
+from sapwood.api.monitoring import Monitoring
+from sapwood.api.rule import Rule, public_rule
+from sapwood.base.arrays import Bools
+from sapwood.base.errors import InputError, require_choice
+from sapwood.base.notes import worded
+from sapwood.base.options import (
+    FileOptions,
+    LabelOptions,
+    Names,
+    SearchOptions,
+    resolve,
+    with_options,
+)
+from sapwood.base.output import PathLike, refuse_overwrite, to_json, write_text
+from sapwood.export import siem, sigma, sql
+from sapwood.monitor.monitoring import monitor
+from sapwood.monitor.new_data import apply_rules, measured, open_labelled, predict
+from sapwood.report.notebook import rule_set_html, rule_set_text
+from sapwood.report.plots import plot_rule_set
+from sapwood.rules import rules_file
+from sapwood.rules.measures import MEASURES, HeldOut
+from sapwood.rules.rule_set import Origin, PlainRuleSet
+from sapwood.summary.summarizing import rework
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RuleSet(Sequence[Rule]):
+    """An immutable sequence of rules. Sets are equal when their rules are."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self._rules = tuple(rules)
+        if not all(isinstance(rule, Rule) for rule in self._rules):
+            raise InputError("A rule set takes a list of rules.")
+        self._plain = PlainRuleSet(self._rules, self._rules[0]._origin if self._rules else Origin())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped, assumed or found suspect on the way to these rules."""
+        return worded(self._plain.notes)
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        """Precision and recall of the search that made this set, on rows that it did not see."""
+        return self._plain.held_out
+
+    def rank(self, by: str = "lift") -> "RuleSet":
+        """The rules from best to worst by lift, precision, support, recall or boost."""
+        scored = zip(self._measured(by), self._measured("recall"), self, strict=True)
+        ranked = [rule for *_, rule in sorted(scored, key=lambda row: (-row[0], -row[1]))]
+        return public_rules(replace(self._plain, rules=ranked))
+
+    def filter(self, by: str, *, above: float) -> "RuleSet":
+        """The rules whose measure is greater than `above`."""
+        scored = zip(self._measured(by), self, strict=True)
+        return self._part(rule for score, rule in scored if score > above)
+
+    @with_options
+    def predict(self, data: Any, **options: Unpack[FileOptions]) -> Bools:
+        """For each row of the data, whether any rule matches it."""
+        return predict(self._plain, data, resolve(options)) > 0
+
+    @with_options
+    def apply(self, data: Any, **options: Unpack[FileOptions]) -> Any:
+        """The data with two more columns: `rule`, the first rule that matches, and `rules`, all."""
+        return apply_rules(self._plain, data, resolve(options))
+
+    @with_options
+    def measure(self, data: Any, labels: Any, **options: Unpack[LabelOptions]) -> "RuleSet":
+        """The same rules, with their stats counted on this data."""
+        return public_rules(measured(open_labelled(self._plain, data, resolve(options, labels)))[0])
+
+    @with_options
+    def monitor(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        every: str | timedelta | None = None,
+        time: str | None = None,
+        ignore: Names = None,
+        **options: Unpack[LabelOptions],
+    ) -> "Monitoring[RuleSet]":
+        """How often each rule fires and, with labels, how precise it is, then and now.
+
+        `every` is a period such as "1d", by the column `time` or else the likeliest. Rules that
+        are suggested for uncovered anomalies do not use the columns in `ignore`.
+        """
+        resolved = resolve({**options, "ignore": ignore}, labels)
+        return Monitoring(monitor(self._plain, data, resolved, every, time), public_rules)
+
+    @with_options
+    def select(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
+        """A few of these rules, each chosen for anomalies that those before it do not cover."""
+        return public_rules(rework("select", self._plain, data, resolve(options, labels)))
+
+    @with_options
+    def refine(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
+        """These rules joined, tightened and pruned into fewer and more precise ones."""
+        return public_rules(rework("refine", self._plain, data, resolve(options, labels)))
+
+    @with_options
+    def with_alternatives(
+        self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]
+    ) -> "RuleSet":
+        """The same rules, each with others that describe its anomalies by different columns."""
+        return public_rules(rework("alternatives", self._plain, data, resolve(options, labels)))
+
+    def to_sql(self, dialect: str, table: str | None = None) -> str:
+        """A boolean expression, never NULL. With `table`, a query that says which rule fired."""
+        return sql.rules_sql(self._rules, dialect, table)
+
+    def to_sigma(self, logsource: dict[str, str] | None = None) -> str:
+        """One Sigma rule for each rule, as YAML documents."""
+        return sigma.to_sigma(self._plain, logsource)
+
+    def to_query(
+        self,
+        name: str,
+        pipeline: PathLike | None = None,
+        *,
+        logsource: dict[str, str] | None = None,
+    ) -> str:
+        """Queries for splunk, esql or kusto. `pipeline` is a pySigma file that maps field names."""
+        return siem.to_query(self._plain, name, Path(pipeline) if pipeline else None, logsource)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rules file, which `sapwood.load` reads."""
+        refuse_overwrite(path, self._plain.origin.path)
+        write_text(path, to_json(rules_file.write(self._plain)))
+
+    @with_options
+    def plot(
+        self,
+        data: Any = None,
+        labels: Any = None,
+        ax: "Axes | None" = None,
+        **options: Unpack[LabelOptions],
+    ) -> "Axes":
+        """Draw each rule's anomalies and normal rows, by its stats or in this data."""
+        counted = self if data is None else self.measure(data, labels, **options)
+        counted._measured("recall")
+        return plot_rule_set(counted, ax)
+
+    def _measured(self, by: str) -> list[float]:
+        require_choice("The measure", by, MEASURES)
+        if any(rule.stats is None for rule in self):
+            raise InputError("These rules have no stats. Call measure(data, labels) first.")
+        scores = [getattr(rule.stats, MEASURES[by]) for rule in self]
+        if None in scores:
+            raise InputError("Only a forest's aggregated rules have a confidence boost.")
+        return scores
+
+    def _part(self, rules: Iterable[Rule]) -> "RuleSet":
+        """The held-out figures belong to the whole set, so a part does not keep them."""
+        rules = tuple(rules)
+        held_out = self.held_out if rules == self._rules else None
+        return public_rules(replace(self._plain, rules=rules, held_out=held_out))
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> "RuleSet": ...
+    def __getitem__(self, index: int | slice) -> "Rule | RuleSet":
+        return self._part(self._rules[index]) if isinstance(index, slice) else self._rules[index]
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleSet) and self._rules == other._rules
+
+    def __hash__(self) -> int:
+        return hash(self._rules)
+
+    def __repr__(self) -> str:
+        return rule_set_text(self._plain)
+
+    def _repr_html_(self) -> str:
+        return rule_set_html(self._plain)
+
+
+def public_rules(plain: PlainRuleSet) -> RuleSet:
+    public = RuleSet(public_rule(rule, plain.origin) for rule in plain.rules)
+    public._plain = plain
+    return public
+
+
+def load(path: PathLike) -> RuleSet:
+    """Read a rules file. It is plain JSON, and loading it runs no code."""
+    return public_rules(rules_file.read(Path(path).expanduser()))

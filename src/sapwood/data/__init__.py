@@ -1,1 +1,0 @@
-"""What each column means: its type, its role, the labels, and the features made from it."""

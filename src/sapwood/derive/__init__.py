@@ -1,0 +1,1 @@
+"""Columns computed from others: a line's fields, and terms over earlier rows."""

@@ -1,0 +1,169 @@
+"""Features: the terms that a search may use, and their values as plain floats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.table import Column, Table
+from sapwood.rules.evaluate import evaluate
+from sapwood.rules.terms import TERMS, lower_term
+
+UNSEEN = -1.0  # the code of a category that the encoding does not know
+_EXACT_IN_FLOAT = 2**53
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+
+
+@dataclass(frozen=True)
+class Feature:
+    term: str
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    categorical: bool = False
+    op: str = ""  # of a pattern: "contains", "starts with", "ends with" or "in network"
+    phrases: bool = False  # whether "contains" names those, in place of words
+    tied_to: str = field(default="", compare=False)
+    """What a rule on it would be tied to, if that may not recur: "dates", "addresses", …"""
+
+    def __str__(self) -> str:
+        return TERMS[self.term].text(self.names)
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.names) == 2
+
+    @property
+    def names_words(self) -> bool:
+        """Whether it is a pattern of whole words, or of a list's items."""
+        return self.op == "contains" and not self.phrases
+
+    @property
+    def is_plain_number(self) -> bool:
+        return self.term == "column" and self.columns[0].kind == "number" and not self.categorical
+
+    def values(self, table: Table) -> pl.Series:
+        # A table's codes for missing values are null already.
+        columns = [replace(column, missing=()) for column in self.columns]
+        return evaluate(lower_term(self.term, self.names, columns), table)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """A feature's values as floats and back: NaN is missing, and a category is its code."""
+
+    feature: Feature
+    categories: pl.Series | None = field(repr=False)  # by code, commonest first
+    whole: bool
+    origin: int  # subtracted first, so that whole numbers past 2^53 stay exact
+    is_time: bool
+
+    @classmethod
+    def fit(cls, feature: Feature, table: Table, rows: Ints | None = None) -> "Encoding":
+        """`rows` are those whose categories get a code."""
+        values = feature.values(table)
+        if feature.categorical:
+            values = values if rows is None else values.gather(rows)
+            counts = values.drop_nulls().alias("value").value_counts()
+            order = counts.sort(["count", "value"], descending=[True, False])
+            return cls(feature, order["value"].alias(""), whole=True, origin=0, is_time=False)
+        is_time = values.dtype.is_temporal()
+        if is_time or not values.dtype.is_integer():
+            whole = is_time or (not feature.is_pair and _all_whole(values))
+            return cls(feature, None, whole, 0, is_time)
+        largest = max(abs(int(end or 0)) for end in (values.min(), values.max()))  # type: ignore[arg-type]
+        origin = (
+            int(values.drop_nulls().sort()[values.count() // 2]) if largest > _EXACT_IN_FLOAT else 0
+        )
+        return cls(feature, None, whole=True, origin=origin, is_time=False)
+
+    def encode(self, table: Table) -> Floats:
+        values = self.feature.values(table)
+        if self.categories is not None:
+            return self._codes(values, self.categories)
+        if values.dtype.is_temporal():
+            values = values.cast(pl.Datetime("us")) if values.dtype == pl.Date else values
+            values = values.to_physical()
+        elif self.origin:
+            values = values.cast(pl.Int128, strict=False) - pl.Series(
+                [self.origin], dtype=pl.Int128
+            )
+        return values.cast(pl.Float64).to_numpy()
+
+    @staticmethod
+    def _codes(values: pl.Series, categories: pl.Series) -> Floats:
+        comparable = values.cast(categories.dtype, strict=False)
+        codes = np.arange(len(categories), dtype=np.float64)
+        found = comparable.replace_strict(
+            categories, codes, default=UNSEEN, return_dtype=pl.Float64
+        )
+        return np.where(values.is_null().to_numpy(), np.nan, found.to_numpy())
+
+    def decode(self, number: float) -> Any:
+        """The user's own value for an encoded one."""
+        if self.categories is not None:
+            return self.categories[int(number)]
+        if self.is_time:
+            moment = _EPOCH + timedelta(microseconds=int(number))
+            return moment.replace(tzinfo=UTC) if self.feature.columns[0].zone else moment
+        if self.whole and abs(number) < 2**64 and number == int(number):
+            return int(number) + self.origin
+        return float(number)
+
+    def number(self, value: float | datetime) -> float:
+        """A threshold in the encoding's units."""
+        if not isinstance(value, datetime):
+            return value - self.origin
+        moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        return (moment - _EPOCH) / timedelta(microseconds=1)
+
+    def code_of(self, category: object) -> float:
+        return self._code_by_category.get(category, UNSEEN)
+
+    @cached_property
+    def _code_by_category(self) -> dict[object, float]:
+        known = () if self.categories is None else self.categories.to_list()
+        return {category: code for code, category in enumerate(known)}
+
+    @property
+    def size(self) -> int:
+        return 0 if self.categories is None else len(self.categories)
+
+
+def _all_whole(values: pl.Series) -> bool:
+    """pandas keeps whole numbers with gaps as floats."""
+    numbers = values.to_numpy()
+    exact = 2**24 if values.dtype == pl.Float32 else _EXACT_IN_FLOAT
+    # The head alone rules out nearly every column of fractions.
+    return not any(
+        np.any(((part != np.floor(part)) | (np.abs(part) >= exact)) & np.isfinite(part))
+        for part in (numbers[:64], numbers)
+    )
+
+
+def fit_encodings(features: Sequence[Feature], table: Table) -> list[Encoding]:
+    return [Encoding.fit(feature, table) for feature in features]
+
+
+def encode(encodings: Sequence[Encoding], table: Table) -> Floats:
+    """A matrix with one row for each feature."""
+    matrix = np.empty((len(encodings), table.height))
+    for target, encoding in zip(matrix, encodings, strict=True):
+        target[:] = encoding.encode(table)
+    return matrix
+
+
+def spreads(matrix: Floats) -> Floats:
+    """Each feature's standard deviation over its finite values, or 1 where there is none."""
+    finite = np.isfinite(matrix)
+    count = np.maximum(finite.sum(axis=1, keepdims=True), 1)
+    values = np.where(finite, matrix, 0)
+    size = np.maximum(np.abs(values).max(axis=1, keepdims=True, initial=0), 1e-300)
+    values /= size  # squares of very large or very small values must not leave the floats
+    deviations = np.where(finite, values - values.sum(axis=1, keepdims=True) / count, 0)
+    spread = (size * np.sqrt((deviations**2).sum(axis=1, keepdims=True) / count))[:, 0]
+    return np.where(spread > 0, spread, 1.0)

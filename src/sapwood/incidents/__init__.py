@@ -1,0 +1,1 @@
+"""Anomalies gathered by time and entity, and what changed in each."""

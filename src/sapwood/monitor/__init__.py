@@ -1,0 +1,1 @@
+"""Existing rules on new rows: which they match, and whether they still hold."""

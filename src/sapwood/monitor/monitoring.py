@@ -1,0 +1,198 @@
+"""Saved rules then and now, and rules for the anomalies that they leave uncovered."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from sapwood.base.arrays import Ints
+from sapwood.base.errors import InputError, require_columns
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Options
+from sapwood.base.words import option
+from sapwood.features.statistics import Share
+from sapwood.monitor.drift import Change, Counts, Trial, find_change
+from sapwood.monitor.new_rows import NewData, NewRows, open_new, without_alternatives
+from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute
+from sapwood.monitor.uncovered import rules_for_uncovered
+from sapwood.rules.measures import Stats
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.rules_file import EDITED
+
+Measure: TypeAlias = Literal["support", "precision", "recall"]
+
+MOST_PERIODS = 10_000
+_MOST_STARTS = 30
+_CYCLES = {"hour": 24 * 60, "weekday": 7 * 24 * 60}  # in minutes
+
+NO_STATS = NoteKind(
+    Severity.WARNING,
+    "Rule {number} has no saved counts, so it cannot be seen to drift. To give it some, save "
+    "rules.measure(data, labels).",
+)
+SHORT_OF_A_CYCLE = NoteKind(
+    Severity.INFO,
+    "Rule {number} tests the {term}, and the data does not span {cycle}, so how often it fires is "
+    "not judged.",
+)
+UNTIMED = NoteKind(Severity.INFO, "{columns} has no time in {rows:#row}, which no period counts.")
+
+
+class Finding(NamedTuple):
+    rule: int  # its position, or ANY for the rules as a whole
+    measure: Measure
+    change: Change
+    since: datetime | None  # None where it holds for the whole file
+
+
+class Periods(NamedTuple):
+    starts: list[datetime]
+    counts: Ints  # by period, then as in a timeline
+    firsts: Ints  # each one's place in the timeline
+
+
+@dataclass
+class Comparison:
+    saved: PlainRuleSet
+    labelled: bool
+    flagged_by: str
+    counts: Ints  # by rule, then ANY and ALL; normal rows and anomalies
+    clock: str | None
+    periods: Periods | None
+    findings: list[Finding]
+    notes: list[Note]
+    new: NewData
+
+    @property
+    def drifted(self) -> bool:
+        return any(finding.change.lasting for finding in self.findings)
+
+    @property
+    def uncovered(self) -> int | None:
+        return int(self.counts[ALL, 1] - self.counts[ANY, 1]) if self.labelled else None
+
+    @cached_property
+    def suggested(self) -> PlainRuleSet:
+        return rules_for_uncovered(self.new, self.uncovered or 0)
+
+    def stats(self, rule: int) -> Stats:
+        return as_stats(self.counts, rule)
+
+    def verdict(self, rule: int) -> str:
+        lasting = [f.change.lasting for f in self.findings if f.rule == rule]
+        if lasting:
+            return "drift" if any(lasting) else "burst"
+        return "no drift" if self.saved.rules[rule].stats else "unknown"
+
+
+def as_stats(counts: Ints, rule: int) -> Stats:
+    return Stats(*(int(n) for row in (rule, ALL) for n in (counts[row].sum(), counts[row, 1])))
+
+
+def monitor(
+    saved: PlainRuleSet, data: Any, options: Options, every: object, time: str | None
+) -> Comparison:
+    period = None if every is None else as_period(every)
+    new = open_new(without_alternatives(saved), data, options, clock=time or saved.origin.clock)
+    names = list(new.sheet.cells) if isinstance(new, NewRows) else new.opened.engine.names
+    require_columns([time] if time else [], names)
+    population, flagged_by = new.population()
+    timeline = count_by_minute(new, population, time)
+    counts = timeline.counts.sum(axis=0) + timeline.untimed
+    if not counts[ALL].any():
+        raise InputError("The data has no rows.")
+    notes = [*(note for note in saved.notes if note.kind == EDITED), *new.notes]
+    periods = None if period is None else _periods(timeline, period, notes)
+    labelled = options["labels"] is not None
+    findings = _findings(_trials(saved, timeline, labelled, notes), saved, timeline, periods, notes)
+    return Comparison(
+        saved, labelled, flagged_by, counts, timeline.clock, periods, findings, notes, new
+    )
+
+
+def _periods(timeline: Timeline, every: str, notes: list[Note]) -> Periods:
+    if not timeline.clock or not len(timeline.minutes):
+        raise InputError(
+            f"{option('every')} needs a column of times, and none was found. "
+            f"Name it with {option('time')}."
+        )
+    starts, firsts, places = np.unique(
+        timeline.starts(every).to_numpy(), return_index=True, return_inverse=True
+    )
+    if len(starts) > MOST_PERIODS:
+        raise InputError(
+            f"{option('every', every)} gives {len(starts):,} periods, and the limit is "
+            f"{MOST_PERIODS:,}. Choose a longer one."
+        )
+    if untimed := int(timeline.untimed[ALL].sum()):
+        notes.append(UNTIMED(timeline.clock, rows=untimed))
+    counts = np.zeros((len(starts), *timeline.untimed.shape), dtype=np.int64)
+    np.add.at(counts, places, timeline.counts)
+    return Periods(starts.tolist(), counts, firsts)
+
+
+def _trials(
+    saved: PlainRuleSet, timeline: Timeline, labelled: bool, notes: list[Note]
+) -> dict[tuple[int, Measure], Trial]:
+    counts = np.concatenate([timeline.counts, timeline.untimed[None]]).astype(float)
+    rows, odd, kept = counts.sum(axis=2), counts[:, :, 1], _precision_kept(saved)
+    trials: dict[tuple[int, Measure], Trial] = {}
+    for at, rule in enumerate(saved.rules):
+        if not (then := rule.stats):
+            notes.append(NO_STATS(number=at + 1))
+            continue
+        rate, burst = Share(then.matched, then.total_rows), saved.origin.bursts.get(rule.conditions)
+        trials[at, "support"] = Trial(rate, Counts(rows[:, at], rows[:, ALL]), True, burst)
+        if labelled:
+            precision = Share(kept * then.anomalies, then.matched)
+            trials[at, "precision"] = Trial(precision, Counts(odd[:, at], rows[:, at]), False)
+    if labelled and (held_out := saved.held_out):
+        recall = Share(held_out.recall * held_out.anomalies, held_out.anomalies)
+        trials[ANY, "recall"] = Trial(recall, Counts(odd[:, ANY], odd[:, ALL]), False)
+    return trials
+
+
+def _precision_kept(saved: PlainRuleSet) -> float:
+    """Rules flatter the rows that they were found on. To fall as they did held out is no drift."""
+    stats = [rule.stats for rule in saved.rules if rule.stats]
+    fitted = Share(sum(s.anomalies for s in stats), sum(s.matched for s in stats)).value
+    return min(1.0, saved.held_out.precision / fitted) if saved.held_out and fitted else 1.0
+
+
+def _findings(
+    trials: dict[tuple[int, Measure], Trial],
+    saved: PlainRuleSet,
+    timeline: Timeline,
+    periods: Periods | None,
+    notes: list[Note],
+) -> list[Finding]:
+    """With periods, a change that has lasted from any of them to the end counts too."""
+    since: dict[int, datetime | None] = {}
+    if periods:  # every recent period, and ever fewer of the earlier ones
+        back = np.unique(np.geomspace(1, len(periods.starts), 2 * _MOST_STARTS).round()).astype(int)
+        since = {int(periods.firsts[-n]): periods.starts[-n] for n in back}
+    since[0] = None
+    findings = []
+    for (at, measure), trial in trials.items():
+        starts = list(since)
+        if measure == "support" and (term := _cyclic_term(saved.rules[at])):
+            starts = [start for start in starts if _spans(timeline.minutes[start:], term)]
+            if not starts:
+                cycle = "a day" if term == "hour" else "a week"
+                notes.append(SHORT_OF_A_CYCLE(number=at + 1, term=term, cycle=cycle))
+        if change := find_change(trial, starts, len(trials)):
+            findings.append(Finding(at, measure, change, since[change.start]))
+    return findings
+
+
+def _cyclic_term(rule: PlainRule) -> str | None:
+    terms = {condition.term for condition in rule.conditions} & _CYCLES.keys()
+    return max(terms, key=_CYCLES.__getitem__, default=None)
+
+
+def _spans(minutes: Ints, term: str) -> bool:
+    """A rule for the night is silent by day. Times of day alone do not show their span."""
+    return not len(minutes) or minutes[-1] - minutes[0] >= 0.85 * _CYCLES[term]

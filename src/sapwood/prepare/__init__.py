@@ -1,0 +1,1 @@
+"""From a call's data and options to flagged rows: read, derive, flag."""

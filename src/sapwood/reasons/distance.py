@@ -1,0 +1,97 @@
+"""How far a row stands from the nearest normal row, in units of each feature's spread."""
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.kernels.jit import kernel
+from sapwood.reasons.reference import FAR, Placed, Ranks, Reference
+
+_NEAR_ROWS = 8
+_FAR_WIDER = 15.0
+_NARROWEST_STRETCH = 0.25  # in spreads
+_SLIGHT = 1e-9  # an infinite value is still beyond a finite one that counts as equally far
+
+
+def margins(reference: Reference, rows: Placed, whole: Bools) -> Floats:
+    """[row, feature]: the width of the gap in which a value stands alone, or else 0.
+
+    It does if it is beyond them all, or in a stretch far wider than the gaps around it.
+    """
+    values, first, last = rows.values, rows.first, rows.last
+    below, above = reference.at_ranks(first - 1), reference.at_ranks(last)
+    lowest, highest = first == 0, last >= reference.present
+    with np.errstate(all="ignore"):
+        usual = np.maximum(
+            below - reference.at_ranks(first - _NEAR_ROWS),
+            reference.at_ranks(last + _NEAR_ROWS - 1) - above,
+        ) / (_NEAR_ROWS - 1)
+        nearest = np.where(lowest | (~highest & (above - values < values - below)), above, below)
+        gap = np.abs(values - nearest)
+        step = np.where(lowest | highest, gap, above - below) / reference.spread
+        stretch = (above - below > _FAR_WIDER * usual) & (gap > 2 * usual)
+    stretch &= (first >= _NEAR_ROWS) & (last + _NEAR_ROWS <= reference.present)
+    stretch &= (step > _NARROWEST_STRETCH) | (whole & (usual == 0))
+    logs = np.abs(reference.logarithms(values) - reference.logarithms(nearest))
+    step = np.fmax(step * reference.widening(rows), logs).clip(_SLIGHT, FAR)
+    margin = np.where(lowest | highest | stretch, step, 0)
+    margin = np.where(reference.categorical | (lowest & highest), reference.new_category, margin)
+    margin = np.where(np.isnan(values), reference.new_gap, margin)
+    return np.where(rows.alone, margin, 0)
+
+
+class Distances:
+    def __init__(self, reference: Reference) -> None:
+        self._reference = reference
+        self._normal = np.ascontiguousarray(self._points(reference.values.T).transpose(1, 0, 2))
+
+    def nearest(self, rows: Placed, features: Ints) -> Floats:
+        """To the nearest row of the sample, in each row's own features. They end in -1."""
+        reference, distances = self._reference, np.zeros(len(features))
+        if (features < 0).all():
+            return distances
+        longest = np.where(rows.alone, reference.new_category, reference.other_category)
+        longest = np.where(reference.categorical, longest, FAR)
+        longest = np.where(np.isnan(rows.values), reference.new_gap, longest)
+        points, order = self._points(rows.values), reference.order
+        _nearest(
+            self._normal, order, points, longest, rows.first, rows.left_out, features, distances
+        )
+        widening = np.take_along_axis(reference.widening(rows), features.clip(0), axis=1)
+        return np.asarray(np.sqrt(distances) * widening.max(axis=1, where=features >= 0, initial=1))
+
+    def _points(self, rows: Floats) -> Floats:
+        """[row, feature, scale]. Categories and gaps lie far apart, in the order of their ranks."""
+        scaled = np.where(self._reference.categorical, FAR * rows, self._reference.scaled(rows))
+        return np.stack([np.nan_to_num(scaled, nan=FAR**3), self._reference.logarithms(rows)], 2)
+
+
+@kernel
+def _nearest(
+    normal: Floats,
+    order: Ranks,
+    points: Floats,
+    longest: Floats,
+    ranks: Ints,
+    left_out: Ints,
+    features: Ints,
+    squares: Floats,
+) -> None:
+    """Walk both ways from the row by its first feature, until that alone is too far."""
+    for row in range(len(features)):
+        lead, best = features[row, 0], FAR**2 if features[row, 0] >= 0 else 0.0
+        for way in range(2):
+            rank = ranks[row, lead] - way
+            while best and 0 <= rank < order.shape[1]:
+                other, total, at = order[lead, rank], 0.0, 0
+                while total < best and features[row, at] >= 0:
+                    feature = features[row, at]
+                    step = abs(normal[feature, other, 0] - points[row, feature, 0])
+                    logs = abs(normal[feature, other, 1] - points[row, feature, 1])
+                    step = max(step, logs)
+                    step = min(step, longest[row, feature])
+                    total, at = total + step * step, at + 1
+                if total >= best and at == 1:
+                    break
+                best = total if total < best and other != left_out[row] else best
+                rank += 1 - 2 * way
+        squares[row] = best

@@ -1,0 +1,76 @@
+"""Exact answers about all the normal rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats
+from sapwood.kernels.index import Box, Index, Side
+from sapwood.reasons.reference import SAMPLE_ROWS
+
+_GLANCE = 1 / 32  # of the rows
+
+
+class NormalRows(Index):
+    def __init__(self, columns: Sequence[Floats], members: Bools) -> None:
+        super().__init__(columns, members)
+        self._is_member, self.size = members, int(np.count_nonzero(members))
+        self._extremes: dict[int, tuple[float, float, bool]] = {}
+
+    def extremes(self, feature: int) -> tuple[float, float, bool]:
+        """The least value, the greatest, and whether any is missing."""
+        if feature not in self._extremes:
+            values = self.columns[feature][self._is_member]
+            least, most = (float(end.reduce(values)) for end in (np.fmin, np.fmax))
+            self._extremes[feature] = least, most, bool(np.isnan(values).any())
+        return self._extremes[feature]
+
+    def count(self, box: Box) -> int:
+        if len(box) == 1:
+            least, most, _ = self.extremes(box[0][0])
+            if box[0][1] > most or box[0][2] < least:
+                return 0
+        return super().count(box)
+
+    def nearest_cut_off(self, box: Box, at: int, *, below: bool) -> float:
+        """The value nearest to one end of a side, among the rows that only that end keeps out.
+
+        The nearest among the first rows leaves a narrow stretch to look through in all of them.
+        """
+        (feature, low, high), others = box[at], [*box[:at], *box[at + 1 :]]
+        if (low if below else -high) == -math.inf:
+            return math.nan
+        start, end = (-math.inf, math.nextafter(low, -math.inf))
+        if not below:
+            start, end = math.nextafter(high, math.inf), math.inf
+        if not others and start <= (extreme := self.extremes(feature)[below]) <= end:
+            return extreme
+        nearest = math.nan
+        for share in (_GLANCE, 1.0) if self.size > SAMPLE_ROWS else (1.0,):
+            values = self.columns[feature][self.rows([(feature, start, end), *others], share)]
+            if len(values):
+                nearest = float(values.max() if below else values.min())
+                start, end = (nearest, end) if below else (start, nearest)
+        return nearest
+
+
+class Counts:
+    """For the rows of one call. Their boxes recur, so each is counted once."""
+
+    def __init__(self, normal: NormalRows) -> None:
+        self.normal = normal
+        self._known: dict[tuple[Side, ...], int] = {}
+
+    def within(self, box: Box) -> int:
+        if (key := tuple(box)) not in self._known:
+            self._known[key] = self.normal.count(box)
+        return self._known[key]
+
+    def pruned(self, box: Box, matched: int) -> tuple[Side, ...]:
+        """Without the sides that keep no further normal row out, and in the features' order."""
+        kept = sorted(box)
+        for side in reversed(box):
+            shorter = [other for other in kept if other is not side]
+            kept = shorter if shorter and self.within(shorter) == matched else kept
+        return tuple(kept)

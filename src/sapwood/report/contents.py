@@ -1,0 +1,113 @@
+"""What the report shows beyond the findings themselves, within limits that keep it quick."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Ints
+from sapwood.base.notes import Note, Severity
+from sapwood.base.options import as_names
+from sapwood.findings import Findings
+from sapwood.reasons.reason import PlainReason
+from sapwood.report.excerpts import Cells, Excerpt, derived_values
+from sapwood.rules.evaluate import all_hold
+from sapwood.rules.rule import PlainRule
+
+MOST_LISTED = 20_000
+MOST_WEIGHED = 5_000  # anomalies with importance and a counterfactual
+MOST_ASKED = 500  # the same, where a detector has to be asked
+MOST_CELLS = 300_000
+_EXAMPLES = 3
+
+
+class Listed(NamedTuple):
+    """An anomaly in the list."""
+
+    place: int
+    reason: PlainReason
+    rules: list[int]  # the numbers of all that match
+    weighed: bool
+    named: list[str]  # the columns that its reason and its rules read
+    values: dict[str, Excerpt]
+
+
+@dataclass
+class Report:
+    findings: Findings
+
+    @cached_property
+    def _matches(self) -> Bools:
+        """[rule, anomaly]"""
+        table, rules = self.findings.anomalies.rows.table, self.findings.rules
+        matches = [all_hold(rule.conditions, table) for rule in rules]
+        return np.array(matches, dtype=bool).reshape(len(rules), table.height)
+
+    @cached_property
+    def _places(self) -> Ints:
+        return _spread(np.arange(self._matches.shape[1]), MOST_LISTED)
+
+    @cached_property
+    def weighed(self) -> list[int]:
+        """Their reasons are made first, by themselves, as importance is worked out by the batch."""
+        reasons = self.findings.reasons
+        places = _spread(self._places, MOST_ASKED if reasons.asks_detector else MOST_WEIGHED)
+        reasons.at(weighed := places.tolist())
+        return list(weighed)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """An ignored column may be one that the user would not share."""
+        options = self.findings.study.request.options
+        hidden = set(as_names(options["ignore"])) - {options["id"], options["check"]}
+        return [name for name in self.findings.anomalies.rows.table.cells if name not in hidden]
+
+    @property
+    def has_all_values(self) -> bool:
+        """If not, a row comes with only the columns that explain it."""
+        return len(self._places) * len(self.columns) <= MOST_CELLS
+
+    @cached_property
+    def listed(self) -> list[Listed]:
+        findings, weighed, places = self.findings, set(self.weighed), self._places.tolist()
+        table, listed = findings.anomalies.rows.table.take(self._places), []
+        cells = Cells(table)
+        for at, (place, reason) in enumerate(zip(places, findings.reasons.at(places), strict=True)):
+            numbers = (np.flatnonzero(self._matches[:, place]) + 1).tolist()
+            own = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
+            conditions = [c for rule in own if rule for c in rule.conditions]
+            named = list(dict.fromkeys(name for c in conditions for name in c.columns))
+            values = cells.of(at, self.columns if self.has_all_values else named, conditions)
+            listed.append(Listed(place, reason, numbers, place in weighed, named, values))
+        return listed
+
+    def examples(self, number: int) -> dict[int, dict[str, Excerpt]]:
+        """A few of a rule's anomalies by their place, first those that no earlier rule has."""
+        rule, own = self.findings.rules[number - 1], self._matches[number - 1]
+        new = own & ~self._matches[: number - 1].any(axis=0)
+        places = _spread(np.flatnonzero(new if new.sum() >= _EXAMPLES else own), _EXAMPLES)
+        table = self.findings.anomalies.rows.table.select(rule.columns).take(places)
+        cells, derived = Cells(table), derived_values(rule.conditions, table)
+        return {
+            place: cells.of(at, rule.columns, rule.conditions)
+            | {name: values[at] for name, values in derived.items()}
+            for at, place in enumerate(places.tolist())
+        }
+
+
+def warnings_in(notes: Sequence[Note]) -> list[Note]:
+    return [note for note in notes if note.kind.severity == Severity.WARNING]
+
+
+def warnings_on(rule: PlainRule, notes: Sequence[Note]) -> list[Note]:
+    """The warnings about the rule's columns, each narrowed to those."""
+    shared = ((note, [c for c in note.columns if c in rule.columns]) for note in warnings_in(notes))
+    return [replace(note, columns=tuple(columns)) for note, columns in shared if columns]
+
+
+def _spread(places: Ints, most: int) -> Ints:
+    """At even steps, since the first rows of a file are often all of one kind."""
+    steps: Ints = np.linspace(0, len(places) - 1, min(len(places), most)).round().astype(int)
+    return places[steps]

@@ -1,0 +1,106 @@
+"""Rows' own values as text, with the parts that their rules match picked out."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import TypeAlias
+
+import polars as pl
+
+from sapwood.base.table import Table
+from sapwood.base.words import exact, printable, rounded
+from sapwood.reasons.drafts import as_written
+from sapwood.rules.condition import Condition, lower
+from sapwood.rules.evaluate import evaluate
+from sapwood.rules.rule_set import by_column
+from sapwood.rules.terms import TERMS, Term
+from sapwood.rules.tests import Bound
+from sapwood.rules.text import fold_case, folded
+
+# Missing, a plain text, or pieces of one, of which every second is matched.
+Excerpt: TypeAlias = str | list[str] | None
+
+_LONGEST_PIECE = 1_000
+_MOST_MARKS = 20
+_PATTERNS = {"contains": "{}", "starts with": r"\A(?:{})", "ends with": r"(?:{})\Z"}
+
+
+class Cells:
+    def __init__(self, table: Table) -> None:
+        self._column = cache(lambda name: as_written(table.cells[name]))
+
+    def of(self, row: int, names: Iterable[str], passed: Sequence[Condition]) -> dict[str, Excerpt]:
+        """A row's values in these columns, given the conditions that it passes."""
+        marking = by_column(condition for condition in passed if condition.op in _PATTERNS)
+        return {name: excerpt(self._column(name)[row], marking.get(name, ())) for name in names}
+
+
+def derived_values(conditions: Sequence[Condition], table: Table) -> dict[str, list[Excerpt]]:
+    """Each row's value of the terms that are no plain column, such as `length(domain)`."""
+    limits = [float(c.value) for c in conditions if c.op in Bound.ops and c.term != "column"]
+
+    def shown(term: Term, value: object) -> Excerpt:
+        if isinstance(value, float):
+            return rounded(value, *limits)[0]
+        return None if value is None else term.value_text(value)
+
+    return {
+        TERMS[c.term].text(c.columns): [
+            shown(TERMS[c.term], value) for value in evaluate(lower(c).value, table)
+        ]
+        for c in conditions
+        if c.term != "column"
+    }
+
+
+def excerpt(value: object, conditions: Sequence[Condition] = ()) -> Excerpt:
+    r"""A value with every digit. Only a very long stretch of text loses its middle, and says so.
+
+    >>> excerpt(r"C:\CMD.exe /c dir", [Condition("line", "contains", ["cmd", "dir"])])
+    ['C:\\', 'CMD', '.exe /c ', 'dir', '']
+    """
+    if value is None:
+        return None
+    if isinstance(value, int | float):
+        return exact(value)
+    pieces = list(
+        _items(value, conditions) if isinstance(value, list) else _words(exact(value), conditions)
+    )
+    if rest := pieces[2 * _MOST_MARKS :]:
+        pieces[2 * _MOST_MARKS :] = ["".join(rest)]
+    shown = [printable(_abridged(piece)) for piece in pieces]
+    return shown if shown[1:] else shown[0]
+
+
+def _words(text: str, conditions: Sequence[Condition]) -> Iterator[str]:
+    end = 0
+    if conditions:
+        lowered = text.lower() if text.isascii() else fold_case(pl.Series([text]))[0]
+        patterns = (
+            _PATTERNS[condition.op].format(re.escape(part))
+            for condition in conditions
+            for part in folded(condition.value)
+        )
+        for found in re.finditer("|".join(sorted(patterns, key=len, reverse=True)), lowered):
+            yield from (text[end : found.start()], text[found.start() : found.end()])
+            end = found.end()
+    yield text[end:]
+
+
+def _items(items: Sequence[object], conditions: Sequence[Condition]) -> Iterator[str]:
+    plain = "["
+    for at, item in enumerate(items):
+        plain += ", " * bool(at)
+        if any(item in condition.value for condition in conditions):
+            yield from (plain, exact(item))
+            plain = ""
+        else:
+            plain += "missing" if item is None else exact(item)
+    yield plain + "]"
+
+
+def _abridged(text: str) -> str:
+    kept = _LONGEST_PIECE // 2 - 50
+    if len(text) <= _LONGEST_PIECE:
+        return text
+    return f"{text[:kept]} [… {len(text) - 2 * kept:,} characters …] {text[-kept:]}"

@@ -1,0 +1,200 @@
+"""Rules then and now, as text, JSON and a frame."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+from rich.console import RenderableType
+from rich.table import Table
+
+from sapwood.base.arrays import Ints
+from sapwood.base.notes import Note, Severity, worded
+from sapwood.base.words import anomalies, counted, exact, percent, printable
+from sapwood.monitor.monitoring import Comparison, Finding, Periods, as_stats
+from sapwood.monitor.timeline import ALL, ANY
+from sapwood.monitor.uncovered import NOT_SEARCHED
+from sapwood.report.terminal import rules_table
+from sapwood.report.wording import Line, Listing, measures_listing
+from sapwood.rules.measures import Stats
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.rules_file import describe_rule
+
+_SHOWN_PERIODS = 14
+
+
+def rate(share: float) -> str:
+    """Rules fire rarely, so two digits are kept however small the share is."""
+    if share >= 0.1:
+        return percent(share)
+    return np.format_float_positional(100 * share, 2, fractional=False, trim="-") + "%"
+
+
+def period_name(start: datetime) -> str:
+    return exact(start).removesuffix(":00")
+
+
+def all_notes(comparison: Comparison) -> list[Note]:
+    """Of the search for new rules, only what a reader must know."""
+    offered = comparison.suggested
+    grave = [n for n in offered.notes if offered.rules and n.kind.severity == Severity.WARNING]
+    return [*comparison.notes, *grave, *(n for n in offered.notes if n.kind == NOT_SEARCHED)]
+
+
+def comparison_parts(comparison: Comparison) -> list[RenderableType]:
+    parts: list[RenderableType] = [_headline(comparison)]
+    if comparison.saved.rules:
+        parts += ["", rules_table(_listing(comparison))]
+    if comparison.findings:
+        parts += ["", *map(_sentence, comparison.findings)]
+    if comparison.periods:
+        parts += ["", *_period_parts(comparison, comparison.periods)]
+    if uncovered := comparison.uncovered:
+        parts += ["", *_uncovered_parts(uncovered, comparison.suggested)]
+    return parts
+
+
+def _uncovered_parts(count: int, offered: PlainRuleSet) -> list[RenderableType]:
+    text = f"{anomalies(count)} {'fits' if count == 1 else 'fit'} no rule."
+    if not offered.rules:
+        return [text]
+    text += " Found among the rows that no rule matches"
+    if held_out := offered.held_out:
+        text += f" (held out, {percent(held_out.recall)} of them at {percent(held_out.precision)})"
+    return [f"{text}:", "", rules_table(measures_listing(offered.rules))]
+
+
+def _headline(comparison: Comparison) -> str:
+    together, rules = comparison.stats(ANY), range(len(comparison.saved.rules))
+    size = counted(together.total_rows, "row")
+    if comparison.labelled:
+        size += f", {anomalies(together.total_anomalies)} ({printable(comparison.flagged_by)})"
+    drifted = sum(comparison.verdict(at) == "drift" for at in rules)
+    if drifted:
+        verb = "has" if drifted == 1 else "have"
+        return f"{size}.  {drifted:,} of {counted(len(rules), 'rule')} {verb} drifted."
+    return f"{size}.  {'The rules cover less than they did' if comparison.drifted else 'No drift'}."
+
+
+def _listing(comparison: Comparison) -> Listing:
+    lines = []
+    for at, rule in enumerate(comparison.saved.rules):
+        then, now = rule.stats, comparison.stats(at)
+        figures = [
+            f"{now.matched:,}",
+            f"{rate(then.support) if then else '–'} → {rate(now.support)}",
+        ]
+        if comparison.labelled:
+            figures.append(f"{_precision(then)} → {_precision(now)}")
+        lines.append(Line(str(at + 1), str(rule), (*figures, comparison.verdict(at))))
+    return Listing(("rows", "fires", *["precision"] * comparison.labelled, "verdict"), lines)
+
+
+def _precision(stats: Stats | None) -> str:
+    return percent(stats.precision) if stats and stats.matched else "–"
+
+
+def _sentence(finding: Finding) -> str:
+    then, now = finding.change.then.value, finding.change.now.value
+    number = finding.rule + 1
+    text = {
+        "support": f"Rule {number} fires on {rate(now)} of the rows, against {rate(then)}",
+        "precision": f"Rule {number} is {percent(now)} precise, against {percent(then)}",
+        "recall": f"The rules cover {percent(now)} of the anomalies, against {percent(then)}",
+    }[finding.measure]
+    since = f", since {period_name(finding.since)}" if finding.since else ""
+    return f"{text} expected{since}." + " Bursts can explain that." * (not finding.change.lasting)
+
+
+def _period_parts(comparison: Comparison, periods: Periods) -> Iterator[RenderableType]:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("from", no_wrap=True)
+    rules = [f"rule {at + 1}" for at in range(len(comparison.saved.rules))]
+    for heading in ("rows", *rules, *["uncovered"] * comparison.labelled):
+        table.add_column(heading, justify="right", overflow="fold")
+    for start, counts in list(zip(periods.starts, periods.counts, strict=True))[-_SHOWN_PERIODS:]:
+        figures = [counts[ALL].sum(), *counts[:ANY].sum(axis=1)]
+        figures += [counts[ALL, 1] - counts[ANY, 1]] * comparison.labelled
+        table.add_row(period_name(start), *(f"{figure:,}" for figure in figures))
+    if len(periods.starts) > _SHOWN_PERIODS:
+        yield f"The last {_SHOWN_PERIODS} of {len(periods.starts):,} periods:"
+    yield table
+
+
+def describe_comparison(comparison: Comparison) -> dict[str, Any]:
+    labelled, periods = comparison.labelled, comparison.periods
+    rules = [
+        {
+            **{key: describe_rule(rule)[key] for key in ("text", "conditions", "cautions")},
+            "then": rule.stats and _measures(rule.stats, labelled=True),
+            "now": _measures(comparison.stats(at), labelled),
+            "verdict": comparison.verdict(at),
+            "drifted": comparison.verdict(at) == "drift",
+        }
+        for at, rule in enumerate(comparison.saved.rules)
+    ]
+    return {
+        "drifted": comparison.drifted,
+        **_totals(comparison.counts, labelled),
+        "rules": rules,
+        "changes": list(map(_describe_finding, comparison.findings)),
+        "time": comparison.clock,
+        "periods": periods
+        and [
+            {
+                "start": start.isoformat(),
+                **_totals(counts, labelled),
+                "rules": [_measures(as_stats(counts, at), labelled) for at in range(len(rules))],
+            }
+            for start, counts in zip(periods.starts, periods.counts, strict=True)
+        ],
+        "suggested": list(map(describe_rule, comparison.suggested.rules)),
+        "notes": worded(all_notes(comparison)),
+    }
+
+
+def comparison_frame(comparison: Comparison) -> pl.DataFrame:
+    periods = comparison.periods
+    starts: Sequence[datetime | None] = periods.starts if periods else [None]
+    records = [
+        {"start": start, "rule": at + 1, "rows": int(counts[ALL].sum())}
+        | _measures(as_stats(counts, at), comparison.labelled)
+        for start, counts in zip(
+            starts, periods.counts if periods else [comparison.counts], strict=True
+        )
+        for at in range(len(comparison.saved.rules))
+    ]
+    whole = dict.fromkeys(("rule", "rows", "matched", "anomalies"), pl.Int64)
+    schema = {"start": pl.Datetime, **whole, "support": pl.Float64, "precision": pl.Float64}
+    return pl.DataFrame(records, schema)
+
+
+def _totals(counts: Ints, labelled: bool) -> dict[str, int | None]:
+    together = as_stats(counts, ANY)
+    return {
+        "rows": together.total_rows,
+        "matched": together.matched,
+        "anomalies": together.total_anomalies if labelled else None,
+        "uncovered": together.total_anomalies - together.anomalies if labelled else None,
+    }
+
+
+def _measures(stats: Stats, labelled: bool) -> dict[str, Any]:
+    return {
+        "matched": stats.matched,
+        "support": stats.support,
+        "anomalies": stats.anomalies if labelled else None,
+        "precision": stats.precision if labelled and stats.matched else None,
+    }
+
+
+def _describe_finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": None if finding.rule == ANY else finding.rule + 1,
+        "measure": finding.measure,
+        "expected": finding.change.then.value,
+        "now": finding.change.now.value,
+        "since": finding.since and finding.since.isoformat(),
+        "drifted": finding.change.lasting,
+    }

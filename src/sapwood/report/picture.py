@@ -1,0 +1,50 @@
+"""A drawing laid out for the report, in percent of its plot, so that it fits any width.
+
+The page paints it by itself: Matplotlib would take longer to load than the page takes to make.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.report.axis import Axis
+from sapwood.report.drawing import Box, Drawing
+
+_CLASSES = {"normal rows": "normal", "anomalies": "odd", "false alarms": "wrong"}
+
+
+def picture_of(drawing: Drawing) -> dict[str, Any]:
+    """What `picture.html` takes. Heights count from the top."""
+    x, y = drawing.x, drawing.y
+
+    def rectangle(box: Box) -> dict[str, float]:
+        (left, right), (top, bottom) = _percent(x, box[:2]), np.sort(100 - _percent(y, box[2:]))
+        sides = {"x": left, "y": top, "width": right - left, "height": bottom - top}
+        return {name: round(float(size), 2) for name, size in sides.items()}
+
+    def places(dots: Floats) -> list[list[float]]:
+        percents = np.column_stack([_percent(x, dots[:, 0]), 100 - _percent(y, dots[:, 1])])
+        return list(percents.round(1).tolist())
+
+    y_ticks = [(round(100 - at, 2), label) for at, label in _ticks(y)]
+    return {
+        "height": drawing.height,
+        "x": {"title": x.title, "ticks": _ticks(x)},
+        "y": {"title": y.title, "ticks": y_ticks},
+        "label_width": max((len(label) for _, label in y_ticks), default=0),
+        "key": {kind: _CLASSES[kind] for kind in (*drawing.bars, *drawing.dots)},
+        "shaded": list(map(rectangle, drawing.shaded)),
+        "bars": [(k, rectangle(b.box), b.rows) for k, bars in drawing.bars.items() for b in bars],
+        "counts_shown": bool(y.names),
+        "dots": {_CLASSES[kind]: places(dots) for kind, dots in drawing.dots.items()},
+    }
+
+
+def _percent(axis: Axis, places: Any) -> Floats:
+    return 100 * axis.shares(places)
+
+
+def _ticks(axis: Axis) -> list[tuple[float, str]]:
+    ticks = axis.ticks(axis.start, axis.end)
+    return list(zip(_percent(axis, list(ticks)).round(2).tolist(), ticks.values(), strict=True))

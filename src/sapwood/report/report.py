@@ -1,0 +1,140 @@
+"""The report: one self-contained page."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from sapwood.base.notes import Note, worded
+from sapwood.base.options import ExplainOptions, FlagOptions, TableOptions, as_tuple, declared
+from sapwood.base.running import stage
+from sapwood.base.version import VERSION
+from sapwood.base.words import anomalies, counted, exact, percent, printable
+from sapwood.findings import Findings
+from sapwood.reasons.reason import ORDINARY, PRECISE, UNLIKE
+from sapwood.report import captions, wording
+from sapwood.report.charts.chart import Chart, charts_of
+from sapwood.report.contents import Listed, Report, warnings_in, warnings_on
+from sapwood.report.drawing import drawing_of
+from sapwood.report.excerpts import excerpt
+from sapwood.report.picture import picture_of
+from sapwood.report.queries import queries_for
+from sapwood.report.reasons import count_sentence, influence_sentences
+from sapwood.report.templating import render
+from sapwood.rules.measures import unseen_units
+from sapwood.rules.rule import PlainRule
+
+_SHOWN_COLUMNS = 10
+_CHECK_VALUES = 8
+_VERDICTS = {UNLIKE: "strong", PRECISE: "precise", ORDINARY: "weak"}
+
+
+def render_report(findings: Findings) -> str:
+    (saved, tally), study, report = findings.summary, findings.study, Report(findings)
+    rules, group = saved.rules, study.request.options["group"]
+    importance = findings.reasons.importance(report.weighed)
+    listed = [_entry(findings, row) for row in report.listed]
+    notes = [*saved.notes, *findings.reasons.notes]
+    with stage("Drawing the report"):
+        charts = charts_of(rules, study.population) if rules else []
+        cards = [_card(report, number, chart) for number, chart in enumerate(charts, 1)]
+    named = findings.reasons.columns([row.place for row in report.listed])
+    return render(
+        "report.html",
+        source=printable(study.origin.path.name) if study.origin.path else None,
+        warnings=_warnings(notes, rules),
+        size=wording.size_sentence(tally, study.flagged_by),
+        coverage=wording.coverage_sentence(tally, saved.held_out, group),
+        total=findings.anomalies.count,
+        together=tally.together(),
+        held_out=saved.held_out,
+        unseen=saved.held_out and printable(unseen_units(saved.held_out.by, group)),
+        cards=cards,
+        importance=list(islice(importance.items(), _SHOWN_COLUMNS)),
+        by_detector=findings.reasons.asks_detector,
+        weighed=len(report.weighed),
+        named=list(islice(named.items(), _SHOWN_COLUMNS)),
+        has_positions=findings.anomalies.has_positions,
+        has_all_values=report.has_all_values,
+        listed=listed,
+        columns=list(map(printable, report.columns)) if report.has_all_values else [],
+        notes=worded(notes),
+        settings=_settings(findings),
+        kinds=study.kinds,
+        version=VERSION,
+        **{f.__name__: f for f in (anomalies, counted, percent, printable)},
+    )
+
+
+def _warnings(notes: Sequence[Note], rules: Sequence[PlainRule]) -> list[tuple[str, list[int]]]:
+    """Each kind of warning, and the numbers of the rules that it affects."""
+    found = []
+    for kind in dict.fromkeys(note.kind for note in warnings_in(notes)):
+        alike = [note for note in notes if note.kind == kind]
+        numbers = [number for number, rule in enumerate(rules, 1) if warnings_on(rule, alike)]
+        found.append((" ".join(worded(alike)), numbers))
+    return found
+
+
+def _row_name(findings: Findings, place: int) -> str:
+    known, column = findings.anomalies, findings.study.request.options["id"]
+    named = printable(f"{column} {excerpt(known.ids[place]) or 'missing'}") if known.ids else ""
+    if not known.has_positions:
+        return named or "A row"
+    return f"Row {known.rows.positions[place]}" + (f" ({named})" if named else "")
+
+
+def _entry(findings: Findings, row: Listed) -> dict[str, Any]:
+    """For the page's script. A row with every value gives them in the order of `columns`."""
+    reason = row.reason
+    return {
+        "name": _row_name(findings, row.place),
+        "rules": row.rules,
+        "reason": str(reason),
+        "verdict": _VERDICTS[reason.verdict],
+        "chance": round(reason.chance, 4),
+        "evidence": f"{reason.evidence} {count_sentence(reason)}".strip(),
+        "alternatives": list(map(str, reason.alternatives)),
+        "influence": influence_sentences(reason) if row.weighed else [],
+        "named": list(map(printable, row.named)),
+        "values": list(row.values.values()),
+    }
+
+
+def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
+    findings, at = report.findings, number - 1
+    (saved, tally), rule = findings.summary, findings.rules[at]
+    return {
+        "rule": rule,
+        "new": int(tally.first[at, 1]),
+        "so_far": tally.together(number),
+        "warnings": worded(warnings_on(rule, saved.notes)),
+        "check": findings.checks and _check(findings, findings.checks[at]),
+        "examples": [(_row_name(findings, p), row) for p, row in report.examples(number).items()],
+        "lists": [
+            (c.columns[0], len(c.value), ", ".join(map(exact, c.value)))
+            for c in rule.conditions
+            if "…" in str(c) and isinstance(c.value, tuple)
+        ],
+        "picture": picture_of(drawing_of(chart)),
+        "subject": captions.subject(chart),
+        "finding": captions.finding(chart),
+        "small_print": captions.small_print(chart),
+        "queries": queries_for(saved, number),
+    }
+
+
+def _check(findings: Findings, counts: dict[str, int]) -> tuple[str | None, list[tuple[Any, int]]]:
+    shown = [(excerpt(value), rows) for value, rows in islice(counts.items(), _CHECK_VALUES)]
+    if rest := list(counts.values())[_CHECK_VALUES:]:
+        shown.append((counted(len(rest), "other value"), sum(rest)))
+    return findings.study.request.options["check"], shown
+
+
+def _settings(findings: Findings) -> dict[str, str]:
+    options: dict[str, Any] = dict(findings.study.request.options)
+    options["missing"] = [code for codes in options["missing"].values() for code in codes]
+    left_out = {*declared(FlagOptions)} - {*declared(TableOptions)} | {"n_jobs", "progress"}
+    shown = [name for name in declared(ExplainOptions) if name not in left_out]
+    given = {name: ", ".join(map(exact, as_tuple(options[name]))) for name in shown}
+    given = {"flagged by": findings.study.flagged_by} | given
+    return {name: text for name, text in given.items() if text}

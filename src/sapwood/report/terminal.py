@@ -1,0 +1,53 @@
+"""Results on the terminal. Users' text goes in as Text, which is never read as markup."""
+
+import io
+from collections.abc import Iterable, Mapping
+from typing import IO
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from sapwood.base.words import printable
+from sapwood.report.wording import Listing
+
+_SAVED_WIDTH = 120
+
+
+def show(parts: Iterable[RenderableType], file: IO[str] | None = None) -> None:
+    """Tables wrap to the terminal, and to a fixed width in a pipe or a file. Sentences do not."""
+    console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
+    if not console.is_terminal:
+        console.width = _SAVED_WIDTH
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part, soft_wrap=isinstance(part, str))
+    console.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def as_text(parts: Iterable[RenderableType]) -> str:
+    file = io.StringIO()
+    show(parts, file)
+    return file.getvalue().rstrip()
+
+
+def rules_table(listing: Listing) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("#", justify="right", no_wrap=True)
+    table.add_column("rule", overflow="fold")
+    for heading in listing.headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for line in listing.lines:
+        table.add_row(
+            line.number, Text(line.text), *line.figures, style=None if line.number else "dim"
+        )
+        for caution in line.cautions:
+            table.add_row("", Text(printable(f"caution: {caution}")), style="yellow")
+    return table
+
+
+def kinds_table(kinds: Mapping[str, str]) -> Table:
+    table = Table("column", "kind", box=None, pad_edge=False, header_style="bold")
+    for name, kind in kinds.items():
+        table.add_row(Text(printable(name)), kind)
+    return table

@@ -1,0 +1,147 @@
+"""The sentences and table rows that the terminal, notebooks and the report share."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
+from sapwood.rules.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
+from sapwood.rules.rule import PlainRule
+
+_CHECK_VALUES = 5
+_LOW_PRECISION = 0.4
+
+
+class Line(NamedTuple):
+    number: str  # empty on a line that belongs to the rule above it
+    text: str
+    figures: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+
+class Listing(NamedTuple):
+    headings: tuple[str, ...]  # of the figures
+    lines: list[Line]
+
+
+def headline(
+    tally: Tally, flagged_by: str, held_out: HeldOut | None, group: str | None = None
+) -> str:
+    return f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, held_out, group)}"
+
+
+def size_sentence(tally: Tally, flagged_by: str) -> str:
+    rows = counted(int(tally.totals.sum()), "row")
+    return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
+
+
+def coverage_sentence(tally: Tally, held_out: HeldOut | None, group: str | None = None) -> str:
+    count, together = len(tally.matched), tally.together()
+    if not count:
+        return "No rule holds up."
+    rules, ending = counted(count, "rule"), "s" * (count == 1)
+    if together.precision < _LOW_PRECISION and together.lift > 1:
+        fit = f"{rules} find{ending} {_lift_phrase(together)}"
+    else:
+        recall, precision = percent(together.recall), percent(together.precision)
+        fit = f"{rules} cover{ending} {recall} of them at {precision} precision"
+    if not held_out:
+        return f"{fit}."
+    figures = f"{percent(held_out.recall)} at {percent(held_out.precision)}"
+    return printable(f"{fit}; {held_out_phrase(held_out, group)}, {figures}.")
+
+
+def held_out_phrase(held_out: HeldOut, group: str | None = None) -> str:
+    return "held out" + (
+        "" if held_out.by == "rows" else f", on {unseen_units(held_out.by, group)}"
+    )
+
+
+def _lift_phrase(stats: Stats) -> str:
+    usual = stats.total_anomalies / stats.total_rows
+    low, high = (end / usual for end in wilson_interval(stats.anomalies, stats.matched))
+    places = max(1, -math.floor(math.log10(100 * usual)) + 1)
+    return (
+        f"{stats.lift:,.1f} times the usual rate (95% interval {low:,.1f} to {high:,.1f}): "
+        f"{stats.precision:.{places}%} against {usual:.{places}%}; {percent(stats.recall)} of the "
+        f"anomalies in {percent(stats.support)} of the rows"
+    )
+
+
+def summary_listing(
+    rules: Sequence[PlainRule],
+    tally: Tally,
+    checks: Sequence[Mapping[str, int]] | None = None,
+    check: str = "",
+) -> Listing:
+    lines = []
+    for at, rule in enumerate(rules):
+        odd, normal, precision = _counts(rule)
+        lines.append(
+            Line(
+                str(at + 1),
+                str(rule),
+                (odd, f"{tally.first[at, 1]:,}", normal, precision),
+                rule.cautions,
+            )
+        )
+        lines += (
+            line._replace(figures=(line.figures[0], "", *line.figures[1:]))
+            for line in _alternatives(rule)
+        )
+        if checks:
+            lines.append(Line("", printable(f"{check}: {breakdown(checks[at])}")))
+    return Listing(("anomalies", "new", "normal", "precision"), lines)
+
+
+def measures_listing(rules: Sequence[PlainRule]) -> Listing:
+    """For any set of rules: as many measures as they have."""
+    boosted = any(rule.stats and rule.stats.confidence_boost is not None for rule in rules)
+    lines = []
+    for at, rule in enumerate(rules):
+        figures = _counts(rule)
+        if stats := rule.stats:
+            figures += (percent(stats.support), f"{stats.lift:.2f}")
+            figures += (_boost(stats.confidence_boost),) if boosted else ()
+        lines += [Line(str(at + 1), str(rule), figures, rule.cautions), *_alternatives(rule)]
+    headings = ("anomalies", "normal", "precision", "support", "lift", *["boost"] * boosted)
+    return Listing(headings if any(rule.stats for rule in rules) else (), lines)
+
+
+def matches_listing(rules: Sequence[PlainRule], tally: Tally) -> Listing:
+    """For rules on data without labels."""
+    matched, first = tally.matched.sum(axis=1), tally.first.sum(axis=1)
+    lines = [
+        Line(str(at + 1), str(rule), (f"{matched[at]:,}", f"{first[at]:,}"), rule.cautions)
+        for at, rule in enumerate(rules)
+    ]
+    return Listing(("rows", "new"), lines)
+
+
+def breakdown(counts: Mapping[str, int]) -> str:
+    shown = [
+        f"{shorten(value, 30)} {rows:,}" for value, rows in list(counts.items())[:_CHECK_VALUES]
+    ]
+    rest = list(counts.values())[_CHECK_VALUES:]
+    return ", ".join(shown + [f"{counted(len(rest), 'other value')} {sum(rest):,}"] * bool(rest))
+
+
+def row_name(position: int | None, id_column: str | None, identifier: object) -> str:
+    named = "" if id_column is None else printable(shorten(f"{id_column} {exact(identifier)}", 80))
+    return named if position is None else f"Row {position}" + (f" ({named})" if named else "")
+
+
+def _counts(rule: PlainRule) -> tuple[str, ...]:
+    if (stats := rule.stats) is None:
+        return ()
+    precision = percent(stats.precision) if stats.matched else "–"
+    return f"{stats.anomalies:,}", f"{stats.matched - stats.anomalies:,}", precision
+
+
+def _alternatives(rule: PlainRule) -> Iterator[Line]:
+    for other in rule.alternatives:
+        yield Line("", f"or, by other columns: {other}", _counts(other))
+
+
+def _boost(boost: float | None) -> str:
+    return "–" if boost is None else "inf" if math.isinf(boost) else f"{boost:.2f}"

@@ -1,0 +1,56 @@
+"""A rule as a plain value. The public `Rule` adds the methods that need data or an export."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sapwood.base.errors import InputError
+from sapwood.rules.condition import Condition
+from sapwood.rules.measures import Stats
+from sapwood.rules.phrases import phrases
+
+
+@dataclass(frozen=True, repr=False, init=False, eq=False)
+class PlainRule:
+    conditions: tuple[Condition, ...]
+    stats: Stats | None
+    alternatives: tuple["PlainRule", ...]
+    cautions: tuple[str, ...]
+
+    def __init__(
+        self,
+        conditions: Iterable[Condition],
+        stats: Stats | None = None,
+        alternatives: Iterable["PlainRule"] = (),
+        cautions: Iterable[str] = (),
+    ) -> None:
+        conditions = tuple(conditions)
+        if not conditions or not all(isinstance(item, Condition) for item in conditions):
+            raise InputError("A rule needs a list of one or more conditions.")
+        vars(self).update(
+            conditions=conditions,
+            stats=stats,
+            alternatives=tuple(alternatives),
+            cautions=tuple(cautions),
+        )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the rule reads, each once."""
+        return tuple(dict.fromkeys(name for item in self.conditions for name in item.columns))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PlainRule) and self.conditions == other.conditions
+
+    def __hash__(self) -> int:
+        return hash(self.conditions)
+
+    def __str__(self) -> str:
+        return " and ".join(phrase.text for phrase in phrases(self.conditions))
+
+    def __repr__(self) -> str:
+        return f"Rule({self})"
+
+
+def conditions_in(rules: Iterable[PlainRule]) -> list[Condition]:
+    """Those of the rules and of their alternatives."""
+    return [c for main in rules for rule in (main, *main.alternatives) for c in rule.conditions]

@@ -1,1 +1,0 @@
-"""Compiled kernels, and over them the forest, the summary and the reasons."""

@@ -1,0 +1,54 @@
+"""What is saved with rules about the data that they were found on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from sapwood.engines.population import Population, Sample
+from sapwood.features.minutes import find_clock, minutes_of
+from sapwood.features.statistics import burst_size
+from sapwood.rules.condition import Condition
+from sapwood.rules.evaluate import all_hold
+from sapwood.rules.profile import items, listed_values, note_digest, profile_of
+from sapwood.rules.rule import PlainRule, conditions_in
+from sapwood.rules.rule_set import PlainRuleSet, by_column
+
+
+def with_profile(
+    found: PlainRuleSet, population: Population, aside: Iterable[str] = ()
+) -> PlainRuleSet:
+    """From the sample that the search already has, so that it takes no pass over the rows."""
+    sample, used = population.sample(), by_column(conditions_in(found.rules))
+    cells, clock = sample.table.cells, find_clock(sample.table, used)
+    origin = replace(
+        found.origin,
+        profiles={name: profile_of(cells[name], sample.weights, used[name]) for name in used},
+        cased=frozenset(n for n in used if listed_values(used[n]) and _is_cased(cells[n])),
+        noted=frozenset(map(note_digest, found.notes)),
+        ignored=frozenset(aside),
+        clock=clock,
+        bursts={} if clock is None else _bursts(found.rules, sample, clock),
+    )
+    return replace(found, origin=origin)
+
+
+def _is_cased(values: pl.Series) -> bool:
+    distinct = items(values).unique()
+    return distinct.dtype == pl.String and distinct.str.to_lowercase().n_unique() < len(distinct)
+
+
+def _bursts(
+    rules: Sequence[PlainRule], sample: Sample, clock: str
+) -> dict[tuple[Condition, ...], float]:
+    """Of each rule's anomalies. Its false alarms are too thinly sampled to tell."""
+    minutes = minutes_of(sample.table.cells[clock]).rank("dense").fill_null(0).to_numpy()
+    odd = sample.table.select(by_column(conditions_in(rules))).take(sample.flags)
+    rows = np.bincount(minutes, sample.weights)[1:].astype(float)
+    sizes = {}
+    for rule in rules:
+        weights = sample.weights[sample.flags] * all_hold(rule.conditions, odd)
+        hits = np.bincount(minutes[sample.flags], weights, len(rows) + 1)[1:].astype(float)
+        sizes[rule.conditions] = round(burst_size(hits, rows, hits.sum() / max(rows.sum(), 1)), 1)
+    return sizes

@@ -1,0 +1,107 @@
+"""The summary of a study, and the three mends applied to rules that the caller already has."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, cast
+
+import polars as pl
+
+from sapwood.base.errors import InputError, require_choice, require_columns
+from sapwood.base.notes import Note
+from sapwood.base.options import Options
+from sapwood.base.table import Column, Table
+from sapwood.base.words import option
+from sapwood.engines.population import InMemory, measure
+from sapwood.export.targets import TARGETS, expresses
+from sapwood.features.roles import CODES
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import Study, prepare
+from sapwood.read.frames import to_series
+from sapwood.rules.measures import Tally
+from sapwood.rules.rule import PlainRule, conditions_in
+from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.tests import Membership
+from sapwood.summary.cautions import with_cautions
+from sapwood.summary.profiling import with_profile
+from sapwood.summary.selection import select_by_novelty
+from sapwood.summary.space import SearchSpace
+from sapwood.summary.summarize import Searched, search, summarize, with_alternatives
+from sapwood.summary.verdicts import summary_notes
+
+
+def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
+    space = search_space(study)
+    summary = summarize(study.population, space, study.request.run)
+    # An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
+    while unfit := {c.columns for c in conditions_in(summary.rules) if not space.allows(c)}:
+        features = [f for f in space.features if not any(f.names[0] in own for own in unfit)]
+        space = replace(space, features=features)
+        summary = summarize(study.population, space, study.request.run)
+    notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
+    rules = with_cautions(summary.rules, summary.searched, space)
+    found = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
+    return with_profile(found, study.population, study.request.aside), summary.tally
+
+
+def grouped(study: Study, groups: object) -> Study:
+    """A study in memory, with one group for each row as a further column."""
+    rows, name = cast("InMemory", study.population), "group"
+    while name in study.kinds:
+        name += "_"
+    cells = rows.table.cells | {name: to_series(groups).cast(pl.String)}
+    table = Table(cells, rows.table.columns | {name: Column("text")}, rows.table.height)
+    study.request.options["group"], study.kinds[name] = name, "group"
+    return replace(study, population=replace(rows, table=table))
+
+
+def rework(
+    how: Literal["select", "refine", "alternatives"],
+    saved: PlainRuleSet,
+    data: Any,
+    options: Options,
+) -> PlainRuleSet:
+    """The given rules have already seen these rows, so the result has no held-out figures."""
+    study, rules = prepare(data, Request(options, saved)), saved.rules
+    require_columns({name for rule in rules for name in rule.columns}, study.kinds)
+    population, run = study.population, study.request.run
+    space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
+    searched = Searched.of(population, space, run)
+    if how == "alternatives":
+        reworked, _ = with_alternatives(rules, population, searched, space, run)
+    else:
+        if how == "refine" and rules:
+            (fit,), searched = search(population, searched, space, run)
+            rules = [] if fit.short_of_precision else fit.rules
+        fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
+        chosen = (
+            fitting if how == "refine" else select_by_novelty(fitting, population.sample(), options)
+        )
+        reworked, _ = measure(chosen, population)
+    reworked = with_cautions(reworked, searched, space)
+    found = PlainRuleSet(reworked, study.origin, study.notes)
+    return with_profile(found, population, study.request.aside)
+
+
+def search_space(study: Study) -> SearchSpace:
+    roles, options = study.roles, study.request.options
+    features = [*roles.features, *roles.patterns, *roles.dates]
+    space = SearchSpace(features, list(roles.kinds), options, roles.clock)
+    if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
+        raise InputError(
+            f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "
+            "A group is the unit that will be new, such as a host."
+        )
+    if (target := options["target"]) is None:
+        return space
+    require_choice(option("target").rstrip("="), target, TARGETS)
+    return replace(space, allows=partial(expresses, target))
+
+
+def _guessed_codes(study: Study, rules: Sequence[PlainRule]) -> list[Note]:
+    lists = (c for c in conditions_in(rules) if c.op in Membership.ops and c.term == "column")
+    listed = {condition.columns[0] for condition in lists if len(condition.value) > 1}
+    numbers = [f.names[0] for f in study.features if f.is_plain_number]
+    codes = [name for name in numbers if name in listed]
+    study.kinds.update(dict.fromkeys(codes, "number, also as codes"))
+    return [CODES(*codes)] if codes else []

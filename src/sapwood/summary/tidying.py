@@ -1,0 +1,82 @@
+"""Placed rules as a reader wants them: in order, and with nothing that could be left out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from sapwood.base.arrays import Bools
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
+from sapwood.summary.grid import Grid
+from sapwood.summary.thresholds import Placed
+
+ALL_BUT = 0.9
+
+
+def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
+    """Each next rule adds the most anomalies. Those that may not recur come last."""
+    odd = grid.odd & grid.real
+    hits = {tidied(rule, grid): rule.rows[odd] for rule in rules}
+    while pair := next((pair for pair in combinations(hits, 2) if _united(*pair, grid)), None):
+        hits[_united(*pair, grid) or pair[0]] = hits.pop(pair[0]) | hits.pop(pair[1])
+    ties = {(c.term, c.columns, c.op) for rule in rules for c in rule.tied}
+    tied = {
+        rule for rule in hits if any((c.term, c.columns, c.op) in ties for c in rule.conditions)
+    }
+    for rule in sorted(hits, key=lambda rule: (rule not in tied, np.count_nonzero(hits[rule]))):
+        own = hits[rule]
+        others = [
+            hits[other] for other in hits if other != rule and (rule in tied or other not in tied)
+        ]
+        together = np.any([np.zeros_like(own), *others], axis=0)
+        rivals = [together] if rule in tied else others
+        if not np.any(own & ~together) or any(rows[own].mean() >= ALL_BUT for rows in rivals):
+            del hits[rule]
+    ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
+    while hits:
+        ordered.append(
+            max(hits, key=lambda r: (r not in tied, np.count_nonzero(hits[r] & uncovered)))
+        )
+        uncovered &= ~hits.pop(ordered[-1])
+    return ordered
+
+
+def tidied(rule: Placed, grid: Grid) -> PlainRule:
+    passes: dict[Condition, Bools] = {c: rows[grid.real] for c, rows in rule.passes.items()}
+    matched = rule.rows[grid.real]
+    for condition in list(passes):
+        others = [rows for other, rows in passes.items() if other != condition]
+        if others and np.array_equal(np.all(others, axis=0), matched):
+            del passes[condition]
+    conditions: list[Condition] = []
+    for condition in passes:
+        joint = _joined(conditions[-1], condition) if conditions else None
+        conditions[len(conditions) - bool(joint) :] = [joint or condition]
+    return PlainRule(conditions)
+
+
+def _joined(one: Condition, other: Condition) -> Condition | None:
+    """One condition that says what the two do."""
+    if (one.term, one.columns) != (other.term, other.columns):
+        return None
+    is_moment = one.kind == "time" and one.term == "column"
+    if (one.op, other.op) == (">=", "<=") and one.value == other.value and not is_moment:
+        return replace(one, op="in", value=(one.value,))
+    if one.op == other.op and one.op.startswith("not"):
+        return replace(one, value=(*one.value, *other.value))
+    return None
+
+
+def _united(one: PlainRule, other: PlainRule, grid: Grid) -> PlainRule | None:
+    """One rule for two that differ only in what one list names."""
+    own, rival = (set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one)))
+    if not len(own) == len(rival) == 1:
+        return None
+    (mine,), (theirs,) = own, rival
+    lists = (mine.columns, mine.op) in {(own.feature.names, own.op) for own in grid.lists}
+    if not lists or (mine.term, mine.columns, mine.op) != (theirs.term, theirs.columns, theirs.op):
+        return None
+    both = replace(mine, value=(*mine.value, *theirs.value))
+    return PlainRule(both if condition == mine else condition for condition in one.conditions)

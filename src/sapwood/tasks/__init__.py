@@ -1,1 +1,0 @@
-"""What each public call does, put together from the parts below it."""
