@@ -178,7 +178,8 @@ EXAMPLES = {
 def registered_conditions():
     """Every registered term with every registered test, on each kind of column that it takes."""
     values = [None, 1, *(value for _, given in EXAMPLES.values() for value in given)]
-    for term, op, value in itertools.product(TERMS.values(), TESTS, values):
+    plain = [term for name, term in TERMS.items() if term.name == name]
+    for term, op, value in itertools.product(plain, TESTS, values):
         for kind in dict.fromkeys(term.kinds):
             with contextlib.suppress(InputError):  # the value does not suit the test or the kind
                 name = "ports" if kind == "list" and not _is_text(value) else EXAMPLES[kind][0]

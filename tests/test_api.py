@@ -61,7 +61,7 @@ def test_a_misspelt_keyword_gets_a_suggestion():
 def test_the_public_surface():
     """These names are promised for good. Add one only on purpose."""
     surface = {
-        "Condition": "columns kind missing op sources term value zone",
+        "Condition": "columns kind missing op per sources term value window zone",
         "Explainer": "notes why",
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
         "to_html why importance plot_importance",

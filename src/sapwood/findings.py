@@ -50,7 +50,7 @@ class Findings:
     @cached_property
     def checks(self) -> list[dict[str, int]] | None:
         """For each rule, its rows counted by the check column's value, commonest first."""
-        if (column := self.study.request.options["check"]) is None:
+        if (column := self.study.options["check"]) is None:
             return None
         named = [
             [("(missing)" if value is None else exact(value), n) for value, n in counts.items()]

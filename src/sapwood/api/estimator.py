@@ -26,9 +26,9 @@ from sapwood.base.options import (
 from sapwood.detect.labels import choose_labels
 from sapwood.monitor.new_data import predict
 from sapwood.prepare.request import Request
-from sapwood.prepare.study import prepare
+from sapwood.prepare.study import grouped, prepare
 from sapwood.read.frames import open_sheet, without_index
-from sapwood.summary.summarizing import grouped, summarize_study
+from sapwood.summary.summarizing import summarize_study
 
 
 class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -31,7 +31,7 @@ class Explanation:
     """What `explain` found: the summary, and a reason for each anomaly."""
 
     def __init__(self, findings: Findings) -> None:
-        self._findings, self._run = findings, findings.study.request.run
+        self._findings, self._run = findings, findings.study.run
         self._rules, self._checks = public_rules(findings.summary[0]), findings.checks
 
     @property

@@ -14,7 +14,7 @@ class Forest:
     def __init__(self, study: Study) -> None:
         rows, self._origin = study.population, study.origin
         assert isinstance(rows, InMemory)
-        self._grown = GrownForest(rows.table, study.features, rows.flags, study.request.options)
+        self._grown = GrownForest(rows.table, study.features, rows.flags, study.options)
         self._notes = [*study.notes, *self._grown.notes]
 
     def aggregate(self, tau: float = 0.95, rival_support: float = 0.0) -> RuleSet:

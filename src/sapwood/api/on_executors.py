@@ -19,7 +19,7 @@ from sapwood.rules.evaluate import first_rules
 def reasons_on_executors(findings: Findings) -> Any:
     from pyspark.sql import types
 
-    population, key = findings.study.population, findings.study.request.options["id"]
+    population, key = findings.study.population, findings.study.options["id"]
     assert isinstance(population, InEngine)
     assert isinstance(population.engine, SparkEngine)
     if key is None:

@@ -80,10 +80,26 @@ class AnomalyOption(TypedDict, total=False):
     ]
 
 
+class HistoryOption(TypedDict, total=False):
+    history: Annotated[Any, Option("Earlier rows, which give context and are not judged.", "FILE")]
+
+
+class NewRowOptions(HistoryOption, FileOptions, total=False):
+    pass
+
+
 class LabelOptions(AnomalyOption, FileOptions, total=False):
+    flag: Annotated[
+        str | None, Option("The anomalies are the rows where this DuckDB condition holds.", "SQL")
+    ]
+    weight: Annotated[str | None, Option("Each row stands for this many.", "COL")]
     normal: Annotated[
         object, Option("A label of normal rows; all others are anomalies.", "VALUE", flag=list[str])
     ]
+
+
+class MeasureOptions(HistoryOption, LabelOptions, total=False):
+    pass
 
 
 class ThreadOption(TypedDict, total=False):
@@ -109,7 +125,13 @@ class KindOptions(TypedDict, total=False):
     ]
 
 
-class TableOptions(KindOptions, FileOptions, RunOptions, total=False):
+class ContextOptions(TypedDict, total=False):
+    time: Annotated[str | None, Option("The column that says when a row happened.", "COL")]
+    per: Annotated[Names, _columns("The entities, such as a user, whose earlier rows count.")]
+    context: Annotated[bool, Option("Judge each row beside the rows before it.", "", True)]
+
+
+class TableOptions(KindOptions, ContextOptions, FileOptions, RunOptions, total=False):
     id: Annotated[str | None, Option("Name rows by this column.", "COL")]
     ignore: Annotated[Names, _columns("Leave these out. Takes a,b and patterns such as 'tmp_*'.")]
     keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
@@ -188,7 +210,7 @@ class EstimatorOptions(RuleOptions, AnomalyOption, KindOptions, ThreadOption, to
     random_state: Annotated[Any, Option("A seed, or a NumPy RandomState.", "", 0)]
 
 
-class Options(ExplainOptions, ForestOptions, total=False):
+class Options(ExplainOptions, ForestOptions, HistoryOption, total=False):
     """All of them, as `resolve` gives them to the parts below the public surface."""
 
     labels: Annotated[object, Option("The column that says which rows are anomalies.", "COL")]
@@ -204,10 +226,11 @@ def defaults(group: type) -> dict[str, Any]:
 
 DEFAULTS = cast("Options", defaults(Options))
 COLUMN_LISTS = [name for name, entry in declared(Options).items() if entry.takes == "COLS"]
+_SINGLE_COLUMNS = ("id", "check", "group", "split_by", "time", "weight")
 _RIVALS = (
-    ("labels", "scores", "detector"),
+    ("labels", "flag", "scores", "detector"),
     ("anomaly", "normal"),
-    ("labels", "top", "threshold"),
+    ("labels", "flag", "top", "threshold"),
     ("group", "split_by"),
 )
 
@@ -253,7 +276,8 @@ def resolve(given: Mapping[str, Any], labels: object = None) -> Options:
         else {None: options["missing"]}
     )
     options["missing"] = {key if key is None else str(key): as_tuple(codes[key]) for key in codes}
-    options["id"] = None if options["id"] is None else str(options["id"])
+    for name in _SINGLE_COLUMNS:  # a frame's columns may be named by numbers
+        options[name] = None if options[name] is None else str(options[name])
     return cast("Options", options | {name: as_names(options[name]) for name in COLUMN_LISTS})
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from sapwood.base.errors import InputError
+from sapwood.base.extract import Extract
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Source:
     duration: bool = False  # a table holds it as seconds
     ports: bool = False  # some addresses come with a port or in brackets
     namesake: bool = False  # another column's name differs only by case
+    extract: Extract | None = None  # it is a field, taken out of another column's text
 
 
 def describe_source(source: Source) -> dict[str, Any]:

@@ -138,15 +138,12 @@ def apply(
 
 
 @app.command()
-@taking(LabelOptions, "ignore", "progress")
+@taking(LabelOptions, "time", "ignore", "progress")
 def monitor(
     rules: Rules,
     file: File,
     every: Annotated[
         str | None, typer.Option(metavar="PERIOD", help="Count by period: 1h, 1d, 1w or 1mo.")
-    ] = None,
-    time: Annotated[
-        str | None, typer.Option(metavar="COL", help="The column that says when a row happened.")
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the periods: .png, .svg or .pdf.")
@@ -157,7 +154,7 @@ def monitor(
     """Compare each rule now with when it was found. Exits 1 on drift."""
     from sapwood.cli.monitor import run_monitor
 
-    if run_monitor(rules, file, plot, flags | {"every": every, "time": time}, json=json):
+    if run_monitor(rules, file, plot, flags | {"every": every}, json=json):
         raise typer.Exit(1)
 
 

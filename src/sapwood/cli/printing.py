@@ -17,7 +17,7 @@ from sapwood.report.terminal import show
 
 def row_title(findings: Findings, position: int) -> str:
     return wording.row_name(
-        position, findings.study.request.options["id"], findings.anomalies.id_of(position)
+        position, findings.study.options["id"], findings.anomalies.id_of(position)
     )
 
 

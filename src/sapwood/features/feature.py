@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +14,21 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.table import Column, Table
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.terms import TERMS, lower_term
+from sapwood.rules.window import Window
 
 UNSEEN = -1.0  # the code of a category that the encoding does not know
 _EXACT_IN_FLOAT = 2**53
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+
+
+class Tie(Enum):
+    """What a rule on a feature would rest on, where that may not recur."""
+
+    DATES = auto()
+    TIMES = auto()  # an hour or a weekday that only stands in for the dates of a few bursts
+    ADDRESSES = auto()
+    PORTS = auto()
+    VALUES = auto()
 
 
 @dataclass(frozen=True)
@@ -27,8 +39,14 @@ class Feature:
     categorical: bool = False
     op: str = ""  # of a pattern: "contains", "starts with", "ends with" or "in network"
     phrases: bool = False  # whether "contains" names those, in place of words
-    tied_to: str = field(default="", compare=False)
-    """What a rule on it would be tied to, if that may not recur: "dates", "addresses", …"""
+    tied_to: Tie | None = field(default=None, compare=False)
+    window: Window | None = None  # of a term over earlier rows; `names` then holds its column
+
+    @classmethod
+    def of_window(cls, window: Window) -> "Feature":
+        categorical = window.column.kind == "boolean"
+        term = window.statistic.value
+        return cls(term, (window.name,), (window.column,), categorical, window=window)
 
     def __str__(self) -> str:
         return TERMS[self.term].text(self.names)

@@ -12,8 +12,9 @@ from sapwood.base.options import Options, as_names
 from sapwood.base.table import TICKS_PER_SECOND, Kind, Table
 from sapwood.base.words import option
 from sapwood.features import clock, naming
-from sapwood.features.feature import Feature
+from sapwood.features.feature import Feature, Tie
 from sapwood.features.strings import Content, are_codes, content_of
+from sapwood.features.who_and_when import WhoAndWhen, find_who_and_when
 from sapwood.rules.addresses import has_ports
 
 IDENTIFIERS = "unique identifiers"
@@ -45,6 +46,7 @@ class Roles:
     patterns: list[Feature] = field(default_factory=list)  # text, addresses and lists
     dates: list[Feature] = field(default_factory=list)  # for the summary: every row has a new one
     clock: Feature | None = None  # the finest measure of absolute time
+    who_and_when: WhoAndWhen = field(default_factory=WhoAndWhen)
     kinds: dict[str, str] = field(default_factory=dict)  # every column's fate, in a user's words
     left_out: dict[str, str] = field(default_factory=dict)  # each with its flaw
     notes: list[Note] = field(default_factory=list)
@@ -72,6 +74,7 @@ def assign_roles(
         if name not in aside
     }
     roles, codes = Roles(clock=clock.finest_clock(list(columns.values()), table)), []
+    roles.who_and_when = find_who_and_when(table, list(columns.values()), options)
     by_time = None if roles.clock is None else roles.clock.values(table).arg_sort()
     for name, values in table.cells.items():
         if name in aside:
@@ -96,8 +99,8 @@ def assign_roles(
                 codes.append(name)
             listed = kind == "boolean" or name in categorical or name in codes[-1:]
             number = replace(whole, categorical=listed)
-            tie = "dates" if whole == roles.clock else _number_tie(number, values)
-            roles.features.append(replace(number, tied_to="" if name in kept else tie))
+            tie = Tie.DATES if whole == roles.clock else _number_tie(number, values)
+            roles.features.append(replace(number, tied_to=None if name in kept else tie))
             roles.kinds[name] = "category" if listed else "number"
 
     epochs = [name for name, f in columns.items() if f.columns[0].kind in TICKS_PER_SECOND]
@@ -176,18 +179,18 @@ def _is_named_code(name: str, values: pl.Series) -> bool:
     return naming.ends_in(name, naming.CODE) and _whole_numbers(values) is not None
 
 
-def _number_tie(feature: Feature, values: pl.Series) -> str:
+def _number_tie(feature: Feature, values: pl.Series) -> Tie | None:
     (name,) = feature.names
     if values.dtype == pl.Boolean or (numbers := _whole_numbers(values.head(_JUDGED))) is None:
-        return ""
+        return None
     low, high = _EPHEMERAL_PORTS
     if naming.mentions(name, naming.PORT) and numbers.max(initial=0) <= high:
         is_ephemeral = naming.mentions(name, naming.SOURCE) or 2 * np.sum(numbers >= low) > len(
             numbers
         )
-        return "ports" if is_ephemeral else ""
+        return Tie.PORTS if is_ephemeral else None
     many = feature.categorical and values.n_unique() > _MANY_CODES
-    return "values" if many or naming.names_an_entity(name) else ""
+    return Tie.VALUES if many or naming.names_an_entity(name) else None
 
 
 def _add_strings(
@@ -201,7 +204,7 @@ def _add_strings(
         roles.kinds[name] = "category"
         return
     if content == "addresses" and not as_text:
-        tie, (column,) = "" if kept else "addresses", whole.columns
+        tie, (column,) = None if kept else Tie.ADDRESSES, whole.columns
         stored = replace(column, source=replace(column.source, ports=has_ports(values)))
         roles.features.append(replace(category, tied_to=tie))
         roles.patterns.append(replace(whole, columns=(stored,), op="in network", tied_to=tie))
@@ -210,12 +213,12 @@ def _add_strings(
     as_text, distinct = as_text or content == "text", values.n_unique()
     coded = not as_text and distinct > _FEW_CATEGORIES and are_codes(values)
     is_entity = naming.names_an_entity(name) or (coded and distinct > _MANY_CODES)
-    tie = "values" if is_entity and not kept else ""
+    tie = Tie.VALUES if is_entity and not kept else None
     if kept or not as_text:
         roles.features.append(replace(category, tied_to=tie))
     if as_text or (distinct > _FEW_CATEGORIES and not coded):
         ops = ("contains", "starts with", "ends with")
-        text = replace(whole, tied_to="" if as_text else tie)
+        text = replace(whole, tied_to=None if as_text else tie)
         roles.patterns += [replace(text, op=op) for op in ops]
         roles.patterns.append(replace(text, op="contains", phrases=True))
     if as_text or (content == "open categories" and not coded):
@@ -246,4 +249,4 @@ def _add_time(
     if name in as_names(options["keep"]):
         roles.features.append(whole)
     elif whole == roles.clock or not clock.grows_with(values, by_time):
-        roles.dates.append(replace(whole, tied_to="dates"))
+        roles.dates.append(replace(whole, tied_to=Tie.DATES))

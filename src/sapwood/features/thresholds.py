@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from sapwood.features.feature import Encoding, Feature
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, on_window
 
 _TIME_STEPS = tuple(
     int(seconds * 1e6) for seconds in (86_400, 3_600, 600, 60, 1, 1e-3, 1e-6)
@@ -18,6 +18,8 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
+    if feature.window:
+        return on_window(feature.window, op, value)
     first = feature.columns[0]
     codes = [column.missing for column in feature.columns]
     sources = [column.source for column in feature.columns]

@@ -33,7 +33,7 @@ class Anomalies:
 
     @cached_property
     def ids(self) -> list[Any] | None:
-        column = self.study.request.options["id"]
+        column = self.study.options["id"]
         return None if column is None else self.rows.table.cells[column].to_list()
 
     def place_of(self, position: object) -> int | None:
@@ -48,7 +48,7 @@ class Anomalies:
         )
 
     def id_of(self, position: int) -> object:
-        if (column := self.study.request.options["id"]) is None:
+        if (column := self.study.options["id"]) is None:
             return None
         place = self.place_of(position)
         return (
@@ -59,7 +59,7 @@ class Anomalies:
 
     def locate(self, typed: str) -> list[int]:
         """The rows that have this id or, if none has, the one at this position."""
-        column = self.study.request.options["id"]
+        column = self.study.options["id"]
         if column is not None:
             kind = self.study.population.sample().table.columns[column].kind
             value = as_number(typed) if kind == "number" else typed

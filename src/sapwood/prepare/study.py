@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Options, as_names
 from sapwood.base.running import Run, stage
-from sapwood.base.table import Table
+from sapwood.base.table import Column, Table
 from sapwood.base.words import counted, option
 from sapwood.detect import builtin
 from sapwood.detect.in_sql import count_labels_in, labels_sql, scores_sql
@@ -61,6 +61,14 @@ class Study:
     native: Any = None  # the caller's frame, whose kind results take
     notes: list[Note] = field(default_factory=list)
     detector: Detector | None = None  # if what flagged the rows can be asked about others
+
+    @property
+    def options(self) -> Options:
+        return self.request.options
+
+    @property
+    def run(self) -> Run:
+        return self.request.run
 
     @property
     def features(self) -> list[Feature]:
@@ -268,3 +276,14 @@ def _roles_in(population: InEngine, request: Request) -> Roles:
     ]
     kept = (*as_names(request.options["keep"]), *repeating)
     return assign_roles(table, request.options | {"keep": kept}, aside, sampled_from=rows)
+
+
+def grouped(study: Study, groups: object) -> Study:
+    """A study in memory, with one group for each row as a further column."""
+    rows, name = cast("InMemory", study.population), "group"
+    while name in study.kinds:
+        name += "_"
+    cells = rows.table.cells | {name: to_series(groups).cast(pl.String)}
+    table = Table(cells, rows.table.columns | {name: Column("text")}, rows.table.height)
+    study.options["group"], study.kinds[name] = name, "group"
+    return replace(study, population=replace(rows, table=table))

@@ -17,10 +17,10 @@ from sapwood.base.words import exact, printable, rounded, shorten
 from sapwood.engines.population import Rows, any_match
 from sapwood.reasons.drafts import Draft, as_written, of_rule
 from sapwood.reasons.reason import is_precise
-from sapwood.rules.condition import Condition, storage
+from sapwood.rules.condition import Condition, lower, term_text, tested_columns
 from sapwood.rules.evaluate import all_hold, evaluate
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.terms import TERMS, lower_term
+from sapwood.rules.terms import TERMS
 from sapwood.rules.tests import value_text
 
 
@@ -61,7 +61,7 @@ class Causes:
         """The first precise rule that each of these rows fits, if it fits one."""
         causes: dict[int, Cause] = {}
         for number, (rule, precision) in self._precise.items() if len(rows) else ():
-            own = table.select(rule.columns).take(rows)
+            own = table.select(tested_columns(*rule.conditions)).take(rows)
             fits = all_hold(rule.conditions, own)
             if fitting := rows[fits].tolist():
                 drafts = self._drafts(rule, own.take(np.flatnonzero(fits)))
@@ -85,7 +85,7 @@ class Causes:
 
 def _matched(rule: PlainRule, table: Table, among: Ints | None = None) -> Table:
     fits = all_hold(rule.conditions, table)
-    return table.select(rule.columns).take(
+    return table.select(tested_columns(*rule.conditions)).take(
         np.flatnonzero(fits) if among is None else among[fits[among]]
     )
 
@@ -103,10 +103,9 @@ def _narrowed(condition: Condition, rows: Table) -> list[Condition]:
 
 def _own_values(rule: PlainRule, rows: Table) -> list[str]:
     said = []
-    for condition in {(c.term, c.columns): c for c in rule.conditions}.values():
-        term = TERMS[condition.term]
-        values = evaluate(lower_term(condition.term, condition.columns, storage(condition)), rows)
-        name = shorten(term.text(condition.columns))
+    for condition in {(c.term, tested_columns(c)): c for c in rule.conditions}.values():
+        values = evaluate(lower(condition).value, rows)
+        name = shorten(term_text(condition))
         said.append([f"{name} is {_shown(condition, value)}" for value in as_written(values)])
     return [printable(f"In this row, {' and '.join(own)}.") for own in zip(*said, strict=True)]
 

@@ -19,7 +19,7 @@ from sapwood.reasons.evidence import Evidence, Part, round_box, shown, tell
 from sapwood.reasons.normal import Counts
 from sapwood.reasons.standing import is_narrow
 from sapwood.reasons.words import HasPart, NewPart
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 
 BY_CHANCE = 2
@@ -35,7 +35,7 @@ class Draft:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self.rule.columns
+        return tested_columns(*self.rule.conditions)
 
 
 class AnomalyIndex:

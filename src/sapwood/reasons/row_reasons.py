@@ -52,7 +52,7 @@ class RowReasons:
 
     @cached_property
     def _features(self) -> list[Feature]:
-        study, numeric = self.study, as_names(self.study.request.options["numeric"])
+        study, numeric = self.study, as_names(self.study.options["numeric"])
         features = with_serial_codes(study.features, study.population.sample(), numeric)
         return [*features, *study.roles.patterns]
 
@@ -69,11 +69,11 @@ class RowReasons:
         return Causes(self._summary, self._normal, table)
 
     def _reasoner_on(self, normal: Rows) -> Reasoner:
-        request, detector = self.study.request, self.study.detector
+        study, detector = self.study, self.study.detector
         features = self._features or self.study.roles.dates
-        most, more = request.options["max_conditions"], detector.columns if detector else ()
+        most, more = study.options["max_conditions"], detector.columns if detector else ()
         with stage("Preparing the normal rows"):
-            return Reasoner(Baseline(normal, features, most, request.run, more), request.run)
+            return Reasoner(Baseline(normal, features, most, study.run, more), study.run)
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:

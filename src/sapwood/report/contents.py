@@ -13,6 +13,7 @@ from sapwood.base.options import as_names
 from sapwood.findings import Findings
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.excerpts import Cells, Excerpt, derived_values
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 
@@ -60,7 +61,7 @@ class Report:
     @cached_property
     def columns(self) -> list[str]:
         """An ignored column may be one that the user would not share."""
-        options = self.findings.study.request.options
+        options = self.findings.study.options
         hidden = set(as_names(options["ignore"])) - {options["id"], options["check"]}
         return [name for name in self.findings.anomalies.rows.table.cells if name not in hidden]
 
@@ -78,7 +79,7 @@ class Report:
             numbers = (np.flatnonzero(self._matches[:, place]) + 1).tolist()
             own = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
             conditions = [c for rule in own if rule for c in rule.conditions]
-            named = list(dict.fromkeys(name for c in conditions for name in c.columns))
+            named = list(dict.fromkeys(name for c in conditions for name in tested_columns(c)))
             values = cells.of(at, self.columns if self.has_all_values else named, conditions)
             listed.append(Listed(place, reason, numbers, place in weighed, named, values))
         return listed
@@ -88,10 +89,12 @@ class Report:
         rule, own = self.findings.rules[number - 1], self._matches[number - 1]
         new = own & ~self._matches[: number - 1].any(axis=0)
         places = _spread(np.flatnonzero(new if new.sum() >= _EXAMPLES else own), _EXAMPLES)
-        table = self.findings.anomalies.rows.table.select(rule.columns).take(places)
+        table = self.findings.anomalies.rows.table.select(tested_columns(*rule.conditions)).take(
+            places
+        )
         cells, derived = Cells(table), derived_values(rule.conditions, table)
         return {
-            place: cells.of(at, rule.columns, rule.conditions)
+            place: cells.of(at, tested_columns(*rule.conditions), rule.conditions)
             | {name: values[at] for name, values in derived.items()}
             for at, place in enumerate(places.tolist())
         }
@@ -103,7 +106,10 @@ def warnings_in(notes: Sequence[Note]) -> list[Note]:
 
 def warnings_on(rule: PlainRule, notes: Sequence[Note]) -> list[Note]:
     """The warnings about the rule's columns, each narrowed to those."""
-    shared = ((note, [c for c in note.columns if c in rule.columns]) for note in warnings_in(notes))
+    shared = (
+        (note, [c for c in note.columns if c in tested_columns(*rule.conditions)])
+        for note in warnings_in(notes)
+    )
     return [replace(note, columns=tuple(columns)) for note, columns in shared if columns]
 
 

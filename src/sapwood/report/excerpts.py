@@ -10,7 +10,7 @@ import polars as pl
 from sapwood.base.table import Table
 from sapwood.base.words import exact, printable, rounded
 from sapwood.reasons.drafts import as_written
-from sapwood.rules.condition import Condition, lower
+from sapwood.rules.condition import Condition, lower, term_text
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.rule_set import by_column
 from sapwood.rules.terms import TERMS, Term
@@ -45,9 +45,7 @@ def derived_values(conditions: Sequence[Condition], table: Table) -> dict[str, l
         return None if value is None else term.value_text(value)
 
     return {
-        TERMS[c.term].text(c.columns): [
-            shown(TERMS[c.term], value) for value in evaluate(lower(c).value, table)
-        ]
+        term_text(c): [shown(TERMS[c.term], value) for value in evaluate(lower(c).value, table)]
         for c in conditions
         if c.term != "column"
     }

@@ -19,11 +19,9 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.headline(
-        tally, study.flagged_by, rules.held_out, study.request.options["group"]
-    )
+    heading = wording.headline(tally, study.flagged_by, rules.held_out, study.options["group"])
     listing = wording.summary_listing(
-        rules.rules, tally, findings.checks, study.request.options["check"] or ""
+        rules.rules, tally, findings.checks, study.options["check"] or ""
     )
     return heading, listing, list(map(printable, worded(rules.notes)))
 

@@ -32,7 +32,7 @@ REASON_COLUMNS = {
 def findings_frame(findings: Findings) -> pl.DataFrame:
     frame = reasons_frame(findings.first_rules, findings.reasons.all())
     keys = [pl.Series("row", findings.anomalies.rows.positions)]
-    if (column := findings.study.request.options["id"]) is not None:
+    if (column := findings.study.options["id"]) is not None:
         keys.append(findings.anomalies.rows.table.cells[column].alias(id_name(column)))
     return pl.DataFrame(keys).hstack(frame)
 

@@ -20,6 +20,7 @@ from sapwood.report.picture import picture_of
 from sapwood.report.queries import queries_for
 from sapwood.report.reasons import count_sentence, influence_sentences
 from sapwood.report.templating import render
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import unseen_units
 from sapwood.rules.rule import PlainRule
 
@@ -30,7 +31,7 @@ _VERDICTS = {UNLIKE: "strong", PRECISE: "precise", ORDINARY: "weak"}
 
 def render_report(findings: Findings) -> str:
     (saved, tally), study, report = findings.summary, findings.study, Report(findings)
-    rules, group = saved.rules, study.request.options["group"]
+    rules, group = saved.rules, study.options["group"]
     importance = findings.reasons.importance(report.weighed)
     listed = [_entry(findings, row) for row in report.listed]
     notes = [*saved.notes, *findings.reasons.notes]
@@ -76,7 +77,7 @@ def _warnings(notes: Sequence[Note], rules: Sequence[PlainRule]) -> list[tuple[s
 
 
 def _row_name(findings: Findings, place: int) -> str:
-    known, column = findings.anomalies, findings.study.request.options["id"]
+    known, column = findings.anomalies, findings.study.options["id"]
     named = printable(f"{column} {excerpt(known.ids[place]) or 'missing'}") if known.ids else ""
     if not known.has_positions:
         return named or "A row"
@@ -111,7 +112,7 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
         "check": findings.checks and _check(findings, findings.checks[at]),
         "examples": [(_row_name(findings, p), row) for p, row in report.examples(number).items()],
         "lists": [
-            (c.columns[0], len(c.value), ", ".join(map(exact, c.value)))
+            (tested_columns(c)[0], len(c.value), ", ".join(map(exact, c.value)))
             for c in rule.conditions
             if "…" in str(c) and isinstance(c.value, tuple)
         ],
@@ -127,11 +128,11 @@ def _check(findings: Findings, counts: dict[str, int]) -> tuple[str | None, list
     shown = [(excerpt(value), rows) for value, rows in islice(counts.items(), _CHECK_VALUES)]
     if rest := list(counts.values())[_CHECK_VALUES:]:
         shown.append((counted(len(rest), "other value"), sum(rest)))
-    return findings.study.request.options["check"], shown
+    return findings.study.options["check"], shown
 
 
 def _settings(findings: Findings) -> dict[str, str]:
-    options: dict[str, Any] = dict(findings.study.request.options)
+    options: dict[str, Any] = dict(findings.study.options)
     options["missing"] = [code for codes in options["missing"].values() for code in codes]
     left_out = {*declared(FlagOptions)} - {*declared(TableOptions)} | {"n_jobs", "progress"}
     shown = [name for name in declared(ExplainOptions) if name not in left_out]

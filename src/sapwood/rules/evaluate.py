@@ -37,6 +37,7 @@ from sapwood.rules.tree import (
     Value,
     unknown,
 )
+from sapwood.rules.window import Window
 
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
@@ -49,6 +50,8 @@ def evaluate(node: Value, table: Table) -> pl.Series:
             if column.zone and getattr(values.dtype, "time_zone", None):
                 values = values.dt.convert_time_zone(column.zone)
             return without_codes(values, column.missing)[0] if column.missing else values
+        case Window():  # rows may since have been sampled, so it is never computed here
+            return table.cells[node.name]
         case Arithmetic(sign, left, right):
             operands = (evaluate(side, table).cast(pl.Float64).to_numpy() for side in (left, right))
             return pl.Series("", combine(sign, *operands), nan_to_null=True)

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sapwood.base.words import exact, printable
-from sapwood.rules.condition import Condition, shown_value, unit_of
-from sapwood.rules.terms import TERMS
+from sapwood.rules.condition import Condition, shown_value, term_text, unit_of
 
 _LOWER, _UPPER = {">": "<", ">=": "<="}, ("<", "<=")
 
@@ -35,12 +34,12 @@ def phrases(conditions: Iterable[Condition]) -> list[Phrase]:
 
 
 def _is_range(low: Condition, high: Condition) -> bool:
-    same_term = (low.term, low.columns) == (high.term, high.columns)
+    same_term = term_text(low) == term_text(high) and low.term == high.term
     return same_term and low.op in _LOWER and high.op in _UPPER
 
 
 def _range_text(low: Condition, high: Condition) -> str:
-    term = TERMS[low.term].text(low.columns)
+    term = term_text(low)
     return printable(f"{_limit(low)} {_LOWER[low.op]} {term} {high.op} {_limit(high)}")
 
 

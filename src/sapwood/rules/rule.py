@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sapwood.base.errors import InputError
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, fields_read, window_of
 from sapwood.rules.measures import Stats
 from sapwood.rules.phrases import phrases
+from sapwood.rules.window import Window
 
 
 @dataclass(frozen=True, repr=False, init=False, eq=False)
@@ -36,7 +37,8 @@ class PlainRule:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that the rule reads, each once."""
-        return tuple(dict.fromkeys(name for item in self.conditions for name in item.columns))
+        fields = (field for condition in self.conditions for field in fields_read(condition))
+        return tuple(dict.fromkeys(field.name for field in fields))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PlainRule) and self.conditions == other.conditions
@@ -54,3 +56,8 @@ class PlainRule:
 def conditions_in(rules: Iterable[PlainRule]) -> list[Condition]:
     """Those of the rules and of their alternatives."""
     return [c for main in rules for rule in (main, *main.alternatives) for c in rule.conditions]
+
+
+def windows_in(rules: Iterable[PlainRule]) -> list[Window]:
+    """The terms over earlier rows that the rules and their alternatives test, each once."""
+    return list(dict.fromkeys(filter(None, map(window_of, conditions_in(rules)))))

@@ -9,7 +9,7 @@ from sapwood.base.options import Options
 from sapwood.base.table import Column, as_number
 from sapwood.read.reader import Reader
 from sapwood.read.spelling.decide import Conventions
-from sapwood.rules.condition import Condition, storage
+from sapwood.rules.condition import Condition, fields_read, tested_columns
 from sapwood.rules.label_choice import LabelChoice
 from sapwood.rules.measures import HeldOut
 from sapwood.rules.profile import Profile
@@ -43,7 +43,8 @@ def columns_needed(conditions: Iterable[Condition]) -> dict[str, Column]:
     """How to read each column. Only words go as codes here: they must not sway the typing."""
     needed: dict[str, Column] = {}
     for condition in conditions:
-        for name, column in zip(condition.columns, storage(condition), strict=True):
+        for read in fields_read(condition):
+            name, column = read.name, read.column
             known = needed.get(name, column)
             words = [c for c in (*known.missing, *column.missing) if as_number(c) is None]
             kind = column.kind if known.kind == "other" else known.kind
@@ -54,7 +55,7 @@ def columns_needed(conditions: Iterable[Condition]) -> dict[str, Column]:
 def by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
     readers: dict[str, list[Condition]] = {}
     for condition in conditions:
-        for name in condition.columns:
+        for name in tested_columns(condition):
             readers.setdefault(name, []).append(condition)
     return readers
 

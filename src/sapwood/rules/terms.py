@@ -7,6 +7,7 @@ from typing import ClassVar, get_args
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import exact
 from sapwood.rules.tree import Arithmetic, CharacterCount, Field, Sign, TimePart, Value
+from sapwood.rules.window import Statistic
 
 TERMS: dict[str, "Term"] = {}
 WEEKDAYS = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -46,6 +47,19 @@ class PlainColumn(Term):
 
     def text(self, names: Sequence[str]) -> str:
         return names[0]
+
+
+class Context(PlainColumn):
+    """A term over earlier rows. Its one operand is the column that its `Window` defines."""
+
+    def __init__(self, statistic: Statistic) -> None:
+        self.statistic = statistic
+
+    def gives(self, kind: Kind) -> Kind:  # noqa: ARG002
+        return "boolean" if self.statistic == Statistic.FIRST_SEEN else "number"
+
+
+TERMS.update({statistic.value: Context(statistic) for statistic in Statistic})
 
 
 class Pair(Term):

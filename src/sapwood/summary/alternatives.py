@@ -7,6 +7,7 @@ import numpy as np
 from sapwood.base.running import Run
 from sapwood.engines.population import Sample
 from sapwood.kernels.jit import to_bits
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.finder import RuleFinder
@@ -30,7 +31,11 @@ def find_alternatives(
 
     def for_rule(at: int) -> list[PlainRule]:
         target = all_hold(rules[at].conditions, sample.table) & grid.odd
-        taken, found, open_rows = set(rules[at].columns), list[PlainRule](), target | ~grid.odd
+        taken, found, open_rows = (
+            set(tested_columns(*rules[at].conditions)),
+            list[PlainRule](),
+            target | ~grid.odd,
+        )
         while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
             finder = RuleFinder(
                 objective, space.options["max_conditions"], run.random(6, at, len(found))
@@ -45,7 +50,7 @@ def find_alternatives(
             if np.count_nonzero(placed.rows & target) < _CLOSE * target.sum():
                 break
             found.append(space.in_order(tidied(placed, grid)))
-            taken.update(found[-1].columns)
+            taken.update(tested_columns(*found[-1].conditions))
         return [rule for rule in found if all(map(space.allows, rule.conditions))]
 
     return run.map("Looking for alternatives", for_rule, range(len(rules)))

@@ -8,9 +8,9 @@ import numpy as np
 from sapwood.base.arrays import Bools
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import counted, exact, printable, shorten
-from sapwood.features.feature import Encoding
+from sapwood.features.feature import Encoding, Tie
 from sapwood.rules.addresses import PRIVATE_NETWORKS
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.space import SearchSpace
@@ -20,10 +20,10 @@ _FEW = 10  # anomalies
 _BURST = 0.02  # of the table's span of time
 _DURATIONS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 _TIES = {
-    "dates": "tied to these dates in {}",
-    "addresses": "tied to these addresses in {}",
-    "ports": "tied to {}, an ephemeral port",
-    "values": "tied to these values of {}",
+    Tie.DATES: "tied to these dates in {}",
+    Tie.ADDRESSES: "tied to these addresses in {}",
+    Tie.PORTS: "tied to {}, an ephemeral port",
+    Tie.VALUES: "tied to these values of {}",
 }
 
 
@@ -61,7 +61,7 @@ def _tie(condition: Condition, searched: Searched) -> str | None:
     op = condition.op.removeprefix("not ")
     for feature in searched.grid.features:
         own = feature.op or ("in" if feature.categorical else op * (op[0] in "<>"))
-        if (feature.term, feature.names, own) == (condition.term, condition.columns, op):
+        if (feature.term, feature.names, own) == (condition.term, tested_columns(condition), op):
             return _TIES[feature.tied_to].format(feature) if feature.tied_to in _TIES else None
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bools
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.bounds import FEATURE, PRICE, RANGE, UNUSED, WIDTH, Goal
@@ -33,7 +34,7 @@ class RuleFinder:
         self.random = random
         self.allowed: Bools | None = None  # the features to use
         self._scratch = Scratch.of(*self.grid.arrays)
-        self._has_dates = any(feature.tied_to == "dates" for feature in self.grid.features)
+        self._has_dates = any(feature.tied_to == Tie.DATES for feature in self.grid.features)
         self.seeds = self.on_grid(seeds) if seeds else []
 
     def on_grid(self, rules: Sequence[PlainRule]) -> list[GridRule]:
@@ -81,7 +82,7 @@ class RuleFinder:
         grid, draft = self.grid, drafts.take([int(scores.argmax())])
         rule = GridRule(*(part[0] for part in draft))
         used = {slot: grid.features[rule.bounds[slot, FEATURE]] for slot in rule.slots}
-        dated = [slot for slot, feature in used.items() if feature.tied_to == "dates"]
+        dated = [slot for slot, feature in used.items() if feature.tied_to == Tie.DATES]
         own = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
         if all(used[slot].term == "column" for slot in own) or scores.max() <= 0:
             return drafts, scores

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule, conditions_in
 from sapwood.summary.copies import with_copies
 from sapwood.summary.cover import Cover
@@ -91,9 +92,15 @@ def _search(
 def _pairs_in(rules: Sequence[PlainRule], grid: Grid) -> list[Term]:
     plain = {f.names[0]: at for at, f in enumerate(grid.features) if f.is_plain_number}
     pairs = (
-        c for c in conditions_in(rules) if len(c.columns) == 2 and set(c.columns) <= set(plain)
+        c
+        for c in conditions_in(rules)
+        if len(tested_columns(c)) == 2 and set(tested_columns(c)) <= set(plain)
     )
-    return list(dict.fromkeys((c.term, plain[c.columns[0]], plain[c.columns[1]]) for c in pairs))
+    return list(
+        dict.fromkeys(
+            (c.term, plain[tested_columns(c)[0]], plain[tested_columns(c)[1]]) for c in pairs
+        )
+    )
 
 
 def _with_pairs_if_better(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.engines.population import Sample
+from sapwood.features.feature import Tie
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import HeldOut
 from sapwood.rules.rule import PlainRule
@@ -41,11 +43,11 @@ def trial(
     found: Mapping[int, Sequence[PlainRule]], units: Units, sample: Sample, grid: Grid
 ) -> Trial:
     """`found` holds the rules that were found without each fold."""
-    dates = {f.names for f in grid.features if f.tied_to == "dates" and f.term == "column"}
+    dates = {f.names for f in grid.features if f.tied_to == Tie.DATES and f.term == "column"}
     matched, held = np.zeros_like(grid.odd), np.isin(units.folds, list(found))
     for fold, rules in found.items():
         for rule in rules:
-            own = [c for c in rule.conditions if c.term == "column" and c.columns in dates]
+            own = [c for c in rule.conditions if c.term == "column" and tested_columns(c) in dates]
             # The next file lies after every date that a rule names.
             dated = [c for c in own if c.op[0] in "<>"] if units.by == "time" else []
             if not any(condition.op[0] == "<" for condition in dated):

@@ -13,7 +13,7 @@ from sapwood.features.feature import Feature
 from sapwood.features.strings import prefixes_of, text_parts
 from sapwood.features.thresholds import condition_on
 from sapwood.rules.addresses import PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.text import fold_case, folded
 
 PRIVATE = "private"  # the one item of an address that is tied to no site
@@ -59,7 +59,7 @@ class Vocabulary:
 
     def named_by(self, condition: Condition) -> Bools | None:
         """The items that a condition names, if it is one on this feature."""
-        own = (self.feature.term, self.feature.names) == (condition.term, condition.columns)
+        own = (self.feature.term, self.feature.names) == (condition.term, tested_columns(condition))
         if not own or condition.op.removeprefix("not ") != self.op:
             return None
         if self._is_private != (condition.value == PRIVATE_NETWORKS):

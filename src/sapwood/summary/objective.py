@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.features.feature import Feature
+from sapwood.features.feature import Feature, Tie
 from sapwood.rules.measures import f_score
 from sapwood.summary import bounds
 from sapwood.summary.bounds import FEATURE, FORM, LOW, RANGE, UNUSED, Goal
@@ -22,7 +22,7 @@ PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must 
 SHAPE_PRICE = 3.0  # a string's length or make-up says less than two of its words do
 TIED_DISCOUNT = 0.2  # of all that a rule gains, if it rests on what may not recur
 # A host's name often recurs at another site, but even an exception for these must win this share.
-_SELDOM_RECUR, TIED_SHARE = ("addresses", "ports", "times"), 0.01
+_SELDOM_RECUR, TIED_SHARE = (Tie.ADDRESSES, Tie.PORTS, Tie.TIMES), 0.01
 LEAST_LIFT = 1.25
 FEWEST_ANOMALIES = 10  # for a hold-out
 SIGNIFICANT = 3.0  # nats to spare

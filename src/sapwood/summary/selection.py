@@ -7,6 +7,7 @@ import numpy as np
 from sapwood.base.options import Options
 from sapwood.engines.population import Sample
 from sapwood.kernels.jit import to_bits
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import f_score
 from sapwood.rules.rule import PlainRule
@@ -16,7 +17,9 @@ def select_by_novelty(
     rules: Sequence[PlainRule], sample: Sample, options: Options
 ) -> list[PlainRule]:
     rules = [
-        r for r in rules if sum(len(c.columns) for c in r.conditions) <= options["max_conditions"]
+        r
+        for r in rules
+        if sum(len(tested_columns(c)) for c in r.conditions) <= options["max_conditions"]
     ]
     if not rules:
         return []

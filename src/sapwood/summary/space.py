@@ -9,9 +9,9 @@ import numpy as np
 from sapwood.base.options import Options, as_names
 from sapwood.engines.population import Sample
 from sapwood.features import naming
-from sapwood.features.feature import Encoding, Feature, encode, fit_encodings
+from sapwood.features.feature import Encoding, Feature, Tie, encode, fit_encodings
 from sapwood.features.thresholds import condition_on
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Membership
 from sapwood.summary.binning import bin_edges, to_codes
@@ -37,7 +37,11 @@ class SearchSpace:
         """The rule with its conditions in the order of the columns."""
         return PlainRule(
             sorted(
-                rule.conditions, key=lambda c: (self._places[c.columns[0]], c.op.startswith("not"))
+                rule.conditions,
+                key=lambda c: (
+                    self._places.get(tested_columns(c)[0], len(self.columns)),
+                    c.op.startswith("not"),
+                ),
             )
         )
 
@@ -55,7 +59,7 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     conditions = [condition for rule in rules for condition in rule.conditions]
     ordered = fit_encodings([f for f in space.features if not f.categorical and not f.op], table)
     values = encode(ordered, table)
-    named = {c.columns for c in conditions if c.op in Membership.ops and c.term == "column"}
+    named = {tested_columns(c) for c in conditions if c.op in Membership.ops and c.term == "column"}
     amounts = as_names(space.options["numeric"])
     codes = [
         _as_codes(own, row)
@@ -65,13 +69,15 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     ]
     lists, allows = [], space.allows if space.options["target"] else None
     for feature in [*(f for f in space.features if f.categorical or f.op), *codes]:
-        own = (c for c in conditions if c.columns == feature.names and c.term == feature.term)
+        own = (
+            c for c in conditions if tested_columns(c) == feature.names and c.term == feature.term
+        )
         given = [
             v for c in own if c.op.removeprefix("not ") == (feature.op or "in") for v in c.value
         ]
         lists.append(vocabulary(feature, table, flags, given, allows=allows))
         if feature.op == "in network":
-            lists.append(vocabulary(replace(feature, tied_to=""), table, flags, private=True))
+            lists.append(vocabulary(replace(feature, tied_to=None), table, flags, private=True))
     lists = [
         (own.within(space.allows), rows)
         for own, rows in lists
@@ -101,13 +107,15 @@ def _as_codes(encoding: Encoding, values: np.ndarray) -> Feature:
     many = len(np.unique(values)) > _MANY_CODES and not naming.mentions(
         feature.names[0], naming.PORT
     )
-    return replace(feature, categorical=True, tied_to=feature.tied_to or "values" * many)
+    return replace(
+        feature, categorical=True, tied_to=feature.tied_to or (Tie.VALUES if many else None)
+    )
 
 
 def screened(grid: Grid, rules: Sequence[PlainRule] = ()) -> Grid:
     """The features whose anomalies and normal rows differ most, with those that the rules use."""
     if len(grid.features) <= _MOST_FEATURES:
         return grid
-    needed = {name for rule in rules for name in rule.columns}
+    needed = {name for rule in rules for name in tested_columns(*rule.conditions)}
     ranks = grid.contrasts + [2 * (feature.names[0] in needed) for feature in grid.features]
     return grid.select(np.sort(np.argsort(ranks, kind="stable")[-_MOST_FEATURES:]))

@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, cast
-
-import polars as pl
+from typing import Any, Literal
 
 from sapwood.base.errors import InputError, require_choice, require_columns
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
-from sapwood.base.table import Column, Table
 from sapwood.base.words import option
-from sapwood.engines.population import InMemory, measure
+from sapwood.engines.population import measure
 from sapwood.export.targets import TARGETS, expresses
 from sapwood.features.roles import CODES
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import Study, prepare
-from sapwood.read.frames import to_series
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, conditions_in
 from sapwood.rules.rule_set import PlainRuleSet
@@ -32,27 +28,16 @@ from sapwood.summary.verdicts import summary_notes
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     space = search_space(study)
-    summary = summarize(study.population, space, study.request.run)
+    summary = summarize(study.population, space, study.run)
     # An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
     while unfit := {c.columns for c in conditions_in(summary.rules) if not space.allows(c)}:
         features = [f for f in space.features if not any(f.names[0] in own for own in unfit)]
         space = replace(space, features=features)
-        summary = summarize(study.population, space, study.request.run)
+        summary = summarize(study.population, space, study.run)
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
     rules = with_cautions(summary.rules, summary.searched, space)
     found = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
     return with_profile(found, study.population, study.request.aside), summary.tally
-
-
-def grouped(study: Study, groups: object) -> Study:
-    """A study in memory, with one group for each row as a further column."""
-    rows, name = cast("InMemory", study.population), "group"
-    while name in study.kinds:
-        name += "_"
-    cells = rows.table.cells | {name: to_series(groups).cast(pl.String)}
-    table = Table(cells, rows.table.columns | {name: Column("text")}, rows.table.height)
-    study.request.options["group"], study.kinds[name] = name, "group"
-    return replace(study, population=replace(rows, table=table))
 
 
 def rework(
@@ -64,7 +49,7 @@ def rework(
     """The given rules have already seen these rows, so the result has no held-out figures."""
     study, rules = prepare(data, Request(options, saved)), saved.rules
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    population, run = study.population, study.request.run
+    population, run = study.population, study.run
     space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
     searched = Searched.of(population, space, run)
     if how == "alternatives":
@@ -84,7 +69,7 @@ def rework(
 
 
 def search_space(study: Study) -> SearchSpace:
-    roles, options = study.roles, study.request.options
+    roles, options = study.roles, study.options
     features = [*roles.features, *roles.patterns, *roles.dates]
     space = SearchSpace(features, list(roles.kinds), options, roles.clock)
     if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):

@@ -8,7 +8,7 @@ import numpy as np
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.features.thresholds import bound_amid, condition_on
 from sapwood.kernels.jit import to_bools
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
 from sapwood.summary.bounds import ANY_OF, FEATURE, FORM, HIGH, LOW, NONE_OF, RANGE, UNUSED
@@ -133,10 +133,10 @@ def to_grid(rule: PlainRule, grid: Grid, room: int) -> Drafts:
     """The nearest draft. Conditions that have no place on the grid are left off."""
     draft, slot = Drafts.blank(1, room, grid.arrays[1]), 0
     for condition in (part for whole in rule.conditions for part in _as_bounds(whole, grid)):
-        if len(condition.columns) <= room:
+        if len(tested_columns(condition)) <= room:
             draft.bounds[0, slot] = bound = _nearest(condition, grid, draft.named[0, slot])
             if bound[FEATURE] != UNUSED:
-                slot, room = slot + 1, room - len(condition.columns)
+                slot, room = slot + 1, room - len(tested_columns(condition))
     return draft
 
 
@@ -144,7 +144,9 @@ def _as_bounds(condition: Condition, grid: Grid) -> list[Condition]:
     """`hour(time) = 3` is two bounds."""
     if condition.op != "in" or len(condition.value) > 1:
         return [condition]
-    own = [f for f in grid.features if (f.term, f.names) == (condition.term, condition.columns)]
+    own = [
+        f for f in grid.features if (f.term, f.names) == (condition.term, tested_columns(condition))
+    ]
     if not own or any(feature.categorical or feature.op for feature in own):
         return [condition]
     return [condition_on(own[0], op, condition.value[0]) for op in (">=", "<=")]
@@ -152,7 +154,7 @@ def _as_bounds(condition: Condition, grid: Grid) -> list[Condition]:
 
 def _nearest(condition: Condition, grid: Grid, named: Bools) -> tuple[int, int, int, int]:
     for at, feature in enumerate(grid.features):
-        if (feature.term, feature.names) != (condition.term, condition.columns):
+        if (feature.term, feature.names) != (condition.term, tested_columns(condition)):
             continue
         if condition.op == "is missing":
             return at, RANGE, 0, 0

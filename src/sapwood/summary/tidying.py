@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.grid import Grid
 from sapwood.summary.thresholds import Placed
@@ -21,9 +21,11 @@ def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
     hits = {tidied(rule, grid): rule.rows[odd] for rule in rules}
     while pair := next((pair for pair in combinations(hits, 2) if _united(*pair, grid)), None):
         hits[_united(*pair, grid) or pair[0]] = hits.pop(pair[0]) | hits.pop(pair[1])
-    ties = {(c.term, c.columns, c.op) for rule in rules for c in rule.tied}
+    ties = {(c.term, tested_columns(c), c.op) for rule in rules for c in rule.tied}
     tied = {
-        rule for rule in hits if any((c.term, c.columns, c.op) in ties for c in rule.conditions)
+        rule
+        for rule in hits
+        if any((c.term, tested_columns(c), c.op) in ties for c in rule.conditions)
     }
     for rule in sorted(hits, key=lambda rule: (rule not in tied, np.count_nonzero(hits[rule]))):
         own = hits[rule]
@@ -59,7 +61,7 @@ def tidied(rule: Placed, grid: Grid) -> PlainRule:
 
 def _joined(one: Condition, other: Condition) -> Condition | None:
     """One condition that says what the two do."""
-    if (one.term, one.columns) != (other.term, other.columns):
+    if (one.term, tested_columns(one)) != (other.term, tested_columns(other)):
         return None
     is_moment = one.kind == "time" and one.term == "column"
     if (one.op, other.op) == (">=", "<=") and one.value == other.value and not is_moment:
@@ -75,8 +77,12 @@ def _united(one: PlainRule, other: PlainRule, grid: Grid) -> PlainRule | None:
     if not len(own) == len(rival) == 1:
         return None
     (mine,), (theirs,) = own, rival
-    lists = (mine.columns, mine.op) in {(own.feature.names, own.op) for own in grid.lists}
-    if not lists or (mine.term, mine.columns, mine.op) != (theirs.term, theirs.columns, theirs.op):
+    lists = (tested_columns(mine), mine.op) in {(own.feature.names, own.op) for own in grid.lists}
+    if not lists or (mine.term, tested_columns(mine), mine.op) != (
+        theirs.term,
+        tested_columns(theirs),
+        theirs.op,
+    ):
         return None
     both = replace(mine, value=(*mine.value, *theirs.value))
     return PlainRule(both if condition == mine else condition for condition in one.conditions)

@@ -14,7 +14,7 @@ import polars as pl
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.engines.population import Sample, row_hashes
 from sapwood.features.clock import is_time
-from sapwood.features.feature import Encoding, Feature
+from sapwood.features.feature import Encoding, Feature, Tie
 from sapwood.summary.duplicates import duplicate_clusters
 from sapwood.summary.grid import UNITS, Grid, row_counts
 from sapwood.summary.items import Vocabulary
@@ -52,7 +52,7 @@ class Units:
             return replace(grid, spared=float(counts[:, UNITS].sum() > 2.5))
         if self.by != "time":
             return grid
-        named = [f.categorical or bool(f.op) or f.tied_to == "dates" for f in grid.features]
+        named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
         dependence[named] = dependence[named].clip(max=_INCIDENT)
         return replace(
             grid, numbers=list(map(_dated, grid.numbers)), lists=list(map(_dated, grid.lists))
@@ -72,7 +72,7 @@ class Units:
 def _dated(own: Term) -> Term:
     """Among a few bursts, an hour or a weekday may only stand in for their dates."""
     if is_time(own.feature) and own.feature.term != "column":
-        return replace(own, feature=replace(own.feature, tied_to="times"))
+        return replace(own, feature=replace(own.feature, tied_to=Tie.TIMES))
     return own
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import percent, shorten
 from sapwood.features import naming
+from sapwood.features.feature import Tie
 from sapwood.prepare.study import Study
 from sapwood.rules.measures import f_score, unseen_units
 from sapwood.summary.precision import falls_short
@@ -61,7 +62,7 @@ LIKE_A_GROUP = NoteKind(
 
 
 def summary_notes(summary: Summary, study: Study) -> Iterator[Note]:
-    options, together = study.request.options, summary.tally.together()
+    options, together = study.options, summary.tally.together()
     yield from _hold_out_notes(summary, study)
     if options["group"] is None:
         yield from _group_hint(summary, study)
@@ -80,7 +81,7 @@ def summary_notes(summary: Summary, study: Study) -> Iterator[Note]:
 
 
 def _hold_out_notes(summary: Summary, study: Study) -> Iterator[Note]:
-    options, (sample, _, units) = study.request.options, summary.searched
+    options, (sample, _, units) = study.options, summary.searched
     group, by_time = options["group"], options["split_by"]
     count = len(np.unique(units.ids[sample.flags]))
     if group is not None and sample.table.cells[group].has_nulls():
@@ -116,7 +117,7 @@ def _group_hint(summary: Summary, study: Study) -> Iterator[Note]:
     """A column that names a host or a run, or whose values each have rows of their own kind."""
     sample, grid, _ = summary.searched
     for feature in study.features:
-        if feature.term != "column" or not (feature.categorical or feature.tied_to == "values"):
+        if feature.term != "column" or not (feature.categorical or feature.tied_to == Tie.VALUES):
             continue
         (name,), ids = feature.names, _numbered(feature.values(sample.table))
         rows, odd = np.bincount(ids, sample.weights), np.bincount(ids, sample.flags)
@@ -126,7 +127,7 @@ def _group_hint(summary: Summary, study: Study) -> Iterator[Note]:
         if not concentrated or odd.sum() < 5 * few or len(rows) < 2 * FOLDS:
             continue
         if not naming.names_an_entity(name):
-            alike = likeness(grid, pairs_within(ids, ~sample.flags, study.request.run.random(7)))
+            alike = likeness(grid, pairs_within(ids, ~sample.flags, study.run.random(7)))
             others = [alike[f] for f in alike if f.is_plain_number and f.names != feature.names]
             if len(others) < 2 or np.median(others) < _ALIKE or not feature.tied_to:
                 continue

@@ -10,7 +10,7 @@ from sapwood.base.arrays import Bools, Floats
 from sapwood.base.table import Table
 from sapwood.report.charts.scale import Conditions, presence, values_of
 from sapwood.rules.addresses import PRIVATE_NETWORKS
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, term_text
 from sapwood.rules.evaluate import all_hold, holds
 from sapwood.rules.terms import TERMS, WEEKDAYS
 from sapwood.rules.tests import TESTS, Containment, quoted, value_text
@@ -65,7 +65,7 @@ class Categories:
 
     @property
     def name(self) -> str:
-        return TERMS[self.condition.term].text(self.condition.columns)
+        return term_text(self.condition)
 
     @property
     def spans(self) -> list[tuple[float, float]]:

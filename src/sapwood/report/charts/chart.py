@@ -11,6 +11,7 @@ from sapwood.base.table import Table
 from sapwood.engines.population import Population, Sample, draw
 from sapwood.report.charts.categories import Categories
 from sapwood.report.charts.scale import Conditions, Scale, presence
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
@@ -73,7 +74,7 @@ class _Layout:
     def __init__(self, rule: PlainRule, population: Population, row: Table | None) -> None:
         self.rule, self.population, self.rows = rule, population, [] if row is None else [row]
         sample = population.sample()
-        sample = sample._replace(table=sample.table.select(rule.columns))
+        sample = sample._replace(table=sample.table.select(tested_columns(*rule.conditions)))
         terms = _terms_by_importance(rule, sample)
         shown = terms[: 2 if any(map(_is_scale, terms[:2])) else 1]
         self.context = tuple(c for c in rule.conditions if not any(c in term for term in shown))
@@ -133,7 +134,9 @@ class _Layout:
         inside, placed = all_hold(self.rule.conditions, table), all_hold(self.placed, table)
         wrong = table.take(inside & ~odd)
         if wrong.height < min(count(self.rule.conditions)[0], MOST_DOTS):
-            wrong = self.population.false_alarms([self.rule]).table.select(self.rule.columns)
+            wrong = self.population.false_alarms([self.rule]).table.select(
+                tested_columns(*self.rule.conditions)
+            )
         # The rule's categories may be rare, and their normal rows show why it has a threshold.
         named = all_hold((t[0] for t in self.terms if not _is_scale(t)), table)
         kinds = ([~odd & ~inside & named, ~odd & ~named], [odd & inside, odd & ~inside])
@@ -158,7 +161,9 @@ def _terms_by_importance(rule: PlainRule, sample: Sample) -> list[Conditions]:
     """First the terms without which the rule would match the most further rows."""
     terms: dict[object, Conditions] = {}
     for condition in rule.conditions:
-        key = (condition.term, condition.columns) if condition.op in Bound.ops else condition
+        key = (
+            (condition.term, tested_columns(condition)) if condition.op in Bound.ops else condition
+        )
         terms[key] = (*terms.get(key, ()), condition)
     fails = {term: ~all_hold(term, sample.table) for term in terms.values()}
     only_one = np.sum(list(fails.values()), axis=0) == 1

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 
 from sapwood.base.arrays import Floats
 from sapwood.base.table import Table
-from sapwood.rules.condition import Condition, lower, unit_of
+from sapwood.rules.condition import Condition, lower, term_text, unit_of
 from sapwood.rules.evaluate import evaluate
-from sapwood.rules.terms import TERMS
 
 Conditions = tuple[Condition, ...]
 
@@ -77,7 +76,7 @@ class Scale:
     @property
     def name(self) -> str:
         bound = self.bounds[0]
-        return TERMS[bound.term].text(bound.columns) + " in seconds" * bool(unit_of(bound))
+        return term_text(bound) + " in seconds" * bool(unit_of(bound))
 
     @property
     def is_time(self) -> bool:

@@ -1,0 +1,122 @@
+"""Terms that look at earlier rows. Each is computed as a column before any rows are sampled.
+
+Rows are taken in order of time, and ties in the order of the file. A row with no time, or with no
+key where there is one, has a missing value, and is no context for any other row.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from sapwood.base.errors import InputError
+from sapwood.base.table import Column
+from sapwood.rules.tree import Field, Value
+
+USUAL_ROWS = 50  # the earlier rows whose median is the usual value
+FEWEST_EARLIER = 5  # with fewer earlier rows, nothing is usual or new yet
+
+_UNITS = {
+    "d": timedelta(days=1),
+    "h": timedelta(hours=1),
+    "m": timedelta(minutes=1),
+    "s": timedelta(seconds=1),
+    "ms": timedelta(milliseconds=1),
+}
+
+
+class Statistic(StrEnum):
+    COUNT = "count"  # the key's rows from t − span to t, this one and its ties included
+    DISTINCT = "distinct"  # the different values that are present in those rows
+    MEAN = "mean"  # of the values that are present in those rows
+    SINCE_PREVIOUS = "since_previous"  # seconds since the key's previous row
+    FIRST_SEEN = "first_seen"  # none of the key's earlier rows since t − span has this value
+    OVER_USUAL = "over_usual"  # the value ÷ the median of the key's previous USUAL_ROWS values
+    MINUS_USUAL = "minus_usual"  # the value − that median
+
+    @property
+    def takes_column(self) -> bool:
+        return self not in (Statistic.COUNT, Statistic.SINCE_PREVIOUS)
+
+    @property
+    def takes_span(self) -> bool:
+        return not self.is_about_usual and self != Statistic.SINCE_PREVIOUS
+
+    @property
+    def takes_number(self) -> bool:
+        return self.is_about_usual or self == Statistic.MEAN
+
+    @property
+    def is_about_usual(self) -> bool:
+        return self in (Statistic.OVER_USUAL, Statistic.MINUS_USUAL)
+
+
+class Season(StrEnum):
+    """The usual value is taken only from rows at the same point of this cycle."""
+
+    HOUR_OF_DAY = "hour of day"
+    HOUR_OF_WEEK = "hour of week"
+
+
+@dataclass(frozen=True)
+class Window(Value):
+    """The definition of a column that is computed from each row and those before it.
+
+    >>> when, who = Field("time", Column("time")), Field("ip", Column("text"))
+    >>> Window(Statistic.COUNT, None, who, when, timedelta(seconds=60)).name
+    'count(per ip, 1m)'
+    """
+
+    statistic: Statistic
+    of: Field | None
+    per: Field | None  # with none, all rows are of one entity
+    time: Field  # times, Unix times, or a number of seconds
+    span: timedelta | None = None
+    season: Season | None = None
+
+    def __post_init__(self) -> None:
+        term = f"The term {self.statistic.value!r}"
+        if self.statistic.takes_column != (self.of is not None):
+            raise InputError(f"{term} takes {'one' if self.of is None else 'no'} column.")
+        if self.statistic.takes_span != (self.span is not None):
+            raise InputError(f"{term} takes {'a' if self.span is None else 'no'} window.")
+        if self.season and not (
+            self.statistic.is_about_usual and self.time.column.kind != "number"
+        ):
+            raise InputError(f"{term} takes no season here.")
+
+    @property
+    def name(self) -> str:
+        """How a rule prints it, and the name of its column in a table."""
+        subject = [self.of.name if self.of else "", f"per {self.per.name}" if self.per else ""]
+        parts = [
+            " ".join(filter(None, subject)),
+            span_text(self.span) if self.span else "",
+            f"by {self.season}" if self.season else "",
+        ]
+        return f"{self.statistic}({', '.join(filter(None, parts))})"
+
+    @property
+    def column(self) -> Column:
+        return Column("boolean" if self.statistic == Statistic.FIRST_SEEN else "number")
+
+    @property
+    def operands(self) -> list[Field]:
+        """The columns that it is computed from."""
+        return [field for field in (self.of, self.per, self.time) if field]
+
+
+def span_text(span: timedelta) -> str:
+    """In the largest unit that divides it."""
+    unit = next(unit for unit, size in _UNITS.items() if not span % size)
+    return f"{span // _UNITS[unit]}{unit}"
+
+
+def as_span(given: object) -> timedelta:
+    """From a timedelta, or from what `span_text` gives."""
+    span = given
+    if isinstance(given, str) and (found := re.fullmatch("([0-9]{1,5}) ?(d|h|m|s|ms)", given)):
+        span = int(found[1]) * _UNITS[found[2]]
+    if not isinstance(span, timedelta) or span <= timedelta() or span % _UNITS["ms"]:
+        raise InputError(f"A window is a span such as 500ms, 30s, 5m, 1h or 7d; got {given!r}.")
+    return span
