@@ -1,12 +1,14 @@
-"""Whether two shares differ by more than chance."""
+"""Whether a share differs from another by more than chance."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sapwood.base.arrays import Floats
 
+_TINY = 1e-100  # stands in for a count of 0, whose term is then 0
 _STRETCHES = 24
 _FEWEST_STRETCHES = 4
 
@@ -34,13 +36,28 @@ def chance_of_gap(one: Share, other: Share) -> float:
 
 
 def deviance(one: Share, other: Share) -> float:
-    observed = np.array([[share.part, share.whole - share.part] for share in (one, other)])
-    margins = np.outer(observed.sum(axis=1), observed.sum(axis=0))
-    if not (margins > 0).all():
+    """The G statistic, with each count moved by Yates's half a row towards what is expected."""
+    parts, wholes = np.array([one, other], dtype=float).T
+    if not (wholes.all() and 0 < (pooled := parts.sum() / wholes.sum()) < 1):
         return 0.0
-    expected = margins / observed.sum()
-    corrected = observed + np.clip(expected - observed, -0.5, 0.5)
-    return max(2 * float(np.sum(corrected * np.log(corrected / expected))), 0.0)
+    corrected = parts + np.clip(pooled * wholes - parts, -0.5, 0.5)
+    return 2 * float(np.abs(log_likelihood_ratio(corrected, wholes, pooled)).sum())
+
+
+def log_likelihood_ratio(part: ArrayLike, whole: ArrayLike, rate: ArrayLike) -> Floats:
+    """The evidence, in nats, that `part` of `whole` rows came at their own share and not at `rate`.
+
+    It is negative where their share is below the rate. Counts need not be whole, and the rate lies
+    strictly between 0 and 1. Kernels compile this function too, so it uses only what Numba can.
+
+    >>> log_likelihood_ratio(np.array([3, 1, 0]), 10, 0.1).round(2).tolist()
+    [1.54, 0.0, -1.05]
+    """
+    rest, expected = np.subtract(whole, part), np.multiply(whole, rate)
+    ratio = part * np.log(np.maximum(part, _TINY) / np.maximum(expected, _TINY))
+    ratio += rest * np.log(np.maximum(rest, _TINY) / np.maximum(whole - expected, _TINY))
+    signed: Floats = np.sign(part - expected) * np.abs(ratio)
+    return signed
 
 
 def burst_size(counts: Floats, among: Floats, share: float) -> float:

@@ -6,6 +6,7 @@ those others would have about as much evidence as it has length.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def length(bound: Ints, anomalies: float, grid: Grid) -> float:
 
 
 def evidence(
-    inside: list[float], outside: list[float], dependence: float, spared: float = 0.0
+    inside: Sequence[float], outside: Sequence[float], dependence: float, spared: float = 0.0
 ) -> float:
     """That rows with these counts are anomalies at a higher rate than the others are."""
     cells = (inside, outside)

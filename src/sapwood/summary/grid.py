@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,21 @@ from sapwood.features.feature import Encoding, Feature
 from sapwood.kernels.jit import ONE, kernel, lowest_bit, to_bits
 from sapwood.summary.binning import bin_edges, to_codes
 from sapwood.summary.bounds import Lists, Numbers
-from sapwood.summary.items import Vocabulary
+from sapwood.summary.items import Itemized
 
 # The columns of `Grid.counts`. The first four are evidence, counted in sampled anomalies.
 ANOMALIES, UNITS, NORMAL, SAMPLED_NORMAL, HITS, ALARMS = range(6)
+
+
+class Totals(NamedTuple):
+    """What some rows count for. The first four are evidence, and the last two make the F score."""
+
+    anomalies: float  # in the sample
+    units: float  # independent units among those anomalies
+    normal: float  # normal rows, weighted as if they were sampled at the anomalies' rate
+    sampled_normal: float
+    hits: float  # the anomalies of the whole table that the rows stand for
+    alarms: float  # and its normal rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +37,7 @@ class Grid:
     values: Floats  # [number, row]
     edges: Floats
     codes: Bytes
-    lists: Sequence[Vocabulary]
+    lists: Sequence[Itemized]
     listed: Ints  # [list, row]
     odd: Bools
     counts: Floats  # [row, 6]
@@ -79,6 +91,12 @@ class Grid:
     @cached_property
     def everyone(self) -> Bits:
         return to_bits(np.ones_like(self.odd))
+
+    def total(self, rows: Bools | None = None) -> Totals:
+        """Of these rows, or of all."""
+        return Totals(
+            *self.sums((self.everyone if rows is None else to_bits(rows))[None])[0].tolist()
+        )
 
     def sums(self, sets: Bits) -> Floats:
         """The counts of each set of rows."""

@@ -25,7 +25,7 @@ _NEGATIONS = {"in": "not in", "contains": "not contains", "in network": "not in 
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Itemized:
     """A feature's items. Rows that have the same items have the same value."""
 
     feature: Feature
@@ -42,7 +42,7 @@ class Vocabulary:
     def is_allowed(self, allows: Callable[[Condition], bool]) -> bool:
         return allows(self.condition(np.ones(1, dtype=bool), negated=False))
 
-    def within(self, allows: Callable[[Condition], bool]) -> "Vocabulary":
+    def within(self, allows: Callable[[Condition], bool]) -> "Itemized":
         negatable = self.negatable and allows(self.condition(np.ones(1, dtype=bool), negated=True))
         return replace(self, negatable=negatable)
 
@@ -72,6 +72,9 @@ class Vocabulary:
         return self.op == "in network" and self.items == [PRIVATE]
 
 
+Vocabulary = Itemized
+
+
 def vocabulary(
     feature: Feature,
     table: Table,
@@ -80,7 +83,7 @@ def vocabulary(
     *,
     private: bool = False,
     allows: Callable[[Condition], bool] | None = None,
-) -> tuple[Vocabulary, Ints]:
+) -> tuple[Itemized, Ints]:
     """Also each row's value. The `given` items are kept whatever their counts."""
     cells = feature.values(table)
     if feature.op == "in network":
@@ -112,7 +115,7 @@ def vocabulary(
     pairs = sets.explode("at").select("value", "at").to_numpy().astype(np.int64)
     negatable = (feature.op or "in") in _NEGATIONS and not feature.phrases
     names = items["item"].to_list()
-    return Vocabulary(feature, names, max(choices, 1), pairs, len(sets) + 2, negatable), values
+    return Itemized(feature, names, max(choices, 1), pairs, len(sets) + 2, negatable), values
 
 
 def _is_text(feature: Feature) -> bool:
