@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 
 import numpy as np
@@ -11,6 +11,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import as_names
 from sapwood.base.running import stage
+from sapwood.base.table import Table
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Feature
 from sapwood.prepare.anomalies import Anomalies
@@ -68,6 +69,11 @@ class RowReasons:
         table = self._anomalies.rows.table if self._anomalies.has_positions else None
         return Causes(self._summary, self._normal, table)
 
+    def for_workers(self) -> Callable[[Table], list[PlainReason]]:
+        """A function that explains anomalies in another process, to which it can be sent."""
+        causes = self.causes and self.causes.to_send()
+        return partial(_explained_by_worker, self.reasoner.single_threaded(), causes)
+
     def _reasoner_on(self, normal: Rows) -> Reasoner:
         study, detector = self.study, self.study.detector
         features = self._features or self.study.roles.dates
@@ -116,3 +122,10 @@ class RowReasons:
         for reason in reasons:
             sums.update(reason.importance)
         return {name: total / len(reasons) for name, total in sums.most_common()}
+
+
+def _explained_by_worker(
+    reasoner: Reasoner, causes: Causes | None, table: Table
+) -> list[PlainReason]:
+    context = Context(np.arange(table.height), None, Inquiry(None), causes=causes)
+    return reasoner.explain(table, context)

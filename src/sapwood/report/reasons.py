@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from sapwood.base.words import counted, percent
-from sapwood.reasons.reason import ORDINARY, PlainReason, effects_of, strength
+from sapwood.reasons.reason import ORDINARY, PRECISE, PlainReason, effects_of, strength
 from sapwood.reasons.sentences import counterfactual_sentence, disagreement, leading_columns
 from sapwood.report.notebook import card_html
 from sapwood.report.wording import Listing
@@ -26,10 +26,20 @@ def reason_html(reason: PlainReason) -> str:
 
 def _lines(reason: PlainReason) -> list[str]:
     return [
-        f"{reason.evidence} {count_sentence(reason)}".strip(),
+        evidence_and_counts(reason),
         *(f"or, by other columns: {other}" for other in reason.alternatives),
         *influence_sentences(reason),
     ]
+
+
+def grade(reason: PlainReason) -> str:
+    """One word for its verdict: "strong", "precise" or "weak"."""
+    return "strong" if reason.strong else "precise" if reason.verdict == PRECISE else "weak"
+
+
+def evidence_and_counts(reason: PlainReason) -> str:
+    """The row's values beside the usual ones, and how many rows its rule matches."""
+    return f"{reason.evidence} {count_sentence(reason)}".strip()
 
 
 def count_sentence(reason: PlainReason) -> str:
