@@ -1,12 +1,13 @@
 """Which columns tell the time, and which parts of a time a rule may use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sapwood.base.arrays import Floats
 from sapwood.base.table import TICKS_PER_SECOND, TIME_KINDS, Kind, Table
 from sapwood.features import naming
 from sapwood.features.feature import Feature
@@ -16,7 +17,17 @@ _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
 _SHEET_DAYS = (32_874, 55_153)  # 1990 to 2050, as a spreadsheet counts days
 _LEAST_DAYS = {"hour": 1.5, "weekday": 13.5}
 _ENOUGH_ROWS = 20  # fewer can run in order by chance
+_OUT_OF_ORDER = 0.1  # of the changes from one row to the next
 _JUDGED = 50_000  # rows
+
+# Words in the name of a column of numbers.
+_STAMPS = {"ts", "timestamp"}
+_SECONDS = {"t", "sec", "secs", "second", "seconds", "elapsed"}
+_STEPS = {
+    *("step", "timestep", "tick", "cycle", "frame", "iteration", "sample"),
+    *("ms", "millis", "minute", "minutes", "hour", "hours", "day", "days", "week"),
+}
+_DURATIONS = {"duration", "latency", "response", "taken", "wait", "delay", "since", "to", "per"}
 
 
 def is_time(feature: Feature) -> bool:
@@ -44,8 +55,72 @@ def are_sheet_days(name: str, values: pl.Series) -> bool:
 
 
 def runs_in_order(values: pl.Series) -> bool:
-    numbers = values.drop_nulls().to_numpy()
-    return len(numbers) > _ENOUGH_ROWS and bool(np.mean(numbers[1:] >= numbers[:-1]) >= 0.95)
+    """Nearly every change is a step up, or nearly every one a step down, as in a search's export."""
+    numbers = values.drop_nulls().head(_JUDGED).to_physical().to_numpy()
+    ups, downs = np.sum(numbers[1:] > numbers[:-1]), np.sum(numbers[1:] < numbers[:-1])
+    return len(numbers) > _ENOUGH_ROWS and bool(min(ups, downs) <= _OUT_OF_ORDER * (ups + downs))
+
+
+def find_clock(table: Table, preferred: Iterable[str] = ()) -> str | None:
+    """The column that says when each row happened. The order of the columns has no say.
+
+    Times and Unix times come first, and among them the `preferred`, the finest, and one that the
+    rows follow. Failing those, a number of seconds or steps will do.
+    """
+    names = [name for name, values in table.cells.items() if tells_dates(name, values)]
+    if chosen := [name for name in preferred if name in names]:
+        return chosen[0]
+    names = names or [name for name, values in table.cells.items() if _counts_time(name, values)]
+    ticks = {name: _some(table.cells[name]).n_unique() for name in names}
+    fine = [name for name in sorted(names) if 2 * ticks[name] >= max(ticks.values())]
+    return max(fine, key=lambda name: (runs_in_order(table.cells[name]), ticks[name]), default=None)
+
+
+def tells_dates(name: str, values: pl.Series) -> bool:
+    """Whether the column holds dates, times with their dates, or Unix times."""
+    if not values.dtype.is_numeric():
+        return values.dtype in (pl.Datetime, pl.Date) and values.count() > 0
+    if epoch_kind(values) is None:
+        return False
+    is_serial = naming.ends_in(name, naming.SERIAL)
+    return naming.mentions(name, naming.TIME) or (runs_in_order(values) and not is_serial)
+
+
+def counts_steps(name: str, values: pl.Series) -> bool:
+    """Whether a clock's numbers are in some unit other than seconds."""
+    return naming.mentions(name, _STEPS) or ticks_per_second(values) > 1
+
+
+def _counts_time(name: str, values: pl.Series) -> bool:
+    if not values.dtype.is_numeric() or naming.mentions(name, _DURATIONS):
+        return False
+    is_named = naming.mentions(name, naming.TIME | _SECONDS) or naming.ends_in(name, _STEPS)
+    if not is_named or _some(values).n_unique() <= _ENOUGH_ROWS:
+        return False
+    return naming.ends_in(name, _STAMPS) or runs_in_order(values)
+
+
+def _some(values: pl.Series) -> pl.Series:
+    return values.gather_every(len(values) // _JUDGED + 1)
+
+
+def ticks_per_second(unix_times: pl.Series) -> int:
+    """Seconds, milliseconds or finer: whichever first puts the times before the year 5000."""
+    middle = abs(float(unix_times.median() or 0))  # type: ignore[arg-type]
+    return next((ticks for ticks in (1, 10**3, 10**6) if middle < 1e11 * ticks), 10**9)
+
+
+def seconds_of(times: pl.Series) -> Floats:
+    """Seconds since 1970, or a clock's own count of seconds or steps. NaN is missing."""
+    if not times.dtype.is_numeric():
+        return times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+    seconds = times.cast(pl.Float64).to_numpy() / ticks_per_second(times)
+    return np.where(np.isfinite(seconds), seconds, np.nan)
+
+
+def minutes_of(times: pl.Series) -> pl.Series:
+    """Whole minutes since 1970."""
+    return pl.Series(np.floor(seconds_of(times) / 60)).cast(pl.Int64, strict=False)
 
 
 def finest_clock(columns: Sequence[Feature], table: Table) -> Feature | None:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,32 @@ class Stats:
         return _share(self.anomalies * self.total_rows, self.matched * self.total_anomalies)
 
 
+class Unit(StrEnum):
+    """What was held out whole."""
+
+    ROWS = "rows"
+    DUPLICATES = "duplicates"
+    TIME = "time"
+    GROUP = "group"
+
+
+@dataclass(frozen=True)
+class EpisodeRecall:
+    """Of the held-out episodes, how many had a row that the rules matched, and how soon."""
+
+    episodes: int
+    caught: int
+    rows_before: float | None = None
+    """The median number of a caught episode's anomalies that come before its first match."""
+    seconds_before: float | None = None
+    """The median time from its first anomaly to its first match, if the clock tells seconds."""
+
+    @property
+    def recall(self) -> float:
+        """The share of the episodes that were caught."""
+        return _share(self.caught, self.episodes)
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """How the whole search did on rows that it had not seen, `anomalies` of them anomalous."""
@@ -68,8 +95,16 @@ class HeldOut:
     precision: float
     recall: float
     anomalies: int
-    by: str = "rows"
+    by: Unit = Unit.ROWS
     """What was held out: "rows", "duplicates" (clusters of them), "time" or "group"."""
+    precision_range: tuple[float, float] | None = None
+    """The (low, high) to expect on the next file. Files from earlier releases have none."""
+    recall_range: tuple[float, float] | None = None
+    """The same for recall."""
+    key: str | None = None
+    """The column, such as a host, whose new values the low ends allow for."""
+    by_episode: EpisodeRecall | None = None
+    """Where anomalies come in episodes, the recall that counts each episode once."""
 
 
 def unseen_units(by: str, group: str | None = None) -> str:

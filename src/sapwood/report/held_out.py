@@ -1,0 +1,65 @@
+"""The held-out figures in words."""
+
+from sapwood.base.words import counted, percent, printable
+from sapwood.rules.measures import EpisodeRecall, HeldOut, Unit, unseen_units
+
+_DURATIONS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
+
+
+def held_out_sentence(held_out: HeldOut) -> str:
+    """The best guess, and the range to expect on the next file.
+
+    >>> print(held_out_sentence(HeldOut(0.9, 0.8, 140, Unit.ROWS, (0.85, 0.95), (0.7, 0.9))))
+    Held out, 80% at 90%. On more rows like these, expect 70–90% at 85–95% precision.
+    """
+    unseen = f", on {unseen_units(held_out.by, held_out.key)}" * (held_out.by != Unit.ROWS)
+    guess = f"Held out{unseen}, {percent(held_out.recall)} at {percent(held_out.precision)}."
+    if not (held_out.recall_range and held_out.precision_range):
+        return printable(guess)
+    ranges = f"{range_text(held_out.recall_range)} at {range_text(held_out.precision_range)}"
+    if not (ends := what_the_ends_assume(held_out)):
+        return printable(f"{guess} On more rows like these, expect {ranges} precision.")
+    return printable(f"{guess} Next time, expect {ranges} precision: {ends}.")
+
+
+def range_text(ends: tuple[float, float]) -> str:
+    """
+    >>> range_text((0.4, 0.93)), range_text((1, 1))
+    ('40–93%', '100%')
+    """
+    low, high = map(percent, ends)
+    return high if low == high else f"{low.removesuffix('%')}–{high}"
+
+
+def what_the_ends_assume(held_out: HeldOut) -> str:
+    """Nothing for independent rows, whose range is only that of chance."""
+    if held_out.by in (Unit.ROWS, Unit.DUPLICATES):
+        return ""
+    new = f"a kind or {held_out.key}" if held_out.key else "a kind"
+    return f"high for more of the same kinds, low for {new} not yet seen"
+
+
+def episodes_sentence(by_episode: EpisodeRecall) -> str:
+    """
+    >>> episodes_sentence(EpisodeRecall(25, 24, 5, 12.4))
+    'Held out, 24 of 25 episodes were caught, typically after 5 rows and 12 seconds.'
+    """
+    verb = "was" if by_episode.caught == 1 else "were"
+    caught = f"Held out, {by_episode.caught:,} of {counted(by_episode.episodes, 'episode')} {verb}"
+    if by_episode.rows_before is None:
+        return f"{caught} caught."
+    if not (rows := round(by_episode.rows_before)):
+        return f"{caught} caught, typically at the first row."
+    seconds = by_episode.seconds_before or 0
+    delay = f" and {counted(*duration(seconds))}" if seconds >= 1 else ""
+    return f"{caught} caught, typically after {counted(rows, 'row')}{delay}."
+
+
+def duration(seconds: float) -> tuple[int, str]:
+    """In the largest unit that it holds twice.
+
+    >>> duration(2400)
+    (40, 'minute')
+    """
+    unit, size = next((d for d in _DURATIONS if seconds >= 2 * d[1]), _DURATIONS[-1])
+    return round(seconds / size), unit
