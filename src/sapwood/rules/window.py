@@ -1,7 +1,25 @@
 """Terms that look at earlier rows. Each is computed as a column before any rows are sampled.
 
-Rows are taken in order of time, and ties in the order of the file. A row with no time, or with no
-key where there is one, has a missing value, and is no context for any other row.
+Every back end follows these definitions exactly.
+
+- Time is in whole microseconds. A time with a zone is its instant, one without is taken as written,
+  and a date is its midnight. A number is floor(seconds × 10⁶ + 0.5), in doubles, and is
+  missing from LATEST_MICROSECOND on.
+- Rows are in order of time, and ties in the order of the file.
+- A row with no time, or with no key where there is one, has a missing value, and is no context for
+  any other row. Keys and values are the same only if they are equal: case matters.
+- A row's window holds its key's rows from t − span to t, with both ends and all ties. A fixed
+  window holds all its key's rows with the same floor(t ÷ span), later ones too.
+- `distinct` and `mean` go by the values that are present in the window. With none, `distinct` is 0
+  and `mean` is missing.
+- `first_seen`, `over_usual` and `minus_usual` see only the rows that have a value, and are missing
+  for the others. They are also missing with fewer than FEWEST_EARLIER earlier rows, which for
+  `first_seen` must lie within the span.
+- `mean` counts to six decimals, since a sum of doubles depends on its order. Each value x is
+  clipped to ±LARGEST_AVERAGED, and split into W = floor(x) and F = floor((x − W) × 10⁶ + 0.5). Both
+  are added exactly, and the mean of n values is (ΣW × 10⁶ + ΣF) ÷ (n × 10⁶), in doubles.
+- The median of an even number of values is (lower + upper) ÷ 2. A division by 0, or a result that
+  is no number, is missing. A season goes by the column's own clock, as `hour` and `weekday` do.
 """
 
 import re
@@ -15,6 +33,9 @@ from sapwood.rules.tree import Field, Value
 
 USUAL_ROWS = 50  # the earlier rows whose median is the usual value
 FEWEST_EARLIER = 5  # with fewer earlier rows, nothing is usual or new yet
+MILLION = 1_000_000
+LARGEST_AVERAGED = 1e15
+LATEST_MICROSECOND = 4e18  # in either direction
 
 _UNITS = {
     "d": timedelta(days=1),
@@ -73,6 +94,7 @@ class Window(Value):
     time: Field  # times, Unix times, or a number of seconds
     span: timedelta | None = None
     season: Season | None = None
+    fixed: bool = False  # time is cut into buckets, for the targets that cannot slide a window
 
     def __post_init__(self) -> None:
         term = f"The term {self.statistic.value!r}"
@@ -84,6 +106,8 @@ class Window(Value):
             self.statistic.is_about_usual and self.time.column.kind != "number"
         ):
             raise InputError(f"{term} takes no season here.")
+        if self.fixed and self.statistic not in (Statistic.COUNT, Statistic.DISTINCT):
+            raise InputError(f"{term} takes no fixed window.")
 
     @property
     def name(self) -> str:
@@ -91,7 +115,7 @@ class Window(Value):
         subject = [self.of.name if self.of else "", f"per {self.per.name}" if self.per else ""]
         parts = [
             " ".join(filter(None, subject)),
-            span_text(self.span) if self.span else "",
+            "fixed " * self.fixed + span_text(self.span) if self.span else "",
             f"by {self.season}" if self.season else "",
         ]
         return f"{self.statistic}({', '.join(filter(None, parts))})"
