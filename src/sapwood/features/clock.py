@@ -55,7 +55,7 @@ def are_sheet_days(name: str, values: pl.Series) -> bool:
 
 
 def runs_in_order(values: pl.Series) -> bool:
-    """Nearly every change is a step up, or nearly every one a step down, as in a search's export."""
+    """Nearly every change is a step up, or nearly every one is a step down."""
     numbers = values.drop_nulls().head(_JUDGED).to_physical().to_numpy()
     ups, downs = np.sum(numbers[1:] > numbers[:-1]), np.sum(numbers[1:] < numbers[:-1])
     return len(numbers) > _ENOUGH_ROWS and bool(min(ups, downs) <= _OUT_OF_ORDER * (ups + downs))

@@ -139,7 +139,10 @@ def _sign_of_key(name: str, values: pl.Series) -> _Sign | None:
         return _Sign.THING if is_target else _Sign.SOURCE_ADDRESS
     if is_named and subject not in _SHORT_LIVED:
         return _Sign.ACTOR if subject in _ACTORS else _Sign.THING
-    if naming.mentions(name, _KINDS) or not _FEWEST_ENTITIES <= len(counts) <= len(values) / _ROWS_EACH:
+    if (
+        naming.mentions(name, _KINDS)
+        or not _FEWEST_ENTITIES <= len(counts) <= len(values) / _ROWS_EACH
+    ):
         return None
     if is_named or is_id or values.dtype != pl.String:
         return _Sign.ID
