@@ -28,6 +28,8 @@ _STEPS = {
     *("ms", "millis", "minute", "minutes", "hour", "hours", "day", "days", "week"),
 }
 _DURATIONS = {"duration", "latency", "response", "taken", "wait", "delay", "since", "to", "per"}
+_PARTS_OF_A_YEAR = {"month", "quarter", "qtr", "season", "week"}
+_FEWEST_YEARS = 3
 
 
 def is_time(feature: Feature) -> bool:
@@ -160,3 +162,38 @@ def _days_spanned(values: Any, kind: Kind) -> float:
     span = values.max() - values.min()
     seconds = span / TICKS_PER_SECOND[kind] if kind in TICKS_PER_SECOND else span.total_seconds()
     return float(seconds) / 86_400
+
+
+def find_period(table: Table) -> str | None:
+    """A column such as Year, which tells the time too coarsely to be a clock."""
+    return min((name for name in table.cells if _holds_years(name, table)), default=None)
+
+
+def is_unrepeated_period(name: str, table: Table) -> bool:
+    """Whether the column names years, or parts of a year in a table of too few years.
+
+    A month that stood out twice may well have done so by accident, so it takes three years.
+    """
+    words = naming.name_words(name)
+    if "of" in words:  # a day of the week or a week of the month soon comes round again
+        words = words[:1] if words[-1] == "year" else []
+    values = table.cells[name]
+    if _PARTS_OF_A_YEAR.isdisjoint(words) or not _DURATIONS.isdisjoint(words):
+        return _holds_years(name, table)
+    if values.dtype.is_numeric() and not values.is_between(0, 53).all():
+        return False
+    if period := find_period(table):
+        return table.cells[period].n_unique() < _FEWEST_YEARS
+    if (clock := find_clock(table)) and tells_dates(clock, table.cells[clock]):
+        seconds = seconds_of(table.cells[clock])
+        return bool(np.nanmax(seconds) - np.nanmin(seconds) < (_FEWEST_YEARS - 0.1) * 365 * 86_400)
+    return True
+
+
+def _holds_years(name: str, table: Table) -> bool:
+    """The years of the rows themselves, unlike `birth_year` or `model_year`."""
+    words, values = set(naming.name_words(name)), table.cells[name]
+    if words.isdisjoint({"year", "yr"}) or not values.dtype.is_numeric():
+        return False
+    is_plain = words <= {"year", "yr", "fiscal", "calendar"} or runs_in_order(values)
+    return is_plain and values.is_between(1900, 2100).all() and values.drop_nulls().n_unique() > 1
