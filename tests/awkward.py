@@ -4,14 +4,19 @@ import contextlib
 import itertools
 import math
 import random
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
 from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood.base.table import Column
 from sapwood.rules.addresses import PRIVATE_NETWORKS
-from sapwood.rules.terms import TERMS
+from sapwood.rules.condition import on_window
+from sapwood.rules.terms import TERMS, Context
 from sapwood.rules.tests import TESTS
+from sapwood.rules.tree import Field
+from sapwood.rules.window import Season, Statistic, Window
 
 BIG = 2**53
 ZONE = "America/St_Johns"
@@ -75,6 +80,12 @@ _MOMENTS = [
     *(datetime(2024, 3, 9, 23, 59, 59) + timedelta(hours=h) for h in range(0, 200, 7)),
 ]
 _SECONDS = [int(moment.replace(tzinfo=UTC).timestamp()) for moment in _MOMENTS]
+# A microsecond to either side of a whole second, in an hour that daylight saving skips.
+_INSTANTS = [
+    datetime(2024, 3, 10, 2, 30) + timedelta(seconds=second, microseconds=off)
+    for second in range(20)
+    for off in (-1, 0, 1)
+]
 _TINY = [1e-9, 1.1e-9, 0.9e-9, -1e-9]
 
 COLUMNS = {
@@ -94,6 +105,9 @@ COLUMNS = {
     "ip": (pl.String, ADDRESSES),
     "value": (pl.List(pl.String), [[], ["tcp"], ["TCP", "a b"], ["it's", None], [None], ["tcp6"]]),
     "ports": (pl.List(pl.Int64), [[], [22], [80, 443], [None, 7], [220]]),
+    "amount": (pl.Float64, [0.0, *(round(1.37**n - 9, 2) for n in range(40)), 1 / 3, -200.0]),
+    "elapsed": (pl.Float64, [*(n / 10 for n in range(-5, 60)), 1e30, math.nan, math.inf]),
+    "instant": (pl.Datetime("us"), _INSTANTS),
 }
 
 
@@ -176,9 +190,9 @@ EXAMPLES = {
 
 
 def registered_conditions():
-    """Every registered term with every registered test, on each kind of column that it takes."""
+    """Every term of one row with every registered test, on each kind of column that it takes."""
     values = [None, 1, *(value for _, given in EXAMPLES.values() for value in given)]
-    plain = [term for name, term in TERMS.items() if term.name == name]
+    plain = [term for term in TERMS.values() if not isinstance(term, Context)]
     for term, op, value in itertools.product(plain, TESTS, values):
         for kind in dict.fromkeys(term.kinds):
             with contextlib.suppress(InputError):  # the value does not suit the test or the kind
@@ -186,6 +200,48 @@ def registered_conditions():
                 name = "ip" if op.endswith("network") else name
                 columns = [name, "whole"][: term.operands]
                 yield Condition(columns, op, value, term=term.name, kind=kind)
+
+
+def _field(name, kind, *missing, zone=None):
+    return Field(name, Column(kind, missing, zone))
+
+
+# Each clock has a span that some of its rows are exactly apart.
+CLOCKS = {
+    _field("instant", "time"): timedelta(seconds=2),
+    _field("moment", "time"): timedelta(hours=21),
+    _field("zoned", "time", zone=ZONE): timedelta(hours=28),
+    _field("day", "time"): timedelta(days=1),
+    _field("seconds", "epoch seconds"): timedelta(hours=14),
+    _field("millis", "epoch milliseconds"): timedelta(hours=7),
+    _field("elapsed", "number"): timedelta(milliseconds=700),
+}
+_KEYS = [_field("tiny", "other"), None, _field("select", "boolean"), _field(NAME, "text", "-")]
+_NUMBERS = [_field("amount", "number", -200), *(_field(n, "number") for n in ("real", "single"))]
+_COUNTED = [_field("line", "text", "-"), _field("real", "number"), _field("big", "other")]
+
+
+def windows():
+    """Each statistic meets each kind of key, value and clock, though not in every combination."""
+    for statistic in Statistic:
+        values = _NUMBERS if statistic.takes_number else _COUNTED
+        for at, (clock, span) in enumerate(CLOCKS.items()):
+            of = values[at % len(values)] if statistic.takes_column else None
+            key = _KEYS[at % len(_KEYS)]
+            window = Window(statistic, of, key, clock, span if statistic.takes_span else None)
+            yield window
+            if statistic in (Statistic.COUNT, Statistic.DISTINCT) and at % 2:
+                yield replace(window, fixed=True)
+    for season, clock in zip([*Season, *Season], list(CLOCKS)[1:5], strict=True):
+        yield Window(Statistic.MINUS_USUAL, _NUMBERS[0], None, clock, season=season)
+
+
+def window_conditions():
+    """Every term over earlier rows, with every test that it takes."""
+    first = {window.statistic: window for window in reversed(list(windows()))}
+    for window, op, value in itertools.product(first.values(), TESTS, [None, 1, 14, [True]]):
+        with contextlib.suppress(InputError):
+            yield on_window(window, op, value)
 
 
 def _is_text(value):

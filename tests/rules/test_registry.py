@@ -12,7 +12,8 @@ from sapwood.rules.tree import Field, Predicate, Value
 
 
 def test_the_conformance_suite_has_every_term_and_every_test():
-    covered = {(c.term, c.op) for c in awkward.registered_conditions()}
+    suite = [*awkward.registered_conditions(), *awkward.window_conditions()]
+    covered = {(c.term, c.op) for c in suite}
     assert {term for term, _ in covered} == set(TERMS)
     assert {op for _, op in covered} == set(TESTS)
 

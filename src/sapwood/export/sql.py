@@ -1,13 +1,17 @@
 """Whole rules as SQL: for the user's own tables, and for the engines that count them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.words import option
 from sapwood.export.cautions import refuse_faults, warn
 from sapwood.export.dialects import any_of, dialect_named
 from sapwood.export.sql_conditions import SqlWriter
-from sapwood.rules.condition import Condition
+from sapwood.export.sql_fields import refuse_namesake
+from sapwood.export.sql_windows import on_table_sql
+from sapwood.rules.condition import Condition, fields_read, window_of
 from sapwood.rules.rule import PlainRule
 
 Conditions = Sequence[Condition]
@@ -41,13 +45,35 @@ def first_rule_sql(rules: Sequence[Conditions], dialect: str, *, as_loaded: bool
 def rules_sql(rules: Sequence[PlainRule], dialect: str, table: str | None = None) -> str:
     """The export: an expression or, with a table, a query that says which rule fired."""
     writer = SqlWriter(dialect_named(dialect), as_loaded=True, in_any_session=True)
-    conditions = _with_namesakes([rule.conditions for rule in rules])
-    refuse_faults(conditions, dialect, lambda condition: writer.all_of([condition]))
+    conditions = [rule.conditions for rule in rules]
+    names = {name for rule in rules for name in rule.columns}
+    refuse_faults(conditions, dialect, lambda condition: check_sql(condition, dialect, names))
+    windows = list(dict.fromkeys(w for rule in conditions for c in rule if (w := window_of(c))))
+    if windows and table is None:
+        raise InputError(
+            f"{windows[0].name} looks at earlier rows, so its SQL is a query and needs "
+            f"{option('table', 'events')}. For rules that judge each row alone, search with "
+            f"{option('context', False)}."
+        )
     warn(_cautions(conditions, dialect))
     if table is None:
         return _any(conditions, writer)
     name = ".".join(map(writer.dialect.name, table.split(".")))
-    return f"SELECT *,\n  {_first(conditions, writer)} AS rule\nFROM {name}"
+    if not windows:
+        return f"SELECT *,\n  {_first(conditions, writer)} AS rule\nFROM {name}"
+    # Numbered, since PostgreSQL keeps only the first 63 bytes of a name.
+    columns = {window: f"{n}: {window.name}" for n, window in enumerate(windows, 1)}
+    return on_table_sql(writer, name, columns, _first(conditions, replace(writer, renamed=columns)))
+
+
+def check_sql(condition: Condition, dialect: str, names: Collection[str] = ()) -> None:
+    """Raise if the dialect cannot express the condition on a table with these other columns."""
+    writer = SqlWriter(dialect_named(dialect), as_loaded=True)
+    writer.all_of([condition])
+    for field in fields_read(condition):
+        writer.value(field)
+        if any(name != field.name and name.lower() == field.name.lower() for name in names):
+            refuse_namesake(field.name, writer.dialect)
 
 
 def _any(rules: Sequence[Conditions], writer: SqlWriter) -> str:
@@ -62,30 +88,9 @@ def _first(rules: Sequence[Conditions], writer: SqlWriter) -> str:
     return f"CASE{''.join(cases)}\n  END" if cases else "CAST(NULL AS INTEGER)"
 
 
-def _with_namesakes(rules: Sequence[Conditions]) -> list[Conditions]:
-    """Rules written by hand have no sources, but may themselves test both `x` and `X`."""
-    names = {name for rule in rules for condition in rule for name in condition.columns}
-    lowered = [name.lower() for name in names]
-    if len(set(lowered)) == len(names):
-        return list(rules)
-
-    def marked(condition: Condition) -> Condition:
-        sources = tuple(
-            replace(source, namesake=source.namesake or lowered.count(name.lower()) > 1)
-            for name, source in zip(condition.columns, condition.sources, strict=True)
-        )
-        return replace(condition, sources=sources)
-
-    return [list(map(marked, rule)) for rule in rules]
-
-
 def _cautions(rules: Sequence[Conditions], dialect: str) -> Iterator[Note]:
-    sources = {
-        name: source
-        for rule in rules
-        for condition in rule
-        for name, source in zip(condition.columns, condition.sources, strict=True)
-    }
+    fields = (field for rule in rules for condition in rule for field in fields_read(condition))
+    sources = {field.name: field.column.source for field in fields}
     if names := [name for name, source in sources.items() if source.respelled]:
         yield RESPELLED(*names)
     names = [name for name, source in sources.items() if len(source.offsets) > 1]

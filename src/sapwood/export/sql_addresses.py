@@ -1,4 +1,4 @@
-"""SQL that reads an address as `expr.addresses` does, with no extension and no inet type."""
+"""SQL that reads an address as `rules.addresses` does, with no extension and no inet type."""
 
 from collections.abc import Sequence
 from functools import reduce

@@ -1,9 +1,10 @@
-"""SQL that selects exactly the rows that `expr.evaluate` does."""
+"""SQL that selects exactly the rows that `rules.evaluate` does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from sapwood.base.source import Source
 from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
 from sapwood.base.words import exact
 from sapwood.export.dialects import Dialect, any_of
@@ -27,6 +28,7 @@ from sapwood.rules.tree import (
     fields_in,
     unknown,
 )
+from sapwood.rules.window import Window
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,30 @@ class SqlWriter:
     dialect: Dialect
     as_loaded: bool = False  # the table is the raw input, so each column's source counts
     in_any_session: bool = False  # whose time zone must then play no part
+    renamed: Mapping[Window, str] | None = None  # else a window's column has the window's name
 
     def all_of(self, conditions: Iterable[Condition]) -> str:
-        lowered = (lower(c if self.as_loaded else replace(c, sources=())) for c in conditions)
+        lowered = map(lower, conditions)
         return " AND ".join(dict.fromkeys(sql for test in lowered for sql in self._tests(test)))
+
+    def unless_missing(self, field: Field) -> str:
+        """The field's value, with NULL for every way of being missing."""
+        value, gaps = self.value(field), self._gap_tests(IsMissing(field, negated=True))
+        return f"CASE WHEN NOT ({' OR '.join(gaps)}) THEN {value} END" if gaps else value
+
+    def microseconds(self, clock: Field) -> str:
+        """Since 1970, as a whole number. A time with no zone is taken as it is written."""
+        dialect, column = self.dialect, clock.column
+        if column.kind == "time":
+            time = self._clock(clock, column.zone and "UTC")
+            return dialect.microseconds(time, as_written=not column.zone)
+        per_tick = 1_000_000 // TICKS_PER_SECOND.get(column.kind, 1)
+        scaled = f"({dialect.as_double(self.unless_missing(clock))} * {per_tick} + 0.5)"
+        return f"CASE WHEN ABS({scaled}) < 4e18 THEN {dialect.floor(scaled)} END"
 
     def _tests(self, test: Predicate) -> list[str]:
         """Tests that must all be true. NULL counts as false, so none is negated as a whole."""
-        dialect, value, gaps = self.dialect, self._value(test.value), self._gap_tests(test)
+        dialect, value, gaps = self.dialect, self.value(test.value), self._gap_tests(test)
         match test:
             case IsMissing(tested, negated):
                 if isinstance(tested, Field) and tested.column.kind == "time":
@@ -67,14 +85,17 @@ class SqlWriter:
                 raise unknown(test, "SQL")
         return [sql, *(f"NOT {gap}" for gap in gaps)]
 
-    def _value(self, node: Value) -> str:
+    def value(self, node: Value) -> str:
+        """It may be NaN or a missing-value code where a table would hold a null."""
         dialect = self.dialect
         match node:
             case Field():
-                return field_sql(node, dialect)
+                return field_sql(self._as_stored(node), dialect)
+            case Window():
+                return dialect.name(self.renamed[node] if self.renamed else node.name)
             case Arithmetic(sign, one, other):
                 # As doubles, whole numbers neither overflow nor divide without their remainder.
-                left, right = (dialect.as_double(self._value(side)) for side in (one, other))
+                left, right = (dialect.as_double(self.value(side)) for side in (one, other))
                 return f"({left} {sign} {f'NULLIF({right}, 0)' if sign == '/' else right})"
             case TimePart(part, field) if field.column.kind in TICKS_PER_SECOND:
                 return self._epoch_part(part, field)
@@ -82,13 +103,19 @@ class SqlWriter:
                 time = self._clock(field, field.column.zone)
                 return dialect.hour(time) if part == "hour" else dialect.weekday(time)
             case CharacterCount(field, among):
-                text = self._value(field)
+                text = self.value(field)
                 if among is None:
                     return f"length({text})"
                 return f"(length({text}) - length({dialect.without(text, among)}))"
         raise unknown(node, "SQL")
 
+    def _as_stored(self, field: Field) -> Field:
+        if self.as_loaded:
+            return field
+        return Field(field.name, replace(field.column, source=Source()))
+
     def _clock(self, field: Field, zone: str | None) -> str:
+        field = self._as_stored(field)
         time = clock_sql(field, self.dialect, zone)
         unplaced = not zone and not field.column.source.offsets
         return self.dialect.sessionless(time) if unplaced and self.in_any_session else time
@@ -102,7 +129,7 @@ class SqlWriter:
 
     def _epoch_part(self, part: str, field: Field) -> str:
         ticks = (3600 if part == "hour" else 86_400) * TICKS_PER_SECOND[field.column.kind]
-        units = self.dialect.floor(f"{self.dialect.as_double(self._value(field))} / {ticks}")
+        units = self.dialect.floor(f"{self.dialect.as_double(self.value(field))} / {ticks}")
         # The second % mends the sign for times before 1970, a Thursday.
         if part == "hour":
             return f"((({units}) % 24 + 24) % 24)"
@@ -110,9 +137,12 @@ class SqlWriter:
 
     def _gap_tests(self, test: Predicate) -> list[str]:
         """The ways, other than NULL, in which the tested value can be missing."""
-        fields, value = fields_in(test.value), self._value(test.value)
+        fields, value = fields_in(test.value), self.value(test.value)
+        if isinstance(test.value, Window):  # its operands' gaps were dealt with in computing it
+            is_nan = self.dialect.is_nan(value) if test.value.statistic.is_about_usual else None
+            return [is_nan] if is_nan else []
         gaps = [
-            f"({self._value(field)} IN ({', '.join(literals)}))"
+            f"({self.value(field)} IN ({', '.join(literals)}))"
             for field in dict.fromkeys(fields)
             if (literals := self._code_literals(field.column))
         ]

@@ -9,11 +9,8 @@ _PADDING = " \N{NO-BREAK SPACE}\t\r\n"
 
 def field_sql(field: Field, dialect: Dialect) -> str:
     kind, source = field.column.kind, field.column.source
-    if source.namesake and dialect.names_ignore_case:
-        raise InputError(
-            f"{dialect.title} cannot tell {field.name!r} from a column whose name differs only by "
-            "case. Rename one of them."
-        )
+    if source.namesake:
+        refuse_namesake(field.name, dialect)
     value = dialect.nested(source.path, kind) if source.path else dialect.name(field.name)
     if source.duration:
         return dialect.seconds(value)
@@ -22,6 +19,15 @@ def field_sql(field: Field, dialect: Dialect) -> str:
         trimmed = dialect.trim(dialect.as_text(value), _PADDING)
         value = dialect.from_text(f"NULLIF({trimmed}, '')", kind)
     return dialect.typed(value, kind, delimited=source.delimited and not source.padded)
+
+
+def refuse_namesake(name: str, dialect: Dialect) -> None:
+    """For a column beside which is another whose name differs only by case."""
+    if dialect.names_ignore_case:
+        raise InputError(
+            f"{dialect.title} cannot tell {name!r} from a column whose name differs only by case. "
+            "Rename one of them."
+        )
 
 
 def clock_sql(field: Field, dialect: Dialect, zone: str | None) -> str:

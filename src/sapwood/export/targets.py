@@ -4,7 +4,7 @@ from sapwood.base.errors import InputError, require_choice
 from sapwood.export.backends import BACKENDS, backend_fault, name_fault, sigma_doubt
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sigma_searches import searches
-from sapwood.export.sql import rule_sql
+from sapwood.export.sql import check_sql
 from sapwood.rules.condition import Condition, lower
 
 TARGETS = ("sigma", *BACKENDS, *DIALECTS)
@@ -21,7 +21,8 @@ def expresses(target: str, condition: Condition) -> bool:
     test = lower(condition)
     try:
         if target in DIALECTS:
-            return bool(rule_sql([condition], target, as_loaded=True))
+            check_sql(condition, target)
+            return True
         searches(test)
     except InputError:
         return False

@@ -32,6 +32,12 @@ class Postgres(Dialect):
         # OFFSET keeps the planner from copying the value to each place that uses it.
         return f"(SELECT {body} FROM (SELECT {value} AS {name} OFFSET 0) AS bound)"
 
+    def in_stored_order(self, table: str) -> str:
+        return f"SELECT *, __stored, row_number() OVER () AS __order FROM {table} AS __stored"
+
+    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
+        return f"SELECT (__stored).*,\n  {rule} AS rule\nFROM {rows}\nORDER BY __order"
+
     def nested(self, path: Sequence[str], kind: Kind) -> str:
         keys = ", ".join(map(self.string, path[1:]))
         text = f"({self.name(path[0])} #>> ARRAY[{keys}])"
@@ -55,6 +61,16 @@ class Postgres(Dialect):
     def floor(self, value: str) -> str:
         return f"CASE WHEN ABS({value}) < 9e18 THEN CAST(FLOOR({value}) AS BIGINT) END"
 
+    def gathered(self, value: str, over: str) -> str:
+        return f"array_agg({value}) {over}"
+
+    def median(self, gathered: str) -> str:
+        middle = (f"percentile_disc({share}) WITHIN GROUP (ORDER BY x)" for share in (0.5, 0.505))
+        return f"(SELECT ({' + '.join(middle)}) / 2 FROM unnest({gathered}) AS x)"
+
+    def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
+        return f"CAST(EXTRACT(EPOCH FROM CAST({time} AS TIMESTAMP)) * 1000000 AS BIGINT)"
+
     def is_instant(self, value: str) -> str:
         return f"pg_typeof({value}) = CAST('timestamptz' AS REGTYPE)"
 
@@ -63,6 +79,9 @@ class Postgres(Dialect):
 
     def failure(self, message: str) -> str:
         return f"CAST(concat({self.string(message)}) AS TIMESTAMP)"  # the error quotes it
+
+    def hour(self, value: str) -> str:
+        return super().hour(f"CAST({value} AS TIMESTAMP)")  # a date has none
 
     def lower(self, text: str) -> str:
         return f'lower({text} COLLATE "C")'  # whatever the database's locale

@@ -12,6 +12,7 @@ class Spark(Dialect):
     title = "Spark"
     quote = "`"
     text = "STRING"
+    excluding = "EXCEPT"
     naive = "TIMESTAMP_NTZ"
     lowers_rightly = "\N{KELVIN SIGN}"
     finders: ClassVar[dict[Place, str]] = {
@@ -33,6 +34,9 @@ class Spark(Dialect):
     def let(self, name: str, value: str, body: str) -> str:
         return f"transform(array({value}), {name} -> {body})[0]"
 
+    def in_stored_order(self, table: str) -> str:
+        return f"SELECT *, monotonically_increasing_id() AS __order FROM {table}"
+
     def seconds(self, duration: str) -> str:
         return self.as_double(f"CAST({duration} AS DECIMAL(38, 6))")
 
@@ -41,6 +45,17 @@ class Spark(Dialect):
 
     def floor(self, value: str) -> str:
         return f"CASE WHEN ABS({value}) < 9e18 THEN FLOOR({value}) END"
+
+    def gathered(self, value: str, over: str) -> str:
+        return f"sort_array(collect_list({value}) {over})"
+
+    def median(self, gathered: str) -> str:
+        middle = (f"get({gathered}, shiftright(size({gathered}) - {n}, 1))" for n in (1, 0))
+        return f"({' + '.join(middle)}) / 2"
+
+    def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
+        elapsed = f"CAST({time} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01'"
+        return f"CAST(CAST({elapsed} AS DECIMAL(20, 6)) * 1000000 AS BIGINT)"
 
     def is_instant(self, value: str) -> str:
         return f"typeof({value}) = 'timestamp'"

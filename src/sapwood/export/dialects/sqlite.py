@@ -29,6 +29,18 @@ class Sqlite(Dialect):
     def let(self, name: str, value: str, body: str) -> str:
         return f"(SELECT {body} FROM (SELECT {value} AS {name}))"
 
+    def in_stored_order(self, table: str) -> str:
+        # In some builds a view's rowid is NULL. The bad path then stops the query, and is quoted.
+        failure = "json_extract('{}', 'This query needs a table, not a view')"
+        return f"SELECT *, COALESCE(_rowid_, {failure}) AS __order FROM {table}"
+
+    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
+        return (
+            "SELECT __stored.*, __fired.rule\n"
+            f"FROM (SELECT __order,\n  {rule} AS rule\n  FROM {rows}) AS __fired\n"
+            f"JOIN {table} AS __stored ON __stored._rowid_ = __order\nORDER BY __order"
+        )
+
     def nested(self, path: Sequence[str], kind: Kind) -> str:  # noqa: ARG002
         if any(json.dumps(key, ensure_ascii=False) != f'"{key}"' for key in path[1:]):
             raise InputError("SQLite cannot name a JSON key that holds a quote or a backslash.")
@@ -65,6 +77,15 @@ class Sqlite(Dialect):
         whole = f"CAST({value} AS INTEGER)"
         return f"CASE WHEN ABS({value}) < 9e18 THEN {whole} - ({value} < {whole}) END"
 
+    def gathered(self, value: str, over: str) -> str:
+        # json_group_array would keep only 15 digits.
+        return f"group_concat(replace(printf('%!.20e', {value}), 'Inf', '9e999')) {over}"
+
+    def median(self, gathered: str) -> str:
+        place = "2 * row_number() OVER (ORDER BY value) - count(*) OVER ()"
+        ranked = f"SELECT value, {place} AS place FROM json_each('[' || {gathered} || ']')"
+        return f"(SELECT (min(value) + max(value)) / 2 FROM ({ranked}) WHERE place BETWEEN 0 AND 2)"
+
     def clock(self, value: str, if_instant: str) -> str:  # noqa: ARG002
         return value  # it knows no zones, so the text must be written on the column's own clock
 
@@ -75,9 +96,14 @@ class Sqlite(Dialect):
         return f"julianday('{moment}')"
 
     def comparable(self, time: str, *, as_written: bool) -> str:
-        offset = f"length(ltrim(substr({time}, 12), '0123456789:.'))"
-        written = f"substr({time}, 1, length({time}) - {offset})"
-        return f"julianday({written if as_written else time})"
+        return f"julianday({_without_offset(time) if as_written else time})"
+
+    def microseconds(self, time: str, *, as_written: bool) -> str:
+        # Its own functions round to the millisecond, so the fraction is read apart.
+        written = _without_offset(time)
+        whole = f"substr({written}, 1, 19)" + ("" if as_written else f" || {_offset(time)}")
+        fraction = f"CAST(substr(substr({written}, 21) || '000000', 1, 6) AS INTEGER)"
+        return f"(strftime('%s', {whole}) * 1000000 + {fraction})"
 
     def hour(self, value: str) -> str:
         return _part("%H", value)
@@ -116,6 +142,14 @@ class Sqlite(Dialect):
     def padded_groups(self, groups: str) -> str:
         padded = "group_concat(substr('0000' || value, -4), '')"
         return f"(SELECT {padded} FROM json_each({_split(groups, ':')}))"
+
+
+def _offset(time: str) -> str:
+    return f"ltrim(substr({time}, 12), '0123456789:.')"
+
+
+def _without_offset(time: str) -> str:
+    return f"substr({time}, 1, length({time}) - length({_offset(time)}))"
 
 
 def _part(pattern: str, value: str) -> str:

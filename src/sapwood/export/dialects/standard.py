@@ -19,6 +19,7 @@ class Dialect:
     text = "VARCHAR"
     naive = "TIMESTAMP"
     character = "chr"
+    excluding = "EXCLUDE"
     names_ignore_case = True
     has_patterns = has_instants = True
     lowers_rightly = "İ\N{KELVIN SIGN}"  # of the two letters that fold into ASCII
@@ -57,6 +58,17 @@ class Dialect:
         """The body, in which the name stands for the value."""
         return f"list_transform([{value}], lambda {name}: {body})[1]"
 
+    # Queries
+
+    def in_stored_order(self, table: str) -> str:
+        """A query for the table's columns, and `__order`, which rises from row to row."""
+        return f"SELECT *, row_number() OVER () AS __order FROM {table}"
+
+    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
+        """`rows` adds working columns to `in_stored_order`. Select the table's, then `rule`."""
+        stored = f"* {self.excluding} ({', '.join(working)})"
+        return f"SELECT {stored},\n  {rule} AS rule\nFROM {rows}\nORDER BY __order"
+
     # Columns
 
     def nested(self, path: Sequence[str], kind: Kind) -> str:  # noqa: ARG002
@@ -94,6 +106,14 @@ class Dialect:
         """The whole number at or below a double, or NULL for NaN and infinity."""
         return f"TRY_CAST(FLOOR({value}) AS BIGINT)"
 
+    def gathered(self, value: str, over: str) -> str:
+        """A window function that keeps what `median` needs of a frame of at most 100 doubles."""
+        return f"quantile_disc({value}, [0.5, 0.505]) {over}"  # the two middle values
+
+    def median(self, gathered: str) -> str:
+        """Half the sum of the two middle values. Engines' own medians round differently."""
+        return f"({gathered}[1] + {gathered}[2]) / 2"
+
     # Times
 
     def clock(self, value: str, if_instant: str) -> str:
@@ -121,6 +141,10 @@ class Dialect:
     def comparable(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
         """A time, ready to be compared with `timestamp()`."""
         return time
+
+    def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
+        """Since 1970, of what `clock` gives."""
+        return f"epoch_us({time})"
 
     def hour(self, value: str) -> str:
         return f"EXTRACT(HOUR FROM {value})"
