@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.table import Column, Table
+from sapwood.base.table import Column, Table, is_among
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.terms import TERMS, lower_term
 from sapwood.rules.window import Window
 
 UNSEEN = -1.0  # the code of a category that the encoding does not know
+NO_SENTINEL = 0  # zero is never taken for a code
 _EXACT_IN_FLOAT = 2**53
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 
@@ -31,6 +32,13 @@ class Tie(Enum):
     VALUES = auto()
 
 
+class Numbering(Enum):
+    """A scheme of codes in which neighbours are alike, with the numbers that begin its classes."""
+
+    STATUS = (100, 200, 300, 400, 500)
+    PORT = (1024, 32_768, 49_152)
+
+
 @dataclass(frozen=True)
 class Feature:
     term: str
@@ -41,6 +49,10 @@ class Feature:
     phrases: bool = False  # whether "contains" names those, in place of words
     tied_to: Tie | None = field(default=None, compare=False)
     window: Window | None = None  # of a term over earlier rows; `names` then holds its column
+    numbering: Numbering | None = None  # of a status or a port, which may be bounded but not added
+    # Codes such as -999 that its column holds. A category tells only these apart, and has
+    # NO_SENTINEL for all other numbers. A number has them if they are its only missing values.
+    sentinels: tuple[float, ...] = ()
 
     @classmethod
     def of_window(cls, window: Window) -> "Feature":
@@ -64,10 +76,18 @@ class Feature:
     def is_plain_number(self) -> bool:
         return self.term == "column" and self.columns[0].kind == "number" and not self.categorical
 
+    @property
+    def is_amount(self) -> bool:
+        """Whether its size means something, so that it can be multiplied or subtracted."""
+        return self.is_plain_number and not self.numbering
+
     def values(self, table: Table) -> pl.Series:
-        # A table's codes for missing values are null already.
-        columns = [replace(column, missing=()) for column in self.columns]
-        return evaluate(lower_term(self.term, self.names, columns), table)
+        # Declared codes are null in the table already, but the sentinels among numbers are not.
+        columns = [c if c.kind == "number" else replace(c, missing=()) for c in self.columns]
+        values = evaluate(lower_term(self.term, self.names, columns), table)
+        if self.sentinels and self.categorical:
+            return values.set(~is_among(values, self.sentinels).fill_null(True), NO_SENTINEL)
+        return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,12 @@
 
 import re
 
-CODE = {"id", "code", "zip", "postcode", "zipcode", "uid", "pid"}
+ID = {"id", "uid"}
+CODE = {*ID, "code", "zip", "postcode", "zipcode", "pid"}
 SERIAL = {"id", "uid", "index", "idx", "row", "rowid", "key", "no", "number", "unnamed"}
 TIME = {"ts", "time", "timestamp", "date", "datetime", "epoch", "unix", "at", "created"}
-PORT = {"port", "p", "sport", "spt", "srcport", "dport", "dpt", "dstport"}
+PORT = {"port", "sport", "spt", "srcport", "dport", "dpt", "dstport"}
+STATUS = {"status", "statuscode", "rcode", "errno"}
 SOURCE = {"src", "source", "orig", "client", "sport", "spt", "srcport"}
 AMOUNT = {
     *("bytes", "bits", "packets", "pkts", "size", "length", "len", "count", "total"),
@@ -22,12 +24,23 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+def names_a_port(name: str) -> bool:
+    """`dst_port` does, and so does Zeek's `id.resp_p`."""
+    return mentions(name, PORT) or name_words(name)[-2:] in (["orig", "p"], ["resp", "p"])
+
+
 def mentions(name: str, words: set[str]) -> bool:
     return not words.isdisjoint(name_words(name))
 
 
 def ends_in(name: str, words: set[str]) -> bool:
     return not words.isdisjoint(name_words(name)[-1:])
+
+
+def names_a_process(name: str) -> bool:
+    """`pid` and `ParentProcessId` do. Their numbers are handed out anew all the time."""
+    words = name_words(name)
+    return words[-1:] in (["pid"], ["ppid"]) or words[-2:] in (["process", "id"], ["thread", "id"])
 
 
 def names_an_entity(name: str) -> bool:

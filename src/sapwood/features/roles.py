@@ -1,7 +1,8 @@
 """Which columns a search may use, and as what."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,24 +10,32 @@ import polars as pl
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity, worded
 from sapwood.base.options import Options, as_names
-from sapwood.base.table import TICKS_PER_SECOND, Kind, Table
+from sapwood.base.table import TICKS_PER_SECOND, Table
 from sapwood.base.words import option
 from sapwood.features import clock, naming
-from sapwood.features.feature import Feature, Tie
+from sapwood.features.column_codes import are_ephemeral, is_named_code, numbering_of
+from sapwood.features.column_identifiers import (
+    ENOUGH_ROWS,
+    are_row_numbers,
+    counts_up,
+    look_random,
+    never_return,
+    whole_numbers,
+)
+from sapwood.features.column_kinds import Flaw, Role
+from sapwood.features.column_periods import unrepeated_periods
+from sapwood.features.feature import Feature, Numbering, Tie
+from sapwood.features.sentinels import find_sentinels, sentinel_note
 from sapwood.features.strings import Content, are_codes, content_of
 from sapwood.features.who_and_when import WhoAndWhen, find_who_and_when
 from sapwood.rules.addresses import has_ports
 
-IDENTIFIERS = "unique identifiers"
+IDENTIFIERS = Flaw.UNIQUE_IDENTIFIERS
 
-_ENOUGH_ROWS = 20  # with fewer, values can be all different or consecutive by chance
-_NEARLY_ALL = 0.95
-_JUDGED = 50_000  # rows, where a column's role does not hang on a few of them
+_JUDGED = 50_000  # rows, where a column's role does not depend on a few of them
 _FEW_CATEGORIES = 12  # a rule can list them, so it needs no word in them
 _MANY_CODES = 100
-_EPHEMERAL_PORTS = (32_768, 65_535)
 _SHAPES = ("length", "digit_share", "vowel_share")
-_HOPELESS = "neither numbers, text nor times"
 
 LEFT_OUT = NoteKind(
     Severity.INFO, "Left out, as {flaw}: {columns}. To use one, name it in {--keep}."
@@ -42,70 +51,48 @@ UNIX_TIME = NoteKind(
 
 @dataclass
 class Roles:
+    """The features are in the order of their names, so the order of the columns has no say."""
+
     features: list[Feature] = field(default_factory=list)  # numbers and categories
     patterns: list[Feature] = field(default_factory=list)  # text, addresses and lists
-    dates: list[Feature] = field(default_factory=list)  # for the summary: every row has a new one
-    clock: Feature | None = None  # the finest measure of absolute time
+    # Only the summary uses these two. Every row has a new date, and so a new reading of an
+    # odometer; and the codes are statuses, ports and sentinels over again, as categories.
+    dates: list[Feature] = field(default_factory=list)
+    codes: list[Feature] = field(default_factory=list)
+    clock: Feature | None = None  # that of `who_and_when`, unless rules may not name it
     who_and_when: WhoAndWhen = field(default_factory=WhoAndWhen)
-    kinds: dict[str, str] = field(default_factory=dict)  # every column's fate, in a user's words
-    left_out: dict[str, str] = field(default_factory=dict)  # each with its flaw
+    kinds: dict[str, str] = field(default_factory=dict)  # each column's Role or Flaw, as text
+    left_out: dict[str, Flaw] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
 
 def assign_roles(
     table: Table,
     options: Options,
-    aside: dict[str, str],
+    aside: Mapping[str, str],
     *,
     sampled_from: int = 0,
     all_normal: bool = False,
     guess_codes: bool = True,
 ) -> Roles:
-    """`aside` gives the role of each column that the call uses for something else.
+    """`aside` gives the `Role` or `Flaw` of each column that the call uses for something else.
 
     `sampled_from` is the number of rows that the table is a sample of. Where the rows are
     `all_normal`, a constant is worth keeping: a new row may differ from it.
     """
-    kept, categorical = as_names(options["keep"]), as_names(options["categorical"])
-    declared = {*categorical, *as_names(options["numeric"]), *as_names(options["text"])}
-    columns = {
-        name: _as_feature(name, table, declared=name in declared)
-        for name in table.cells
-        if name not in aside
-    }
-    roles, codes = Roles(clock=clock.finest_clock(list(columns.values()), table)), []
-    roles.who_and_when = find_who_and_when(table, list(columns.values()), options)
-    by_time = None if roles.clock is None else roles.clock.values(table).arg_sort()
-    for name, values in table.cells.items():
-        if name in aside:
-            roles.kinds[name] = aside[name]
-            continue
-        whole, kind = columns[name], columns[name].columns[0].kind
-        content = content_of(values) if kind == "text" else None
-        flaw = _unusable(values, kind, kept=name in kept, all_normal=all_normal)
-        if not flaw and name not in kept and name not in declared:
-            flaw = _misleading(whole, values, content, roles, by_time, sampled_from or table.height)
-        if flaw:
-            roles.left_out[name], roles.kinds[name] = flaw, f"left out: {flaw}"
-        elif clock.is_time(whole):
-            _add_time(roles, whole, table, by_time, options)
-        elif content:
-            _add_strings(roles, whole, values, content, options)
-        elif kind == "list":
-            roles.patterns.append(replace(whole, op="contains"))
-            roles.kinds[name] = "list"
-        else:
-            if guess_codes and name not in declared and _is_named_code(name, values):
-                codes.append(name)
-            listed = kind == "boolean" or name in categorical or name in codes[-1:]
-            number = replace(whole, categorical=listed)
-            tie = Tie.DATES if whole == roles.clock else _number_tie(number, values)
-            roles.features.append(replace(number, tied_to=None if name in kept else tie))
-            roles.kinds[name] = "category" if listed else "number"
+    usable = table.select(sorted(table.cells.keys() - aside.keys()))
+    columns = {name: _as_feature(name, usable, options) for name in usable.cells}
+    who_and_when = find_who_and_when(table, list(columns.values()), options)
+    time = columns.get(who_and_when.clock.name) if who_and_when.clock else None
+    roles = Roles(clock=time, who_and_when=who_and_when)
+    judge = _Judge(usable, options, roles, sampled_from or table.height, all_normal, guess_codes)
+    kinds = {name: judge.add(feature) for name, feature in columns.items()}
 
+    roles.kinds = {name: str(aside.get(name) or kinds[name]) for name in table.cells}
+    roles.left_out = {n: flaw for n in table.cells if isinstance(flaw := kinds.get(n), Flaw)}
     epochs = [name for name, f in columns.items() if f.columns[0].kind in TICKS_PER_SECOND]
-    roles.notes += _left_out_notes(roles.left_out)
-    roles.notes += [kind(*names) for kind, names in ((CODES, codes), (UNIX_TIME, epochs)) if names]
+    guesses = ((CODES, judge.named_codes), (UNIX_TIME, epochs))
+    roles.notes += [*_left_out_notes(roles.left_out), *(k(*names) for k, names in guesses if names)]
     if not (roles.features or roles.patterns or roles.dates):
         raise InputError(
             " ".join(["No column is left to explain the rows with.", *worded(roles.notes)])
@@ -113,140 +100,224 @@ def assign_roles(
     return roles
 
 
-def _left_out_notes(flaws: dict[str, str]) -> list[Note]:
-    names = defaultdict(list)
-    for name, flaw in flaws.items():
-        names[flaw].append(name)
+def _left_out_notes(flaws: Mapping[str, Flaw]) -> list[Note]:
     return [
-        (UNUSABLE if flaw == _HOPELESS else LEFT_OUT)(*names[flaw], flaw=flaw) for flaw in names
+        (UNUSABLE if flaw == Flaw.UNUSABLE else LEFT_OUT)(
+            *(name for name in flaws if flaws[name] == flaw), flaw=flaw.cause
+        )
+        for flaw in dict.fromkeys(flaws.values())
     ]
 
 
-def _unusable(values: pl.Series, kind: Kind, *, kept: bool, all_normal: bool) -> str | None:
-    if kind == "other":
-        return _HOPELESS
-    if kept:
-        return None
-    if values.null_count() == len(values):
-        return "empty"
-    if all_normal or values.has_nulls() or values[0:1].to_list() != values[-1:].to_list():
-        return None
-    return None if values.n_unique() > 1 else "constant"
+def _is_typed_by_user(name: str, options: Options) -> bool:
+    return any(name in as_names(options.get(key)) for key in ("categorical", "numeric", "text"))
 
 
-def _misleading(
-    whole: Feature,
-    values: pl.Series,
-    content: Content | None,
-    roles: Roles,
-    by_time: pl.Series | None,
-    rows: int,
-) -> str | None:
-    if content == "identifiers":
-        return IDENTIFIERS
-    if not whole.is_plain_number or values.count() < _ENOUGH_ROWS:
-        return None
-    if clock.are_sheet_days(whole.names[0], values):
-        return "dates saved as a spreadsheet's day numbers"
-    if _is_serial(whole.names[0], values, rows):
-        return "row numbers or identifiers"
-    if by_time is not None and whole != roles.clock and clock.grows_with(values, by_time):
-        return "another measure of time"
-    return None
-
-
-def _whole_numbers(values: pl.Series) -> np.ndarray | None:
-    numbers = (values.drop_nulls() if values.has_nulls() else values).to_numpy()
-    if numbers.dtype.kind == "f" and not all(
-        np.all(np.isfinite(part) & (part == np.floor(part))) for part in (numbers[:64], numbers)
-    ):
-        return None
-    return numbers
-
-
-def _is_serial(name: str, values: pl.Series, rows: int) -> bool:
-    """All different is not enough: measurements can be too. A serial is dense, ordered or named."""
-    numbers = _whole_numbers(values)
-    if numbers is None or values.n_unique() < _NEARLY_ALL * len(numbers):
-        return False
-    span = int(numbers.max()) - int(numbers.min()) + 1
-    counting_up = span <= 20 * rows and bool(np.all(numbers[1:] > numbers[:-1]))
-    dense = _NEARLY_ALL * rows <= span <= rows / _NEARLY_ALL
-    return naming.ends_in(name, naming.SERIAL) or counting_up or dense
-
-
-def _is_named_code(name: str, values: pl.Series) -> bool:
-    return naming.ends_in(name, naming.CODE) and _whole_numbers(values) is not None
-
-
-def _number_tie(feature: Feature, values: pl.Series) -> Tie | None:
-    (name,) = feature.names
-    if values.dtype == pl.Boolean or (numbers := _whole_numbers(values.head(_JUDGED))) is None:
-        return None
-    low, high = _EPHEMERAL_PORTS
-    if naming.mentions(name, naming.PORT) and numbers.max(initial=0) <= high:
-        is_ephemeral = naming.mentions(name, naming.SOURCE) or 2 * np.sum(numbers >= low) > len(
-            numbers
-        )
-        return Tie.PORTS if is_ephemeral else None
-    many = feature.categorical and values.n_unique() > _MANY_CODES
-    return Tie.VALUES if many or naming.names_an_entity(name) else None
-
-
-def _add_strings(
-    roles: Roles, whole: Feature, values: pl.Series, content: Content, options: Options
-) -> None:
-    (name,) = whole.names
-    kept, as_text = name in as_names(options["keep"]), name in as_names(options["text"])
-    category = replace(whole, categorical=True)
-    if name in as_names(options["categorical"]) or (kept and content == "identifiers"):
-        roles.features.append(category)
-        roles.kinds[name] = "category"
-        return
-    if content == "addresses" and not as_text:
-        tie, (column,) = None if kept else Tie.ADDRESSES, whole.columns
-        stored = replace(column, source=replace(column.source, ports=has_ports(values)))
-        roles.features.append(replace(category, tied_to=tie))
-        roles.patterns.append(replace(whole, columns=(stored,), op="in network", tied_to=tie))
-        roles.kinds[name] = "address"
-        return
-    as_text, distinct = as_text or content == "text", values.n_unique()
-    coded = not as_text and distinct > _FEW_CATEGORIES and are_codes(values)
-    is_entity = naming.names_an_entity(name) or (coded and distinct > _MANY_CODES)
-    tie = Tie.VALUES if is_entity and not kept else None
-    if kept or not as_text:
-        roles.features.append(replace(category, tied_to=tie))
-    if as_text or (distinct > _FEW_CATEGORIES and not coded):
-        ops = ("contains", "starts with", "ends with")
-        text = replace(whole, tied_to=None if as_text else tie)
-        roles.patterns += [replace(text, op=op) for op in ops]
-        roles.patterns.append(replace(text, op="contains", phrases=True))
-    if as_text or (content == "open categories" and not coded):
-        roles.features += [replace(whole, term=term) for term in _SHAPES]
-    roles.kinds[name] = "text" if as_text else "category"
-
-
-def _as_feature(name: str, table: Table, *, declared: bool) -> Feature:
-    """Numbers in the range of today's Unix times are times if named so, or if they run in order."""
+def _as_feature(name: str, table: Table, options: Options) -> Feature:
+    """The column as a whole. Numbers may be Unix times."""
     values, column = table.cells[name], table.columns[name]
-    if column.kind == "number" and not declared and (epoch := clock.epoch_kind(values)):
-        ordered = clock.runs_in_order(values) and not _is_serial(name, values, len(values))
-        if ordered or naming.mentions(name, naming.TIME):
-            column = replace(column, kind=epoch)
+    is_open = column.kind == "number" and not _is_typed_by_user(name, options)
+    if is_open and (name == options["time"] or clock.tells_dates(name, values)):
+        column = replace(column, kind=clock.epoch_kind(values) or "number")
     return Feature("column", (name,), (column,))
 
 
-def _add_time(
-    roles: Roles, whole: Feature, table: Table, by_time: pl.Series | None, options: Options
-) -> None:
-    (name,), values = whole.names, whole.values(table)
-    if name in as_names(options["categorical"]):
-        raise InputError(f"{name!r} holds times, which cannot be {option('categorical')}.")
-    roles.kinds[name] = "time"
-    roles.features += clock.recurring_parts(whole, table)
-    if values.dtype == pl.Time or by_time is None:
-        return
-    if name in as_names(options["keep"]):
-        roles.features.append(whole)
-    elif whole == roles.clock or not clock.grows_with(values, by_time):
-        roles.dates.append(replace(whole, tied_to=Tie.DATES))
+@dataclass
+class _Judge:
+    """Decides what each column is for, and adds its features to the roles."""
+
+    table: Table
+    options: Options
+    roles: Roles
+    rows: int  # in all the data, of which the table may be a sample
+    all_normal: bool
+    guess_codes: bool
+    named_codes: list[str] = field(default_factory=list)
+
+    def add(self, whole: Feature) -> Role | Flaw:
+        (name,), (column,) = whole.names, whole.columns
+        values = self.table.cells[name]
+        if column.kind == "other":
+            return Flaw.UNUSABLE
+        content = content_of(values) if column.kind == "text" else None
+        if not self._named_in("keep", name) and (flaw := self._flaw(whole, values, content)):
+            return flaw
+        if clock.is_time(whole):
+            return self._add_time(whole, values)
+        if content:
+            return self._add_strings(whole, values, content)
+        if column.kind == "list":
+            self.roles.patterns.append(replace(whole, op="contains"))
+            return Role.LIST
+        if column.kind == "boolean":
+            self.roles.features.append(replace(whole, categorical=True))
+            return Role.CATEGORY
+        return self._add_numbers(whole, values)
+
+    def _named_in(self, key: str, name: str) -> bool:
+        return name in as_names(self.options.get(key))
+
+    def _flaw(self, whole: Feature, values: pl.Series, content: Content | None) -> Flaw | None:
+        (name,) = whole.names
+        if values.null_count() == len(values):
+            return Flaw.EMPTY
+        if not self.all_normal and _is_constant(values):
+            return Flaw.CONSTANT
+        if _is_typed_by_user(name, self.options) or whole == self.roles.clock:
+            return None
+        if content and content != "addresses":
+            return self._flaw_of_strings(name, values, content)
+        if not whole.is_plain_number or values.count() < ENOUGH_ROWS:
+            return None
+        if are_row_numbers(name, values, self.rows):
+            return Flaw.ROW_NUMBERS
+        if naming.names_a_process(name) or (
+            naming.ends_in(name, naming.ID) and self._never_return(name, values)
+        ):
+            return Flaw.IDENTIFIERS
+        return Flaw.SECOND_CLOCK if self._repeats_clock(values) else None
+
+    def _flaw_of_strings(self, name: str, values: pl.Series, content: Content) -> Flaw | None:
+        # What is unique in a sample may yet be a category, which a GUID never is.
+        if content == "identifiers" and (self.rows == self.table.height or not look_random(values)):
+            return Flaw.UNIQUE_IDENTIFIERS
+        if look_random(values) or naming.names_a_process(name):
+            return Flaw.IDENTIFIERS
+        is_transient = self._never_return(name, values) and are_codes(values)
+        return Flaw.IDENTIFIERS if is_transient else None
+
+    def _never_return(self, name: str, values: pl.Series) -> bool:
+        """A table may be sorted by its hosts or its customers, who do return."""
+        return not naming.names_an_entity(name) and never_return(values)
+
+    @cached_property
+    def _by_time(self) -> pl.Series | None:
+        return self.roles.clock.values(self.table).arg_sort() if self.roles.clock else None
+
+    def _grows(self, values: pl.Series) -> bool:
+        return self._by_time is not None and clock.grows_with(values, self._by_time)
+
+    def _repeats_clock(self, values: pl.Series) -> bool:
+        """Whether the numbers only count seconds, days or the like since some moment."""
+        if not (self.roles.clock and self._grows(values)):
+            return False
+        seconds = clock.seconds_of(self.roles.clock.values(self.table))
+        counts = values.cast(pl.Float64).to_numpy()
+        known = np.isfinite(seconds) & np.isfinite(counts)
+        seconds, counts = seconds[known], counts[known]
+        if not len(seconds) or not np.ptp(seconds):
+            return False
+        steady = counts.min() + np.ptp(counts) * (seconds - seconds.min()) / np.ptp(seconds)
+        rounding = 1 if whole_numbers(values) is not None else 1e-4 * np.ptp(counts)
+        return bool(np.abs(counts - steady).max() <= rounding)
+
+    @cached_property
+    def _periods(self) -> set[str]:
+        return unrepeated_periods(self.table, self.roles.clock)
+
+    def _tied(self, feature: Feature, tie: Tie | None) -> Feature:
+        (name,) = feature.names
+        tie = Tie.DATES if name in self._periods else tie
+        return replace(feature, tied_to=None if self._named_in("keep", name) else tie)
+
+    def _add_time(self, whole: Feature, values: pl.Series) -> Role:
+        (name,) = whole.names
+        if self._named_in("categorical", name):
+            raise InputError(f"{name!r} holds times, which cannot be {option('categorical')}.")
+        self.roles.features += clock.recurring_parts(whole, self.table)
+        if values.dtype == pl.Time:
+            return Role.TIME
+        if self._named_in("keep", name):
+            self.roles.features.append(whole)
+        elif whole == self.roles.clock or not self._grows(values):
+            self.roles.dates.append(self._tied(whole, Tie.DATES))
+        return Role.TIME
+
+    def _add_numbers(self, whole: Feature, values: pl.Series) -> Role:
+        (name,), roles = whole.names, self.roles
+        may_guess = not _is_typed_by_user(name, self.options)
+        if may_guess and self.guess_codes and is_named_code(name, values):
+            self.named_codes.append(name)
+        listed = self._named_in("categorical", name) or name in self.named_codes[-1:]
+        numbering = numbering_of(name, values)
+        tie = _tie_of_numbers(name, values, numbering, listed=listed)
+        number = self._tied(replace(whole, categorical=listed), tie)
+        if listed:
+            roles.features.append(number)
+            return Role.CATEGORY
+        if whole == roles.clock:
+            roles.features.append(self._tied(whole, Tie.DATES))
+        elif may_guess and self._only_grows(name, values):
+            roles.dates.append(self._tied(whole, Tie.DATES))
+        elif not (may_guess and self.guess_codes):
+            roles.features.append(number)
+        elif numbering:
+            roles.features.append(replace(number, numbering=numbering))
+            roles.codes += [] if number.tied_to else [replace(number, categorical=True)]
+        else:
+            self._add_measurement(number, values)
+        return Role.NUMBER
+
+    def _only_grows(self, name: str, values: pl.Series) -> bool:
+        if self._named_in("keep", name) or values.count() < ENOUGH_ROWS:
+            return False
+        return counts_up(values, self.rows) or self._grows(values)
+
+    def _add_measurement(self, number: Feature, values: pl.Series) -> None:
+        """To a bound, a sentinel is a missing value. A rule can still name it as a category."""
+        if sentinels := find_sentinels(values):
+            (name,), (column,) = number.names, number.columns
+            self.roles.codes.append(replace(number, categorical=True, sentinels=sentinels))
+            self.roles.notes.append(sentinel_note(name, sentinels))
+            # Rows that are yet to come may have gaps, which a sentinel must not stand for.
+            has_gaps = values.has_nulls() or self.all_normal
+            coded = replace(column, missing=(*column.missing, *sentinels))
+            number = replace(number, columns=(coded,), sentinels=() if has_gaps else sentinels)
+        self.roles.features.append(number)
+
+    def _add_strings(self, whole: Feature, values: pl.Series, content: Content) -> Role:
+        (name,), roles = whole.names, self.roles
+        kept, as_text = self._named_in("keep", name), self._named_in("text", name)
+        category = replace(whole, categorical=True)
+        if self._named_in("categorical", name) or (kept and content == "identifiers"):
+            roles.features.append(self._tied(category, None))
+            return Role.CATEGORY
+        if content == "addresses" and not as_text:
+            (column,) = whole.columns
+            stored = replace(column, source=replace(column.source, ports=has_ports(values)))
+            networks = replace(whole, columns=(stored,), op="in network")
+            roles.features.append(self._tied(category, Tie.ADDRESSES))
+            roles.patterns.append(self._tied(networks, Tie.ADDRESSES))
+            return Role.ADDRESS
+        as_text, distinct = as_text or content == "text", values.n_unique()
+        coded = not as_text and distinct > _FEW_CATEGORIES and are_codes(values)
+        is_entity = naming.names_an_entity(name) or (coded and distinct > _MANY_CODES)
+        tie = Tie.VALUES if is_entity else None
+        if kept or not as_text:
+            roles.features.append(self._tied(category, tie))
+        if as_text or (distinct > _FEW_CATEGORIES and not coded):
+            text = self._tied(whole, None if as_text else tie)
+            roles.patterns += [
+                replace(text, op=op) for op in ("contains", "starts with", "ends with")
+            ]
+            roles.patterns.append(replace(text, op="contains", phrases=True))
+        if as_text or (content == "open categories" and not coded):
+            roles.features += [replace(whole, term=term) for term in _SHAPES]
+        return Role.TEXT if as_text else Role.CATEGORY
+
+
+def _is_constant(values: pl.Series) -> bool:
+    if values.has_nulls() or values[0:1].to_list() != values[-1:].to_list():
+        return False
+    return values.n_unique() == 1
+
+
+def _tie_of_numbers(
+    name: str, values: pl.Series, numbering: Numbering | None, *, listed: bool
+) -> Tie | None:
+    if numbering == Numbering.PORT:
+        return Tie.PORTS if are_ephemeral(name, values) else None
+    names_entities = naming.names_an_entity(name) or (listed and values.n_unique() > _MANY_CODES)
+    return (
+        Tie.VALUES if names_entities and whole_numbers(values.head(_JUDGED)) is not None else None
+    )

@@ -1,6 +1,7 @@
 """From a gap between two values to the condition with the shortest threshold in it."""
 
 import math
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -8,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from sapwood.features.feature import Encoding, Feature
+from sapwood.base.options import as_tuple
+from sapwood.features.feature import NO_SENTINEL, Encoding, Feature
 from sapwood.rules.condition import Condition, on_window
 
 _TIME_STEPS = tuple(
@@ -20,6 +22,8 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
     if feature.window:
         return on_window(feature.window, op, value)
+    if feature.sentinels:
+        feature, op, value = _naming_sentinels(feature, op, value)
     first = feature.columns[0]
     codes = [column.missing for column in feature.columns]
     sources = [column.source for column in feature.columns]
@@ -35,6 +39,22 @@ def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
     )
 
 
+def _naming_sentinels(feature: Feature, op: str, value: Any) -> tuple[Feature, str, Any]:
+    """The same test in the column's own values: `gain = 99999`, and not `gain is missing`."""
+    if op in ("is missing", "is present") and not feature.categorical:
+        op, value = "in" if op == "is missing" else "not in", feature.sentinels
+    elif op not in ("in", "not in"):
+        return feature, op, value
+    elif NO_SENTINEL in (named := as_tuple(value)):
+        op = "not in" if op == "in" else "in"
+        value = [code for code in feature.sentinels if code not in named]
+        if not value:  # the list had every value
+            return feature, "is present" if op == "not in" else "is missing", None
+    (column,) = feature.columns
+    declared = tuple(code for code in column.missing if code not in feature.sentinels)
+    return replace(feature, columns=(replace(column, missing=declared),)), op, value
+
+
 def bound_amid(encoding: Encoding, inside: float, outside: float) -> tuple[Condition, float]:
     """As `bound_between`, but in the middle half of the gap, to leave room on both sides.
 
@@ -42,7 +62,7 @@ def bound_amid(encoding: Encoding, inside: float, outside: float) -> tuple[Condi
     """
     anywhere = bound_between(encoding, inside, outside)
     margin = float(outside) / 4 - float(inside) / 4
-    if encoding.is_time or not math.isfinite(margin):
+    if encoding.is_time or encoding.feature.numbering or not math.isfinite(margin):
         return anywhere
     margin = math.trunc(margin) if encoding.whole else margin
     if inside + margin == outside - margin:
@@ -63,6 +83,8 @@ def bound_between(
     All are in the encoding's units. Of equally short thresholds, the one nearest `near` wins.
     """
     above = bool(inside > outside)
+    if encoding.feature.numbering and encoding.whole and math.isfinite(inside + outside):
+        return _bound_on_codes(encoding.feature, int(inside), int(outside))
     low, high = _finite(*sorted((float(inside), float(outside))))
     near = low / 2 + high / 2 if near is None else float(near)
     if encoding.whole and low.is_integer() and high.is_integer() and max(-low, high) < 2**64:
@@ -82,6 +104,19 @@ def bound_between(
     shown = int(threshold) if threshold.is_integer() and abs(threshold) < 1e15 else threshold
     condition = condition_on(encoding.feature, ">" if above else "<", shown)
     return condition, math.nextafter(threshold, math.inf if above else -math.inf)
+
+
+def _bound_on_codes(feature: Feature, inside: int, outside: int) -> tuple[Condition, float]:
+    """At the start of a class if one lies between, as in `status >= 400`, or else at the code."""
+    low, high = sorted((inside, outside))
+    classes = feature.numbering.value if feature.numbering else ()
+    starts = [start for start in classes if low < start <= high]
+    if inside > outside:
+        first = max(starts, default=inside)
+        return condition_on(feature, ">=", first), first
+    if starts:
+        return condition_on(feature, "<", starts[0]), starts[0] - 1
+    return condition_on(feature, "<=", inside), inside
 
 
 def _offset(encoding: Encoding, moment: int) -> int:
