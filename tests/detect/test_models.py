@@ -1,17 +1,22 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from pyod.models.ecod import ECOD
 from pyod.models.knn import KNN
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.covariance import MinCovDet
 from sklearn.ensemble import IsolationForest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import OneClassSVM
 from tables import noted, numbers
 
@@ -122,3 +127,105 @@ def test_a_classifier_takes_top_and_threshold_on_its_probability():
 
 def test_pyods_probabilities_are_those_of_being_an_outlier():
     assert flagged(ROWS, detector=KNN().fit(ROWS[3:]).predict_proba, threshold=1)[:3] == [0, 1, 2]
+
+
+def signs(rows):
+    return np.where(rows.max(axis=1) > 10, -1, 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 3}, {"threshold": 0}, {"low": True}])
+def test_a_function_that_gives_minus_one_follows_scikit_learn(options):
+    assert flagged(ROWS, detector=signs, **options) == [0, 1, 2]
+
+
+def test_a_functions_flags_are_taken_at_their_word():
+    many = np.flatnonzero(ROWS[:, 0] > 1).tolist()
+    assert flagged(ROWS, detector=lambda rows: (rows[:, 0] > 1).astype(int)) == many
+
+    def kinds(rows):
+        return np.where(rows[:, 0] > 1, "scan", "web")
+
+    assert flagged(ROWS, detector=kinds, normal="web") == many
+    result = sapwood.explain(ROWS, detector=kinds, anomaly="scan")
+    assert list(result.reasons[many[-1]].counterfactual) == ["x0"]
+
+
+@pytest.mark.parametrize("classes", [("BENIGN", "dos"), ("card", "fraud"), (0, 1), (1, -1)])
+def test_a_classifiers_anomalous_class_does_not_depend_on_the_batch(classes):
+    model = LogisticRegression().fit(ROWS, np.where(ROWS[:, 0] > 0.8, classes[1], classes[0]))
+    batch = ROWS[np.argsort(-ROWS[:, 0])[:80]]
+    attacks = np.flatnonzero(model.predict(batch) == classes[1]).tolist()
+    assert 40 < len(attacks) < 80
+    assert flagged(batch, detector=model) == attacks
+
+
+def test_classes_that_do_not_say_which_are_anomalous_must_be_named():
+    model = LogisticRegression().fit(
+        ROWS, np.array(["p", "q", "r"])[np.digitize(ROWS[:, 0], [1, 2])]
+    )
+    with pytest.raises(InputError, match=r"classes are 'p', 'q' and 'r'\. Say which"):
+        sapwood.explain(ROWS, detector=model)
+    predicted = model.predict(ROWS)
+    assert flagged(ROWS, detector=model, normal="p") == np.flatnonzero(predicted != "p").tolist()
+    assert flagged(ROWS, detector=model, anomaly="r") == np.flatnonzero(predicted == "r").tolist()
+
+
+def searched(model):
+    return GridSearchCV(model, {"contamination": [0.01]}, scoring=lambda *_: 0, cv=2)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        searched,
+        lambda model: searched(model).fit(ROWS),
+        lambda model: searched(model).fit(ROWS).decision_function,
+        lambda model: FrozenEstimator(model.fit(ROWS)),
+        lambda model: make_pipeline(FunctionTransformer(), FrozenEstimator(model.fit(ROWS))),
+    ],
+)
+@pytest.mark.parametrize("kind", [KNN, partial(IsolationForest, n_estimators=20, random_state=0)])
+def test_a_wrapped_model_is_read_as_the_model_itself(wrap, kind):
+    assert flagged(ROWS, detector=wrap(kind(contamination=0.01))) == [0, 1, 2]
+
+
+def test_low_overrules_the_way_that_a_model_is_read():
+    model = KNN().fit(ROWS)
+    lowest = np.flatnonzero(model.decision_scores_ <= np.sort(model.decision_scores_)[2]).tolist()
+    assert set(flagged(ROWS, detector=model, low=True)) <= set(lowest)
+
+
+class ScoresByPredict:
+    """As in isotree: all methods score odd rows high, and `is_fitted_` is always there."""
+
+    is_fitted_ = False
+
+    def fit(self, rows):
+        self.is_fitted_, self.centre_ = True, np.median(rows, axis=0)
+
+    def decision_function(self, rows):
+        return np.abs(rows - self.centre_).max(axis=1)
+
+    predict = decision_function
+
+
+class FlagsWithOne(ScoresByPredict):
+    def predict(self, rows):
+        return (self.decision_function(rows) > 8).astype(int)
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 3}])
+@pytest.mark.parametrize("model", [ScoresByPredict(), FlagsWithOne(), MinCovDet(random_state=0)])
+def test_other_models_that_score_odd_rows_high(model, options):
+    assert flagged(ROWS, detector=model, **options) == [0, 1, 2]
+
+
+def test_a_booster_is_given_its_own_kind_of_matrix():
+    frame = pd.DataFrame(ROWS, columns=list("abc"))
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(frame, ROWS[:, 0] > 1), 5)
+    for detector in (booster, booster.predict):
+        result = sapwood.explain(frame, detector=detector, threshold=0.5)
+        assert np.array_equal(result.flagged, ROWS[:, 0] > 1)
+    assert next(iter(result.importance)) == "a"
+    with pytest.raises(InputError, match="Booster could not take the data"):
+        sapwood.explain(frame[["a", "b"]], detector=booster)

@@ -28,7 +28,8 @@ def ordinary_notes(
     if not numbers or flags.sum() < _FEWEST_FLAGGED:
         return []
     values = encode(fit_encodings(numbers, table), table)
-    middles = [np.median(own) if len(own := row[np.isfinite(row)]) else 0 for row in values]
+    present = (column[np.isfinite(column)] for column in values)
+    middles = [np.median(column) if len(column) else 0 for column in present]
     with np.errstate(all="ignore"):
         distance = np.nansum(np.abs(values.T - middles) / spreads(values), axis=1)
     if np.mean(distance[flags] < np.median(distance[~flags])) < _NEARLY_ALL:

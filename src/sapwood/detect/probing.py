@@ -15,7 +15,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.running import chunks
 from sapwood.base.table import Table
 
-OWN = -1  # in the place of a donor
+UNCHANGED = -1  # in the place of a donor
 
 _BATCH_CELLS = 2_000_000
 
@@ -33,17 +33,17 @@ class Probes(NamedTuple):
     normal: Table
     normal_positions: Ints
     rows: Ints  # of the table, one for each probe
-    donors: Ints  # [probe, column]: a row of `normal`, or OWN
+    donors: Ints  # [probe, column]: a row of `normal`, or UNCHANGED
 
     def sources(self) -> Ints:
         """[probe, column]: the position of the row that each cell comes from."""
-        own = self.positions[self.rows, None]
-        return np.where(self.donors == OWN, own, self.normal_positions[self.donors])
+        original = self.positions[self.rows, None]
+        return np.where(self.donors == UNCHANGED, original, self.normal_positions[self.donors])
 
     def as_table(self, columns: Sequence[str]) -> Table:
         cells = {}
         for name, donors in zip(columns, self.donors.T, strict=True):
-            picks = np.where(donors == OWN, self.normal.height + self.rows, donors)
+            picks = np.where(donors == UNCHANGED, self.normal.height + self.rows, donors)
             cells[name] = _joined(self.normal.cells[name], self.table.cells[name])[picks]
         return Table(cells, self.table.columns, len(self.rows))
 
@@ -65,6 +65,7 @@ class Detector:
     columns: Sequence[str]
     oddness: Callable[[Probes], Floats]
     limit: Callable[[], float]  # the highest oddness that is surely not flagged
+    picks_extremes: bool = True  # it learned from no labels, so it flags some rows even in noise
 
 
 def highest_unflagged(oddness: Floats, flags: Bools) -> float:
@@ -77,11 +78,11 @@ def responses(ask: Ask, rows: Ints, usual: Ints, columns: Ints) -> Floats:
 
     Only each row's own `columns` are tried.
     """
-    own, each = np.full((len(rows), len(usual)), OWN), np.arange(len(rows))[:, None]
-    altered = _ask_each(ask, rows, own, columns, usual[columns])
-    drops = np.zeros(own.shape)
+    as_is, each = np.full((len(rows), len(usual)), UNCHANGED), np.arange(len(rows))[:, None]
+    altered = _ask_each(ask, rows, as_is, columns, usual[columns])
+    drops = np.zeros(as_is.shape)
     with np.errstate(invalid="ignore"):
-        drops[each, columns] = _ask_all(ask, rows, own)[:, None] - altered
+        drops[each, columns] = _ask_all(ask, rows, as_is)[:, None] - altered
     return np.nan_to_num(drops, posinf=1e300).clip(0)
 
 
@@ -103,8 +104,8 @@ class ChangeSearch:
     neighbours: Callable[[Ints], Ints]  # [row, rank]: some rows' most similar donors
 
     def donors(self, rows: Ints, effort: Effort) -> Ints:
-        """[row, column], for all rows. It is OWN throughout for others, and where none will do."""
-        donors = np.full_like(self.ranked, OWN)
+        """[row, column], for all rows: UNCHANGED for the others, and where nothing will do."""
+        donors = np.full_like(self.ranked, UNCHANGED)
         near, left = None, rows
         for _ in range(min(effort.steps, donors.shape[1])):
             # The obvious change is tried first, as it is enough for most rows.
@@ -126,18 +127,18 @@ class ChangeSearch:
         if near is not None:
             for count in effort.copied:
                 left = self._make_all(donors, left, self.ranked[left, :count], near[left, -1:])
-        donors[left] = OWN
+        donors[left] = UNCHANGED
         return _without_needless(self.ask, self.limit, self.ranked, donors)
 
     def _make_all(self, donors: Ints, rows: Ints, columns: Ints, givers: Ints) -> Ints:
         """Make just these changes. Return the rows still odd."""
-        donors[rows] = OWN
+        donors[rows] = UNCHANGED
         donors[rows[:, None], columns] = givers
         return np.asarray(rows[~(_ask_all(self.ask, rows, donors[rows]) <= self.limit)])
 
     def _unchanged(self, donors: Ints, rows: Ints, most: int) -> Ints:
         ranked = self.ranked[rows]
-        changed = np.take_along_axis(donors[rows], ranked, axis=1) != OWN
+        changed = np.take_along_axis(donors[rows], ranked, axis=1) != UNCHANGED
         return np.take_along_axis(ranked, changed.argsort(axis=1, kind="stable")[:, :most], axis=1)
 
     def _make_best(
@@ -145,7 +146,7 @@ class ChangeSearch:
     ) -> Ints:
         """Make the first change that is enough, or else the best. Return the rows still odd."""
         oddness = _ask_each(self.ask, rows, donors[rows], columns, givers)
-        oddness[np.isnan(oddness) | (donors[rows[:, None], columns] != OWN)] = np.inf
+        oddness[np.isnan(oddness) | (donors[rows[:, None], columns] != UNCHANGED)] = np.inf
         best = np.arange(len(rows)), np.maximum(oddness, self.limit).argmin(axis=1)
         done = oddness[best] <= self.limit
         made = done | (not if_enough)
@@ -154,15 +155,16 @@ class ChangeSearch:
 
 
 def _without_needless(ask: Ask, limit: float, ranked: Ints, donors: Ints) -> Ints:
-    changed = np.take_along_axis(donors, ranked, axis=1) != OWN
+    changed = np.take_along_axis(donors, ranked, axis=1) != UNCHANGED
     counts, in_turn = changed.sum(axis=1), np.argsort(~changed, axis=1, kind="stable")
     for turn in reversed(range(counts.max(initial=0))):
         rows = np.flatnonzero((counts > turn) & (counts > 1))
         columns = ranked[rows, in_turn[rows, turn], None]
         fine = (
-            _ask_each(ask, rows, donors[rows], columns, np.full_like(columns, OWN))[:, 0] <= limit
+            _ask_each(ask, rows, donors[rows], columns, np.full_like(columns, UNCHANGED))[:, 0]
+            <= limit
         )
-        donors[rows[fine], columns[fine, 0]] = OWN
+        donors[rows[fine], columns[fine, 0]] = UNCHANGED
     return donors
 
 

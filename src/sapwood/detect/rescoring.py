@@ -22,12 +22,12 @@ def as_detector(
 ) -> Detector:
     """`data` makes anew what the detector was given, and may have changed: the `given` columns."""
     scorer = _Scorer(answer, data, np.flatnonzero(given))
-    return Detector(answer.name, columns, scorer.oddness, scorer.limit)
+    return Detector(answer.name, columns, scorer.oddness, scorer.limit, answer.picks_extremes)
 
 
 class _Scorer:
     def __init__(self, answer: Answer, data: Callable[[], Any], given: Ints) -> None:
-        self._answer, self._copy, self._given = answer, data, given
+        self._answer, self._make_data, self._given = answer, data, given
 
     def limit(self) -> float:
         return highest_unflagged(self._known, self._answer.flags)
@@ -49,7 +49,7 @@ class _Scorer:
 
     @cached_property
     def _data(self) -> Any:
-        return self._copy()
+        return self._make_data()
 
     @cached_property
     def _known(self) -> Floats:

@@ -18,7 +18,7 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.running import Run, chunks, stage
 from sapwood.base.table import Table
 from sapwood.detect.probing import (
-    OWN,
+    UNCHANGED,
     Ask,
     ChangeSearch,
     Detector,
@@ -187,7 +187,7 @@ class Influence:
             return [as_written(table.cells[name]) for table in (self.table, self.normal)]
 
         changes: list[tuple[Change, ...]] = [()] * len(donors)
-        changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != OWN)
+        changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != UNCHANGED)
         for row, place in zip(changed.tolist(), ranked[changed, ranks].tolist(), strict=True):
             own, usual = cells(name := names[place])
             changes[row] += (Change(name, own[row], usual[donors[row, place]]),)
@@ -213,8 +213,8 @@ class Influence:
         fits = self._fit_a_cause(rows, donors)
         donors = donors[:, self._places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
-        values = np.where(donors[:, :count] == OWN, self.values[rows], given)
-        novelty = self.novelty[rows] * (donors[:, count:] == OWN)
+        values = np.where(donors[:, :count] == UNCHANGED, self.values[rows], given)
+        novelty = self.novelty[rows] * (donors[:, count:] == UNCHANGED)
         boxes, oddness = (self.boxes[row] for row in rows.tolist()), np.ones(len(rows))
         fits |= np.array([bool(b and holds(b, values, at)) for at, b in enumerate(boxes)], bool)
         broken = np.flatnonzero(~fits)
