@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from sapwood.base.source import Source
 from sapwood.read.limits import check_width
 
 Keys: TypeAlias = tuple[str, ...]  # those that lead to a nested field
+_Fact = TypeVar("_Fact")
 
 _NO_NAME = re.compile(r"Unnamed: \d+(\.\d+)*|\.\.\.\d+")  # as pandas and R fill a blank one in
 _ENGINE_NAME = re.compile(r"(_c|column)\d+")
@@ -66,6 +67,21 @@ class Sheet:
 
     def without(self, names: Collection[str]) -> "Sheet":
         return self.select(name for name in self.cells if name not in names)
+
+    def renamed(self, names: Mapping[str, str]) -> "Sheet":
+        """`names` has the new name for each column that is to change."""
+
+        def keyed(facts: Mapping[str, _Fact]) -> dict[str, _Fact]:
+            return {names.get(name, name): fact for name, fact in facts.items()}
+
+        return replace(
+            self,
+            cells=keyed(self.cells),
+            declared=keyed(self.declared),
+            sources=keyed(self.sources),
+            index=frozenset(names.get(name, name) for name in self.index),
+            unnamed=frozenset(names.get(name, name) for name in self.unnamed),
+        )
 
     def select(self, names: Iterable[str]) -> "Sheet":
         cells = {name: self.cells[name] for name in names}
