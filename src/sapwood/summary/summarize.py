@@ -1,6 +1,6 @@
 """The whole summary: search on a sample, count on everything, and test on units held out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ _MOST_RECOUNTS = 2
 _NEGLIGIBLE = 0.002  # of the anomalies
 _OVERWHELMING = 8.0  # nats to spare, which luck gives once in thousands of tables
 _WHOLE = -2  # the fold that has no rows
+
+Fitter = Callable[[Grid, SearchSpace, np.random.Generator, Sequence[PlainRule]], Fit]
 
 
 class Searched(NamedTuple):
@@ -48,22 +50,24 @@ class Summary(NamedTuple):
     best_on_offer: list[PlainRule]  # where no rules reach the precision that was asked for
 
 
-def summarize(population: Population, space: SearchSpace, run: Run) -> Summary:
+def summarize(
+    population: Population, space: SearchSpace, run: Run, fit: Fitter = fit_rules
+) -> Summary:
     """Rules stay if they beat chance where held out, or if their evidence is overwhelming."""
     searched = Searched.of(population, space, run)
     folds = folds_to_test(searched.units, searched.sample)
-    (fit, *others), searched = search(population, searched, space, run, folds)
+    (whole, *others), searched = search(population, searched, space, run, folds, fit)
     found = {
         fold: [] if own.short_of_precision else own.rules
         for fold, own in zip(folds, others, strict=True)
     }
     tested = trial(found, searched.units, searched.sample, searched.grid) if folds else None
     short = tested and falls_short(tested.figures.precision, space.options["min_precision"])
-    if short and not (space.overfits or fit.short_of_precision):
-        return summarize(population, replace(space, overfits=True), run)
-    stands = tested is None or tested.beats_chance or fit.surplus > _OVERWHELMING
-    rules, offer = fit.rules if stands else [], []
-    if fit.short_of_precision:
+    if short and not (space.overfits or whole.short_of_precision):
+        return summarize(population, replace(space, overfits=True), run, fit)
+    stands = tested is None or tested.beats_chance or whole.surplus > _OVERWHELMING
+    rules, offer = whole.rules if stands else [], []
+    if whole.short_of_precision:
         rules, offer = [], rules
     return Summary(
         *with_alternatives(rules, population, searched, space, run), tested, searched, offer
@@ -76,6 +80,7 @@ def search(
     space: SearchSpace,
     run: Run,
     folds: Sequence[int] = (),
+    fit: Fitter = fit_rules,
 ) -> tuple[list[Fit], Searched]:
     """Search all the rows, and then those outside each fold.
 
@@ -84,16 +89,16 @@ def search(
     left_out = [_WHOLE, *folds]
     fits = [Fit([])] * len(left_out)
 
-    def fit(at: int) -> Fit:
+    def fit_one(at: int) -> Fit:
         grid, kept = searched.grid, np.flatnonzero(searched.units.folds != left_out[at])
         if recount and not fits[at].rules:
             return fits[at]
-        return fit_rules(
+        return fit(
             grid.take(kept) if at else grid, space, run.random(4, at, recount), fits[at].rules
         )
 
     for recount in range(_MOST_RECOUNTS + 1):
-        fits = run.map("Searching for rules", fit, range(len(fits)))
+        fits = run.map("Searching for rules", fit_one, range(len(fits)))
         rules = [rule for own in fits for rule in own.rules]
         is_whole = searched.sample.weights[~searched.sample.flags].max() <= 1
         if is_whole or not rules or recount == _MOST_RECOUNTS:
