@@ -1,8 +1,9 @@
 """The terms over earlier rows that are worth trying on a table. No labels have a say in them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,10 @@ from sapwood.base.options import Options
 from sapwood.base.table import Table
 from sapwood.derive.window_order import MICROSECOND, OrderedRows, value_codes
 from sapwood.features import naming
-from sapwood.features.feature import Feature, Tie
+from sapwood.features.feature import Feature, Numbering, Tie
 from sapwood.features.roles import Roles
 from sapwood.rules.tree import Field
 from sapwood.rules.window import FEWEST_EARLIER, Season, Statistic, Window, as_span
-
-Item = TypeVar("Item")
 
 LADDER = tuple(
     map(as_span, ("10ms", "100ms", "1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d", "30d"))
@@ -28,14 +27,10 @@ _SHORT_GAPS = 0.01  # the share of an entity's gaps that are short
 # A window fits so many times into the table's time. With no key, a long one is a date in disguise.
 _WINDOWS_WITH_KEY, _WINDOWS_WITHOUT_KEY = 5, 100
 _FEW_VALUES = 10  # a number with no more is a kind, and has no useful mean
+_NEARLY_ALL = 0.9
 _SMALLEST_AVERAGED = 1e-3  # a mean counts to six decimals
 _CYCLES = {Season.HOUR_OF_WEEK: timedelta(days=7), Season.HOUR_OF_DAY: timedelta(days=1)}
-_JUDGED_ROWS = 20_000
-
-
-class _Operands(NamedTuple):
-    kinds: list[Field]  # whose different values are worth counting
-    amounts: list[Field]  # which have a mean and a usual value
+_JUDGED_ROWS = 10_000
 
 
 def wants_context(options: Options) -> bool:
@@ -43,67 +38,129 @@ def wants_context(options: Options) -> bool:
     return options["context"] and options["weight"] is None
 
 
+def context_keys(roles: Roles) -> list[Field | None]:
+    """The likeliest first. The last is no key, which takes all rows for one entity."""
+    return [*roles.who_and_when.keys[:_MOST_KEYS], None] if roles.who_and_when.clock else []
+
+
 def candidate_windows(table: Table, roles: Roles) -> list[Window]:
-    """Key by key, from the likeliest, and then those that take all rows for one entity."""
-    clock, keys = roles.who_and_when.clock, roles.who_and_when.keys[:_MOST_KEYS]
-    if clock is None:
+    """The terms of each key in turn."""
+    return windows_per(context_keys(roles), table, roles)
+
+
+def windows_per(keys: Sequence[Field | None], table: Table, roles: Roles) -> list[Window]:
+    """The table may be a sample, if it holds whole entities of these keys."""
+    if (clock := roles.who_and_when.clock) is None:
         return []
     by_time = OrderedRows.by_time(clock, table)
     if len(by_time) <= FEWEST_EARLIER or by_time.times[0] == by_time.times[-1]:
         return []
-    duration = int(by_time.times[-1] - by_time.times[0]) * MICROSECOND
-    judged = table.take(by_time.rows[:: len(by_time) // _JUDGED_ROWS + 1])
-    operands, windows = _operands(judged, roles), list[Window]()
-    for key in keys:
-        spans = _spans(by_time.split_by(value_codes(key, table)), duration / _WINDOWS_WITH_KEY)
-        memory = [span for span in LADDER if span <= duration / 2][-1:]
-        windows += _of_entity(key, clock, spans, memory, operands, judged)
-    spans = _spans(by_time, duration / _WINDOWS_WITHOUT_KEY)
-    if not _is_regular(by_time):
-        windows += [Window(Statistic.COUNT, None, None, clock, span) for span in spans]
-        windows.append(Window(Statistic.SINCE_PREVIOUS, None, None, clock))
-    if not keys:
-        windows += _of_series(clock, duration, operands.amounts[:_MOST_READINGS])
+    offer = _Offer(table, roles, clock, by_time)
+    windows = [w for key in keys for w in (offer.per_key(key) if key else offer.without_key())]
     if roles.who_and_when.in_steps:  # a span or a gap would be printed as seconds
         windows = [window for window in windows if window.statistic.is_about_usual]
-    return [window for window in windows if window.name not in table.cells]
+    return [window for window in windows if window.name not in roles.kinds]
 
 
-def _of_entity(
-    key: Field,
-    clock: Field,
-    spans: Sequence[timedelta],
-    memory: Sequence[timedelta],
-    operands: _Operands,
-    judged: Table,
-) -> Iterator[Window]:
-    """`memory` holds the span, if any, within which a value is not new."""
+@dataclass
+class _Offer:
+    table: Table
+    roles: Roles
+    clock: Field
+    by_time: OrderedRows
 
-    def varying(fields: Sequence[Field], most: int) -> list[Field]:
-        return [field for field in fields if _varies_within(key, field, judged)][:most]
+    def per_key(self, key: Field) -> Iterator[Window]:
+        ordered, clock = self.by_time.split_by(value_codes(key, self.table)), self.clock
+        spans = _spans(ordered, self._duration / _WINDOWS_WITH_KEY)
+        longer = _spread(spans[len(spans) > _SPANS_PER_COLUMN :], _SPANS_PER_COLUMN)
+        longest = [span for span in LADDER if span <= self._duration / 2][-1:]
+        kinds = [f for f in self._kinds if self._varies_within(key, f)][:_MOST_KINDS]
+        amounts = [f for f in self._amounts if self._varies_within(key, f)][:_MOST_AMOUNTS]
+        numbers = {f: self._judged.cells[f.name].drop_nulls().to_numpy() for f in amounts}
 
-    kinds, amounts = varying(operands.kinds, _MOST_KINDS), varying(operands.amounts, _MOST_AMOUNTS)
-    longer = _spread(spans[len(spans) > _SPANS_PER_COLUMN :], _SPANS_PER_COLUMN)
-    yield from (Window(Statistic.COUNT, None, key, clock, span) for span in spans)
-    for amount in amounts:
-        is_size = (judged.cells[amount.name] > 0).mean() > 0.9  # type: ignore[operator]
-        yield Window(Statistic.OVER_USUAL if is_size else Statistic.MINUS_USUAL, amount, key, clock)
-    for kind in kinds:
-        yield from (Window(Statistic.DISTINCT, kind, key, clock, span) for span in longer)
-    yield Window(Statistic.SINCE_PREVIOUS, None, key, clock)
-    for kind in kinds:
-        yield from (Window(Statistic.FIRST_SEEN, kind, key, clock, span) for span in memory)
-    for amount in amounts:
-        if judged.cells[amount.name].cast(pl.Float64).abs().mean() > _SMALLEST_AVERAGED:  # type: ignore[operator]
-            yield from (Window(Statistic.MEAN, amount, key, clock, span) for span in longer)
+        yield from (Window(Statistic.COUNT, None, key, clock, span) for span in spans)
+        for amount in amounts:
+            is_size = np.mean(numbers[amount] > 0) > _NEARLY_ALL
+            statistic = Statistic.OVER_USUAL if is_size else Statistic.MINUS_USUAL
+            yield Window(statistic, amount, key, clock)
+        for kind in kinds:
+            yield from (Window(Statistic.DISTINCT, kind, key, clock, span) for span in longer)
+        yield Window(Statistic.SINCE_PREVIOUS, None, key, clock)
+        for kind in kinds:
+            yield from (Window(Statistic.FIRST_SEEN, kind, key, clock, span) for span in longest)
+        for amount in amounts:
+            if np.abs(numbers[amount]).max() > _SMALLEST_AVERAGED:
+                yield from (Window(Statistic.MEAN, amount, key, clock, span) for span in longer)
 
+    def without_key(self) -> Iterator[Window]:
+        """How fast rows come. In a series with no entities, how far a reading is from its level."""
+        clock, gaps = self.clock, self.by_time.since(1)[1:]
+        if np.mean(gaps == np.median(gaps)) < 0.99:
+            for span in _spans(self.by_time, self._duration / _WINDOWS_WITHOUT_KEY):
+                yield Window(Statistic.COUNT, None, None, clock, span)
+            yield Window(Statistic.SINCE_PREVIOUS, None, None, clock)
+        if self.roles.who_and_when.keys:
+            return
+        cycles = self._duration / (2 * FEWEST_EARLIER) if clock.column.kind != "number" else None
+        seasons = [season for season, cycle in _CYCLES.items() if cycles and cycle <= cycles]
+        for season in [*seasons[:1], None]:
+            for reading in self._amounts[:_MOST_READINGS]:
+                yield Window(Statistic.MINUS_USUAL, reading, None, clock, season=season)
 
-def _of_series(clock: Field, duration: timedelta, readings: Sequence[Field]) -> Iterator[Window]:
-    """A reading against its level in the longest cycle that has come round often, and of late."""
-    cycles = [season for season, cycle in _CYCLES.items() if duration >= 2 * FEWEST_EARLIER * cycle]
-    for season in [*(cycles[:1] if clock.column.kind != "number" else []), None]:
-        for reading in readings:
-            yield Window(Statistic.MINUS_USUAL, reading, None, clock, season=season)
+    @cached_property
+    def _duration(self) -> timedelta:
+        return int(self.by_time.times[-1] - self.by_time.times[0]) * MICROSECOND
+
+    @cached_property
+    def _judged(self) -> Table:
+        return self.table.take(self.by_time.rows[:: len(self.by_time) // _JUDGED_ROWS + 1])
+
+    @cached_property
+    def _values_in(self) -> dict[Feature, int]:
+        """How many values each column has. A source port is new in each row, so it is left out."""
+        columns = {
+            feature.names: feature
+            for feature in (*self.roles.patterns, *self.roles.features)
+            if feature.term == "column"
+            and feature.columns[0].kind in ("number", "text")
+            and feature.tied_to not in (Tie.DATES, Tie.PORTS)
+        }
+        cells = self._judged.cells
+        return {f: cells[name].drop_nulls().n_unique() for (name,), f in sorted(columns.items())}
+
+    @cached_property
+    def _key_names(self) -> list[str]:
+        return [key.name for key in self.roles.who_and_when.keys]
+
+    def _is_amount(self, feature: Feature) -> bool:
+        is_name = feature.tied_to or feature.names[0] in self._key_names
+        return feature.is_amount and not is_name and self._values_in[feature] > _FEW_VALUES
+
+    @cached_property
+    def _amounts(self) -> list[Field]:
+        """The columns that have a mean and a usual value. Those named as amounts come first."""
+        amounts = sorted(
+            filter(self._is_amount, self._values_in), key=lambda f: -self._values_in[f]
+        )
+        amounts.sort(key=lambda f: not naming.mentions(f.names[0], naming.AMOUNT))
+        return [Field(f.names[0], f.columns[0]) for f in amounts]
+
+    @cached_property
+    def _kinds(self) -> list[Field]:
+        """The columns whose different values are worth counting. Ports and keys come first."""
+        counts, cells = self._values_in, self._judged.cells
+        kinds = [f for f in counts if 2 < counts[f] < _NEARLY_ALL * cells[f.names[0]].count()]
+        kinds = sorted((f for f in kinds if not self._is_amount(f)), key=lambda f: -counts[f])
+        kinds.sort(
+            key=lambda f: f.numbering != Numbering.PORT and f.names[0] not in self._key_names
+        )
+        return [Field(f.names[0], f.columns[0]) for f in kinds]
+
+    def _varies_within(self, key: Field, field: Field) -> bool:
+        """A customer's gender does not, so a term of it would only repeat the column."""
+        cells = self._judged.cells
+        pairs = pl.DataFrame({"key": cells[key.name], "value": cells[field.name]}).drop_nulls()
+        return pairs.n_unique() > pairs["key"].n_unique()
 
 
 def _spans(ordered: OrderedRows, longest: timedelta) -> list[timedelta]:
@@ -115,44 +172,7 @@ def _spans(ordered: OrderedRows, longest: timedelta) -> list[timedelta]:
     return _spread([span for span in LADDER if short < span <= longest], _MOST_SPANS)
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread(spans: Sequence[timedelta], most: int) -> list[timedelta]:
     """The first, the last, and others at even steps between them."""
-    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    return [items[at] for at in places]
-
-
-def _is_regular(ordered: OrderedRows) -> bool:
-    """Readings that come at a fixed pace, so that counting them says nothing."""
-    gaps = ordered.since(1)[1:]
-    return bool(np.mean(gaps == np.median(gaps)) > 0.99)
-
-
-def _varies_within(key: Field, field: Field, table: Table) -> bool:
-    """A customer's gender does not, so a term of it would only repeat the column."""
-    pairs = pl.DataFrame({"key": table.cells[key.name], "value": table.cells[field.name]})
-    pairs = pairs.drop_nulls()
-    return pairs.n_unique() > pairs["key"].n_unique()
-
-
-def _operands(table: Table, roles: Roles) -> _Operands:
-    """Ranked by their names and values, so that the order of the columns has no say."""
-    keys = [key.name for key in roles.who_and_when.keys]
-    kinds, amounts = list[tuple[tuple[float, ...], str]](), list[tuple[tuple[float, ...], str]]()
-    columns = {f.names[0]: f for f in (*roles.patterns, *roles.features) if _is_operand(f)}
-    for name, feature in columns.items():
-        values = table.cells[name]
-        count, is_port = values.drop_nulls().n_unique(), naming.mentions(name, naming.PORT)
-        if feature.is_plain_number and not (feature.tied_to or is_port or name in keys):
-            if count > _FEW_VALUES:
-                amounts.append(((not naming.mentions(name, naming.AMOUNT), -count), name))
-        elif 2 < count < 0.9 * values.count():
-            kinds.append(((not (is_port or name in keys), -count), name))
-    return _Operands(
-        *([Field(name, table.columns[name]) for _, name in sorted(f)] for f in (kinds, amounts))
-    )
-
-
-def _is_operand(feature: Feature) -> bool:
-    """A source port is new in every row, so counting its values would only count rows."""
-    is_plain = feature.term == "column" and feature.columns[0].kind in ("number", "text")
-    return is_plain and feature.tied_to not in (Tie.DATES, Tie.PORTS)
+    places = np.linspace(0, len(spans) - 1, min(most, len(spans))).round().astype(int)
+    return [spans[at] for at in places]

@@ -68,6 +68,10 @@ class Statistic(StrEnum):
         return self.is_about_usual or self == Statistic.MEAN
 
     @property
+    def is_count(self) -> bool:
+        return self in (Statistic.COUNT, Statistic.DISTINCT)
+
+    @property
     def is_about_usual(self) -> bool:
         return self in (Statistic.OVER_USUAL, Statistic.MINUS_USUAL)
 
@@ -106,7 +110,7 @@ class Window(Value):
             self.statistic.is_about_usual and self.time.column.kind != "number"
         ):
             raise InputError(f"{term} takes no season here.")
-        if self.fixed and self.statistic not in (Statistic.COUNT, Statistic.DISTINCT):
+        if self.fixed and not self.statistic.is_count:
             raise InputError(f"{term} takes no fixed window.")
 
     @property
