@@ -1,0 +1,64 @@
+"""What changed in an incident, as plain values."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+_ALIKE = 0.75  # the cosine between two incidents' changes
+
+
+class Aspect(StrEnum):
+    """What a change is a change of."""
+
+    LEVEL = "level"  # of a number
+    VALUE = "value"  # the share of the rows that have this value, or none
+    WORD = "word"  # the share of the rows whose text or list has this word
+    PACE = "pace"  # rows a second, which is no column's value
+
+
+class Baseline(StrEnum):
+    """The normal rows that say what is usual: the first of these that there are enough of."""
+
+    BEFORE = "before"  # the entity's own, just before the incident
+    AFTER = "after"
+    TABLE = "table"  # of all entities and times
+
+
+class Change(NamedTuple):
+    column: str
+    aspect: Aspect
+    value: object  # the value or the word that the shares are of
+    usual: float
+    during: float
+    size: float  # 1 is as far as the column moves in one healthy stretch of ten
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An incident beside its baseline."""
+
+    changes: tuple[Change, ...] = ()  # largest first
+    strong: bool = False
+    baseline: Baseline = Baseline.TABLE
+
+    @property
+    def notable(self) -> list[Change]:
+        """The changes that most healthy stretches do not have."""
+        return [change for change in self.changes if change.size > 1]
+
+    def leading(self, most: int) -> list[Change]:
+        """The changes worth telling: the notable ones or, failing those, the largest."""
+        return self.notable[:most] or list(self.changes[:1])
+
+    def is_like(self, other: "Comparison") -> bool:
+        """Whether much the same columns moved the same way."""
+        mine, theirs = self._directions(), other._directions()
+        shared = sum(size * theirs.get(direction, 0) for direction, size in mine.items())
+        return shared > _ALIKE * math.hypot(*mine.values()) * math.hypot(*theirs.values())
+
+    def _directions(self) -> dict[object, float]:
+        return {
+            (change.column, change.value, change.during > change.usual): math.log(change.size)
+            for change in self.notable
+        }

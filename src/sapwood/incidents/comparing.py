@@ -1,0 +1,168 @@
+"""Sets incidents beside their baselines, at a cost that does not grow with the table."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.features.clock import ticks_per_second
+from sapwood.features.feature import Feature, Tie
+from sapwood.features.roles import Roles
+from sapwood.incidents.change import Aspect, Baseline, Change, Comparison
+from sapwood.incidents.departures import Departures, Gauge, gauges_of
+from sapwood.incidents.healthy import Yardstick, healthy_stretches
+from sapwood.incidents.ordered import (
+    MOST_BASELINE_ROWS,
+    MOST_ROWS,
+    OrderedRows,
+    Span,
+    Stretches,
+    at_even_steps,
+    baseline_length,
+    entities_of,
+)
+from sapwood.prepare.study import Study
+from sapwood.rules.tree import Field
+
+_REFERENCE_CELLS, _REFERENCE_ROWS = 2_000_000, (10_000, 100_000)
+# An entity with so many normal rows, and such a share of all, is measured by its own stretches.
+_OWN_ROWS, _OWN_SHARE = 250, 0.02
+_LEAST_SIZE = 0.25  # of a change that is listed
+
+
+class Surroundings(NamedTuple):
+    """Some incidents' rows, and those before and after them."""
+
+    rows: OrderedRows
+    gauges: list[Gauge]
+
+
+class _Kind(NamedTuple):
+    """Incidents of one kind share a yardstick."""
+
+    length: int
+    own_baseline: bool
+    entity_range: tuple[int, int] | None  # in the reference, if it has enough of the entity's rows
+
+
+class Comparer:
+    def __init__(self, study: Study, clock: Field, key: Field | None) -> None:
+        self._population, self._clock, self._key = study.population, clock, key
+        self._key_name, self._is_counted = key.name if key else None, bool(study.options["weight"])
+        self._features = _compared_features(study.roles, {clock.name, self._key_name})
+        self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
+        self._yardsticks: dict[_Kind, Yardstick | None] = {}
+
+    @cached_property
+    def _reference(self) -> Surroundings:
+        """All the rows or, of a large table, some entities or stretches of time."""
+        sample = self._population.whole_entities(self._key_name, self._clock.name, self._most)
+        if not self._is_counted:  # a row that stood for other entities' too would speed its own up
+            sample = sample._replace(weights=np.ones(len(sample.flags)))
+        return self._measured(OrderedRows.of(sample, self._clock, self._key))
+
+    def surroundings(self, spans: Sequence[Span], lengths: Sequence[int]) -> Surroundings:
+        """`lengths` has the number of anomalies in each span."""
+        if self._population.totals.sum() <= self._most:
+            return self._reference
+        reference, wanted = self._reference.rows, []
+        for (start, end, entity), length in zip(spans, lengths, strict=True):
+            reach = 2 * baseline_length(length) * reference.mean_gap(entity)
+            sides = ((start - reach, start), (start, end), (end, end + reach))
+            wanted += [Span(*side, entity) for side in sides]
+        sample = self._population.in_spans(
+            self._clock.name, self._key_name, self._as_frame(wanted), 2 * MOST_BASELINE_ROWS
+        )
+        rows = OrderedRows.of(sample, self._clock, self._key)
+        return self._measured(rows.with_ordinary_rows_of(reference))
+
+    def _as_frame(self, spans: Sequence[Span]) -> pl.DataFrame:
+        """In the types of the clock and the key, and a little wider for the floats' rounding."""
+        (starts, ends, entities), table = zip(*spans, strict=True), self._reference.rows.table
+        times = table.cells[self._clock.name]
+        ticks = ticks_per_second(times) if times.dtype.is_numeric() else 1e6
+        sides = np.nextafter([starts, ends], [[-np.inf], [np.inf]]) * ticks
+        if not times.dtype.is_float():
+            sides = np.array([np.floor(sides[0]), np.ceil(sides[1])]).astype(np.int64)
+        frame = pl.DataFrame({"start": sides[0], "end": sides[1]})
+        if times.dtype.is_temporal():
+            frame = frame.cast(pl.Datetime("us", getattr(times.dtype, "time_zone", None)))
+        return frame.with_columns(
+            key=pl.Series(entities, dtype=entities_of(table, self._key).dtype)
+        )
+
+    def compare(self, spans: Sequence[Span], lengths: Sequence[int]) -> list[Comparison]:
+        rows, gauges = self.surroundings(spans, lengths)
+        arounds = list(map(rows.around, spans))
+        during = [at_even_steps(around.anomalies, MOST_ROWS) for around in arounds]
+        baselines = list(map(rows.baseline_of, arounds))
+        kinds = defaultdict(list)
+        for at, span in enumerate(spans):
+            if len(during[at]):
+                kinds[self._kind(span, len(during[at]), baselines[at][0])].append(at)
+        comparisons = [Comparison()] * len(spans)
+        for kind, members in kinds.items():
+            if (yardstick := self._yardstick(kind)) is None:
+                continue
+            stretches = Stretches.of(
+                [during[at] for at in members], [baselines[at][1] for at in members]
+            )
+            departures = [gauge.departures(stretches) for gauge in gauges]
+            for line, (at, sizes) in enumerate(
+                zip(members, yardstick.sizes(departures).T, strict=True)
+            ):
+                changes = _changes(gauges, departures, sizes, line)
+                strong = bool(sizes.max() > yardstick.strong_above)
+                comparisons[at] = Comparison(changes, strong, baselines[at][0])
+        return comparisons
+
+    def _measured(self, rows: OrderedRows) -> Surroundings:
+        return Surroundings(rows, gauges_of(self._features, self._clock.name, rows))
+
+    def _kind(self, span: Span, length: int, baseline: Baseline) -> _Kind:
+        reference = self._reference.rows
+        entity_range = reference.ranges.get(span.entity, (0, 0))
+        normal = np.diff(np.searchsorted(reference.normal, entity_range))[0]
+        is_large = normal >= max(_OWN_ROWS, _OWN_SHARE * len(reference.normal))
+        rounded = round(2 ** (round(2 * math.log2(length)) / 2))  # to a power of √2
+        return _Kind(rounded, baseline != Baseline.TABLE, entity_range if is_large else None)
+
+    def _yardstick(self, kind: _Kind) -> Yardstick | None:
+        if kind not in self._yardsticks:
+            rows, gauges = self._reference
+            ranges: Ints = np.array(kind.entity_range or list(rows.ranges.values()), dtype=int)
+            stretches = healthy_stretches(
+                rows, ranges, kind.length, own_baseline=kind.own_baseline
+            ) or healthy_stretches(rows, ranges, kind.length, own_baseline=False)
+            self._yardsticks[kind] = stretches and Yardstick.of(gauges, stretches)
+        return self._yardsticks[kind]
+
+
+def _compared_features(roles: Roles, left_out: set[str | None]) -> list[Feature]:
+    """Whole columns, and the words in them. They go by name, so that their order has no say."""
+    whole = [f for f in roles.features if f.term == "column" and f.tied_to != Tie.PORTS]
+    whole = [f for f in whole if f.categorical or f.is_plain_number]
+    words = [f for f in roles.patterns if f.names_words]
+    features = [f for f in (*whole, *words) if f.names[0] not in left_out]
+    return sorted(features, key=lambda feature: feature.names)
+
+
+def _changes(
+    gauges: Sequence[Gauge], departures: Sequence[Departures], sizes: Floats, line: int
+) -> tuple[Change, ...]:
+    """Each column's largest change, largest first."""
+    changes: dict[str, Change] = {}
+    for at in np.argsort(-sizes, kind="stable"):
+        gauge, found = gauges[at], departures[at]
+        usual, during = float(found.usual[line]), float(found.during[line])
+        least = 1 if gauge.aspect == Aspect.PACE else _LEAST_SIZE
+        if sizes[at] > least and gauge.column not in changes:
+            changes[gauge.column] = Change(
+                gauge.column, gauge.aspect, found.values[line], usual, during, float(sizes[at])
+            )
+    return tuple(changes.values())

@@ -1,0 +1,200 @@
+"""How far a column departs, in a stretch of rows, from what it was in the baseline.
+
+Each kind of gauge takes many stretches at once, and treats incidents and healthy stretches alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.features.feature import Feature, Tie
+from sapwood.features.vocabulary import parts_of
+from sapwood.incidents.change import Aspect
+from sapwood.incidents.ordered import NO_ROW, OrderedRows, Stretches
+
+_LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
+_FALL = 0.5  # one value's rise is another's fall, and says more
+_FEWEST_FOR_PACE = 10
+_LARGEST = 1e150  # squares of larger numbers overflow
+
+
+class Departures(NamedTuple):
+    """For each stretch. NaN where there is nothing to compare."""
+
+    distances: Floats  # [way of measuring, stretch]
+    usual: Floats
+    during: Floats
+    values: Sequence[object]  # that the shares are of
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A number, by its farthest value, which shows a spike, and its median, which shows a shift."""
+
+    column: str
+    numbers: Floats
+    weights: Floats
+
+    aspect = Aspect.LEVEL
+    # Healthy medians hardly move, so that any drift would outrank a spike.
+    emphasis = (1.0, 1 / 3)
+
+    def departures(self, stretches: Stretches) -> Departures:
+        nearest = np.maximum((stretches.during != NO_ROW).sum(axis=1) // 2, _LEVEL_ROWS)
+        baseline = stretches.baseline[:, : nearest.max()]
+        baseline = np.where(np.arange(baseline.shape[1]) < nearest[:, None], baseline, NO_ROW)
+        usual = self.medians(baseline)
+        away = np.nan_to_num(_at(self.numbers, stretches.during, np.nan) - usual[:, None])
+        peak = np.take_along_axis(away, np.abs(away).argmax(axis=1)[:, None], axis=1)[:, 0]
+        median = self.medians(stretches.during)
+        # Where the median has not followed, the value to tell is that of the spike.
+        in_spike = away * np.sign(peak)[:, None] >= np.abs(peak)[:, None] / 2
+        spike = self.medians(np.where(in_spike, stretches.during, NO_ROW))
+        moved = np.mean(
+            away * (median - usual)[:, None] > 0, axis=1, where=stretches.during != NO_ROW
+        )
+        during = np.where((moved > 0.8) & ((median - usual) * peak > 0), median, spike)
+        return Departures(np.abs([peak, median - usual]), usual, during, [None] * len(usual))
+
+    def medians(self, rows: Ints) -> Floats:
+        """Of each line, weighted."""
+        numbers = _at(self.numbers, rows, np.nan)
+        order = np.argsort(numbers, axis=1)
+        weights = np.where(np.isnan(numbers), 0, self.weights[rows])
+        so_far = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+        middle = (so_far >= so_far[:, -1:] / 2).argmax(axis=1)
+        lines = np.arange(len(rows))
+        return np.asarray(numbers[lines, order[lines, middle]])
+
+    def readings(self, rows: Ints, _: object) -> Floats:
+        return self.medians(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Categories or words, by the one whose share of the rows changed most.
+
+    The distance is between the shares' square roots, so 0.1% → 10% is more than 50% → 60%.
+    """
+
+    column: str
+    aspect: Aspect
+    names: pl.Series  # of the values, by code
+    codes: Ints  # all the rows' values, row after row
+    starts: Ints  # where each row's are, and where the last one's end
+    weights: Floats
+
+    emphasis = (1.0,)
+
+    @classmethod
+    def of(cls, column: str, aspect: Aspect, lists: pl.Series, weights: Floats) -> "Shares":
+        """`lists` has the different values of each row."""
+        lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+        values = lists.filter(lengths > 0).explode()
+        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
+        return cls(column, aspect, values.gather(first), codes, np.r_[0, lengths.cumsum()], weights)
+
+    def departures(self, stretches: Stretches) -> Departures:
+        count = len(stretches.during)
+        (cells, weights), (usual_cells, usual_weights) = map(self._entries, stretches)
+        distinct, at = np.unique(np.r_[cells, usual_cells], return_inverse=True)
+        during = np.bincount(at[: len(cells)], weights, len(distinct))
+        usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
+        rise = (np.sqrt(during) - np.sqrt(usual)).round(9)  # so that equal shares tie
+        distances, lines = np.maximum(rise, -_FALL * rise), distinct // max(len(self.names), 1)
+        order = np.lexsort([-distances, lines])
+        found, first = np.unique(lines[order], return_index=True)
+        best, facts, values = order[first], np.full((3, count), np.nan), [None] * count
+        facts[:, found] = distances[best], usual[best].round(12), during[best].round(12)
+        named = self.names.gather(distinct[best] % max(len(self.names), 1))
+        for line, value in zip(found, named, strict=True):
+            values[line] = value
+        return Departures(facts[:1], facts[1], facts[2], values)
+
+    def readings(self, rows: Ints, value: object) -> Floats:
+        """The share of each line's rows that have the value."""
+        cells, shares = self._entries(rows)
+        lines, codes = np.divmod(cells, len(self.names))
+        has_it = (self.names.is_null() if value is None else self.names == value).fill_null(False)
+        return np.bincount(lines, shares * has_it.to_numpy()[codes], len(rows))
+
+    def _entries(self, rows: Ints) -> tuple[Ints, Floats]:
+        """For each value of each row: a number for its line and value, and the row's share."""
+        weights = _at(self.weights, rows, 0)
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        lines, places = np.nonzero(rows != NO_ROW)
+        starts = self.starts[rows[lines, places]]
+        lengths = self.starts[rows[lines, places] + 1] - starts
+        entries = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+        cells = lines.repeat(lengths) * len(self.names) + self.codes[entries]
+        return cells, shares[lines, places].repeat(lengths)
+
+
+@dataclass(frozen=True, eq=False)
+class Pace:
+    """Rows a second, by the logarithm of how many times as fast they come."""
+
+    column: str
+    gaps: Floats
+    weights: Floats
+
+    aspect = Aspect.PACE
+    emphasis = (1.0,)
+
+    def departures(self, stretches: Stretches) -> Departures:
+        # The first row's gap is the quiet before the stretch.
+        usual, during = self.readings(stretches.baseline), self.readings(stretches.during[:, 1:])
+        enough = (stretches.during != NO_ROW).sum(axis=1) >= _FEWEST_FOR_PACE
+        distances = np.where(enough, np.log(during / usual).round(6).clip(0), np.nan)
+        return Departures(distances[None], usual, during, [None] * len(usual))
+
+    def readings(self, rows: Ints, _: object = None) -> Floats:
+        gaps = _at(self.gaps, rows, np.nan)
+        count = np.where(np.isnan(gaps), 0, self.weights[rows]).sum(axis=1)
+        tick = self.gaps[self.gaps > 0].min(initial=np.inf)  # tied rows took up to this long
+        pace: Floats = count / np.maximum(np.nansum(gaps, axis=1), tick)
+        return np.where(pace > 0, pace, np.nan)
+
+
+Gauge: TypeAlias = Level | Shares | Pace
+
+
+def gauges_of(features: Sequence[Feature], clock: str, rows: OrderedRows) -> list[Gauge]:
+    """The same features give the same gauges, in the same order, for any rows."""
+    gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)]
+    for feature in features:
+        (name,), cells = feature.names, rows.table.cells[feature.names[0]]
+        if feature.names_words:
+            gauges.append(Shares.of(name, Aspect.WORD, _words(feature, cells), rows.weights))
+        elif feature.categorical or feature.tied_to == Tie.VALUES:
+            gauges.append(Shares.of(name, Aspect.VALUE, _listed(cells), rows.weights))
+        else:
+            numbers = cells.cast(pl.Float64).to_numpy().clip(-_LARGEST, _LARGEST)
+            gaps = np.isnan(numbers)
+            none, starts = pl.Series([None], dtype=cells.dtype), np.r_[0, gaps.cumsum()]
+            codes = np.zeros(starts[-1], dtype=np.int64)
+            gauges.append(Level(name, numbers, rows.weights))
+            gauges.append(Shares(name, Aspect.VALUE, none, codes, starts, rows.weights))
+    return gauges
+
+
+def _listed(cells: pl.Series) -> pl.Series:
+    return cells.alias("cell").to_frame().select(pl.concat_list("cell")).to_series()
+
+
+def _words(pattern: Feature, cells: pl.Series) -> pl.Series:
+    if pattern.columns[0].kind == "list":
+        return parts_of(pattern, cells)
+    frame = cells.alias("cell").to_frame()
+    distinct = frame.unique()
+    words = distinct.with_columns(words=parts_of(pattern, distinct["cell"]))
+    return frame.join(words, on="cell", how="left", maintain_order="left")["words"]
+
+
+def _at(values: Floats, rows: Ints, absent: float) -> Floats:
+    return np.where(rows == NO_ROW, absent, values[rows])

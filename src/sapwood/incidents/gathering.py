@@ -1,0 +1,117 @@
+"""A study's anomalies, gathered by time and entity. What changed is worked out on demand."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.errors import InputError
+from sapwood.engines.population import Sample
+from sapwood.features.clock import seconds_of
+from sapwood.features.episodes import find_episodes
+from sapwood.incidents.change import Comparison
+from sapwood.incidents.comparing import Comparer
+from sapwood.incidents.ordered import Span, entities_of
+from sapwood.incidents.traces import Trace, traces_of
+from sapwood.prepare.study import Study
+from sapwood.rules.condition import tested_columns
+from sapwood.rules.evaluate import all_hold
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.tree import Field
+
+MOST_GATHERED = 5_000_000  # anomalies; of more, a sample is gathered
+LARGEST = 50  # incidents, which are compared first, and among which like ones are sought
+_BLOCK = 150  # further incidents that are compared at a time
+_FITTING = 0.25  # a rule fits an incident if it matches this share of its anomalies
+
+
+class Gathering:
+    """All the incidents of a table that has a clock, in arrays. Numbers count from 1."""
+
+    def __init__(self, study: Study, rules: Sequence[PlainRule], clock: Field) -> None:
+        population, who_and_when = study.population, study.roles.who_and_when
+        tested = tested_columns(*(c for rule in rules for c in rule.conditions))
+        names = dict.fromkeys([clock.name, *(key.name for key in who_and_when.keys), *tested])
+        odd = population.anomaly_columns(list(names), MOST_GATHERED)
+        odd = odd.take(~np.isnan(seconds_of(odd.table.cells[clock.name])))
+        sample = population.sample()
+        ids, self.key = find_episodes(odd.table, who_and_when, sample.table, sample.weights)
+        self.clock, self.in_steps = clock, who_and_when.in_steps
+        self.has_positions = population.has_positions
+        self.seconds: Floats = seconds_of(odd.table.cells[clock.name])  # of each anomaly
+        self.weights = odd.weights
+        self._ids, self._positions = ids, odd.positions
+        self.counts: Ints = np.bincount(ids, odd.weights).round().astype(np.int64)
+        self.lengths = np.bincount(ids)  # in rows of the table, which may be counted
+        self._ends = self.lengths.cumsum()
+        order = np.lexsort([self.seconds, ids])
+        self._first, self._last = order[self._ends - self.lengths], order[self._ends - 1]
+        self._order = order
+        self.starts = odd.table.cells[clock.name].gather(self._first)
+        self.ends = odd.table.cells[clock.name].gather(self._last)
+        self.entities = entities_of(odd.table, self.key).gather(self._first)
+        self._fits = np.array([_shares(rule, odd, ids) >= _FITTING for rule in rules], dtype=bool)
+        self._comparer = Comparer(study, clock, self.key)
+        self._compared: dict[int, Comparison] = {}
+
+    @cached_property
+    def by_size(self) -> Ints:
+        """The numbers, from that of the largest incident."""
+        return np.argsort(-self.counts, kind="stable") + 1
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        return np.argsort(self.by_size)
+
+    def rules_of(self, number: int) -> tuple[int, ...]:
+        return tuple(at for at, fits in enumerate(self._fits, 1) if fits[number - 1])
+
+    def positions_of(self, number: int) -> list[int]:
+        if not self.has_positions:
+            raise InputError(
+                "Rows in Spark have no positions, which `rows` needs. "
+                "Filter by the incident's start, end and entity."
+            )
+        end = self._ends[number - 1]
+        return sorted(self._positions[self._order[end - self.lengths[number - 1] : end]].tolist())
+
+    def numbers_at(self, positions: Ints) -> Ints:
+        """The incident of the anomaly at each position, or 0."""
+        at = np.searchsorted(self._positions, positions).clip(max=len(self._ids) - 1)
+        return np.where(self._positions[at] == positions, self._ids[at] + 1, 0)
+
+    def span(self, number: int) -> Span:
+        start, end = self.seconds[[self._first[number - 1], self._last[number - 1]]].tolist()
+        return Span(start, end, self.entities[number - 1])
+
+    def comparison(self, number: int) -> Comparison:
+        """The blocks are fixed, so that the order of asking cannot change an answer."""
+        if number not in self._compared:
+            end = self._ranks[number - 1] + 1
+            end += (LARGEST - end) % _BLOCK
+            numbers = self.by_size[max(end - _BLOCK, 0) : end].tolist()
+            found = self._comparer.compare(*self._spans_and_lengths(numbers))
+            self._compared.update(zip(numbers, found, strict=True))
+        return self._compared[number]
+
+    def alike(self, number: int) -> tuple[int, ...]:
+        comparison, others = self.comparison(number), sorted(self.by_size[:LARGEST].tolist())
+        return tuple(n for n in others if n != number and comparison.is_like(self.comparison(n)))
+
+    def traces(self, numbers: Sequence[int], most: int) -> list[list[Trace]]:
+        """For each incident, so many of its largest changes before, during and after it."""
+        spans, lengths = self._spans_and_lengths(numbers)
+        surroundings = self._comparer.surroundings(spans, lengths)
+        return [
+            traces_of(surroundings, span, self.comparison(number).leading(most))
+            for number, span in zip(numbers, spans, strict=True)
+        ]
+
+    def _spans_and_lengths(self, numbers: Sequence[int]) -> tuple[list[Span], list[int]]:
+        return list(map(self.span, numbers)), [int(self.lengths[n - 1]) for n in numbers]
+
+
+def _shares(rule: PlainRule, odd: Sample, ids: Ints) -> Floats:
+    matched = np.bincount(ids, odd.weights * all_hold(rule.conditions, odd.table))
+    return matched / np.bincount(ids, odd.weights)

@@ -1,0 +1,85 @@
+"""How far columns move in healthy stretches. An incident's changes are measured by that."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.incidents.departures import Departures, Gauge
+from sapwood.incidents.ordered import (
+    FEWEST_BASELINE_ROWS,
+    NO_ROW,
+    OrderedRows,
+    Stretches,
+    at_even_steps,
+    baseline_length,
+)
+
+_STRETCHES = 200
+_FEWEST_STRETCHES = 20
+_UNIT = 0.9  # this quantile of a column's healthy departures is a change of size 1
+# A strong incident's largest change is this many times what this share of the stretches stay below.
+# The margin is there because the stretches overlap, and have set their own units.
+_MARGIN, _SELDOM = 1.25, 0.95
+_LARGEST_SIZE = 1_000.0  # as of a column that never moves otherwise
+
+
+class Yardstick(NamedTuple):
+    units: list[Floats]  # for each gauge, one for each of its ways of measuring
+    strong_above: float
+
+    @classmethod
+    def of(cls, gauges: Sequence[Gauge], stretches: Stretches) -> "Yardstick":
+        departures = [gauge.departures(stretches) for gauge in gauges]
+        units = [
+            _units(np.nan_to_num(found.distances)) / gauge.emphasis
+            for gauge, found in zip(gauges, departures, strict=True)
+        ]
+        largest = cls(units, np.inf).sizes(departures).max(axis=0)
+        if len(largest) < _FEWEST_STRETCHES:
+            return cls(units, np.inf)
+        return cls(units, _MARGIN * max(float(np.quantile(largest, _SELDOM)), 1))
+
+    def sizes(self, departures: Sequence[Departures]) -> Floats:
+        """[gauge, stretch]"""
+        sizes = []
+        for found, units in zip(departures, self.units, strict=True):
+            distances = np.nan_to_num(found.distances)
+            least = np.maximum(distances / _LARGEST_SIZE, 1e-300)
+            sizes.append((distances / np.maximum(units[:, None], least)).max(axis=0))
+        return np.array(sizes)
+
+
+def healthy_stretches(
+    rows: OrderedRows, ranges: Ints, length: int, *, own_baseline: bool
+) -> Stretches | None:
+    """Runs of one entity's normal rows, from among those in the `ranges`.
+
+    They are shorter than asked where too few entities have so many rows. Their baseline is the
+    rows just before them or, without `own_baseline`, the table's ordinary rows.
+    """
+    firsts, ends = np.searchsorted(rows.normal, ranges).reshape(-1, 2).T
+    lead, depth = FEWEST_BASELINE_ROWS * own_baseline, baseline_length(length)
+    while True:
+        counts = np.maximum(ends - firsts - lead - length + 1, 0)
+        if length == 1 or counts.sum() >= max(_FEWEST_STRETCHES, length):
+            break
+        length //= 2
+    if not counts.any():
+        return None
+    chosen = at_even_steps(np.arange(counts.sum()), _STRETCHES)
+    entities = np.searchsorted(counts.cumsum(), chosen, "right")
+    starts = (firsts + lead - counts.cumsum() + counts)[entities] + chosen
+    during = rows.normal[starts[:, None] + np.arange(length)]
+    if not own_baseline:
+        return Stretches(during, np.tile(rows.ordinary_rows(depth), (len(starts), 1)))
+    earlier = starts[:, None] - 1 - np.arange(depth)
+    is_own = earlier >= firsts[entities, None]
+    return Stretches(during, np.where(is_own, rows.normal[earlier.clip(0)], NO_ROW))
+
+
+def _units(distances: Floats) -> Floats:
+    """The root mean square is the larger for a column that is mostly still, but jumps at times."""
+    spread = np.sqrt((distances**2).mean(axis=1))
+    return np.asarray(np.maximum(np.quantile(distances, _UNIT, axis=1), spread))

@@ -1,0 +1,151 @@
+"""Rows in order of entity and time, and stretches of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.table import Table, stack
+from sapwood.engines.population import Sample
+from sapwood.features.clock import seconds_of
+from sapwood.incidents.change import Baseline
+from sapwood.rules.tree import Field
+
+NO_ROW = -1
+MOST_ROWS = 500  # of a stretch; a longer one is taken at even steps
+FEWEST_BASELINE_ROWS = 5
+MOST_BASELINE_ROWS = 1_000
+_FEWEST_FOR_GAP = 30
+
+
+class Span(NamedTuple):
+    """A stretch of one entity's time, in the seconds of `seconds_of`. Both ends are in it."""
+
+    start: float
+    end: float
+    entity: object
+
+
+class Stretches(NamedTuple):
+    """Matrices of row numbers, with a line for each stretch. Short lines end in NO_ROW."""
+
+    during: Ints
+    baseline: Ints  # the nearest in time first
+
+    @classmethod
+    def of(cls, during: Sequence[Ints], baseline: Sequence[Ints]) -> "Stretches":
+        return cls(_padded(during), _padded(baseline))
+
+
+class Around(NamedTuple):
+    """The rows of one entity, by where they lie from a span. Each part is in order of time."""
+
+    before: Ints
+    anomalies: Ints
+    after: Ints
+
+
+def baseline_length(rows: int) -> int:
+    """A share takes more rows than the stretch has, to show that a value was rare."""
+    return min(max(4 * rows, 100), MOST_BASELINE_ROWS)
+
+
+def at_even_steps(rows: Ints, most: int) -> Ints:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedRows:
+    table: Table
+    flags: Bools
+    weights: Floats
+    seconds: Floats
+    gaps: Floats  # seconds since the entity's previous row, or NaN
+    ranges: dict[object, tuple[int, int]]  # each entity's first row, and the one after its last
+    ordinary: Ints  # normal rows that stand for the whole table
+
+    @classmethod
+    def of(cls, sample: Sample, clock: Field, key: Field | None) -> "OrderedRows":
+        """Rows with no time are left out."""
+        seconds = seconds_of(sample.table.cells[clock.name])
+        entities = entities_of(sample.table, key)
+        codes = entities.rank("dense").fill_null(0).to_numpy()
+        order = np.lexsort([seconds, codes])
+        order = order[~np.isnan(seconds[order])]
+        rows, seconds = sample.take(order), seconds[order]
+        firsts = np.unique(codes[order], return_index=True)[1]
+        gaps = np.diff(seconds, prepend=np.nan)
+        gaps[firsts] = np.nan
+        ends = zip(firsts.tolist(), [*firsts[1:].tolist(), len(order)], strict=False)
+        ranges = dict(zip(entities.gather(order[firsts]), ends, strict=False))
+        ordinary = at_even_steps(np.flatnonzero(~rows.flags), MOST_BASELINE_ROWS)
+        return cls(rows.table, rows.flags, rows.weights, seconds, gaps, ranges, ordinary)
+
+    def with_ordinary_rows_of(self, other: "OrderedRows") -> "OrderedRows":
+        """For rows that were fetched around incidents, and so do not stand for the table."""
+        added = other.ordinary
+        return replace(
+            self,
+            table=stack([self.table, other.table.take(added)]),
+            flags=np.r_[self.flags, other.flags[added]],
+            weights=np.r_[self.weights, other.weights[added]],
+            seconds=np.r_[self.seconds, other.seconds[added]],
+            gaps=np.r_[self.gaps, other.gaps[added]],
+            ordinary=self.table.height + np.arange(len(added)),
+        )
+
+    @cached_property
+    def normal(self) -> Ints:
+        return np.flatnonzero(~self.flags)
+
+    @cached_property
+    def _mean_gap(self) -> float:
+        return float(np.nanmean(np.r_[self.gaps, 0.0]))
+
+    def mean_gap(self, entity: object) -> float:
+        """The seconds between the entity's rows or, if it has few here, between any entity's."""
+        first, last = self.ranges.get(entity, (0, 0))
+        normal = self.seconds[first:last][~self.flags[first:last]]
+        return self._mean_gap if len(normal) < _FEWEST_FOR_GAP else np.ptp(normal) / len(normal)
+
+    def around(self, span: Span) -> Around:
+        """With as many normal rows on each side as a baseline can take."""
+        first, last = self.ranges.get(span.entity, (0, 0))
+        start = first + np.searchsorted(self.seconds[first:last], span.start)
+        end = first + np.searchsorted(self.seconds[first:last], span.end, "right")
+        low, inside, outside, high = np.searchsorted(self.normal, [first, start, end, last])
+        return Around(
+            self.normal[low:inside][-MOST_BASELINE_ROWS:],
+            start + np.flatnonzero(self.flags[start:end]),
+            self.normal[outside:high][:MOST_BASELINE_ROWS],
+        )
+
+    def baseline_of(self, around: Around) -> tuple[Baseline, Ints]:
+        length = baseline_length(len(around.anomalies))
+        if len(around.before) >= FEWEST_BASELINE_ROWS:
+            return Baseline.BEFORE, around.before[::-1][:length]
+        if len(around.after) >= FEWEST_BASELINE_ROWS:
+            return Baseline.AFTER, around.after[:length]
+        return Baseline.TABLE, self.ordinary_rows(length)
+
+    def ordinary_rows(self, most: int) -> Ints:
+        """In an order that makes the first few stand for the table too."""
+        return np.random.default_rng(0).permutation(self.ordinary)[:most]
+
+
+def entities_of(table: Table, key: Field | None) -> pl.Series:
+    """With no key, all rows are of the entity None."""
+    if key is None:
+        return pl.repeat(None, table.height, dtype=pl.Int8, eager=True)
+    return table.cells[key.name]
+
+
+def _padded(lines: Sequence[Ints]) -> Ints:
+    matrix = np.full((len(lines), max(1, *map(len, lines))), NO_ROW)
+    for target, line in zip(matrix, lines, strict=True):
+        target[: len(line)] = line
+    return matrix
