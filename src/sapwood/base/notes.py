@@ -29,6 +29,7 @@ class NoteKind:
     severity: Severity
     template: str
     details: tuple[str, ...] = ()  # facts in which notes may differ and still be merged
+    topic: str = ""  # a rules file saves it, so that new data does not warn of what the old drew
 
     def __call__(self, *columns: str, **facts: Any) -> "Note":
         return Note(self, columns, tuple(facts.items()))

@@ -17,6 +17,9 @@ class Source:
     duration: bool = False  # a table holds it as seconds
     ports: bool = False  # some addresses come with a port or in brackets
     namesake: bool = False  # another column's name differs only by case
+    enveloped: bool = False  # the first key of its path is a SIEM's wrapper around each event
+    empty: bool = False  # some texts are empty, and are not missing
+    empty_and_missing: bool = False  # it has both empty texts and missing values
     extract: Extract | None = None  # it is a field, taken out of another column's text
 
 

@@ -11,7 +11,7 @@ from sapwood.base.options import Code, as_names, as_tuple
 from sapwood.base.source import Source, as_source
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import printable
-from sapwood.rules.terms import TERMS, Context, lower_term
+from sapwood.rules.terms import TERMS, ContextTerm, lower_term
 from sapwood.rules.tests import TESTS, Containment
 from sapwood.rules.tree import Field, Predicate
 from sapwood.rules.window import Statistic, Window, as_span
@@ -59,7 +59,7 @@ class Condition:
         require_choice("term", term, TERMS)
         require_choice("op", op, TESTS)
         names, value, needed = as_names(columns), TESTS[op].checked(value), TERMS[term].operands
-        if isinstance(context := TERMS[term], Context):
+        if isinstance(context := TERMS[term], ContextTerm):
             _window = _window or _window_by_hand(context.statistic, names, per, window, time)
             needed, kind = int(context.statistic.takes_column), _window.column.kind
         elif (per, window, time) != (None, None, None):

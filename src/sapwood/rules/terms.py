@@ -49,7 +49,7 @@ class PlainColumn(Term):
         return names[0]
 
 
-class Context(PlainColumn):
+class ContextTerm(PlainColumn):
     """A term over earlier rows. Its one operand is the column that its `Window` defines."""
 
     def __init__(self, statistic: Statistic) -> None:
@@ -59,7 +59,7 @@ class Context(PlainColumn):
         return "boolean" if self.statistic == Statistic.FIRST_SEEN else "number"
 
 
-TERMS.update({statistic.value: Context(statistic) for statistic in Statistic})
+TERMS.update({statistic.value: ContextTerm(statistic) for statistic in Statistic})
 
 
 class Pair(Term):
@@ -110,7 +110,7 @@ class Length(Term):
         return CharacterCount(fields[0])
 
 
-class Share(Term):
+class CharacterShare(Term):
     """Of a text's characters. An empty text has none, so its share is missing."""
 
     kinds = ("text",)
@@ -121,11 +121,11 @@ class Share(Term):
         return Arithmetic("/", CharacterCount(text, self.characters), CharacterCount(text))
 
 
-class DigitShare(Share):
+class DigitShare(CharacterShare):
     name, characters = "digit_share", "0123456789"
 
 
-class VowelShare(Share):
+class VowelShare(CharacterShare):
     name, characters = "vowel_share", "aeiouAEIOU"
 
 
