@@ -8,7 +8,7 @@ import polars as pl
 from sapwood.base.table import Table
 from sapwood.features import clock, naming
 from sapwood.features.column_identifiers import whole_numbers
-from sapwood.features.feature import Feature
+from sapwood.features.feature import Feature, Tie
 
 _JUDGED = 2_000  # rows
 _FEW_YEARS = 5  # a column with more, in no order, is a year of birth or of manufacture
@@ -52,7 +52,7 @@ _NUMBERED = {
 _SHORTHAND = {"hr": "hour", "dow": "weekday", "mnth": "month", "qtr": "quarter", "yr": "year"}
 
 
-def unrepeated_periods(table: Table, time: Feature | None) -> set[str]:
+def unrepeated_periods(table: Table, time: Feature | None) -> dict[str, Tie]:
     """The columns of periods that only stand in for dates, since the data spans too few cycles.
 
     With no clock, a column of years tells the span. With neither, the data is taken to be long
@@ -61,14 +61,18 @@ def unrepeated_periods(table: Table, time: Feature | None) -> set[str]:
     cells = table.cells
     cycles = {name: cycle for name, values in cells.items() if (cycle := _cycle(name, values))}
     if not cycles:
-        return set()
+        return {}
     if time and clock.is_time(time):
         seconds = clock.seconds_of(time.values(table))
         days = (np.nanmax(seconds) - np.nanmin(seconds)) / 86_400
     else:
         years = clock.find_period(table)
         days = 365 * (cells[years].n_unique() if years else 1)
-    return {name for name, cycle in cycles.items() if days < cycle.value}
+    return {
+        name: Tie.DATES if cycle == Cycle.NEVER else Tie.TIMES
+        for name, cycle in cycles.items()
+        if days < cycle.value
+    }
 
 
 def _unit(name: str) -> str | None:

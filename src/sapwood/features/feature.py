@@ -26,7 +26,8 @@ class Tie(Enum):
     """What a rule on a feature would rest on, where that may not recur."""
 
     DATES = auto()
-    TIMES = auto()  # an hour or a weekday that only stands in for the dates of a few bursts
+    TIMES = auto()  # an hour, a weekday or a month that only stands in for a few dates
+    GROWTH = auto()  # a measurement that only grows, such as an odometer
     ADDRESSES = auto()
     PORTS = auto()
     VALUES = auto()

@@ -8,6 +8,7 @@ SERIAL = {"id", "uid", "index", "idx", "row", "rowid", "key", "no", "number", "u
 TIME = {"ts", "time", "timestamp", "date", "datetime", "epoch", "unix", "at", "created"}
 PORT = {"port", "sport", "spt", "srcport", "dport", "dpt", "dstport"}
 STATUS = {"status", "statuscode", "rcode", "errno"}
+FINGERPRINT = {"agent", "useragent", "ua", "ja", "hash", "fingerprint", "hassh"}  # "ja" is of ja3
 SOURCE = {"src", "source", "orig", "client", "sport", "spt", "srcport"}
 AMOUNT = {
     *("bytes", "bits", "packets", "pkts", "size", "length", "len", "count", "total"),

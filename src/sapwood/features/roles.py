@@ -212,12 +212,12 @@ class _Judge:
         return bool(np.abs(counts - steady).max() <= rounding)
 
     @cached_property
-    def _periods(self) -> set[str]:
+    def _periods(self) -> dict[str, Tie]:
         return unrepeated_periods(self.table, self.roles.clock)
 
     def _tied(self, feature: Feature, tie: Tie | None) -> Feature:
         (name,) = feature.names
-        tie = Tie.DATES if name in self._periods else tie
+        tie = self._periods.get(name, tie)
         return replace(feature, tied_to=None if self._named_in("keep", name) else tie)
 
     def _add_time(self, whole: Feature, values: pl.Series) -> Role:
@@ -248,7 +248,7 @@ class _Judge:
         if whole == roles.clock:
             roles.features.append(self._tied(whole, Tie.DATES))
         elif may_guess and self._only_grows(name, values):
-            roles.dates.append(self._tied(whole, Tie.DATES))
+            roles.dates.append(self._tied(whole, Tie.GROWTH))
         elif not (may_guess and self.guess_codes):
             roles.features.append(number)
         elif numbering:
@@ -292,17 +292,21 @@ class _Judge:
         as_text, distinct = as_text or content == "text", values.n_unique()
         coded = not as_text and distinct > _FEW_CATEGORIES and are_codes(values)
         is_entity = naming.names_an_entity(name) or (coded and distinct > _MANY_CODES)
-        tie = Tie.VALUES if is_entity else None
+        is_fingerprint = naming.ends_in(name, naming.FINGERPRINT)
+        tie = Tie.VALUES if is_fingerprint or (is_entity and not as_text) else None
         if kept or not as_text:
             roles.features.append(self._tied(category, tie))
         if as_text or (distinct > _FEW_CATEGORIES and not coded):
-            text = self._tied(whole, None if as_text else tie)
+            text = self._tied(whole, tie)
             roles.patterns += [
                 replace(text, op=op) for op in ("contains", "starts with", "ends with")
             ]
             roles.patterns.append(replace(text, op="contains", phrases=True))
         if as_text or (content == "open categories" and not coded):
-            roles.features += [replace(whole, term=term) for term in _SHAPES]
+            roles.features += [
+                self._tied(replace(whole, term=term), tie if is_fingerprint else None)
+                for term in _SHAPES
+            ]
         return Role.TEXT if as_text else Role.CATEGORY
 
 
