@@ -12,7 +12,7 @@ from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import HeldOut
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.evidence import evidence
-from sapwood.summary.grid import ALARMS, HITS, Grid
+from sapwood.summary.grid import Grid
 from sapwood.summary.objective import FEWEST_ANOMALIES
 from sapwood.summary.units import FOLDS, Units
 
@@ -53,8 +53,8 @@ def trial(
             if not any(condition.op[0] == "<" for condition in dated):
                 rest = [c for c in rule.conditions if c not in dated]
                 matched |= all_hold(rest, sample.table) & (units.folds == fold)
-    inside, outside = (grid.counts[held & rows].sum(axis=0) for rows in (matched, ~matched))
-    hits, anomalies = float(inside[HITS]), float(inside[HITS] + outside[HITS])
-    precision = hits / float(hits + inside[ALARMS]) if hits else 0.0
+    inside, outside = (grid.total(held & rows) for rows in (matched, ~matched))
+    hits, anomalies = float(inside.hits), float(inside.hits + outside.hits)
+    precision = hits / float(hits + inside.alarms) if hits else 0.0
     figures = HeldOut(precision, hits / anomalies, round(anomalies), units.by)
-    return Trial(figures, evidence(list(inside), list(outside), dependence=1.0) > _SIGNIFICANT)
+    return Trial(figures, evidence(inside, outside, dependence=1.0) > _SIGNIFICANT)

@@ -16,7 +16,7 @@ from sapwood.engines.population import Sample, row_hashes
 from sapwood.features.clock import is_time
 from sapwood.features.feature import Encoding, Feature, Tie
 from sapwood.summary.duplicates import duplicate_clusters
-from sapwood.summary.grid import UNITS, Grid, row_counts
+from sapwood.summary.grid import Grid, row_counts
 from sapwood.summary.items import Vocabulary
 from sapwood.summary.space import SearchSpace
 
@@ -49,7 +49,7 @@ class Units:
         dependence = np.array([self.dependence.get(feature, 1.0) for feature in grid.features])
         grid = replace(grid, counts=counts, dependence=dependence)
         if self.by == "group":  # a condition needs a second group, where there are some to spare
-            return replace(grid, spared=float(counts[:, UNITS].sum() > 2.5))
+            return replace(grid, spared=float(grid.total().units > 2.5))
         if self.by != "time":
             return grid
         named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
