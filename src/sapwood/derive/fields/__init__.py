@@ -1,0 +1,1 @@
+"""Fields: the columns inside a log line or a cell of JSON."""

@@ -1,0 +1,47 @@
+"""Which columns would give away a field that defines the anomalies."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from sapwood.base.extract import Extract
+from sapwood.base.table import Table
+
+_NEARLY_ALWAYS = 0.95
+_JUDGED_ROWS = 20_000
+
+
+def giving_away(table: Table, names: Collection[str]) -> list[str]:
+    """The other columns that hold the text of the named ones. The table has its fields.
+
+    For a field, they are its raw column, a message that it lies in, and a field that repeats it.
+    For a raw column or a message, which a condition tests as text, they are also its messages.
+    """
+    extracts = {n: e for n, column in table.columns.items() if (e := column.source.extract)}
+    found = []
+    for name in names:
+        named = extracts.get(name)
+        raw = named.column if named else name
+        found.append(raw)
+        for other, extract in extracts.items():
+            if extract.column != raw:
+                continue
+            if named is None:
+                leaks = other.lower().endswith((".message", ".msg"))
+            else:
+                leaks = _lies_in(named, extract) or _repeats(table.cells[name], table.cells[other])
+            found += [other] * leaks
+    return [name for name in dict.fromkeys(found) if name not in names]
+
+
+def _lies_in(inner: Extract, outer: Extract) -> bool:
+    return not outer.keys and inner.steps[: len(outer.steps)] == outer.steps
+
+
+def _repeats(named: pl.Series, other: pl.Series) -> bool:
+    """Whether they are equal wherever both are present, and not just because one value rules."""
+    if named.dtype != other.dtype:
+        return False
+    every = len(named) // _JUDGED_ROWS + 1
+    both = pl.DataFrame({"a": named, "b": other}).gather_every(every).drop_nulls().unique()
+    return both.height > 1 and (both["a"] == both["b"]).sum() >= _NEARLY_ALWAYS * both.height

@@ -1,0 +1,81 @@
+"""Some lines of one column, and the fields that can be defined on them."""
+
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from sapwood.base.extract import DURATION, NUMERAL, Encoding, Extract, Quantity, Step
+from sapwood.base.source import Source
+from sapwood.base.table import Column, Kind
+from sapwood.derive.fields.extracting import Lines
+from sapwood.derive.fields.stamps import (
+    DAY_ONLY,
+    WRITTEN_OUT,
+    StampForm,
+    fitted_stamp,
+)
+from sapwood.derive.fields.values import decoded
+
+Steps: TypeAlias = tuple[Step, ...]
+Fields: TypeAlias = dict[str, Column]  # by the name after the dot
+
+MOST = 0.5
+NEARLY_ALL = 0.95
+_CODE = "^-?(?:0[0-9]|[0-9]{16})"  # a number would lose its leading zeros or its last digits
+_LIKE_A_TIME = "[0-9]:[0-9]{1,2}:[0-9]|^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
+
+def share(texts: pl.Series, pattern: str) -> float:
+    """Of the texts that are present, those that have the pattern."""
+    return int(texts.str.contains(f"(?s){pattern}").sum()) / max(texts.count(), 1)
+
+
+@dataclass(frozen=True)
+class LineSample:
+    column: str
+    lines: Lines
+    date_format: str | None = None
+
+    def texts(self, steps: Steps = ()) -> pl.Series:
+        """What the steps leave, of the lines that they fit."""
+        return self.lines.after(steps).drop_nulls()
+
+    def field(
+        self, steps: Steps, kind: Kind = "text", encoding: Encoding = Encoding.PLAIN
+    ) -> Column:
+        """A field whose kind its layout lays down."""
+        return as_column(kind, Extract(self.column, steps, encoding=encoding))
+
+    def time(self, steps: Steps, *forms: StampForm) -> Column:
+        """A time in the likeliest of these forms."""
+        stamp = fitted_stamp(self.texts(steps), forms, self.date_format)
+        return as_column("time", Extract(self.column, steps, stamp=stamp))
+
+    def guessed(self, steps: Steps, encoding: Encoding = Encoding.PLAIN) -> Column:
+        """A field whose kind its values show."""
+        return self.by_values(Extract(self.column, steps, encoding=encoding), self.texts(steps))
+
+    def by_values(self, extract: Extract, written: pl.Series) -> Column:
+        """A field of the kind that nearly all of these values have."""
+        texts = decoded(written, extract.encoding).drop_nulls()
+        if share(texts, f"^{NUMERAL}$") >= NEARLY_ALL and not share(texts, _CODE):
+            return as_column("number", extract)
+        if share(texts, "(?i)^(?:true|false)$") >= NEARLY_ALL:
+            return as_column("boolean", extract)
+        if share(texts, DURATION) >= NEARLY_ALL:
+            return as_column("number", replace(extract, quantity=Quantity.SECONDS))
+        if share(texts, _LIKE_A_TIME) >= NEARLY_ALL:
+            shares = {f: share(texts, f"^{f.pattern}$") for f in (*WRITTEN_OUT, DAY_ONLY)}
+            if (best := max(shares.values())) >= NEARLY_ALL:
+                forms = [form for form in shares if shares[form] == best]
+                stamp = fitted_stamp(texts, forms, self.date_format)
+                return as_column("time", replace(extract, stamp=stamp))
+        return as_column("text", extract)
+
+
+def as_column(kind: Kind, extract: Extract) -> Column:
+    """How the field that is defined so is stored."""
+    return Column(
+        kind, source=Source(duration=extract.quantity == Quantity.SECONDS, extract=extract)
+    )
