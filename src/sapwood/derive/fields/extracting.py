@@ -17,17 +17,20 @@ UNFIT_LINES = NoteKind(
     "In {columns}, the fields are missing for {count:#line} with another layout. The first is in "
     "row {row}.",
     details=("count", "row"),
+    topic="unfit lines",
 )
 MOSTLY_UNFIT = NoteKind(
     Severity.WARNING,
     "Most lines in {columns} ({count:,}) have another layout than the one that the fields were "
     "found in, so their fields are missing.",
     details=("count",),
+    topic="mostly unfit lines",
 )
 YEAR_RESTARTS = NoteKind(
     Severity.WARNING,
     "{columns} has no year, and its times start over on {day:%d %B}, within these rows. Rows "
     "after that day do not see those before it. Find the rules again on newer rows.",
+    topic="year restarts",
 )
 
 
