@@ -1,5 +1,3 @@
-import math
-
 import naive
 import numpy as np
 import polars as pl
@@ -8,10 +6,10 @@ from hypothesis import example, given
 from tables import SEEDS, searched
 
 from sapwood.kernels.jit import random_states, to_bits, to_bools
-from sapwood.summary import bounds
 from sapwood.summary.binning import bin_edges, to_codes
 from sapwood.summary.drafts import SWAP, Drafts, Scratch, improve
 from sapwood.summary.evidence import GridRule, evidence
+from sapwood.summary.layout import NONE_OF, RANGE, UNUSED, Totals
 from sapwood.summary.objective import Objective
 from sapwood.summary.pairs import cut_gains
 from sapwood.summary.saplings import LARGEST_GROW_SET, grow_saplings
@@ -45,7 +43,7 @@ def saplings(grid, goal, anomalies, rivals, random):
     drafts = Drafts.blank(len(anomalies), SLOTS, grid.arrays[1])
     grow_sets = random.choice(rivals, (len(anomalies), LARGEST_GROW_SET))
     grow_saplings(
-        *grid.arrays, goal.features, anomalies, grow_sets, random_states(random, 1)[0], drafts
+        *grid.arrays, goal.pricing, anomalies, grow_sets, random_states(random, 1)[0], drafts
     )
     return drafts
 
@@ -73,7 +71,7 @@ def test_no_single_change_betters_an_improved_draft(seed):
     for rule, score in drafts:
         passes = [
             (low <= grid.codes[at]) & (grid.codes[at] <= high)
-            for at, _, low, high in rule.bounds[rule.slots]
+            for at, _, low, high, *_ in rule.used.values()
         ]
         assert np.array_equal(to_bools(rule.rows, ROWS), within(passes))
         assert score == pytest.approx(gains[within(passes)].sum() - price * len(passes))
@@ -91,12 +89,11 @@ def test_a_list_holds_and_scores_as_its_words_say(seed):
     lists = 0
     for rule, score in drafts:
         matched = to_bools(rule.rows, ROWS)
-        assert score == pytest.approx(gains[matched].sum() - objective.prices(rule.bounds))
-        for slot in rule.slots:
-            feature, form, *_ = rule.bounds[slot]
-            if form != bounds.RANGE:
-                own = grid.lists[feature - len(grid.numbers)]
-                condition = own.condition(rule.named[slot], negated=form == bounds.NONE_OF)
+        assert score == pytest.approx(gains[matched].sum() - objective.price_of(rule))
+        for slot, (feature, form, *_) in rule.used.items():
+            if form != RANGE:
+                itemized = grid.lists[feature - len(grid.numbers)]
+                condition = itemized.condition(rule.named[slot], negated=form == NONE_OF)
                 expected = [naive.holds(condition, {"line": line}) for line in lines]
                 assert to_bools(rule.passes[slot], ROWS).tolist() == expected
                 lists += 1
@@ -108,11 +105,11 @@ def test_a_sapling_starts_with_the_bound_that_cuts_a_lone_rival_off(seed):
     grid, random = numbers_grid(seed)
     goal = Objective(grid, 1.0).goal(grid.everyone, 1.0)
     anomaly, rival = random.choice(ROWS, 2)
-    (draft,) = saplings(grid, goal, np.array([anomaly]), [rival], random).bounds
+    (draft,) = saplings(grid, goal, np.array([anomaly]), [rival], random).conditions
     kept = [
         [low <= grid.codes[at, row] <= high for row in (anomaly, rival)]
-        for at, _, low, high in draft
-        if at != bounds.UNUSED
+        for at, _, low, high, *_ in draft.tolist()
+        if at != UNUSED
     ]
     assert kept == [[True, False]] * int(any(grid.codes[:, anomaly] != grid.codes[:, rival]))
 
@@ -122,7 +119,7 @@ def test_sums_and_cut_gains_equal_plain_loops(seed):
     grid, random = numbers_grid(seed)
     sets, cost = random.random((3, ROWS)) < 0.5, random.random()
     bits, gains = np.array(list(map(to_bits, sets))), np.where(grid.odd, 1, -cost)
-    assert grid.sums(bits) == pytest.approx(sets @ grid.counts)
+    assert np.array(grid.sums(bits)) == pytest.approx(sets @ np.array(grid.counts.tolist()))
     expected = [
         [max(0, naive.best_range_gain(codes[rows], gains[rows], codes.max())) for rows in sets]
         for codes in grid.codes
@@ -164,7 +161,7 @@ def test_bins_resolve_the_tail_where_the_anomalies_are():
 
 
 def cell(odd, normal, units=None, sampled=None):
-    return [odd, units or odd, normal, sampled or normal]
+    return Totals(odd, units or odd, normal, sampled or normal, odd, normal)
 
 
 def test_evidence_is_half_the_g_statistic():
@@ -173,10 +170,9 @@ def test_evidence_is_half_the_g_statistic():
     half_g = np.sum(table * np.log(table / expected))
     assert evidence(cell(30, 70), cell(20, 880), 0.0) == pytest.approx(half_g)
     assert evidence(cell(20, 880), cell(30, 70), 0.0) == 0
-    assert bounds.surprise.py_func(3.0, 0.0, 0.1) == pytest.approx(3 * math.log(10))
 
 
-def test_copies_and_weights_add_no_evidence():
+def test_duplicates_and_weights_add_no_evidence():
     plain = evidence(cell(30, 70), cell(20, 880), 1.0)
     assert evidence(cell(150, 350, 30), cell(100, 4400, 20), 1.0) == pytest.approx(plain)
     assert evidence(cell(30, 700, sampled=70), cell(20, 8800, sampled=880), 1.0) == pytest.approx(

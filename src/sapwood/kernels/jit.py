@@ -1,7 +1,7 @@
 """How kernels are compiled, and the few machine operations that they share.
 
 Numba's cache does not notice when a callee in another file changes. After editing a kernel
-that others call, delete the `__pycache__` folders under `search/`.
+that others call, delete the `*.nbi` and `*.nbc` files under `src`.
 """
 
 import warnings
@@ -17,6 +17,7 @@ from numba.extending import intrinsic
 
 from sapwood.base.arrays import Bits, Bools
 from sapwood.base.running import COMPILING, stage
+from sapwood.kernels.cache import CheckedCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,12 +31,12 @@ _INNER: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile without the GIL, for thread pools. Numba's own threads do not survive a fork."""
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     try:
-        return cast("Function", numba.njit(cache=True, **settings)(function))
+        compiled._cache = CheckedCache(function)  # what `cache=True` does, with Numba's own class
     except RuntimeError:  # nowhere to write a cache
         _warn_of_no_cache()
-        return cast("Function", numba.njit(**settings)(function))
+    return cast("Function", compiled)
 
 
 def inner(function: Function) -> Function:

@@ -16,9 +16,9 @@ from sapwood.summary.objective import Objective
 from sapwood.summary.space import SearchSpace, screened
 from sapwood.summary.thresholds import place
 from sapwood.summary.tidying import tidied
+from sapwood.summary.tuning import TUNING
 
 _MOST, _SAPLINGS = 2, 8
-_CLOSE = 0.75  # of the rule's anomalies, and of its precision
 _FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
 
 
@@ -47,7 +47,7 @@ def find_alternatives(
             if best is None:
                 break
             (placed,) = place([best], grid, 1.0, open_rows)
-            if np.count_nonzero(placed.rows & target) < _CLOSE * target.sum():
+            if np.count_nonzero(placed.rows & target) < TUNING.alternative_share * target.sum():
                 break
             found.append(space.in_order(tidied(placed, grid)))
             taken.update(tested_columns(*found[-1].conditions))
@@ -59,7 +59,10 @@ def find_alternatives(
 def close_alternatives(rule: PlainRule) -> tuple[PlainRule, ...]:
     """Those of a measured rule's alternatives that are nearly as precise, and not much broader."""
     assert rule.stats is not None
-    least, most = _CLOSE * rule.stats.precision, rule.stats.anomalies / _CLOSE
+    least, most = (
+        TUNING.alternative_share * rule.stats.precision,
+        rule.stats.anomalies / TUNING.alternative_share,
+    )
     return tuple(
         other
         for other in rule.alternatives

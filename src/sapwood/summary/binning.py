@@ -45,9 +45,9 @@ def to_codes(values: Floats, edges: Floats) -> Bytes:
 @kernel
 def _bisect(values: Floats, edges: Floats, codes: Bytes) -> None:
     for feature in range(len(values)):
-        own = edges[feature]
+        tops = edges[feature]
         for row in range(values.shape[1]):
             value, below = values[feature, row], 0
             for step in (64, 32, 16, 8, 4, 2, 1):
-                below += step * (own[np.uint64(below + step - 1)] < value)
+                below += step * (tops[np.uint64(below + step - 1)] < value)
             codes[feature, row] = (below + 1) * (value == value)

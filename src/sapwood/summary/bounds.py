@@ -1,51 +1,31 @@
 """The best single condition for a set of rows, from histograms of what each row gains."""
 
-import math
 from typing import NamedTuple
 
+import numpy as np
+
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
+from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.kernels.jit import ONE, leaf, lowest_bit
+from sapwood.summary.layout import ANY_OF, TIE, Goal, Lists, Numbers, Record, Records
 
-# A condition on the grid is four numbers: its feature, its form, and two that depend on the form.
-FEATURE, FORM, LOW, HIGH = range(4)
-UNUSED = -1
-RANGE = 0  # the codes from LOW to HIGH; from 0 to 0 is "is missing"
-ANY_OF = 1  # rows with any of the named items, which LOW counts
-NONE_OF = 2  # HIGH is 1 if it only makes a small exception
-
-# The columns of a list's sums: the gain, and then the first three of `Grid.counts`.
-GAIN, ANOMALIES, UNITS, NORMAL = range(4)
-# The columns of `Goal.features`. The last four are for lists.
-WIDTH, PRICE, KEPT, ITEM_PRICE, ITEM_LENGTH, DEPENDENCE, RATE = range(7)
-# The columns of `Lists.shapes`.
-FIRST_VALUE, VALUES, FIRST_ITEM, ITEMS, OVERLAPS, NEGATABLE = range(6)
-TIE = 1e-9
+_log_likelihood_ratio = leaf(log_likelihood_ratio)
 
 
-class Numbers(NamedTuple):
-    by_feature: Bytes  # codes; 0 is a missing value
-    by_row: Bytes
-    last: Ints  # each feature's greatest code
+class Cuts(NamedTuple):
+    """Room for `best_cuts`. Features come last, so that one step of a scan takes several."""
 
+    by_code: Floats  # [code, feature]
+    best: Floats
+    below: Floats  # the gain of the codes scanned so far
+    least: Floats  # the least and the most that it has been
+    most: Floats
 
-class Lists(NamedTuple):
-    """Features whose values hold items: a category holds itself, and a text its words."""
-
-    values: Ints  # [feature, row]; 0 is a missing value
-    shapes: Ints
-    # Node FIRST_VALUE + v links to the items of value v, and FIRST_ITEM + i to the values with i.
-    starts: Ints
-    links: Ints
-
-
-class Goal(NamedTuple):
-    """What matching each row gains the next rule, and what a condition on each feature costs."""
-
-    weights: Floats  # negative for a normal row
-    false_alarm: float  # its cost, in anomalies
-    counts: Floats
-    features: Floats  # the numbers, and then the lists
-    open_rows: Bits  # those that no other rule matches
+    @classmethod
+    def of(cls, numbers: Numbers) -> "Cuts":
+        features = len(numbers.last)
+        by_code = np.empty((numbers.last.max(initial=0) + 1, features))
+        return cls(by_code, *(np.empty(features) for _ in range(4)))
 
 
 @leaf
@@ -54,15 +34,13 @@ def gain_of(weight: float, false_alarm: float) -> float:
 
 
 @leaf
-def best_cuts(numbers: Numbers, goal: Goal, rows: Bits, codes: int, table: Floats) -> float:
-    """Leave in `table[0]` the most that one range of each feature can gain. Return all rows' gain.
-
-    The table is by code and then feature, so that the scan takes several features in one step.
-    """
-    by_row, count, everyone = numbers.by_row, len(numbers.last), 0.0
-    for code in range(codes + 3):
-        for feature in range(count):
-            table[code, feature] = 0.0
+def best_cuts(numbers: Numbers, goal: Goal, rows: Bits, cuts: Cuts) -> float:
+    """Write the most that one range of each feature can gain. Return the gain of all the rows."""
+    by_code, best, below, least, most = cuts
+    by_row, features, everyone = numbers.by_row, len(numbers.last), 0.0
+    for code in range(len(by_code)):
+        for feature in range(features):
+            by_code[code, feature] = 0.0
     for word in range(len(rows)):
         left = rows[word]
         while left:
@@ -70,18 +48,19 @@ def best_cuts(numbers: Numbers, goal: Goal, rows: Bits, codes: int, table: Float
             left &= left - ONE
             gain = gain_of(goal.weights[row], goal.false_alarm)
             everyone += gain
-            for feature in range(count):
-                table[by_row[row, feature], feature] += gain
-    best, below, least, most = table[0], table[codes], table[codes + 1], table[codes + 2]
-    for code in range(1, codes):
-        own = table[code]
-        for feature in range(count):
-            total = below[feature] + own[feature]
+            for feature in range(features):
+                by_code[by_row[row, feature], feature] += gain
+    for feature in range(features):
+        below[feature] = least[feature] = most[feature] = 0.0
+    for code in range(1, len(by_code)):
+        gains = by_code[code]
+        for feature in range(features):
+            total = below[feature] + gains[feature]
             below[feature] = total
             least[feature] = min(least[feature], total)
             most[feature] = max(most[feature], total)
-    for feature in range(count):
-        best[feature] = max(best[feature], most[feature], below[feature] - least[feature])
+    for feature in range(features):
+        best[feature] = max(by_code[0, feature], most[feature], below[feature] - least[feature])
     return everyone
 
 
@@ -89,7 +68,10 @@ def best_cuts(numbers: Numbers, goal: Goal, rows: Bits, codes: int, table: Float
 def best_range(
     codes: Bytes, last: int, goal: Goal, rows: Bits, by_code: Floats
 ) -> tuple[float, float, float, int, int]:
-    """The gain of all rows and of the best range, the share of codes it could move, its ends."""
+    """The gain of all the rows and of the best range; its slack; its lowest and highest code.
+
+    The slack is the share of the codes over which its bound could move and gain the same.
+    """
     for code in range(last + 1):
         by_code[code] = 0.0
     for word in range(len(rows)):
@@ -116,97 +98,104 @@ def best_range(
 
 
 @leaf
-def sum_by_value(values: Ints, count: int, goal: Goal, rows: Bits, sums: Floats) -> float:
+def sum_by_value(values: Ints, count: int, goal: Goal, rows: Bits, by_value: Records) -> float:
+    """Write the `ItemSums` of each value. Return the gain of all the rows."""
     everyone = 0.0
     for value in range(count):
-        for column in range(4):
-            sums[value, column] = 0.0
+        _clear(by_value[value])
     for word in range(len(rows)):
         left = rows[word]
         while left:
             row = word * 64 + lowest_bit(left)
             left &= left - ONE
-            gain, own = gain_of(goal.weights[row], goal.false_alarm), sums[values[row]]
-            own[GAIN], everyone = own[GAIN] + gain, everyone + gain
-            for column in range(3):
-                own[column + 1] += goal.counts[row, column]
+            gain = gain_of(goal.weights[row], goal.false_alarm)
+            sums, counts = by_value[values[row]], goal.counts[row]
+            everyone += gain
+            sums.gain += gain
+            sums.anomalies += counts.anomalies
+            sums.units += counts.units
+            sums.normal += counts.normal
     return everyone
+
+
+class ItemScratch(NamedTuple):
+    """Room for `best_items`."""
+
+    by_value: Records  # of `ItemSums`
+    by_item: Records  # with one more, for all the rows that have a value
+    taken: Bools  # the values that hold a named item
+    named: Bools
 
 
 @leaf
 def best_items(
-    lists: Lists,
-    shape: Ints,
-    terms: Floats,
-    form: int,
-    pure: bool,
-    sums: Floats,
-    taken: Bools,
-    named: Bools,
+    lists: Lists, shape: Record, pricing: Record, form: int, impurity: float, scratch: ItemScratch
 ) -> tuple[float, int]:
     """Name items one by one, while one pays its price and its length. Return the gain and count.
 
-    `sums` holds the sums by value, and those by item go after them. A broad item can shut out
-    several that are `pure`, and so better together.
+    `scratch.by_value` holds the rows' sums. No item is named that has more normal rows for each
+    anomaly than `impurity`, if that is finite.
     """
-    starts, links, values, items = lists.starts, lists.links, shape[VALUES], shape[ITEMS]
-    by_item, sign = sums[values:], 1.0 if form == ANY_OF else -1.0
-    for item in range(items + 1):
+    by_value, by_item, taken, named = scratch
+    sign = 1.0 if form == ANY_OF else -1.0
+    for item in range(shape.items + 1):
         named[item] = False
-        for column in range(4):
-            by_item[item, column] = 0.0
-    present = by_item[items]
-    for value in range(1, values):
+        _clear(by_item[item])
+    present = by_item[shape.items]
+    for value in range(1, shape.values):
         taken[value] = False
-        for column in range(4):
-            present[column] += sums[value, column]
-        _spread(starts, links, shape[FIRST_VALUE] + value, sums[value], 1.0, by_item)
-    odd = independent(present[ANOMALIES], present[UNITS], terms[DEPENDENCE])
-    rate = terms[RATE] if form == ANY_OF else odd / (odd + present[NORMAL])
-    gain, count, item = 0.0 if form == ANY_OF else present[GAIN], 0, 0
+        _add(present, by_value[value], 1.0)
+        _add_to_items(lists, shape.first_value + value, by_value[value], 1.0, by_item)
+    odd = _independent(present.anomalies, present.units, pricing.dependence)
+    rate = pricing.rate if form == ANY_OF else odd / (odd + present.normal)
+    gain, count, item = 0.0 if form == ANY_OF else present.gain, 0, 0
     while True:
-        best, most = -1, terms[ITEM_PRICE]
+        best, most = -1, pricing.item_price
         # Items that share no row do not change one another's gain, so one pass finds them all.
-        for rival in range(0 if shape[OVERLAPS] else item, items):
-            own = by_item[rival]
-            if sign * own[GAIN] > most + TIE:
-                if pure and own[NORMAL] > 0.03 * own[ANOMALIES]:
-                    continue
-                odd = independent(own[ANOMALIES], own[UNITS], terms[DEPENDENCE])
-                if sign * surprise(odd, own[NORMAL], rate) > terms[ITEM_LENGTH]:
-                    best, most = rival, sign * own[GAIN]
-                    if not shape[OVERLAPS]:
-                        break
+        for rival in range(0 if shape.overlaps else item, shape.items):
+            sums = by_item[rival]
+            if sign * sums.gain <= most + TIE:
+                continue
+            if impurity < np.inf and sums.normal > impurity * sums.anomalies:
+                continue
+            odd = _independent(sums.anomalies, sums.units, pricing.dependence)
+            if sign * _log_likelihood_ratio(odd, odd + sums.normal, rate) > pricing.item_length:
+                best, most = rival, sign * sums.gain
+                if not shape.overlaps:
+                    break
         if best < 0:
             return gain, count
         item, gain, count, named[best] = best, gain + most, count + 1, True
-        node = shape[FIRST_ITEM] + item
-        for value in links[starts[node] : starts[node + 1]]:
+        node = shape.first_item + item
+        for value in lists.links[lists.starts[node] : lists.starts[node + 1]]:
             if not taken[value]:
                 taken[value] = True
-                _spread(starts, links, shape[FIRST_VALUE] + value, sums[value], -1.0, by_item)
+                _add_to_items(lists, shape.first_value + value, by_value[value], -1.0, by_item)
 
 
 @leaf
-def _spread(starts: Ints, links: Ints, node: int, own: Floats, sign: float, sums: Floats) -> None:
-    if own[GAIN] or own[ANOMALIES]:
-        for at in range(starts[node], starts[node + 1]):
-            for column in range(4):
-                sums[links[at], column] += sign * own[column]
+def _add_to_items(lists: Lists, node: int, sums: Record, sign: float, by_item: Records) -> None:
+    if sums.gain or sums.anomalies:
+        for at in range(lists.starts[node], lists.starts[node + 1]):
+            _add(by_item[lists.links[at]], sums, sign)
 
 
 @leaf
+def _add(sums: Record, more: Record, sign: float) -> None:
+    sums.gain += sign * more.gain
+    sums.anomalies += sign * more.anomalies
+    sums.units += sign * more.units
+    sums.normal += sign * more.normal
+
+
+@leaf
+def _clear(sums: Record) -> None:
+    sums.gain = sums.anomalies = sums.units = sums.normal = 0.0
+
+
 def independent(rows: float, units: float, dependence: float) -> float:
     """How many independent rows these are worth, by Kish's design effect."""
     return rows / (1 + (rows / units - 1) * dependence) if units > TIE else 0.0
 
 
-@leaf
-def surprise(odd: float, normal: float, rate: float) -> float:
-    """The log-likelihood ratio of these rows' own rate against this one; negative below it."""
-    rows, ratio = odd + normal, 0.0
-    if odd > TIE:
-        ratio += odd * math.log(odd / (rows * rate))
-    if normal > TIE:
-        ratio += normal * math.log(normal / (rows * (1 - rate)))
-    return ratio if odd > rows * rate else -ratio
+_independent = leaf(independent)

@@ -9,6 +9,7 @@ from sapwood.base.arrays import Floats
 from sapwood.engines.population import Sample
 from sapwood.features import naming
 from sapwood.features.feature import Encoding, Feature
+from sapwood.features.statistics import log_likelihood_ratio
 
 _LEAST_VALUES = 3
 _CHANCE_VALUES = 0.05  # how many values may be expected to stand out by luck
@@ -28,11 +29,10 @@ def acts_as_code(encoding: Encoding, values: Floats, sample: Sample) -> bool:
     rows = np.bincount(where, sample.weights[present])
     odd = np.bincount(where, (sample.weights * sample.flags)[present])
     # Chernoff's bound on the chance of a value's count, given the overall share of anomalies.
-    base, rate = odd.sum() / rows.sum(), np.clip(odd / rows, 1e-12, 1 - 1e-12)
+    base, rate = odd.sum() / rows.sum(), odd / rows
     if base >= 1:
         return False
-    surprise = rows * (rate * np.log(rate / base) + (1 - rate) * np.log((1 - rate) / (1 - base)))
-    rich = (rate > base) & (surprise > np.log(len(rows) / _CHANCE_VALUES))
+    rich = log_likelihood_ratio(odd, rows, base) > np.log(len(rows) / _CHANCE_VALUES)
     beside = np.maximum(np.r_[0, rate[:-1]], np.r_[rate[1:], 0])
     lone = rich & (beside < rate / 4)
     return bool(lone.sum() >= _LEAST_VALUES and lone.sum() > rich.sum() / 2)

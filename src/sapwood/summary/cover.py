@@ -4,13 +4,7 @@ from dataclasses import dataclass
 
 from sapwood.summary.evidence import GridRule
 from sapwood.summary.finder import RuleFinder
-from sapwood.summary.grid import HITS
-
-SAPLINGS, REFIT_SAPLINGS = 20, 4
-REFITS = 2
-FIRST_COSTS = (1.5, 5.0, 0.8)  # of a false alarm, in anomalies
-NEARLY_EXACT = 0.97  # an F score that another start could better by little
-MANY_ANOMALIES = 300  # with fewer, the best of several starts is only the luckiest
+from sapwood.summary.tuning import TUNING
 
 
 @dataclass(frozen=True)
@@ -24,11 +18,13 @@ class Cover:
         A loose first rule takes the easy anomalies of several kinds, and no later step undoes that.
         """
         objective = self.finder.objective
-        costs = FIRST_COSTS[: starts if objective.totals[HITS] >= MANY_ANOMALIES else 1]
+        costs = TUNING.first_costs[
+            : starts if objective.totals.hits >= TUNING.many_anomalies else 1
+        ]
         sets = []
         for cost in costs:
             sets.append(self.adjusted(self.extended([], cost / min(objective.tilt, 1))))
-            if objective.score(sets[-1]) > NEARLY_EXACT:
+            if objective.score(sets[-1]) > TUNING.nearly_exact:
                 break
         cost = min(costs) / min(objective.tilt, 1)
         while not any(sets) and cost > objective.least_cost:
@@ -37,7 +33,7 @@ class Cover:
         return max(sets, key=objective.worth)
 
     def adjusted(self, rules: list[GridRule]) -> list[GridRule]:
-        for _ in range(REFITS if rules else 0):
+        for _ in range(TUNING.refits if rules else 0):
             before = self.finder.objective.worth(rules)
             rules = self.extended(self.refitted(rules))
             if abs(self.finder.objective.worth(rules) - before) < 1e-6:
@@ -48,7 +44,7 @@ class Cover:
         objective = self.finder.objective
         while len(rules) < self.most:
             cost = max(least_cost, objective.false_alarm_cost(rules))
-            found = self.finder.best_rule(~objective.covered(rules), cost, SAPLINGS)
+            found = self.finder.best_rule(~objective.covered(rules), cost, TUNING.saplings)
             if found is None:
                 break
             rules = [*rules, found]
@@ -65,6 +61,6 @@ class Cover:
             if not rule.may_not_recur(objective.grid):
                 general = [other for other in others if not other.may_not_recur(objective.grid)]
                 closed = closed & ~rule.rows | objective.covered(general)
-            found = self.finder.best_rule(~closed, cost, REFIT_SAPLINGS, rule)
+            found = self.finder.best_rule(~closed, cost, TUNING.refit_saplings, rule)
             done += [] if found is None else [found]
         return done

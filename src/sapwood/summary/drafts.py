@@ -8,32 +8,26 @@ import numpy as np
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
 from sapwood.kernels.jit import kernel, leaf, mixed
 from sapwood.summary.bounds import (
-    ANY_OF,
-    FEATURE,
-    FIRST_ITEM,
-    FORM,
-    GAIN,
-    HIGH,
-    ITEM_PRICE,
-    ITEMS,
-    KEPT,
-    LOW,
-    NEGATABLE,
-    NONE_OF,
-    OVERLAPS,
-    PRICE,
-    RANGE,
-    TIE,
-    UNUSED,
-    VALUES,
-    WIDTH,
-    Goal,
-    Lists,
-    Numbers,
+    Cuts,
+    ItemScratch,
     best_cuts,
     best_items,
     best_range,
     sum_by_value,
+)
+from sapwood.summary.layout import (
+    ANY_OF,
+    CONDITION,
+    ITEM_SUMS,
+    NONE_OF,
+    RANGE,
+    TIE,
+    UNUSED,
+    Goal,
+    Lists,
+    Numbers,
+    Record,
+    Records,
 )
 
 # How far to go: only mark the rows; move, drop or add a condition; or also swap one for any other.
@@ -44,15 +38,17 @@ _REMEMBERED = 1024
 
 
 class Drafts(NamedTuple):
-    bounds: Ints  # [draft, slot, 4]
+    conditions: Records  # [draft, slot], of `GridCondition`
     named: Bools  # [draft, slot, item]
     passes: Bits  # [draft, slot, word]: the rows that each condition holds for
 
     @classmethod
     def blank(cls, count: int, slots: int, lists: Lists) -> "Drafts":
-        items, words = lists.shapes[:, ITEMS].max(initial=0), -(-lists.values.shape[1] // 64)
+        items, words = lists.shapes["items"].max(initial=0), -(-lists.values.shape[1] // 64)
+        conditions = np.zeros((count, slots), CONDITION)
+        conditions["feature"] = UNUSED
         return cls(
-            np.full((count, slots, 4), UNUSED),
+            conditions,
             np.zeros((count, slots, items + 1), dtype=bool),
             np.full((count, slots, words), ~np.uint64(0)),
         )
@@ -62,36 +58,41 @@ class Drafts(NamedTuple):
         return cls(*map(np.concatenate, zip(*lots, strict=True)))
 
     def take(self, chosen: Ints | slice | list[int]) -> "Drafts":
-        return Drafts(self.bounds[chosen], self.named[chosen], self.passes[chosen])
+        return Drafts(self.conditions[chosen], self.named[chosen], self.passes[chosen])
+
+
+class Memory(NamedTuple):
+    """Drafts converge, and then seek the best condition for the same rows. So answers are kept."""
+
+    questions: Bits  # a hash of what was asked, placed by its remainder
+    conditions: Records
+    scores: Floats
 
 
 class Scratch(NamedTuple):
     """Kernels that make no arrays compile sooner and run faster, so they are given these."""
 
-    table: Floats
-    sums: Floats
+    cuts: Cuts
+    items: ItemScratch
     by_code: Floats
-    marks: Bools  # [taken or named, value or item]
     passed: Bytes  # one for each row
-    eights: Bits  # the same memory
-    rows: Bits
-    questions: Bits  # a hash of what was asked, by its last bits
-    answers: Floats  # the condition and then its score
+    passed_by_eight: Bits  # the same memory
+    rows: Bits  # the open rows that a draft's other conditions hold for
+    memory: Memory
 
     @classmethod
     def of(cls, numbers: Numbers, lists: Lists) -> "Scratch":
-        codes, words = numbers.last.max(initial=0) + 1, -(-lists.values.shape[1] // 64)
-        nodes = (lists.shapes[:, VALUES] + lists.shapes[:, ITEMS]).max(initial=0) + 1
+        words = -(-lists.values.shape[1] // 64)
+        values, items = (lists.shapes[field].max(initial=0) + 1 for field in ("values", "items"))
+        sums = np.empty(values, ITEM_SUMS), np.empty(items, ITEM_SUMS)
         return cls(
-            np.empty((codes + 3, len(numbers.last))),
-            np.empty((nodes, 4)),
-            np.empty(codes),
-            np.empty((2, nodes), dtype=bool),
+            Cuts.of(numbers),
+            ItemScratch(*sums, np.empty(values, dtype=bool), np.empty(items, dtype=bool)),
+            np.empty(numbers.last.max(initial=0) + 1),
             passed := np.zeros(64 * words, dtype=np.uint8),
             passed.view(np.uint64),
             np.empty(words, dtype=np.uint64),
-            np.empty(_REMEMBERED, dtype=np.uint64),
-            np.empty((_REMEMBERED, 5)),
+            Memory(*(np.empty(_REMEMBERED, dtype) for dtype in (np.uint64, CONDITION, float))),
         )
 
 
@@ -106,52 +107,62 @@ def improve(
     scratch: Scratch,
     scores: Floats,
 ) -> None:
-    """Improve each draft in place, until no step betters it, and write its score."""
-    terms, rows, slots = goal.features, scratch.rows, drafts.bounds.shape[1]
+    """Improve each draft in place, until no step betters it, and write its score.
+
+    A step takes the next slot, and puts there what is best beside the other conditions. The sweep
+    before the first, whose steps are negative, only marks the rows of each condition.
+    """
+    rows, slots = scratch.rows, drafts.conditions.shape[1]
     for place in range(_REMEMBERED):
-        scratch.questions[place] = 0
+        scratch.memory.questions[place] = 0
     for draft in range(len(scores)):
-        bounds, named, passes = drafts.bounds[draft], drafts.named[draft], drafts.passes[draft]
-        score, idle, full = -np.inf, 0, False
+        conditions, passes = drafts.conditions[draft], drafts.passes[draft]
+        score, idle_steps, nothing_to_add = -np.inf, 0, False
         for step in range(-slots, 0 if depth == MARK else _MOST_SWEEPS * slots):
             slot = step % slots
-            bound, bettered = bounds[slot], False
-            before = (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
+            condition, named = conditions[slot], drafts.named[draft, slot]
+            before, was_empty, bettered = _fields(condition), condition.feature == UNUSED, False
             if step >= 0:
-                idle += 1
-                if idle > slots:
+                idle_steps += 1
+                if idle_steps > slots:
                     break
-                if before[FEATURE] == UNUSED and full:
+                if was_empty and nothing_to_add:
                     continue
-                free, kept, paid = float(room), 1.0, 0.0
-                for word in range(len(rows)):
-                    rows[word] = goal.open_rows[word]
-                for other in range(slots):
-                    feature = bounds[other, FEATURE]
-                    if other != slot and feature != UNUSED:
-                        free -= terms[feature, WIDTH]
-                        if not (bounds[other, FORM] == NONE_OF and bounds[other, HIGH]):
-                            kept = min(kept, terms[feature, KEPT])
-                        paid += _price(terms[feature], bounds[other, FORM], bounds[other, LOW])
-                        for word in range(len(rows)):
-                            rows[word] &= passes[other, word]
-                if before[FEATURE] == UNUSED and free < 1:
+                width, kept, paid = _beside(goal, conditions, passes, slot, rows)
+                if was_empty and room - width < 1:
                     continue
-                only = UNUSED if depth == SWAP else before[FEATURE]
-                reached = _step(numbers, lists, goal, only, free, kept, scratch, bound, named[slot])
-                full |= before[FEATURE] == UNUSED
+                only = UNUSED if depth == SWAP else condition.feature
+                reached = _step(
+                    numbers, lists, goal, only, room - width, kept, scratch, condition, named
+                )
+                nothing_to_add |= was_empty
                 bettered, score = reached - paid > score + TIE, reached - paid
-            moved = before != (bound[FEATURE], bound[FORM], bound[LOW], bound[HIGH])
+            moved = before != _fields(condition)
             if bettered or moved:
-                idle, full = 1, before[FEATURE] == bound[FEATURE] == UNUSED
-            if step < 0 or moved or bound[FORM] > RANGE:
-                _mark(numbers, lists, bound, named[slot], scratch, passes[slot])
+                idle_steps, nothing_to_add = 1, was_empty and condition.feature == UNUSED
+            if step < 0 or moved or condition.form != RANGE:
+                _mark(numbers, lists, condition, named, scratch, passes[slot])
         scores[draft] = score
 
 
 @leaf
-def _price(terms: Floats, form: int, count: int) -> float:
-    return float(terms[PRICE] + terms[ITEM_PRICE] * (max(count - 1, 0) if form > RANGE else 0))
+def _beside(
+    goal: Goal, conditions: Records, passes: Bits, slot: int, rows: Bits
+) -> tuple[float, float, float]:
+    """Mark the rows of the other slots' conditions. Return their width, kept share and price."""
+    width, kept, paid = 0.0, 1.0, 0.0
+    for word in range(len(rows)):
+        rows[word] = goal.open_rows[word]
+    for other in range(len(conditions)):
+        condition = conditions[other]
+        if other != slot and condition.feature != UNUSED:
+            pricing = goal.pricing[condition.feature]
+            width += pricing.width
+            kept = kept if condition.is_exception else min(kept, pricing.kept)
+            paid += _price(pricing, condition.items)
+            for word in range(len(rows)):
+                rows[word] &= passes[other, word]
+    return width, kept, paid
 
 
 @leaf
@@ -163,95 +174,121 @@ def _step(
     room: float,
     kept: float,
     scratch: Scratch,
-    bound: Ints,
+    chosen: Record,
     named: Bools,
 ) -> float:
-    """Write the best condition for `scratch.rows`, or none. Return its gain less its price."""
-    rows, terms, count = scratch.rows, goal.features, len(numbers.last)
-    # Drafts converge and then ask the same, so answers are kept. Of a list, only its feature is.
-    question = mixed(np.uint64(1 + only + ((int(room) + 16 * int(64 * kept)) << 24)))
+    """Write the best condition for `scratch.rows`, or none. Return its gain less its price.
+
+    It is on the feature `only`, or on any if that is `UNUSED`.
+    """
+    rows, memory, first_list = scratch.rows, scratch.memory, len(numbers.last)
+    question = mixed(mixed(mixed(np.uint64(only + 2)) ^ np.uint64(room)) ^ np.uint64(64 * kept))
     for word in rows:
         question = mixed(question ^ word)
     place = question % np.uint64(_REMEMBERED)
-    answer = scratch.answers[place]
-    if scratch.questions[place] == question:
-        if answer[FORM] <= RANGE:
-            for at in range(4):
-                bound[at] = int(answer[at])
-            return float(answer[4])
-        only = int(answer[FEATURE])
-    best, best_slack, chosen = -np.inf, 1.0, (UNUSED, UNUSED, UNUSED, UNUSED)
-    most, table = -np.inf, scratch.table
-    if only == UNUSED:
-        most = best = kept * best_cuts(numbers, goal, rows, len(scratch.by_code), table)
-        for feature in range(count):
-            own = terms[feature]
-            table[0, feature] = min(kept, own[KEPT]) * table[0, feature] - own[PRICE]
-            most = max(most, table[0, feature]) if own[WIDTH] <= room else most
-    for feature in range(max(only, 0), len(terms) if only == UNUSED else only + 1):
-        own = terms[feature]
-        share, fits = min(kept, own[KEPT]), own[WIDTH] <= room
-        if only == UNUSED and not (fits and (feature >= count or table[0, feature] > most - TIE)):
+    if memory.questions[place] == question:
+        answer = memory.conditions[place]
+        if answer.form == RANGE:
+            _write(chosen, (answer.feature, RANGE, answer.low, answer.high, 0, False))
+            return float(memory.scores[place])
+        only = answer.feature  # its items were not kept
+
+    best, best_slack, found = -np.inf, 1.0, (UNUSED, RANGE, 0, 0, 0, False)
+    best_of_numbers, promise = -np.inf, scratch.cuts.best
+    if only == UNUSED:  # one scan of all the numbers shows which are worth a closer look
+        best_of_numbers = best = kept * best_cuts(numbers, goal, rows, scratch.cuts)
+        for feature in range(first_list):
+            pricing = goal.pricing[feature]
+            promise[feature] = min(kept, pricing.kept) * promise[feature] - pricing.price
+            if pricing.width <= room:
+                best_of_numbers = max(best_of_numbers, promise[feature])
+
+    for feature in range(max(only, 0), len(goal.pricing) if only == UNUSED else only + 1):
+        pricing, is_number = goal.pricing[feature], feature < first_list
+        share, fits = min(kept, pricing.kept), pricing.width <= room
+        if only == UNUSED and (
+            not fits or (is_number and promise[feature] <= best_of_numbers - TIE)
+        ):
             continue
-        if feature < count:
+        if is_number:
             codes, last = numbers.by_feature[feature], numbers.last[feature]
             total, gain, slack, low, high = best_range(codes, last, goal, rows, scratch.by_code)
-            best, gain = max(best, kept * total), share * gain - own[PRICE]
+            best, gain = max(best, kept * total), share * gain - pricing.price
             # Of equally good bounds, the one with more room to move is likelier the real one.
             if fits and (gain > best + TIE or (gain > best - TIE and slack > best_slack)):
-                best, best_slack, chosen = gain, slack, (feature, RANGE, low, high)
+                best, best_slack, found = gain, slack, (feature, RANGE, low, high, 0, False)
             continue
-        shape, sums, marks = lists.shapes[feature - count], scratch.sums, scratch.marks
-        total = sum_by_value(lists.values[feature - count], shape[VALUES], goal, rows, sums)
+        shape, values = lists.shapes[feature - first_list], lists.values[feature - first_list]
+        total = sum_by_value(values, shape.values, goal, rows, scratch.items.by_value)
         best = max(best, kept * total)
-        for attempt in range(4 * fits):
-            form, pure = (attempt, False) if attempt <= NONE_OF else (ANY_OF, True)
-            if (form == NONE_OF and not shape[NEGATABLE]) or (pure and not shape[OVERLAPS]):
+        # One broad item can shut out several pure ones that are better together, so where items
+        # overlap, the pure ones are also tried alone.
+        attempts = ((RANGE, np.inf), (ANY_OF, np.inf), (NONE_OF, np.inf), (ANY_OF, goal.impurity))
+        for at in range((3 + shape.overlaps) * fits):
+            form, impurity = attempts[at]
+            if form == NONE_OF and not shape.negatable:
                 continue
-            gain, items = sums[0, GAIN], 0
+            gain, items = scratch.items.by_value[0].gain, 0
             if form != RANGE:
-                gain, items = best_items(lists, shape, own, form, pure, sums, marks[0], marks[1])
+                gain, items = best_items(lists, shape, pricing, form, impurity, scratch.items)
             # If what an exception names does not recur, the rule loses no more than it cut off.
-            exception = form == NONE_OF and total >= own[KEPT] * gain
-            gain = (kept if exception else share) * gain - _price(own, form, items)
+            is_exception = form == NONE_OF and total >= pricing.kept * gain
+            gain = (kept if is_exception else share) * gain - _price(pricing, items)
             if gain > best + TIE and (items or form != ANY_OF):
-                best, best_slack, chosen = gain, 1.0, (feature, form, items, int(exception))
-                for item in range(shape[ITEMS]):
-                    named[item] = marks[1, item] and form != RANGE
-    scratch.questions[place], answer[4] = question, best
-    for at in range(4):
-        bound[at] = answer[at] = chosen[at]
+                best, best_slack, found = gain, 1.0, (feature, form, 0, 0, items, is_exception)
+                for item in range(shape.items):
+                    named[item] = scratch.items.named[item] and form != RANGE
+
+    _write(chosen, found)
+    memory.questions[place], memory.conditions[place], memory.scores[place] = question, chosen, best
     return best
 
 
 @leaf
+def _price(pricing: Record, items: int) -> float:
+    return float(pricing.price + pricing.item_price * max(items - 1, 0))
+
+
+@leaf
+def _fields(c: Record) -> tuple[int, int, int, int, int, bool]:
+    return c.feature, c.form, c.low, c.high, c.items, c.is_exception
+
+
+@leaf
+def _write(c: Record, fields: tuple[int, int, int, int, int, bool]) -> None:
+    c.feature, c.form, c.low, c.high, c.items, c.is_exception = fields
+
+
+@leaf
 def _mark(
-    numbers: Numbers, lists: Lists, bound: Ints, named: Bools, scratch: Scratch, passes: Bits
+    numbers: Numbers, lists: Lists, condition: Record, named: Bools, scratch: Scratch, passes: Bits
 ) -> None:
     """Set `passes` to the rows that the condition holds for."""
-    feature, count, passed = bound[FEATURE], len(numbers.last), scratch.passed
+    feature, first_list, passed = condition.feature, len(numbers.last), scratch.passed
     if feature == UNUSED:
         for word in range(len(passes)):
             passes[word] = ~np.uint64(0)
         return
-    if feature < count:
-        codes, low, high = numbers.by_feature[feature], np.uint8(bound[LOW]), np.uint8(bound[HIGH])
+    if feature < first_list:
+        codes = numbers.by_feature[feature]
+        low, high = np.uint8(condition.low), np.uint8(condition.high)
         for row in range(len(codes)):
             passed[row] = (codes[row] >= low) & (codes[row] <= high)
     else:
-        shape, values = lists.shapes[feature - count], lists.values[feature - count]
-        holds = scratch.marks[0]
-        for value in range(shape[VALUES]):
-            holds[value] = bound[FORM] == (NONE_OF if value else RANGE)
-        for item in range(shape[ITEMS]):
-            node = shape[FIRST_ITEM] + item
-            for at in range(lists.starts[node], lists.starts[node + named[item]]):
-                holds[lists.links[at]] = bound[FORM] == ANY_OF
+        shape, values = lists.shapes[feature - first_list], lists.values[feature - first_list]
+        holds = scratch.items.taken
+        for value in range(shape.values):
+            holds[value] = condition.form == (NONE_OF if value else RANGE)
+        for item in range(shape.items):
+            if named[item]:
+                node = shape.first_item + item
+                for at in range(lists.starts[node], lists.starts[node + 1]):
+                    holds[lists.links[at]] = condition.form == ANY_OF
         for row in range(len(values)):
             passed[row] = holds[values[row]]
     for word in range(len(passes)):
         bits = np.uint64(0)
         for at in range(8):  # the product gathers the lowest bit of eight bytes into one byte
-            gathered = scratch.eights[8 * word + at] * np.uint64(0x0102040810204080)
+            gathered = scratch.passed_by_eight[8 * word + at] * np.uint64(0x0102040810204080)
             bits |= (gathered >> np.uint64(56)) << np.uint64(8 * at)
         passes[word] = bits

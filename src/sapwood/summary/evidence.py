@@ -11,49 +11,58 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.base.arrays import Bits, Bools
 from sapwood.features.feature import spreads
+from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.kernels.jit import to_bools
-from sapwood.summary.bounds import FEATURE, FORM, LOW, NONE_OF, RANGE, UNUSED
-from sapwood.summary.grid import ANOMALIES, NORMAL, SAMPLED_NORMAL, UNITS, Grid
+from sapwood.summary.bounds import independent
+from sapwood.summary.grid import Grid
+from sapwood.summary.layout import TIE, UNUSED, GridCondition, Records, Totals
+from sapwood.summary.tuning import TUNING
 
-RELEVANT = 0.6
-PAIR_TERMS = 3
+_PAIR_TERMS = 3  # a difference, a product and a ratio
 
 
 class GridRule(NamedTuple):
     """One rule on the grid, as a draft has it."""
 
-    bounds: Ints
+    conditions: Records
     named: Bools
     passes: Bits
 
     @property
-    def slots(self) -> list[int]:
-        return [slot for slot, at in enumerate(self.bounds[:, FEATURE].tolist()) if at != UNUSED]
+    def used(self) -> dict[int, GridCondition]:
+        """Its conditions, by slot."""
+        conditions = enumerate(map(GridCondition._make, self.conditions.tolist()))
+        return {slot: c for slot, c in conditions if c.feature != UNUSED}
+
+    @property
+    def features(self) -> list[int]:
+        return [feature for feature in self.conditions["feature"].tolist() if feature != UNUSED]
 
     @property
     def rows(self) -> Bits:
         rows: Bits = np.bitwise_and.reduce(self.passes)
         return rows
 
-    def is_tied(self, slot: int, grid: Grid) -> bool:
-        feature, form, _, high = self.bounds[slot].tolist()
-        return bool(grid.features[feature].tied_to) and not (form == NONE_OF and high)
-
     def may_not_recur(self, grid: Grid) -> bool:
-        return any(self.is_tied(slot, grid) for slot in self.slots)
+        return any(is_tied(condition, grid) for condition in self.used.values())
 
     def shifted(self, first: int, by: int) -> "GridRule":
         """For a grid in which so many features have been put before this one."""
-        bounds = self.bounds.copy()
-        bounds[bounds[:, FEATURE] >= first, FEATURE] += by
-        return self._replace(bounds=bounds)
+        conditions = self.conditions.copy()
+        conditions["feature"][conditions["feature"] >= first] += by
+        return self._replace(conditions=conditions)
 
     def without(self, slot: int) -> "GridRule":
-        bounds, passes = self.bounds.copy(), self.passes.copy()
-        bounds[slot], passes[slot] = UNUSED, ~np.uint64(0)
-        return GridRule(bounds, self.named, passes)
+        conditions, passes = self.conditions.copy(), self.passes.copy()
+        conditions[slot], passes[slot] = GridCondition(), ~np.uint64(0)
+        return GridRule(conditions, self.named, passes)
+
+
+def is_tied(condition: GridCondition, grid: Grid) -> bool:
+    """Whether a rule rests on what may not recur by having this condition."""
+    return bool(grid.features[condition.feature].tied_to) and not condition.is_exception
 
 
 class Surplus(NamedTuple):
@@ -64,74 +73,74 @@ class Surplus(NamedTuple):
 
 
 def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
-    slots, rows = rule.slots, rule.rows
-    failed = ~rule.passes[slots]
-    twice = np.bitwise_or.reduce(failed[1:] & np.bitwise_or.accumulate(failed)[:-1])
-    sets = np.concatenate([[rows, ~rows], failed & ~twice]) & open_rows
-    inside, outside, *cut_off = grid.sums(sets).tolist()
-    features = rule.bounds[slots, FEATURE].tolist()
+    """What a rule and each of its conditions have to spare, among the open rows."""
+    used, features, rows = rule.used, rule.features, rule.rows
+    failed = ~rule.passes[list(used)]
+    failed_twice = np.bitwise_or.reduce(failed[1:] & np.bitwise_or.accumulate(failed)[:-1])
+    sets = np.concatenate([[rows, ~rows], failed & ~failed_twice]) & open_rows
+    inside, outside, *cut_off = grid.sums(sets)
     dependence = grid.dependence[features].tolist()
     # Two bounds on one feature can fence in any row, so they pay for every place they might be.
-    places = [inside[UNITS] if features.count(own) == 1 else math.inf for own in features]
-    lengths = [length(rule.bounds[slot], places[at], grid) for at, slot in enumerate(slots)]
-    each = {
-        slot: evidence(inside, cut_off[at], dependence[at], grid.spared) - lengths[at]
-        for at, slot in enumerate(slots)
-    }
-    return Surplus(
-        evidence(inside, outside, min(dependence, default=0), grid.spared) - sum(lengths),
-        each,
-    )
+    lengths = [
+        length(c, inside.units if features.count(c.feature) == 1 else math.inf, grid)
+        for c in used.values()
+    ]
+    rivals = zip([outside, *cut_off], [min(dependence, default=0), *dependence], strict=True)
+    whole, *each = _evidence([_two_by_two(inside, *rival, grid.spared) for rival in rivals])
+    spare = {slot: each[at] - lengths[at] for at, slot in enumerate(used)}
+    return Surplus(whole - sum(lengths), spare)
 
 
 def crosses_a_gap(rule: GridRule, grid: Grid) -> bool:
     """Its anomalies lie a standard deviation beyond all normal rows, which counts cannot show."""
-    inside = to_bools(rule.rows, len(grid.odd)) & grid.odd
-    features = rule.bounds[rule.slots, FEATURE]
-    values = grid.values[features[features < len(grid.numbers)]]
-    own, normal = values[:, inside], values[:, ~grid.odd]
+    values = grid.values[[feature for feature in rule.features if feature < len(grid.numbers)]]
+    odd, normal = values[:, to_bools(rule.rows, len(grid.odd)) & grid.odd], values[:, ~grid.odd]
     spread = spreads(normal)
-    above = own.min(axis=1) - spread > np.fmax.reduce(normal, axis=1)
-    return bool(np.any(above | (own.max(axis=1) + spread < np.fmin.reduce(normal, axis=1))))
+    above = odd.min(axis=1) - spread > np.fmax.reduce(normal, axis=1)
+    return bool(np.any(above | (odd.max(axis=1) + spread < np.fmin.reduce(normal, axis=1))))
 
 
-def length(bound: Ints, anomalies: float, grid: Grid) -> float:
-    feature, count = bound[FEATURE], len(grid.numbers)
-    features = math.log(len(grid.dependence))
-    if feature >= count:
-        named = 0 if bound[FORM] == RANGE else bound[LOW]
-        return math.log(2) + features + _log_choose(grid.lists[feature - count].choices, named)
-    if grid.numbers[feature].feature.is_pair:
-        features = 2 * features + math.log(PAIR_TERMS / 2)
+def length(condition: GridCondition, anomalies: float, grid: Grid) -> float:
+    """The description length of a condition, in a rule that has so many anomalies."""
+    feature, first_list = condition.feature, len(grid.numbers)
+    of_feature = math.log(len(grid.features))
+    if feature >= first_list:
+        choices = grid.lists[feature - first_list].choices
+        return math.log(2) + of_feature + _log_choose(choices, condition.items)
+    if grid.features[feature].is_pair:
+        of_feature = 2 * of_feature + math.log(_PAIR_TERMS / 2)
     # A threshold is only worth placing at one of the rule's anomalies.
     bins = grid.arrays[0].last[feature]
-    whole = features + math.log(2 * max(min(anomalies, bins / 2), 1))
-    return RELEVANT * whole if grid.has_copies and grid.relevant[feature] else whole
+    whole = of_feature + math.log(2 * max(min(anomalies, bins / 2), 1))
+    is_relevant = grid.has_synthetic_rows and grid.relevant[feature]
+    return TUNING.relevant_length * whole if is_relevant else whole
 
 
-def evidence(
-    inside: Sequence[float], outside: Sequence[float], dependence: float, spared: float = 0.0
-) -> float:
-    """That rows with these counts are anomalies at a higher rate than the others are."""
-    cells = (inside, outside)
-    odd = [independent(cell[ANOMALIES], cell[UNITS], dependence) for cell in cells]
+def evidence(inside: Totals, outside: Totals, dependence: float, spared: float = 0.0) -> float:
+    """That the rows inside are anomalies at a higher rate than those outside."""
+    return _evidence([_two_by_two(inside, outside, dependence, spared)])[0]
+
+
+def _two_by_two(
+    inside: Totals, outside: Totals, dependence: float, spared: float
+) -> tuple[list[float], list[float]]:
+    """The independent anomalies on each side, and the normal rows."""
+    sides = (inside, outside)
+    odd = [independent(side.anomalies, side.units, dependence) for side in sides]
     # A normal row may stand for many, but is no more evidence for that. The odds ratio stays.
-    stands_for = max((c[NORMAL] / c[SAMPLED_NORMAL] for c in cells if c[NORMAL]), default=1)
-    design_effect = inside[ANOMALIES] / odd[0] if odd[0] else 1.0
-    normal = [cell[NORMAL] / stands_for / design_effect for cell in cells]
-    odd[0] -= spared * dependence
-    if odd[0] * normal[1] <= odd[1] * normal[0]:
-        return 0.0
-    return sum(map(_log_likelihood, odd, normal)) - _log_likelihood(sum(odd), sum(normal))
+    stands_for = max((s.normal / s.sampled_normal for s in sides if s.normal), default=1)
+    design_effect = inside.anomalies / odd[0] if odd[0] else 1.0
+    odd[0] = max(odd[0] - spared * dependence, 0.0)
+    return odd, [side.normal / stands_for / design_effect for side in sides]
 
 
-def independent(rows: float, units: float, dependence: float | Floats) -> float:
-    """How many independent rows these are worth, by Kish's design effect."""
-    return rows / (1 + (rows / units - 1) * dependence) if units else 0.0 * dependence  # type: ignore[return-value]
-
-
-def _log_likelihood(odd: float, normal: float) -> float:
-    return sum(count * math.log(count / (odd + normal)) for count in (odd, normal) if count > 0)
+def _evidence(tables: Sequence[tuple[list[float], list[float]]]) -> list[float]:
+    """Half of each table's G statistic, or 0 unless its first side has the higher rate."""
+    odd, normal = np.array(tables).transpose(1, 2, 0)
+    rows = odd + normal
+    inside, outside = log_likelihood_ratio(odd, rows, odd.sum(0) / np.maximum(rows.sum(0), TIE))
+    evidence: list[float] = np.maximum(inside - outside, 0).tolist()
+    return evidence
 
 
 def _log_choose(count: int, chosen: int) -> float:

@@ -8,16 +8,15 @@ from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bools
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.bounds import FEATURE, PRICE, RANGE, UNUSED, WIDTH, Goal
 from sapwood.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
 from sapwood.summary.evidence import GridRule, crosses_a_gap, surplus
+from sapwood.summary.layout import Goal, GridCondition
 from sapwood.summary.objective import Objective
 from sapwood.summary.saplings import new_saplings
 from sapwood.summary.thresholds import to_grid
+from sapwood.summary.tuning import TUNING
 
-FINALISTS = 3
-EASE = 0.2
-SEEDS = 3  # given rules that stand in for one sapling, as most are of no use to the open rows
+_SEEDS = 3  # given rules that stand in for one sapling, as most are of no use to the open rows
 
 
 class RuleFinder:
@@ -43,7 +42,7 @@ class RuleFinder:
         improve(
             *self.grid.arrays, goal, drafts, self.room, MARK, self._scratch, np.empty(len(rules))
         )
-        return [rule for rule in map(GridRule, *drafts) if rule.slots]
+        return [rule for rule in map(GridRule, *drafts) if rule.features]
 
     def best_rule(
         self, open_rows: Bits, false_alarm: float, saplings: int, current: GridRule | None = None
@@ -55,13 +54,15 @@ class RuleFinder:
             return None
         starts = self._starts(goal, odd, saplings)
         # At full cost most saplings would shrink to nothing, so they first grow at a low one.
-        eased = goal._replace(false_alarm=EASE * goal.false_alarm, features=goal.features.copy())
-        eased.features[:, PRICE] *= EASE
+        eased = goal._replace(
+            false_alarm=TUNING.ease * goal.false_alarm, pricing=goal.pricing.copy()
+        )
+        eased.pricing["price"] *= TUNING.ease
         self._improve(eased, starts)
         first = self._blank(0 if self.seeds else 1) if current is None else _as_drafts([current])
-        if not len((drafts := Drafts.joined([first, starts])).bounds):
+        if not len((drafts := Drafts.joined([first, starts])).conditions):
             return None
-        finalists = drafts.take(_ranked(self._improve(goal, drafts))[:FINALISTS])
+        finalists = drafts.take(_ranked(self._improve(goal, drafts))[: TUNING.finalists])
         scores = self._improve(goal, finalists, depth=SWAP)
         if self._has_dates:
             finalists, scores = self._with_date_range(goal, finalists, scores)
@@ -71,7 +72,7 @@ class RuleFinder:
                 rule, score = self._borne_out(goal, finalists.take(slice(at, at + 1)), scores[at])
                 best, most = (rule, score) if score > most + 1e-6 else (best, most)
         if current is not None and most < scores.max() - 1e-6:
-            # What was added to it may have lacked evidence, and taken its own conditions along.
+            # What was added to it may have lacked evidence, and displaced its earlier conditions.
             score = self._refitted(goal, kept := _as_drafts([current]))
             rule, score = self._borne_out(goal, kept, score)
             best = rule if score > most + 1e-6 else best
@@ -80,22 +81,24 @@ class RuleFinder:
     def _with_date_range(self, goal: Goal, drafts: Drafts, scores: Floats) -> tuple[Drafts, Floats]:
         """Beside a bound on dates, a weekday or an hour may only stand in for tighter bounds."""
         grid, draft = self.grid, drafts.take([int(scores.argmax())])
-        rule = GridRule(*(part[0] for part in draft))
-        used = {slot: grid.features[rule.bounds[slot, FEATURE]] for slot in rule.slots}
+        rule = _first(draft)
+        used = {slot: grid.features[c.feature] for slot, c in rule.used.items()}
         dated = [slot for slot, feature in used.items() if feature.tied_to == Tie.DATES]
-        own = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
-        if all(used[slot].term == "column" for slot in own) or scores.max() <= 0:
+        on_clock = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
+        if all(used[slot].term == "column" for slot in on_clock) or scores.max() <= 0:
             return drafts, scores
-        at = rule.bounds[dated[0], FEATURE]
-        codes = grid.codes[at, to_bools(rule.rows & goal.open_rows, len(grid.odd)) & grid.odd]
-        rule.bounds[own] = UNUSED
-        last = grid.arrays[0].last[at]
-        rule.bounds[own[:2]] = (at, RANGE, codes.min(), last), (at, RANGE, 1, codes.max())
+        dates = rule.used[dated[0]].feature
+        codes = grid.codes[dates, to_bools(rule.rows & goal.open_rows, len(grid.odd)) & grid.odd]
+        rule.conditions[on_clock] = GridCondition()
+        rule.conditions[on_clock[:2]] = [
+            GridCondition(dates, low=codes.min(), high=grid.arrays[0].last[dates]),
+            GridCondition(dates, low=1, high=codes.max()),
+        ]
         return Drafts.joined([draft, drafts]), np.r_[self._improve(goal, draft), scores]
 
     def _borne_out(self, goal: Goal, draft: Drafts, score: float) -> tuple[GridRule, float]:
         """The rule without the conditions that have too little evidence, and its score then."""
-        while (rule := GridRule(*(part[0] for part in draft))).slots:
+        while (rule := _first(draft)).features:
             spare = surplus(rule, goal.open_rows, self.grid)
             weakest = min(spare.conditions, key=spare.conditions.__getitem__)
             if spare.conditions[weakest] >= 0:
@@ -107,14 +110,13 @@ class RuleFinder:
 
     def _refitted(self, goal: Goal, draft: Drafts) -> float:
         """Improve one draft with no room to grow, and return its score."""
-        used = draft.bounds[0, :, FEATURE]
-        room = goal.features[used[used != UNUSED], WIDTH].sum()
+        room = goal.pricing["width"][_first(draft).features].sum()
         return float(self._improve(goal, draft, int(room))[0])
 
     def _starts(self, goal: Goal, odd: Ints, count: int) -> Drafts:
         if self.seeds:
             useful = [s for s in self.seeds if to_bools(s.rows, len(self.grid.odd))[odd].any()]
-            chosen = [useful[at] for at in self.random.permutation(len(useful))[: SEEDS * count]]
+            chosen = [useful[at] for at in self.random.permutation(len(useful))[: _SEEDS * count]]
             return _as_drafts(chosen) if chosen else self._blank(0)
         return new_saplings(self.grid, goal, count, self.room, self.random)
 
@@ -124,9 +126,13 @@ class RuleFinder:
     def _improve(
         self, goal: Goal, drafts: Drafts, room: int | None = None, *, depth: int = MOVE
     ) -> Floats:
-        scores, room = np.empty(len(drafts.bounds)), self.room if room is None else room
+        scores, room = np.empty(len(drafts.conditions)), self.room if room is None else room
         improve(*self.grid.arrays, goal, drafts, room, depth, self._scratch, scores)
         return scores
+
+
+def _first(drafts: Drafts) -> GridRule:
+    return GridRule(*(part[0] for part in drafts))
 
 
 def _as_drafts(rules: Sequence[GridRule]) -> Drafts:

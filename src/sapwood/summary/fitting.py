@@ -9,22 +9,22 @@ import numpy as np
 
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule, conditions_in
-from sapwood.summary.copies import with_copies
 from sapwood.summary.cover import Cover
 from sapwood.summary.evidence import GridRule, surplus
 from sapwood.summary.finder import RuleFinder
 from sapwood.summary.grid import Grid
 from sapwood.summary.objective import Objective
-from sapwood.summary.pairs import Term, promising_pairs, with_pairs
+from sapwood.summary.pairs import PairTerm, promising_pairs, with_pairs
 from sapwood.summary.precision import Aim
 from sapwood.summary.space import SearchSpace, screened
+from sapwood.summary.synthetic import with_synthetic_rows
 from sapwood.summary.thresholds import place
 from sapwood.summary.tidying import tidy
+from sapwood.summary.tuning import TUNING
 
-PAIR_MARGIN = 2.0  # in conditions, by which two-column terms must better the whole set
-DEAREST = 100.0  # a false alarm, in anomalies
-BISECTIONS = 7
-LEAST_BETA = 0.5
+_DEAREST = 100.0  # a false alarm, in anomalies
+_BISECTIONS = 7
+_LEAST_BETA = 0.5
 
 
 class Fit(NamedTuple):
@@ -48,8 +48,8 @@ def fit_rules(
     grid = screened(grid, given)
     grid = real = with_pairs(grid, _pairs_in(given, grid))
     # Where false alarms are dear, the teacher's few mistakes would outweigh the real rows.
-    if not given and options["min_precision"] is None and options["beta"] >= LEAST_BETA:
-        grid = with_copies(grid, random)
+    if not given and options["min_precision"] is None and options["beta"] >= _LEAST_BETA:
+        grid = with_synthetic_rows(grid, random)
     found = _search(Objective(grid, options["beta"]), space, random, start)
     if options["pairs"] and options["max_conditions"] > 1 and not given:
         found = _with_pairs_if_better(found, real, space, random)
@@ -89,24 +89,18 @@ def _search(
     return _Found(objective, cover.adjusted(rules) if rules else cover.build())
 
 
-def _pairs_in(rules: Sequence[PlainRule], grid: Grid) -> list[Term]:
+def _pairs_in(rules: Sequence[PlainRule], grid: Grid) -> list[PairTerm]:
     plain = {f.names[0]: at for at, f in enumerate(grid.features) if f.is_plain_number}
-    pairs = (
-        c
-        for c in conditions_in(rules)
-        if len(tested_columns(c)) == 2 and set(tested_columns(c)) <= set(plain)
-    )
-    return list(
-        dict.fromkeys(
-            (c.term, plain[tested_columns(c)[0]], plain[tested_columns(c)[1]]) for c in pairs
-        )
-    )
+    tested = ((c.term, tested_columns(c)) for c in conditions_in(rules))
+    pairs = [(term, names) for term, names in tested if len(names) == 2]
+    terms = (PairTerm(term, plain[a], plain[b]) for term, (a, b) in pairs if {a, b} <= set(plain))
+    return list(dict.fromkeys(terms))
 
 
 def _with_pairs_if_better(
     found: _Found, real: Grid, space: SearchSpace, random: np.random.Generator
 ) -> _Found:
-    """`real` is the grid before any copies were added."""
+    """`real` is the grid before any synthetic rows were added."""
     objective, count = found.objective, len(found.objective.grid.numbers)
     terms = promising_pairs(objective, found.rules, random)
     wider = with_pairs(objective.grid, terms)
@@ -114,7 +108,10 @@ def _with_pairs_if_better(
         return found
     cover = _cover(replace(objective, grid=wider), space, random)
     moved = [rule.shifted(count, len(wider.numbers) - count) for rule in found.rules]
-    finder, least = cover.finder, objective.worth(found.rules) + PAIR_MARGIN * objective.price
+    finder, least = (
+        cover.finder,
+        objective.worth(found.rules) + TUNING.pair_margin * objective.price,
+    )
     rivals = [cover.extended(cover.refitted(moved))]
     # One term can replace several rules at once, which no refit of one of them shows.
     if finder.objective.worth(rivals[0]) > least or not moved:
@@ -122,10 +119,10 @@ def _with_pairs_if_better(
     paired = _Found(finder.objective, max(rivals, key=finder.objective.worth))
     if finder.objective.worth(paired.rules) <= least:
         return found
-    if not wider.has_copies:
+    if not wider.has_synthetic_rows:
         return paired
     # Trees that have not seen a term make a staircase of its boundary, so they vote again.
-    wider = with_copies(with_pairs(real, terms), random, terms)
+    wider = with_synthetic_rows(with_pairs(real, terms), random, terms)
     return _search(replace(objective, grid=wider), space, random, _as_rules(paired))
 
 
@@ -136,8 +133,8 @@ def _at_precision(
     objective, wanted = found.objective, space.options["min_precision"] or 0.0
     aim = Aim(objective, wanted, space.overfits)
     tried, cheap = [found], objective.least_cost / 2
-    dear = max(DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
-    for _ in range(BISECTIONS if found.rules else 0):
+    dear = max(_DEAREST if wanted > 0.98 else 2 * wanted / (1 - wanted), 2 * cheap)
+    for _ in range(_BISECTIONS if found.rules else 0):
         priced = replace(objective, fixed_cost=(cost := math.sqrt(cheap * dear)))
         # Small precise rules are hard to find, so each search goes on from the best so far.
         start = max((trial.rules for trial in tried), key=priced.worth)

@@ -7,39 +7,32 @@ from functools import cached_property
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Floats
 from sapwood.features.feature import Feature, Tie
 from sapwood.rules.measures import f_score
-from sapwood.summary import bounds
-from sapwood.summary.bounds import FEATURE, FORM, LOW, RANGE, UNUSED, Goal
-from sapwood.summary.evidence import GridRule, independent
-from sapwood.summary.grid import ALARMS, ANOMALIES, HITS, NORMAL, UNITS, Grid
+from sapwood.summary.bounds import independent
+from sapwood.summary.evidence import GridRule
+from sapwood.summary.grid import Grid
+from sapwood.summary.layout import PRICING, Goal, Records, Totals
+from sapwood.summary.tuning import TUNING
 
-# A condition must win this many anomalies, or this share of them if that is more.
-PRICE, PRICE_SHARE = 0.35, 0.0015
-ITEM_PRICE = 0.5  # in anomalies, for each further value in a list
-PAIR_PRICE = 3.0  # in conditions: two for its columns, and more, since it must clearly beat them
-SHAPE_PRICE = 3.0  # a string's length or make-up says less than two of its words do
-TIED_DISCOUNT = 0.2  # of all that a rule gains, if it rests on what may not recur
-# A host's name often recurs at another site, but even an exception for these must win this share.
-_SELDOM_RECUR, TIED_SHARE = (Tie.ADDRESSES, Tie.PORTS, Tie.TIMES), 0.01
-LEAST_LIFT = 1.25
 FEWEST_ANOMALIES = 10  # for a hold-out
-SIGNIFICANT = 3.0  # nats to spare
+
+_SELDOM_RECUR = (Tie.ADDRESSES, Tie.PORTS, Tie.TIMES)  # a host's name often does, at another site
 _FEW_ROWS = 20
-_CHANCE_ITEMS = 0.5  # how many may be expected to enter a list by luck
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
 
 
 def relative_price(feature: Feature) -> float:
     """The plainer wins: a column, the end of a path, a word, a phrase, a shape, two columns."""
     if feature.is_pair:
-        return PAIR_PRICE
+        return TUNING.pair_price
     if feature.columns[0].kind == "text" and feature.term != "column":
-        return SHAPE_PRICE
+        return TUNING.shape_price
     if feature.phrases:
-        return 1.6
-    return {"": 1.0, "contains": 1.3, "starts with": 1.35}.get(feature.op, 1.2)
+        return TUNING.phrase_price
+    prices = {"": 1.0, "contains": TUNING.contains_price, "starts with": TUNING.beginning_price}
+    return prices.get(feature.op, TUNING.ending_price)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +42,14 @@ class Objective:
     fixed_cost: float | None = None  # of a false alarm, in place of the F score
 
     @cached_property
-    def totals(self) -> Floats:
-        totals: Floats = self.grid.sums(self.grid.everyone[None])[0]
-        return totals
+    def totals(self) -> Totals:
+        return self.grid.total()
 
     @cached_property
     def price(self) -> float:
         """With a handful of anomalies, one alone must be able to pay for a rule."""
-        anomalies = float(self.totals[HITS])
-        return max(PRICE * min(1, anomalies / 10), PRICE_SHARE * anomalies)
+        anomalies = self.totals.hits
+        return max(TUNING.price * min(1, anomalies / 10), TUNING.price_share * anomalies)
 
     @property
     def least_surplus(self) -> float:
@@ -65,39 +57,38 @@ class Objective:
 
         Among a few dozen rows none could be, so there less is asked.
         """
-        if self.totals[ANOMALIES] >= FEWEST_ANOMALIES:
+        if self.totals.anomalies >= FEWEST_ANOMALIES:
             return 0.0
-        return min(math.log(max(self.totals[NORMAL] / _FEW_ROWS, 1)), SIGNIFICANT)
+        return min(math.log(max(self.totals.normal / _FEW_ROWS, 1)), TUNING.significant)
 
     @property
     def tilt(self) -> float:
+        """β², which is how much more recall counts than precision."""
         return min(max(self.beta, _BETAS[0]), _BETAS[1]) ** 2
 
     @property
     def least_cost(self) -> float:
         """Were a false alarm any cheaper, matching rows at random would pay."""
-        return (
-            float(self.totals[HITS] / self.totals[ALARMS]) * LEAST_LIFT / min(max(self.tilt, 1), 10)
-        )
+        odds = self.totals.hits / self.totals.alarms
+        return odds * TUNING.least_lift / min(max(self.tilt, 1), 10)
 
     @cached_property
-    def terms(self) -> Floats:
-        """`Goal.features`, but for the rates."""
+    def pricing(self) -> Records:
+        """`Goal.pricing`, but for the rates."""
         grid, features = self.grid, self.grid.features
-        terms = np.zeros((len(features), bounds.RATE + 1))
-        terms[:, bounds.WIDTH] = [len(feature.names) for feature in features]
-        terms[:, bounds.PRICE] = [self.price * relative_price(feature) for feature in features]
-        terms[:, bounds.KEPT] = [1 - TIED_DISCOUNT * bool(f.tied_to) for f in features]
-        terms[:, bounds.DEPENDENCE] = grid.dependence
-        for own, row in zip(grid.lists, terms[len(grid.numbers) :], strict=True):
-            least = min(ITEM_PRICE, self.price)
-            row[bounds.ITEM_PRICE] = (
-                max(least, row[bounds.PRICE] * 0.9) if own.feature.op else least
-            )
-            row[bounds.ITEM_LENGTH] = math.log(own.choices / _CHANCE_ITEMS)
+        pricing = np.zeros(len(features), PRICING)
+        pricing["width"] = [len(feature.names) for feature in features]
+        pricing["price"] = [self.price * relative_price(feature) for feature in features]
+        pricing["kept"] = [1 - TUNING.tied_discount * bool(f.tied_to) for f in features]
+        pricing["dependence"] = grid.dependence
+        least = min(TUNING.value_price, self.price)
+        for itemized, record in zip(grid.lists, pricing[len(grid.numbers) :], strict=True):
+            as_word = TUNING.word_price * record["price"] if itemized.feature.op else 0.0
+            record["item_price"] = max(least, as_word)
+            record["item_length"] = math.log(itemized.choices / TUNING.chance_items)
         dear = [feature.tied_to in _SELDOM_RECUR for feature in features]
-        terms[dear, bounds.PRICE] = terms[dear, bounds.PRICE].clip(TIED_SHARE * self.totals[HITS])
-        return terms
+        pricing["price"][dear] = pricing["price"][dear].clip(TUNING.tied_share * self.totals.hits)
+        return pricing
 
     def covered(self, rules: Sequence[GridRule]) -> Bits:
         covered = np.zeros_like(self.grid.everyone)
@@ -108,55 +99,56 @@ class Objective:
     def counts(self, rules: Sequence[GridRule]) -> tuple[float, float]:
         """The anomalies that the rules match, and the normal rows."""
         sums = self.grid.sums(self.covered(rules)[None])[0]
-        return float(sums[HITS]), float(sums[ALARMS])
+        return sums.hits, sums.alarms
 
     def score(self, rules: Sequence[GridRule]) -> float:
-        return f_score(*self.counts(rules), self.totals[HITS], math.sqrt(self.tilt))
+        return f_score(*self.counts(rules), self.totals.hits, math.sqrt(self.tilt))
 
     def worth(self, rules: Sequence[GridRule]) -> float:
         """In anomalies. The logarithm makes one more worth about one, whatever the F score."""
-        (hits, alarms), anomalies, scale = self.counts(rules), self.totals[HITS], 1 + self.tilt
+        (hits, alarms), anomalies, scale = self.counts(rules), self.totals.hits, 1 + self.tilt
         if self.fixed_cost is None:
             score = f_score(hits, alarms, anomalies, math.sqrt(self.tilt))
             gain = -scale * anomalies * math.log(max(1 - score / scale, 1e-12))
         else:
             gain = hits - self.fixed_cost * alarms
-        return float(gain - sum(self.price + self.prices(rule.bounds) for rule in rules))
+        return float(gain - sum(self.price + self.price_of(rule) for rule in rules))
 
-    def prices(self, conditions: Ints) -> Floats:
-        """Of each draft's conditions together."""
-        terms = self.terms[conditions[..., FEATURE]]
-        items = np.where(conditions[..., FORM] > RANGE, np.maximum(conditions[..., LOW] - 1, 0), 0)
-        each = terms[..., bounds.PRICE] + terms[..., bounds.ITEM_PRICE] * items
-        prices: Floats = np.sum(each, axis=-1, where=conditions[..., FEATURE] != UNUSED)
-        return prices
+    def price_of(self, rule: GridRule) -> float:
+        """Of its conditions together."""
+        first, further = self.pricing["price"], self.pricing["item_price"]
+        used = rule.used.values()
+        return float(sum(first[c.feature] + further[c.feature] * max(c.items - 1, 0) for c in used))
 
     def false_alarm_cost(self, rules: Sequence[GridRule]) -> float:
         """What one more false alarm does to the rules, as a share of what one more hit does.
 
         Rows pay where anomalies are commoner among them than the F score over 1 + β². Where causes
-        are weak that nears the rules' own rate, which noise would then cross at random. So it
-        stays as far below their rate as a likelihood would have it.
+        are weak that nears the rules' precision, which noise would then cross at random. So it
+        stays as far below that as a likelihood would have it.
         """
         if self.fixed_cost is not None:
             return self.fixed_cost
-        (hits, alarms), anomalies = self.counts(rules), self.totals[HITS]
-        usual = anomalies / (anomalies + self.totals[ALARMS])
-        own = hits / (hits + alarms) if hits else usual
+        (hits, alarms), anomalies = self.counts(rules), self.totals.hits
+        usual = anomalies / (anomalies + self.totals.alarms)
+        precision = hits / (hits + alarms) if hits else usual
         score = f_score(hits, alarms, anomalies, math.sqrt(self.tilt))
-        even = min(score / (1 + self.tilt), usual + (own - usual) / (1 + self.tilt))
+        even = min(score / (1 + self.tilt), usual + (precision - usual) / (1 + self.tilt))
         return float(max(even / (1 - even), self.least_cost))
 
     def goal(self, open_rows: Bits, false_alarm: float, allowed: Bools | None = None) -> Goal:
-        grid, terms = self.grid, self.terms.copy()
+        """What the next rule is to gain. It may use only the `allowed` features."""
+        grid, pricing = self.grid, self.pricing.copy()
         if grid.lists:
             left = grid.sums(open_rows[None])[0]
-            odd = independent(left[ANOMALIES], left[UNITS], grid.dependence)
-            terms[:, bounds.RATE] = odd / np.maximum(odd + left[NORMAL], 1e-9)
+            odd = independent(left.anomalies, left.units, grid.dependence)  # type: ignore[arg-type]
+            pricing["rate"] = odd / np.maximum(odd + left.normal, 1e-9)
         if allowed is not None:
-            terms[~allowed, bounds.WIDTH] = np.inf
-        return Goal(self._signed, float(false_alarm), grid.counts, terms, open_rows & grid.everyone)
+            pricing["width"][~allowed] = np.inf
+        rows = open_rows & grid.everyone
+        return Goal(self._signed, float(false_alarm), grid.counts, pricing, rows, TUNING.impurity)
 
     @cached_property
     def _signed(self) -> Floats:
-        return self.grid.counts[:, HITS] - self.grid.counts[:, ALARMS]
+        signed: Floats = self.grid.counts["hits"] - self.grid.counts["alarms"]
+        return signed

@@ -14,21 +14,26 @@ from sapwood.kernels.jit import kernel, to_bits, to_bools
 from sapwood.rules.evaluate import combine
 from sapwood.rules.terms import TERMS, Pair
 from sapwood.summary.binning import bin_edges, to_codes
-from sapwood.summary.bounds import FEATURE, Goal, Numbers, best_cuts
+from sapwood.summary.bounds import Cuts, best_cuts
 from sapwood.summary.evidence import GridRule
-from sapwood.summary.grid import ANOMALIES, HITS, NORMAL, Grid
-from sapwood.summary.objective import PAIR_PRICE, Objective
-
-Term = tuple[str, int, int]  # its name, and the positions of its two columns among the numbers
+from sapwood.summary.grid import Grid
+from sapwood.summary.layout import Goal, Numbers
+from sapwood.summary.objective import Objective
+from sapwood.summary.tuning import TUNING
 
 _PAIRED_COLUMNS = 8
 _KEPT_TERMS = 8
 _ROWS = 1_000
-_LUCK = 0.25  # standard errors of the anomalies, which the best of many terms wins by chance
 _UNIT = re.compile(r"[\[(]([^\])]+)[\])]\s*$")
 
 
-def with_pairs(grid: Grid, terms: Sequence[Term]) -> Grid:
+class PairTerm(NamedTuple):
+    name: str
+    left: int  # the places of its columns among the grid's numbers
+    right: int
+
+
+def with_pairs(grid: Grid, terms: Sequence[PairTerm]) -> Grid:
     if not terms:
         return grid
     encodings = [Encoding(_feature(term, grid), None, False, 0, False) for term in terms]
@@ -36,21 +41,20 @@ def with_pairs(grid: Grid, terms: Sequence[Term]) -> Grid:
     return grid.with_numbers(encodings, pair_values(terms, grid.values), dependence)
 
 
-def _feature(term: Term, grid: Grid) -> Feature:
-    one, other = (grid.numbers[at].feature for at in term[1:])
-    return Feature(term[0], one.names + other.names, one.columns + other.columns)
+def _feature(term: PairTerm, grid: Grid) -> Feature:
+    one, other = (grid.numbers[at].feature for at in (term.left, term.right))
+    return Feature(term.name, one.names + other.names, one.columns + other.columns)
 
 
-def pair_values(terms: Sequence[Term], numbers: Floats) -> Floats:
-    signs = (cast("Pair", TERMS[name]).sign for name, *_ in terms)
+def pair_values(terms: Sequence[PairTerm], numbers: Floats) -> Floats:
     return np.array(
-        [combine(s, numbers[t[1]], numbers[t[2]]) for s, t in zip(signs, terms, strict=True)]
+        [combine(cast("Pair", TERMS[name]).sign, numbers[a], numbers[b]) for name, a, b in terms]
     )
 
 
 def promising_pairs(
     objective: Objective, rules: Sequence[GridRule], random: np.random.Generator
-) -> list[Term]:
+) -> list[PairTerm]:
     """Terms that, in the place of one bound of a rule, would do clearly better than any column."""
     grid, usable = objective.grid, np.array(objective.grid.amounts)
     if len(usable) < 2 or grid.odd.all():
@@ -58,15 +62,15 @@ def promising_pairs(
     rows, scale = _screening_rows(objective, rules, random)
     cost = max(objective.false_alarm_cost(rules), 0.3 / objective.tilt)
     goal = objective.goal(grid.everyone, cost)
-    each = objective.totals[HITS] / objective.totals[ANOMALIES]
-    signed = grid.counts[rows, ANOMALIES] - grid.counts[rows, NORMAL]
+    each = objective.totals.hits / objective.totals.anomalies
+    signed = grid.counts["anomalies"][rows] - grid.counts["normal"][rows]
     goal = goal._replace(weights=signed * each * scale)
     contexts = np.array(
         [to_bits(to_bools(c, len(grid.odd))[rows]) for c in _contexts(objective, rules)]
     )
     values, odd = grid.values.take(rows, axis=1), grid.odd[rows]
     alone = cut_gains(grid.codes[usable].take(rows, axis=1), goal, contexts)
-    used = [feature for rule in rules for feature in rule.bounds[rule.slots, FEATURE]]
+    used = [feature for rule in rules for feature in rule.features]
     order = np.lexsort([-alone[:, 0], ~np.isin(usable, used)])
     normal = values.compress(~odd, axis=1)[:, ::4]
     scales = _scales(grid, normal)
@@ -81,8 +85,8 @@ def promising_pairs(
     codes = to_codes(combined, bin_edges(combined, odd))
     advantage = cut_gains(codes, goal, contexts) - alone.max(axis=0)
     # Each context gets its best term before any gets its second.
-    luck = _LUCK * each * np.sqrt(objective.totals[ANOMALIES])
-    clear = advantage > objective.price * (PAIR_PRICE - 1) + luck
+    luck = TUNING.pair_luck * each * np.sqrt(objective.totals.anomalies)
+    clear = advantage > objective.price * (TUNING.pair_price - 1) + luck
     ranks = np.argsort(np.argsort(-advantage, axis=0), axis=0)
     best_rank = np.where(clear, ranks, len(terms)).min(axis=1)
     kept = [at for at in np.lexsort([-advantage.max(axis=1), best_rank]) if clear[at].any()]
@@ -94,7 +98,7 @@ def _screening_rows(
 ) -> tuple[Ints, Floats]:
     """Anomalies, false alarms and other normal rows, with what each stands for.
 
-    Copies are left out: a slanted bound can always fit some of their scatter.
+    Synthetic rows are left out: a slanted bound can always fit some of their scatter.
     """
     odd, real = objective.grid.odd, objective.grid.real
     covered = to_bools(objective.covered(rules), len(odd))
@@ -111,12 +115,12 @@ def _contexts(objective: Objective, rules: Sequence[GridRule]) -> Iterator[Bits]
     for rule in rules:
         rivals = [other for other in rules if other is not rule and not _same_columns(rule, other)]
         yield (open_rows := ~objective.covered(rivals))
-        yield from open_rows & rule.passes[rule.slots]
+        yield from open_rows & rule.passes[list(rule.used)]
 
 
 def _same_columns(rule: GridRule, other: GridRule) -> bool:
     """Rules on the same two columns are often steps of one slanted boundary."""
-    return len(set(rule.bounds[rule.slots, FEATURE]) & set(other.bounds[other.slots, FEATURE])) >= 2
+    return len(set(rule.features) & set(other.features)) >= 2
 
 
 def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
@@ -134,7 +138,7 @@ def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
     return sorted({(min(pair), max(pair)) for pair in (*combinations(chosen, 2), *partners)})
 
 
-class Scale(NamedTuple):
+class ColumnScale(NamedTuple):
     """Of a column's normal rows, but for the least value."""
 
     unit: str | None
@@ -143,11 +147,11 @@ class Scale(NamedTuple):
     spread: float
 
 
-def _scales(grid: Grid, normal: Floats) -> list[Scale]:
-    names = (_UNIT.search(own.feature.names[0]) for own in grid.numbers)
+def _scales(grid: Grid, normal: Floats) -> list[ColumnScale]:
+    names = (_UNIT.search(number.feature.names[0]) for number in grid.numbers)
     units = [found and found[1].casefold() for found in names]
     figures = (np.fmin.reduce(grid.values, axis=1), _middles(normal), spreads(normal))
-    return list(map(Scale, units, *(own.tolist() for own in figures)))
+    return list(map(ColumnScale, units, *(figure.tolist() for figure in figures)))
 
 
 def _middles(values: Floats) -> Floats:
@@ -157,19 +161,19 @@ def _middles(values: Floats) -> Floats:
     return middles
 
 
-def _terms(one: int, other: int, scales: Sequence[Scale]) -> Iterator[Term]:
+def _terms(one: int, other: int, scales: Sequence[ColumnScale]) -> Iterator[PairTerm]:
     left, right = scales[one], scales[other]
     # A product or a ratio of signed values jumps about at zero, and means little to a reader.
     if min(left.least, right.least) >= 0:
-        yield "product", one, other
-        yield ("ratio", other, one) if right.least == 0 < left.least else ("ratio", one, other)
+        yield PairTerm("product", one, other)
+        yield PairTerm("ratio", *((other, one) if right.least == 0 < left.least else (one, other)))
     if _comparable(left, right):
-        yield (
-            ("difference", other, one) if right.middle > left.middle else ("difference", one, other)
+        yield PairTerm(
+            "difference", *((other, one) if right.middle > left.middle else (one, other))
         )
 
 
-def _comparable(one: Scale, other: Scale) -> bool:
+def _comparable(one: ColumnScale, other: ColumnScale) -> bool:
     """Whether a difference means something: the same unit if named, else the same scale."""
     if one.unit and other.unit:
         return one.unit == other.unit
@@ -181,17 +185,15 @@ def _comparable(one: Scale, other: Scale) -> bool:
 def cut_gains(codes: np.ndarray, goal: Goal, contexts: Bits) -> Floats:
     """For each feature and each set of rows, the most that one range of codes can gain."""
     last = np.full(len(codes), codes.max(), dtype=np.int64)
-    numbers, best = (
-        Numbers(codes, np.ascontiguousarray(codes.T), last),
-        np.empty((len(contexts), len(codes))),
-    )
-    _cut_gains(numbers, goal, contexts, np.empty((last[0] + 4, len(codes))), best)
+    numbers = Numbers(codes, np.ascontiguousarray(codes.T), last)
+    best = np.empty((len(contexts), len(codes)))
+    _cut_gains(numbers, goal, contexts, Cuts.of(numbers), best)
     return best.T
 
 
 @kernel
-def _cut_gains(numbers: Numbers, goal: Goal, contexts: Bits, table: Floats, best: Floats) -> None:
+def _cut_gains(numbers: Numbers, goal: Goal, contexts: Bits, cuts: Cuts, best: Floats) -> None:
     for context in range(len(contexts)):
-        best_cuts(numbers, goal, contexts[context], len(table) - 3, table)
-        for feature in range(table.shape[1]):
-            best[context, feature] = table[0, feature]
+        best_cuts(numbers, goal, contexts[context], cuts)
+        for feature in range(len(cuts.best)):
+            best[context, feature] = cuts.best[feature]

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sapwood.summary.evidence import GridRule
-from sapwood.summary.grid import HITS
 from sapwood.summary.objective import Objective
-
-OPTIMISM = 0.6  # standard errors of its rule's anomalies that choosing a condition wins by luck
+from sapwood.summary.tuning import TUNING
 
 
 def falls_short(precision: float, wanted: float | None) -> bool:
@@ -29,10 +27,10 @@ class Aim(NamedTuple):
         """
         (hits, alarms), luck = self.objective.counts(rules), 0.0
         for rule in rules:
-            own, wrong = self.objective.counts([rule])
-            variance = self.objective.grid.counts[:, HITS].max() * own * wrong / (own + wrong)
-            luck += OPTIMISM * len(rule.slots) * math.sqrt(variance)
-            alarms += self.overfits * len(rule.slots)
+            right, wrong = self.objective.counts([rule])
+            variance = self.objective.grid.counts["hits"].max() * right * wrong / (right + wrong)
+            luck += TUNING.optimism * len(rule.features) * math.sqrt(variance)
+            alarms += self.overfits * len(rule.features)
         return (hits - luck) / (hits + alarms) if hits else 0.0
 
     def is_met(self, rules: Sequence[GridRule]) -> bool:

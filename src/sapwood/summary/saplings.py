@@ -2,22 +2,14 @@
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Floats, Ints
+from sapwood.base.arrays import Bits, Ints
 from sapwood.kernels.jit import kernel, leaf, random_below, random_states, to_bools
-from sapwood.summary.bounds import (
-    ANY_OF,
-    FIRST_VALUE,
-    RANGE,
-    UNUSED,
-    WIDTH,
-    Goal,
-    Lists,
-    Numbers,
-)
 from sapwood.summary.drafts import Drafts
 from sapwood.summary.grid import Grid
+from sapwood.summary.layout import ANY_OF, UNUSED, Goal, Lists, Numbers, Records
 
 LARGEST_GROW_SET = 256
+_MISSING, _NO_ITEM = -1, -2  # in place of one of a row's items
 
 
 def new_saplings(
@@ -29,7 +21,7 @@ def new_saplings(
     drafts, state = Drafts.blank(count, room, grid.arrays[1]), random_states(random, 1)[0]
     anomalies = odd[random.integers(len(odd), size=count)]
     grow_sets = normal[random.integers(len(normal), size=(count, LARGEST_GROW_SET))]
-    grow_saplings(*grid.arrays, goal.features, anomalies, grow_sets, state, drafts)
+    grow_saplings(*grid.arrays, goal.pricing, anomalies, grow_sets, state, drafts)
     return drafts
 
 
@@ -37,22 +29,22 @@ def new_saplings(
 def grow_saplings(
     numbers: Numbers,
     lists: Lists,
-    terms: Floats,
+    pricing: Records,
     anomalies: Ints,
     grow_sets: Ints,
     state: Bits,
     drafts: Drafts,
 ) -> None:
     """Each split keeps the anomaly and the fewest of the first 16 to 256 rows of its grow set."""
-    count, slots = len(numbers.last), drafts.bounds.shape[1]
+    first_list, slots = len(numbers.last), drafts.conditions.shape[1]
     for draft in range(len(anomalies)):
         anomaly, rows = anomalies[draft], grow_sets[draft]
         left, room = LARGEST_GROW_SET >> random_below(state, 5), float(slots)
         for slot in range(slots):
             fewest, ties, chosen = left - 1, 0, (UNUSED, 0, 0)
-            for feature in range(len(terms)):
-                for side in range(2 if terms[feature, WIDTH] <= room else 0):
-                    if feature < count:
+            for feature in range(len(pricing)):
+                for side in range(2 if pricing[feature].width <= room else 0):
+                    if feature < first_list:
                         code = int(numbers.by_feature[feature, anomaly])
                         low = min(code, 1) if side else code
                         high = code if side or not code else numbers.last[feature]
@@ -60,7 +52,7 @@ def grow_saplings(
                         # A rare item cuts off every row, and so would always win if always tried.
                         if random_below(state, 4):
                             continue
-                        low = high = _random_item(lists, feature - count, anomaly, state)
+                        low = high = _random_item(lists, feature - first_list, anomaly, state)
                     kept = _keep(numbers, lists, feature, low, high, rows[:left], False)
                     if kept <= fewest:
                         fewest, ties = kept, ties + 1 if kept == fewest else 1
@@ -70,22 +62,23 @@ def grow_saplings(
             if feature == UNUSED:
                 break
             left = _keep(numbers, lists, feature, low, high, rows[:left], True)
-            room -= terms[feature, WIDTH]
-            found = (feature, RANGE, max(low, 0), max(high, 0))
-            if feature >= count and low >= 0:
-                found, drafts.named[draft, slot, low] = (feature, ANY_OF, 1, 0), True
-            for at in range(4):
-                drafts.bounds[draft, slot, at] = found[at]
+            room -= pricing[feature].width
+            condition = drafts.conditions[draft, slot]
+            condition.feature = feature
+            if feature < first_list:
+                condition.low, condition.high = low, high
+            elif low >= 0:
+                condition.form, condition.items, drafts.named[draft, slot, low] = ANY_OF, 1, True
 
 
 @leaf
 def _random_item(lists: Lists, feature: int, row: int, state: Bits) -> int:
-    """One of the row's items. Failing that, -1 for a missing value, and -2 for any other."""
+    """One of the row's items. Failing that, whether it has a value."""
     value = lists.values[feature, row]
-    node = lists.shapes[feature, FIRST_VALUE] + value
+    node = lists.shapes[feature].first_value + value
     first, stop = lists.starts[node], lists.starts[node + 1]
     if first == stop:
-        return -2 if value else -1
+        return _NO_ITEM if value else _MISSING
     return int(lists.links[first + random_below(state, stop - first)])
 
 
@@ -94,15 +87,15 @@ def _keep(
     numbers: Numbers, lists: Lists, feature: int, low: int, high: int, rows: Ints, move: bool
 ) -> int:
     """Count the rows in the range of codes, or with the item, and perhaps move them first."""
-    count, kept = len(numbers.last), 0
+    first_list, kept = len(numbers.last), 0
     for row in rows:
-        if feature < count:
+        if feature < first_list:
             code = numbers.by_feature[feature, row]
             passes = (low <= code) & (code <= high)
         else:
-            value = lists.values[feature - count, row]
-            node = lists.shapes[feature - count, FIRST_VALUE] + value
-            passes = low == -2 or (low == -1 and value == 0)
+            value = lists.values[feature - first_list, row]
+            node = lists.shapes[feature - first_list].first_value + value
+            passes = low == _NO_ITEM or (low == _MISSING and value == 0)
             for at in range(lists.starts[node], lists.starts[node + 1]):
                 passes |= lists.links[at] == low
         if move:

@@ -1,4 +1,4 @@
-"""A model that is more flexible than rules, and that the search consults."""
+"""The model that labels synthetic rows. It is more flexible than rules."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from sapwood.kernels.jit import random_states
 from sapwood.summary.grid import Grid
 from sapwood.summary.trees import vote
 
-WITNESSES = 10_000  # normal rows that the trees grow on, besides those asked for
-MOST_TRIES = 48
+_NORMAL_ROWS = 10_000  # that the trees grow on, besides those asked for
+_MOST_TRIES = 48  # random cuts at a node
 
 
 class Teacher:
@@ -33,9 +33,9 @@ class Teacher:
 
     def votes(self, values: Floats, known: Ints, trees: int) -> Floats:
         """Votes on other rows, by trees grown on the known rows and on some normal ones."""
-        known = np.union1d(known, draw(np.flatnonzero(~self.odd), WITNESSES, self.random))
+        known = np.union1d(known, draw(np.flatnonzero(~self.odd), _NORMAL_ROWS, self.random))
         both = np.hstack([self.values.take(known, axis=1), values])
-        tries = min(round(1.5 * len(values)), MOST_TRIES)
+        tries = min(round(1.5 * len(values)), _MOST_TRIES)
         return vote(both, self.odd[known], trees, tries, random_states(self.random, 1)[0])
 
 

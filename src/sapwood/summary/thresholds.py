@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Bools, Floats
 from sapwood.features.thresholds import bound_amid, condition_on
 from sapwood.kernels.jit import to_bools
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
-from sapwood.summary.bounds import ANY_OF, FEATURE, FORM, HIGH, LOW, NONE_OF, RANGE, UNUSED
 from sapwood.summary.drafts import Drafts
-from sapwood.summary.evidence import GridRule
-from sapwood.summary.grid import ALARMS, HITS, Grid
+from sapwood.summary.evidence import GridRule, is_tied
+from sapwood.summary.grid import Grid
+from sapwood.summary.layout import ANY_OF, NONE_OF, RANGE, UNUSED, GridCondition
+from sapwood.summary.tuning import TUNING
 
-NEAR_BINS = 8  # on each side of a bound, within which its threshold is placed
-SLACK = 1.5  # in anomalies where false alarms are cheap: about one nat of evidence
+_NEAR_BINS = 8  # on each side of a bound, within which its threshold is placed
 
 
-class Placed(NamedTuple):
+class PlacedRule(NamedTuple):
     """A rule's conditions, each with the rows of the grid that it holds for."""
 
     passes: dict[Condition, Bools]
@@ -34,22 +34,22 @@ class Placed(NamedTuple):
 
 def place(
     rules: Sequence[GridRule], grid: Grid, false_alarm: float, open_rows: Bools | None = None
-) -> list[Placed]:
+) -> list[PlacedRule]:
     """Place each threshold on the raw values, given the other bounds and the other rules.
 
-    Copies can loosen several bounds at once, which no move of one undoes. So bounds are first let
-    out from the real anomalies, in case that is exact.
+    Synthetic rows can loosen several bounds at once, which no move of one undoes. So bounds are
+    first let out from the real anomalies, in case that is exact.
     """
-    gains = grid.counts[:, HITS] - false_alarm * grid.counts[:, ALARMS]
+    gains = grid.counts["hits"] - false_alarm * grid.counts["alarms"]
     gains = gains if open_rows is None else gains * open_rows
-    slack = SLACK * max(1 - false_alarm, 0) * max(grid.counts[:, HITS].max(), 1)
+    slack = TUNING.slack * max(1 - false_alarm, 0) * max(grid.counts["hits"].max(), 1)
     tied = np.array([rule.may_not_recur(grid) for rule in rules])
-    for from_inside in (True, False) if grid.has_copies else (False,):
+    for from_inside in (True, False) if grid.has_synthetic_rows else (False,):
         matched, placed = [to_bools(rule.rows, len(grid.odd)) for rule in rules], []
         for at, rule in enumerate(rules):
             rivals = np.compress(tied <= tied[at], matched, axis=0)  # as in `Cover.refitted`
-            own = gains * (rivals.sum(axis=0) == matched[at])
-            placed.append(_placed(rule, grid, own, slack, from_inside=from_inside))
+            left = gains * (rivals.sum(axis=0) == matched[at])
+            placed.append(_placed(rule, grid, left, slack, from_inside=from_inside))
             matched[at] = placed[-1].rows
             if from_inside and np.any(matched[at] & grid.real & ~grid.odd):
                 break
@@ -61,61 +61,60 @@ def place(
 
 def _placed(
     rule: GridRule, grid: Grid, gains: Floats, slack: float, *, from_inside: bool
-) -> Placed:
-    slots = sorted(
-        rule.slots, key=lambda slot: (rule.bounds[slot, FEATURE], -rule.bounds[slot, LOW])
-    )
-    passes = [to_bools(rule.passes[slot], len(grid.odd)).copy() for slot in slots]
-    if from_inside and (own := np.all(passes, axis=0) & grid.real & (gains > 0)).any():
-        for at, bound in enumerate(rule.bounds[slots]):
+) -> PlacedRule:
+    used = sorted(rule.used.items(), key=lambda entry: (entry[1].feature, -entry[1].low))
+    passes = [to_bools(rule.passes[slot], len(grid.odd)).copy() for slot, _ in used]
+    if from_inside and (wanted := np.all(passes, axis=0) & grid.real & (gains > 0)).any():
+        for at, (_, bound) in enumerate(used):
             if _has_threshold(bound, grid):
                 values = _signed(bound, grid)
-                passes[at] &= values <= values[own].max()
-    conditions = []
-    for at, slot in enumerate(slots):
-        feature, form, _, high = bound = rule.bounds[slot]
-        if form != RANGE:
-            vocabulary = grid.lists[feature - len(grid.numbers)]
-            condition = vocabulary.condition(rule.named[slot], negated=form == NONE_OF)
+                passes[at] &= values <= values[wanted].max()
+    conditions, tied = [], []
+    for at, (slot, bound) in enumerate(used):
+        if bound.form != RANGE:
+            itemized = grid.lists[bound.feature - len(grid.numbers)]
+            condition = itemized.condition(rule.named[slot], negated=bound.form == NONE_OF)
         elif _has_threshold(bound, grid):
-            others = np.all([grid.codes[feature] > 0, *passes[:at], *passes[at + 1 :]], axis=0)
+            present = grid.codes[bound.feature] > 0
+            others = np.all([present, *passes[:at], *passes[at + 1 :]], axis=0)
             condition, passes[at] = _threshold(bound, grid, others, gains, slack)
         else:
-            condition = condition_on(grid.features[feature], "is present" if high else "is missing")
+            op = "is present" if bound.high else "is missing"
+            condition = condition_on(grid.features[bound.feature], op)
         conditions.append(condition)
-    tied = [c for c, slot in zip(conditions, slots, strict=True) if rule.is_tied(slot, grid)]
-    return Placed(dict(zip(conditions, passes, strict=True)), tied)
+        tied += [condition] * is_tied(bound, grid)
+    return PlacedRule(dict(zip(conditions, passes, strict=True)), tied)
 
 
-def _has_threshold(bound: Ints, grid: Grid) -> bool:
-    if bound[FORM] != RANGE or not bound[HIGH]:
+def _has_threshold(bound: GridCondition, grid: Grid) -> bool:
+    if bound.form != RANGE or not bound.high:
         return False
-    return bool(bound[LOW] > 1 or bound[HIGH] < grid.arrays[0].last[bound[FEATURE]])
+    return bool(bound.low > 1 or bound.high < grid.arrays[0].last[bound.feature])
 
 
-def _signed(bound: Ints, grid: Grid) -> Floats:
+def _signed(bound: GridCondition, grid: Grid) -> Floats:
     """The feature's values, such that the bound keeps the lower ones."""
-    values: Floats = grid.values[bound[FEATURE]]
-    return -values if bound[LOW] > 1 else values
+    values: Floats = grid.values[bound.feature]
+    return -values if bound.low > 1 else values
 
 
 def _threshold(
-    bound: Ints, grid: Grid, others: Bools, gains: Floats, slack: float
+    bound: GridCondition, grid: Grid, others: Bools, gains: Floats, slack: float
 ) -> tuple[Condition, Bools]:
     """`others` marks the rows that the rule's other conditions hold for."""
-    values, sign = _signed(bound, grid), -1.0 if bound[LOW] > 1 else 1.0
-    codes, real = grid.codes[bound[FEATURE]], others & grid.real
+    values, sign = _signed(bound, grid), -1.0 if bound.low > 1 else 1.0
+    codes, real = grid.codes[bound.feature], others & grid.real
     wanted, unwanted = values[real & (gains > 0)], values[real & (gains < 0)]
     if len(wanted) and len(unwanted) and wanted.max() < unwanted.min():
         outside = unwanted.min()
         inside = values[real & grid.odd & (values < outside)].max()
     else:
-        cut = bound[LOW] - 0.5 if sign < 0 else bound[HIGH] + 0.5
-        near = others & (np.abs(codes - cut) < NEAR_BINS)
+        cut = bound.low - 0.5 if sign < 0 else bound.high + 0.5
+        near = others & (np.abs(codes - cut) < _NEAR_BINS)
         if not (np.any(codes[near] < cut) and np.any(codes[near] > cut)):
             near = codes > 0
         inside, outside = _best_cuts(values[near], (gains * others)[near], slack)
-    condition, limit = bound_amid(grid.numbers[bound[FEATURE]], sign * inside, sign * outside)
+    condition, limit = bound_amid(grid.numbers[bound.feature], sign * inside, sign * outside)
     return condition, values <= sign * limit
 
 
@@ -134,8 +133,8 @@ def to_grid(rule: PlainRule, grid: Grid, room: int) -> Drafts:
     draft, slot = Drafts.blank(1, room, grid.arrays[1]), 0
     for condition in (part for whole in rule.conditions for part in _as_bounds(whole, grid)):
         if len(tested_columns(condition)) <= room:
-            draft.bounds[0, slot] = bound = _nearest(condition, grid, draft.named[0, slot])
-            if bound[FEATURE] != UNUSED:
+            draft.conditions[0, slot] = bound = _nearest(condition, grid, draft.named[0, slot])
+            if bound.feature != UNUSED:
                 slot, room = slot + 1, room - len(tested_columns(condition))
     return draft
 
@@ -144,33 +143,36 @@ def _as_bounds(condition: Condition, grid: Grid) -> list[Condition]:
     """`hour(time) = 3` is two bounds."""
     if condition.op != "in" or len(condition.value) > 1:
         return [condition]
-    own = [
+    tested = [
         f for f in grid.features if (f.term, f.names) == (condition.term, tested_columns(condition))
     ]
-    if not own or any(feature.categorical or feature.op for feature in own):
+    if not tested or any(feature.categorical or feature.op for feature in tested):
         return [condition]
-    return [condition_on(own[0], op, condition.value[0]) for op in (">=", "<=")]
+    return [condition_on(tested[0], op, condition.value[0]) for op in (">=", "<=")]
 
 
-def _nearest(condition: Condition, grid: Grid, named: Bools) -> tuple[int, int, int, int]:
+def _nearest(condition: Condition, grid: Grid, named: Bools) -> GridCondition:
     for at, feature in enumerate(grid.features):
         if (feature.term, feature.names) != (condition.term, tested_columns(condition)):
             continue
         if condition.op == "is missing":
-            return at, RANGE, 0, 0
+            return GridCondition(at)
         if at >= len(grid.numbers):
             items = grid.lists[at - len(grid.numbers)].named_by(condition)
             if condition.op == "is present":
-                return at, NONE_OF, 0, 0
+                return GridCondition(at, NONE_OF)
             if items is not None and items.any():
                 named[: len(items)] = items
-                return at, NONE_OF if condition.op.startswith("not") else ANY_OF, items.sum(), 0
+                form = NONE_OF if condition.op.startswith("not") else ANY_OF
+                return GridCondition(at, form, items=int(items.sum()))
         elif condition.op == "is present" or condition.op in Bound.ops:
             last = grid.arrays[0].last[at]
             if condition.op == "is present":
-                return at, RANGE, 1, last
+                return GridCondition(at, RANGE, 1, last)
             code = (
                 int(np.searchsorted(grid.edges[at], grid.numbers[at].number(condition.value))) + 1
             )
-            return (at, RANGE, code, last) if condition.op[0] == ">" else (at, RANGE, 1, code)
-    return UNUSED, UNUSED, UNUSED, UNUSED
+            return GridCondition(
+                at, RANGE, *((code, last) if condition.op[0] == ">" else (1, code))
+            )
+    return GridCondition()

@@ -1,4 +1,4 @@
-"""Placed rules as a reader wants them: in order, and with nothing that could be left out."""
+"""PlacedRule rules as a reader wants them: in order, and with nothing that could be left out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +10,11 @@ from sapwood.base.arrays import Bools
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.grid import Grid
-from sapwood.summary.thresholds import Placed
+from sapwood.summary.thresholds import PlacedRule
+from sapwood.summary.tuning import TUNING
 
-ALL_BUT = 0.9
 
-
-def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
+def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
     """Each next rule adds the most anomalies. Those that may not recur come last."""
     odd = grid.odd & grid.real
     hits = {tidied(rule, grid): rule.rows[odd] for rule in rules}
@@ -28,13 +27,15 @@ def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
         if any((c.term, tested_columns(c), c.op) in ties for c in rule.conditions)
     }
     for rule in sorted(hits, key=lambda rule: (rule not in tied, np.count_nonzero(hits[rule]))):
-        own = hits[rule]
+        matched = hits[rule]
         others = [
             hits[other] for other in hits if other != rule and (rule in tied or other not in tied)
         ]
-        together = np.any([np.zeros_like(own), *others], axis=0)
+        together = np.any([np.zeros_like(matched), *others], axis=0)
         rivals = [together] if rule in tied else others
-        if not np.any(own & ~together) or any(rows[own].mean() >= ALL_BUT for rows in rivals):
+        if not np.any(matched & ~together) or any(
+            rows[matched].mean() >= TUNING.absorbed for rows in rivals
+        ):
             del hits[rule]
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
     while hits:
@@ -45,7 +46,7 @@ def tidy(rules: Sequence[Placed], grid: Grid) -> list[PlainRule]:
     return ordered
 
 
-def tidied(rule: Placed, grid: Grid) -> PlainRule:
+def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
     passes: dict[Condition, Bools] = {c: rows[grid.real] for c, rows in rule.passes.items()}
     matched = rule.rows[grid.real]
     for condition in list(passes):
@@ -73,11 +74,15 @@ def _joined(one: Condition, other: Condition) -> Condition | None:
 
 def _united(one: PlainRule, other: PlainRule, grid: Grid) -> PlainRule | None:
     """One rule for two that differ only in what one list names."""
-    own, rival = (set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one)))
-    if not len(own) == len(rival) == 1:
+    only_one, only_other = (
+        set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one))
+    )
+    if not len(only_one) == len(only_other) == 1:
         return None
-    (mine,), (theirs,) = own, rival
-    lists = (tested_columns(mine), mine.op) in {(own.feature.names, own.op) for own in grid.lists}
+    (mine,), (theirs,) = only_one, only_other
+    lists = (tested_columns(mine), mine.op) in {
+        (each.feature.names, each.op) for each in grid.lists
+    }
     if not lists or (mine.term, tested_columns(mine), mine.op) != (
         theirs.term,
         tested_columns(theirs),

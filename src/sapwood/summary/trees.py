@@ -1,11 +1,22 @@
-"""Extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), which vote on made-up rows."""
+"""Extremely randomized trees (Geurts, Ernst and Wehenkel, 2006), which vote on synthetic rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.kernels.jit import kernel, leaf, random_below
+from sapwood.summary.layout import Records, record_type
 
 _JUDGES = 256  # rows of each side, where a node has more, that a cut is judged on
+
+
+class RowRange(NamedTuple):
+    start: int
+    stop: int
+
+
+_ROW_RANGE = record_type(RowRange)
 
 
 def vote(values: Floats, odd: Bools, trees: int, tries: int, state: Bits) -> Floats:
@@ -15,29 +26,29 @@ def vote(values: Floats, odd: Bools, trees: int, tries: int, state: Bits) -> Flo
     """
     known, count = len(odd), values.shape[1]
     rows = np.r_[np.flatnonzero(odd), np.flatnonzero(~odd), known:count].astype(np.uint32)
-    ends = np.array([0, odd.sum(), odd.sum(), known, known, count])
-    votes, pending = np.zeros(count), np.empty((known + 2, 6), dtype=np.int64)
+    root = [RowRange(0, odd.sum()), RowRange(odd.sum(), known), RowRange(known, count)]
+    votes, pending = np.zeros(count), np.empty((known + 2, len(root)), _ROW_RANGE)
     for _ in range(trees):
-        pending[0] = ends
+        pending[0] = root
         _grow(np.ascontiguousarray(values), rows, tries, state, pending, votes)
     return votes[known:] / trees
 
 
 @kernel
 def _grow(
-    values: Floats, rows: Ints, tries: int, state: Bits, pending: Ints, votes: Floats
+    values: Floats, rows: Ints, tries: int, state: Bits, pending: Records, votes: Floats
 ) -> None:
     """No tree is kept: the unknown rows go down each one as it grows.
 
-    A pending node is three stretches of `rows`: its anomalies, normal rows and unknown rows.
+    A pending node is three ranges of `rows`: its anomalies, normal rows and unknown rows.
     """
     top = 0
     while top >= 0:
         node, child = pending[top], pending[top + 1]
         odd, normal, unknown = (
-            rows[node[0] : node[1]],
-            rows[node[2] : node[3]],
-            rows[node[4] : node[5]],
+            rows[node[0].start : node[0].stop],
+            rows[node[1].start : node[1].stop],
+            rows[node[2].start : node[2].stop],
         )
         feature, cut = -1, 0.0
         if len(odd) and len(normal) and len(unknown):
@@ -47,15 +58,15 @@ def _grow(
                 votes[unknown[at]] += len(odd) / (len(odd) + len(normal))
             top -= 1
             continue
-        own = values[feature]
-        for side in range(0, 6, 2):
-            stretch, below = rows[node[side] : node[side + 1]], 0
+        column = values[feature]
+        for side in range(3):
+            stretch, below = rows[node[side].start : node[side].stop], 0
             for at in range(len(stretch)):
                 row = stretch[at]
                 stretch[at], stretch[below] = stretch[below], row
-                below += own[row] <= cut
-            child[side], child[side + 1] = node[side], node[side] + below
-            node[side] += below
+                below += column[row] <= cut
+            child[side].start, child[side].stop = node[side].start, node[side].start + below
+            node[side].start += below
         top += 1
 
 
@@ -67,15 +78,15 @@ def _best_random_cut(
     best, best_cut, purest, tried = -1, 0.0, -1.0, 0
     for _ in range(8 * tries):
         feature = random_below(state, len(values))
-        own = values[feature]
-        one = own[odd[random_below(state, len(odd))]]
-        other = own[normal[random_below(state, len(normal))]]
+        column = values[feature]
+        one = column[odd[random_below(state, len(odd))]]
+        other = column[normal[random_below(state, len(normal))]]
         low, high = min(one, other), max(one, other)
         cut = low + (high - low) * random_below(state, 2**20) / 2**20
         if cut >= high:
             continue
-        odd_below = _count_below(own, odd, cut)
-        below = odd_below + _count_below(own, normal, cut)
+        odd_below = _count_below(column, odd, cut)
+        below = odd_below + _count_below(column, normal, cut)
         above = len(odd) + len(normal) - below
         purity = odd_below**2 / max(below, 1) + (len(odd) - odd_below) ** 2 / max(above, 1)
         if purity > purest:

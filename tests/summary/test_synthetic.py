@@ -4,22 +4,23 @@ from hypothesis import given, settings
 from tables import SEEDS, mixed, numbers, searched
 
 import sapwood
-from sapwood.summary.copies import with_copies
-from sapwood.summary.grid import HITS
+from sapwood.summary.synthetic import with_synthetic_rows
 
 
 @settings(max_examples=25)
 @given(SEEDS)
-def test_copies_keep_the_weight_and_stay_like_the_rows(seed):
+def test_synthetic_rows_keep_the_weight_and_stay_like_the_rows(seed):
     frame, labels = mixed(seed, 300)
     grid = searched(frame, labels).grid
-    taught = with_copies(grid, np.random.default_rng(seed))
+    taught = with_synthetic_rows(grid, np.random.default_rng(seed))
     assert taught.real.sum() == 300 < len(taught.real)
     assert np.array_equal(taught.values[:, :300], grid.values, equal_nan=True)
-    assert taught.counts[:, :HITS].sum(axis=0) == pytest.approx(grid.counts[:, :HITS].sum(axis=0))
-    # Copies that cross the boundary share only what the anomalies gave away, so weight can go.
+    evidence = ["anomalies", "units", "normal", "sampled_normal"]
+    for field in evidence:
+        assert taught.counts[field].sum() == pytest.approx(grid.counts[field].sum())
+    # Those that cross the boundary share only what the anomalies gave away, so weight can go.
     assert 300 - labels.sum() < taught.weights.sum() <= 300 + 1e-6
-    assert 0.5 * labels.sum() < taught.counts[:, HITS].sum() <= labels.sum() + 1e-6
+    assert 0.5 * labels.sum() < taught.total().hits <= labels.sum() + 1e-6
     for end in (np.nanmin, np.nanmax):
         assert np.array_equal(end(taught.values, axis=1), end(grid.values, axis=1))
 
@@ -41,7 +42,7 @@ def test_eight_spikes_in_eight_columns_each_get_a_rule():
 
 
 @pytest.mark.parametrize("seed", [0, 1, 4])
-def test_copies_do_not_loosen_several_bounds_of_an_exact_cause(seed):
+def test_synthetic_rows_do_not_loosen_several_bounds_of_an_exact_cause(seed):
     rows = numbers(seed, 4000, 10)
     labels = (rows[:, :3] > 0.5).all(axis=1)
     rules = sapwood.summarize(rows, labels)
