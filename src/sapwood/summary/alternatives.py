@@ -49,7 +49,7 @@ def find_alternatives(
             (placed,) = place([best], grid, 1.0, open_rows)
             if np.count_nonzero(placed.rows & target) < TUNING.alternative_share * target.sum():
                 break
-            found.append(space.in_order(tidied(placed, grid)))
+            found.append(tidied(placed, grid))
             taken.update(tested_columns(*found[-1].conditions))
         return [rule for rule in found if all(map(space.allows, rule.conditions))]
 

@@ -66,7 +66,7 @@ def best_cuts(numbers: Numbers, goal: Goal, rows: Bits, cuts: Cuts) -> float:
 
 @leaf
 def best_range(
-    codes: Bytes, last: int, goal: Goal, rows: Bits, by_code: Floats
+    codes: Bytes, last: int, pricing: Record, goal: Goal, rows: Bits, by_code: Floats
 ) -> tuple[float, float, float, int, int]:
     """The gain of all the rows and of the best range; its slack; its lowest and highest code.
 
@@ -84,10 +84,10 @@ def best_range(
     for code in range(1, last + 1):
         present += by_code[code]
     best, low, high = (present, 1, last) if present >= by_code[0] else (by_code[0], 0, 0)
-    below, cut = 0.0, 0
+    best, below, cut = best if pricing.tests_presence else -np.inf, 0.0, 0
     for code in range(1, last):
         below += by_code[code]
-        if below > best + TIE:
+        if below > best + TIE and pricing.has_upper_bounds:
             best, low, high, cut = below, 1, code, code
         if present - below > best + TIE:
             best, low, high, cut = present - below, code + 1, last, code

@@ -17,7 +17,7 @@ _CHANCE_VALUES = 0.05  # how many values may be expected to stand out by luck
 
 def acts_as_code(encoding: Encoding, values: Floats, sample: Sample) -> bool:
     """Several values are full of anomalies while the values on both sides of them are not."""
-    if not (encoding.whole and encoding.feature.is_plain_number):
+    if not (encoding.whole and encoding.feature.is_amount):
         return False
     if naming.mentions(encoding.feature.names[0], naming.AMOUNT):
         return False  # a tool may always send 334 bytes, but a list of sizes makes a brittle rule

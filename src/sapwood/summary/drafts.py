@@ -200,7 +200,8 @@ def _step(
         for feature in range(first_list):
             pricing = goal.pricing[feature]
             promise[feature] = min(kept, pricing.kept) * promise[feature] - pricing.price
-            if pricing.width <= room:
+            # The scan counts every kind of range, so it may promise too much where one is barred.
+            if pricing.width <= room and pricing.tests_presence and pricing.has_upper_bounds:
                 best_of_numbers = max(best_of_numbers, promise[feature])
 
     for feature in range(max(only, 0), len(goal.pricing) if only == UNUSED else only + 1):
@@ -212,7 +213,9 @@ def _step(
             continue
         if is_number:
             codes, last = numbers.by_feature[feature], numbers.last[feature]
-            total, gain, slack, low, high = best_range(codes, last, goal, rows, scratch.by_code)
+            total, gain, slack, low, high = best_range(
+                codes, last, pricing, goal, rows, scratch.by_code
+            )
             best, gain = max(best, kept * total), share * gain - pricing.price
             # Of equally good bounds, the one with more room to move is likelier the real one.
             if fits and (gain > best + TIE or (gain > best - TIE and slack > best_slack)):
@@ -226,18 +229,17 @@ def _step(
         attempts = ((RANGE, np.inf), (ANY_OF, np.inf), (NONE_OF, np.inf), (ANY_OF, goal.impurity))
         for at in range((3 + shape.overlaps) * fits):
             form, impurity = attempts[at]
-            if form == NONE_OF and not shape.negatable:
-                continue
-            gain, items = scratch.items.by_value[0].gain, 0
-            if form != RANGE:
+            missing = scratch.items.by_value[0].gain
+            gain, items = missing if form == RANGE else total - missing, 0
+            if form == ANY_OF or (form == NONE_OF and shape.negatable):
                 gain, items = best_items(lists, shape, pricing, form, impurity, scratch.items)
             # If what an exception names does not recur, the rule loses no more than it cut off.
             is_exception = form == NONE_OF and total >= pricing.kept * gain
             gain = (kept if is_exception else share) * gain - _price(pricing, items)
-            if gain > best + TIE and (items or form != ANY_OF):
+            if gain > best + TIE and (items or (form != ANY_OF and pricing.tests_presence)):
                 best, best_slack, found = gain, 1.0, (feature, form, 0, 0, items, is_exception)
                 for item in range(shape.items):
-                    named[item] = scratch.items.named[item] and form != RANGE
+                    named[item] = scratch.items.named[item] and items > 0
 
     _write(chosen, found)
     memory.questions[place], memory.conditions[place], memory.scores[place] = question, chosen, best

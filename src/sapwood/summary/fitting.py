@@ -60,7 +60,7 @@ def fit_rules(
         return Fit([])
     grid = found.objective.grid
     spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
-    return Fit(list(map(space.in_order, _as_rules(found))), spare, not reached)
+    return Fit(_as_rules(found), spare, not reached)
 
 
 def _as_rules(found: _Found) -> list[PlainRule]:

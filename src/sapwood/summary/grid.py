@@ -39,7 +39,7 @@ class Grid:
         return [
             at
             for at, number in enumerate(self.numbers)
-            if number.feature.is_plain_number
+            if number.feature.is_amount
             and not (number.origin or number.feature.tied_to)
             and np.count_nonzero(np.bincount(self.codes[at])[1:]) > 2
         ]

@@ -61,6 +61,8 @@ class Pricing(NamedTuple):
     width: float  # the columns that it reads; infinite if it may not be used
     price: float
     kept: float  # the share of its gain that a rule with such a condition keeps
+    tests_presence: bool  # whether "is missing" and "is present" are on offer
+    has_upper_bounds: bool
     item_price: float  # of each item after the first
     item_length: float  # the evidence that an item needs
     dependence: float  # how alike the rows of one unit are

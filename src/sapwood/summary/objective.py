@@ -10,6 +10,7 @@ import numpy as np
 from sapwood.base.arrays import Bits, Bools, Floats
 from sapwood.features.feature import Feature, Tie
 from sapwood.rules.measures import f_score
+from sapwood.rules.window import Statistic
 from sapwood.summary.bounds import independent
 from sapwood.summary.evidence import GridRule
 from sapwood.summary.grid import Grid
@@ -19,12 +20,15 @@ from sapwood.summary.tuning import TUNING
 FEWEST_ANOMALIES = 10  # for a hold-out
 
 _SELDOM_RECUR = (Tie.ADDRESSES, Tie.PORTS, Tie.TIMES)  # a host's name often does, at another site
+_COUNTS = (Statistic.COUNT, Statistic.DISTINCT)
 _FEW_ROWS = 20
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
 
 
 def relative_price(feature: Feature) -> float:
-    """The plainer wins: a column, the end of a path, a word, a phrase, a shape, two columns."""
+    """The plainer wins: a column, the end of a path, a word, a phrase, anything derived."""
+    if feature.window:
+        return TUNING.window_price
     if feature.is_pair:
         return TUNING.pair_price
     if feature.columns[0].kind == "text" and feature.term != "column":
@@ -80,6 +84,9 @@ class Objective:
         pricing["width"] = [len(feature.names) for feature in features]
         pricing["price"] = [self.price * relative_price(feature) for feature in features]
         pricing["kept"] = [1 - TUNING.tied_discount * bool(f.tied_to) for f in features]
+        # A window is missing where its key or its history is, and a count is low where history is.
+        pricing["tests_presence"] = [not feature.window for feature in features]
+        pricing["has_upper_bounds"] = [feature.term not in _COUNTS for feature in features]
         pricing["dependence"] = grid.dependence
         least = min(TUNING.value_price, self.price)
         for itemized, record in zip(grid.lists, pricing[len(grid.numbers) :], strict=True):

@@ -1,8 +1,7 @@
 """What a search may use, and a sample in those terms."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from sapwood.engines.population import Sample
 from sapwood.features import naming
 from sapwood.features.feature import Encoding, Feature, Tie, encode, fit_encodings
 from sapwood.features.thresholds import condition_on
+from sapwood.features.who_and_when import WhoAndWhen
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Membership
@@ -32,22 +32,7 @@ class SearchSpace:
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
-
-    def in_order(self, rule: PlainRule) -> PlainRule:
-        """The rule with its conditions in the order of the columns."""
-        return PlainRule(
-            sorted(
-                rule.conditions,
-                key=lambda c: (
-                    self._places.get(tested_columns(c)[0], len(self.columns)),
-                    c.op.startswith("not"),
-                ),
-            )
-        )
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.columns)}
+    who_and_when: WhoAndWhen = field(default_factory=WhoAndWhen)
 
     def allows_bounds(self, encoding: Encoding) -> bool:
         return self.allows(condition_on(encoding.feature, ">=", encoding.decode(0)))
@@ -61,11 +46,16 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     values = encode(ordered, table)
     named = {tested_columns(c) for c in conditions if c.op in Membership.ops and c.term == "column"}
     amounts = as_names(space.options["numeric"])
+    listed = {f.names for f in space.features if f.categorical and not f.sentinels}
     codes = [
-        _as_codes(own, row)
-        for own, row in zip(ordered, values, strict=True)
-        if (own.feature.term == "column" and own.feature.names in named)
-        or (own.feature.names[0] not in amounts and acts_as_code(own, row, sample))
+        _as_codes(number, row)
+        for number, row in zip(ordered, values, strict=True)
+        if number.feature.names not in listed
+        and not number.feature.sentinels
+        and (
+            (number.feature.term == "column" and number.feature.names in named)
+            or (number.feature.names[0] not in amounts and acts_as_code(number, row, sample))
+        )
     ]
     lists, allows = [], space.allows if space.options["target"] else None
     for feature in [*(f for f in space.features if f.categorical or f.op), *codes]:
@@ -104,9 +94,7 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
 
 def _as_codes(encoding: Encoding, values: np.ndarray) -> Feature:
     feature = encoding.feature
-    many = len(np.unique(values)) > _MANY_CODES and not naming.mentions(
-        feature.names[0], naming.PORT
-    )
+    many = len(np.unique(values)) > _MANY_CODES and not naming.names_a_port(feature.names[0])
     return replace(
         feature, categorical=True, tied_to=feature.tied_to or (Tie.VALUES if many else None)
     )

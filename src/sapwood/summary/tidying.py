@@ -57,7 +57,7 @@ def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
     for condition in passes:
         joint = _joined(conditions[-1], condition) if conditions else None
         conditions[len(conditions) - bool(joint) :] = [joint or condition]
-    return PlainRule(conditions)
+    return PlainRule(sorted(conditions, key=lambda c: (c.columns, c.op.startswith("not"))))
 
 
 def _joined(one: Condition, other: Condition) -> Condition | None:

@@ -24,6 +24,7 @@ class Tuning:
     phrase_price: float = 1.6
     shape_price: float = 3.0
     pair_price: float = 3.0
+    window_price: float = 3.0  # a term over earlier rows
     # A rule on what may not recur loses this share of its gain. A condition on an address, a port
     # or the hour of a burst must also gain this share of all the anomalies.
     tied_discount: float = 0.2
