@@ -78,6 +78,7 @@ class Scratch(NamedTuple):
     passed: Bytes  # one for each row
     passed_by_eight: Bits  # the same memory
     rows: Bits  # the open rows that a draft's other conditions hold for
+    barred: Bools  # the lists that may not stand beside those conditions
     memory: Memory
 
     @classmethod
@@ -92,6 +93,7 @@ class Scratch(NamedTuple):
             passed := np.zeros(64 * words, dtype=np.uint8),
             passed.view(np.uint64),
             np.empty(words, dtype=np.uint64),
+            np.empty(len(lists.shapes), dtype=bool),
             Memory(*(np.empty(_REMEMBERED, dtype) for dtype in (np.uint64, CONDITION, float))),
         )
 
@@ -112,7 +114,7 @@ def improve(
     A step takes the next slot, and puts there what is best beside the other conditions. The sweep
     before the first, whose steps are negative, only marks the rows of each condition.
     """
-    rows, slots = scratch.rows, drafts.conditions.shape[1]
+    slots = drafts.conditions.shape[1]
     for place in range(_REMEMBERED):
         scratch.memory.questions[place] = 0
     for draft in range(len(scores)):
@@ -128,7 +130,7 @@ def improve(
                     break
                 if was_empty and nothing_to_add:
                     continue
-                width, kept, paid = _beside(goal, conditions, passes, slot, rows)
+                width, kept, paid = _beside(goal, conditions, passes, slot, scratch)
                 if was_empty and room - width < 1:
                     continue
                 only = UNUSED if depth == SWAP else condition.feature
@@ -147,10 +149,13 @@ def improve(
 
 @leaf
 def _beside(
-    goal: Goal, conditions: Records, passes: Bits, slot: int, rows: Bits
+    goal: Goal, conditions: Records, passes: Bits, slot: int, scratch: Scratch
 ) -> tuple[float, float, float]:
-    """Mark the rows of the other slots' conditions. Return their width, kept share and price."""
-    width, kept, paid = 0.0, 1.0, 0.0
+    """Mark what the other slots' conditions leave open. Return their width, share and price."""
+    rows, barred, width, kept, paid = scratch.rows, scratch.barred, 0.0, 1.0, 0.0
+    first_list = len(goal.pricing) - len(barred)
+    for at in range(len(barred)):
+        barred[at] = False
     for word in range(len(rows)):
         rows[word] = goal.open_rows[word]
     for other in range(len(conditions)):
@@ -162,6 +167,10 @@ def _beside(
             paid += _price(pricing, condition.items)
             for word in range(len(rows)):
                 rows[word] &= passes[other, word]
+            for at in range(len(barred) if condition.feature >= first_list else 0):
+                rival = goal.pricing[first_list + at]
+                if rival.column == pricing.column:
+                    barred[at] |= rival.is_exclusive or pricing.is_exclusive
     return width, kept, paid
 
 
@@ -185,6 +194,9 @@ def _step(
     question = mixed(mixed(mixed(np.uint64(only + 2)) ^ np.uint64(room)) ^ np.uint64(64 * kept))
     for word in rows:
         question = mixed(question ^ word)
+    for at in range(len(scratch.barred)):
+        if scratch.barred[at]:
+            question = mixed(question + np.uint64(at))
     place = question % np.uint64(_REMEMBERED)
     if memory.questions[place] == question:
         answer = memory.conditions[place]
@@ -207,6 +219,7 @@ def _step(
     for feature in range(max(only, 0), len(goal.pricing) if only == UNUSED else only + 1):
         pricing, is_number = goal.pricing[feature], feature < first_list
         share, fits = min(kept, pricing.kept), pricing.width <= room
+        fits &= is_number or not scratch.barred[feature - first_list]
         if only == UNUSED and (
             not fits or (is_number and promise[feature] <= best_of_numbers - TIE)
         ):

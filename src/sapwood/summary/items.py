@@ -36,6 +36,10 @@ class Itemized:
     negatable: bool
 
     @property
+    def is_exclusive(self) -> bool:
+        return not self.feature.op
+
+    @property
     def op(self) -> str:
         return self.feature.op or "in"
 

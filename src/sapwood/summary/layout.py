@@ -56,13 +56,15 @@ class ItemSums(NamedTuple):
 
 
 class Pricing(NamedTuple):
-    """What a condition on one feature costs. The last four fields are for lists."""
+    """What a condition on one feature costs. The fields from `column` on are for lists."""
 
     width: float  # the columns that it reads; infinite if it may not be used
     price: float
     kept: float  # the share of its gain that a rule with such a condition keeps
     tests_presence: bool  # whether "is missing" and "is present" are on offer
     has_upper_bounds: bool
+    column: int  # the same for all the lists that test one column
+    is_exclusive: bool  # whether no other list on that column may stand beside it
     item_price: float  # of each item after the first
     item_length: float  # the evidence that an item needs
     dependence: float  # how alike the rows of one unit are

@@ -89,7 +89,10 @@ class Objective:
         pricing["has_upper_bounds"] = [feature.term not in _COUNTS for feature in features]
         pricing["dependence"] = grid.dependence
         least = min(TUNING.value_price, self.price)
+        columns = [itemized.feature.names for itemized in grid.lists]
         for itemized, record in zip(grid.lists, pricing[len(grid.numbers) :], strict=True):
+            record["column"] = columns.index(itemized.feature.names)
+            record["is_exclusive"] = itemized.is_exclusive
             as_word = TUNING.word_price * record["price"] if itemized.feature.op else 0.0
             record["item_price"] = max(least, as_word)
             record["item_length"] = math.log(itemized.choices / TUNING.chance_items)
