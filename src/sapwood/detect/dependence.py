@@ -4,6 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.features.statistics import log_likelihood_ratio
 
 GROUP_SIZE = 5
 MOST_ROWS = 65_536
@@ -77,24 +78,27 @@ def _split_evidence(values: Floats, categorical: Bools) -> Floats:
     """For each two features, the greatest log-likelihood ratio between a split of each."""
     count, rows = values.shape
     splits = np.empty((count, _SPLITS, rows), dtype=np.float32)
-    for own, column, is_category in zip(splits, values, categorical, strict=True):
-        own[-1] = np.isnan(column)
+    for sides, column, is_category in zip(splits, values, categorical, strict=True):
+        sides[-1] = np.isnan(column)
         ordered = np.sort(column)
-        cuts = ordered[(_LEVELS * max(rows - 1 - own[-1].sum(), 0)).astype(int), None]
+        cuts = ordered[(_LEVELS * max(rows - 1 - sides[-1].sum(), 0)).astype(int), None]
         if is_category:
-            own[:-1] = column == np.arange(len(_LEVELS))[:, None]  # the commonest
+            sides[:-1] = column == np.arange(len(_LEVELS))[:, None]  # the commonest
         else:
-            own[:-1] = np.where(_LEVELS[:, None] <= 0.5, column <= cuts, column >= cuts)
+            sides[:-1] = np.where(_LEVELS[:, None] <= 0.5, column <= cuts, column >= cuts)
     flat = splits.reshape(-1, rows)
     sizes = flat.sum(axis=1).astype(np.int64)
     entropy = np.arange(rows + 1) * np.log(np.arange(rows + 1).clip(1))  # n ln n, looked up
     margins = entropy[sizes] + entropy[rows - sizes]
     evidence = np.empty((count, count))
     for feature, shared in enumerate((flat @ flat.T).reshape(count, _SPLITS, count * _SPLITS)):
-        both, mine = shared.astype(np.int64), slice(feature * _SPLITS, (feature + 1) * _SPLITS)
-        left = sizes[mine, None] - both
+        both, splits_of_one = (
+            shared.astype(np.int64),
+            slice(feature * _SPLITS, (feature + 1) * _SPLITS),
+        )
+        left = sizes[splits_of_one, None] - both
         cells = entropy[both] + entropy[left] + entropy[sizes - both] + entropy[rows - sizes - left]
-        ratios = cells + entropy[rows] - margins - margins[mine, None]
+        ratios = cells + entropy[rows] - margins - margins[splits_of_one, None]
         evidence[feature] = ratios.reshape(_SPLITS, count, _SPLITS).max(axis=(0, 2))
     return evidence
 
@@ -104,14 +108,14 @@ def _repeat_evidence(values: Floats, categorical: Bools) -> Floats:
     evidence, among = np.zeros((len(values), len(values))), np.flatnonzero(categorical)
     codes = values[among]
     usual = np.clip((codes[:, 1:] == codes[:, :-1]).sum(axis=1) + 1, 1, None) / (codes.shape[1] + 1)
-    for feature, own in zip(among, codes, strict=True):
-        if not (own > len(_LEVELS)).any():
+    for feature, column in zip(among, codes, strict=True):
+        if not (column > len(_LEVELS)).any():
             continue
-        order = np.argsort(own, kind="stable")
-        alike = np.flatnonzero(own[order[1:]] == own[order[:-1]])
+        order = np.argsort(column, kind="stable")
+        alike = np.flatnonzero(column[order[1:]] == column[order[:-1]])
         if len(alike):
             rate = (codes[:, order[alike]] == codes[:, order[alike + 1]]).mean(axis=1)
             rate = np.clip(rate, usual, 1 - 1e-9)
-            gain = rate * np.log(rate / usual) + (1 - rate) * np.log((1 - rate) / (1 - usual))
-            evidence[feature, among] = len(alike) / 2 * gain  # `usual` is an estimate too
+            trials = len(alike) / 2  # only half count, since `usual` is an estimate too
+            evidence[feature, among] = log_likelihood_ratio(rate * trials, trials, usual)
     return np.maximum(evidence, evidence.T)

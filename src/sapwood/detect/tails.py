@@ -16,7 +16,8 @@ _HEAVY = 2.0  # the tail's distance over the shoulder's: 1.5 if normal, 1.9 if e
 class Tails:
     def __init__(self, numbers: Floats, rare: int) -> None:
         """`numbers` is [feature, row]. So many `rare` rows at each end are outside the bulk."""
-        marks = np.array([_marks(own, rare + 1) for own in numbers]).reshape(-1, 9).T[:, :, None]
+        marks = np.array([_marks(values, rare + 1) for values in numbers]).reshape(-1, 9)
+        marks = marks.T[:, :, None]
         self._median, self._range, self._bulk = marks[0], marks[1:3], marks[3:5]
         self._shoulders, self._tails = marks[5:7] - self._median, marks[7:] - self._median
         blocks = chunks(len(numbers), _BLOCK_CELLS // numbers.shape[1] + 1)
@@ -54,8 +55,8 @@ class Tails:
         """
         steps, rarest = numbers - self._median, np.zeros(numbers.shape[1])
         for shoulder, tail in zip(self._shoulders, self._tails, strict=True):
-            end, own = tail / shoulder, steps / shoulder
-            rate = np.where(end > _HEAVY, np.log(own.clip(1)) / np.log(end), (own - 1) / (end - 1))
+            end, out = tail / shoulder, steps / shoulder  # in distances to the shoulder
+            rate = np.where(end > _HEAVY, np.log(out.clip(1)) / np.log(end), (out - 1) / (end - 1))
             rate = np.where(np.isfinite(end) & (end > 1.2), np.nan_to_num(rate, posinf=1e6), 0)
             rarest = np.maximum(rarest, rate.max(axis=0, initial=0))
         return np.asarray(rarest * np.log(_SHOULDER / _TAIL) - np.log(_SHOULDER))
