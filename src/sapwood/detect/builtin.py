@@ -26,13 +26,14 @@ NAME = "the built-in detector"
 
 _FITTED_CELLS, _FITTED_ROWS = 5_000_000, (10_000, 100_000)
 _NOISE_ROWS = 20_000
-_WEIGHTS = np.array([1, 0.2, 1])  # of the forest, categories and words, in standard deviations
+_WEIGHTS = np.array([1, 0.35, 1])  # of the forest, categories and words, in standard deviations
 _LEAST_SPREADS = np.array([1e-12, 0.5, 0.5])  # or the luck of even categories would be magnified
 _TOP = 0.01  # of the rows
 _DEPARTURE = 2.5  # the weight of the top departures, beside the top scores by all other signs
 _SURPRISE = 4.0  # the weight of a contradiction and of a spike
 _LEAST_SURPRISES = np.log([2, 1000])  # of each of those, to count at all
-_MOST_SURPRISING = 0.03  # of the rows
+_MOST_SURPRISING = (0.015, 0.03)  # the share of the rows for which each of those counts
+_EXCEPTION = 1.5  # the weight of the log of an exception's rarity
 _RARE = 0.0005  # of the rows
 _LIFTED_TO = 0.998  # the quantile of scores above which lone values are put
 _BATCH_CELLS = 1_000_000
@@ -61,7 +62,7 @@ class BuiltInDetector:
         if table.height > (most := int(np.clip(_FITTED_CELLS / len(features), *_FITTED_ROWS))):
             drawn = run.random(8).choice(table.height, most, replace=False)
             table = table.take(np.sort(drawn))
-        plain = [feature for feature in features if not (feature.op or _leads(feature))]
+        plain = [feature for feature in features if not (feature.op or feature.window)]
         self._encodings = fit_encodings(list(map(_as_judged, plain)), table)
         self._listed = np.array([e.feature.categorical for e in self._encodings], dtype=bool)
         self._vocabularies = [
@@ -69,8 +70,8 @@ class BuiltInDetector:
             for f in features
             if f.names_words and replace(f, op="", categorical=True) not in plain
         ]
-        self._terms = fit_encodings(list(filter(_leads, features)), table)
-        self._windows = [e.feature.window for e in self._terms if e.feature.window]
+        self._terms = fit_encodings([feature for feature in features if feature.window], table)
+        self._windows = [feature.window for feature in features if feature.window]
         self._rare = max(1, int(_RARE * table.height))
 
         values = encode(self._encodings, table)
@@ -90,9 +91,8 @@ class BuiltInDetector:
         signs = self._signs(table, values)
         spread = np.maximum(signs.rarities.std(axis=1), _LEAST_SPREADS)
         self._weights = _WEIGHTS / spread * (np.ptp(signs.rarities, axis=1) > 0)
-        self._tolerated = np.maximum(
-            _LEAST_SURPRISES, np.quantile(signs.surprises, 1 - _MOST_SURPRISING, axis=1)
-        )
+        usual = list(map(np.quantile, signs.surprises, 1 - np.array(_MOST_SURPRISING)))
+        self._tolerated = np.maximum(_LEAST_SURPRISES, usual)
         self._exceptions, self._departures = np.sort(signs.exception), np.sort(signs.departures)
         middle, top = np.quantile(self._by_itself(signs), [0.5, 1 - _TOP])
         self._departure_weight = _DEPARTURE * max(top - middle, 1) / -np.log(_TOP)
@@ -138,7 +138,7 @@ class BuiltInDetector:
         """A row's score without its departures from the earlier rows."""
         beyond = np.log1p(np.maximum(signs.surprises - self._tolerated[:, None], 0)).sum(axis=0)
         total = (self._weights[:, None] * signs.rarities).sum(axis=0) + _SURPRISE * beyond
-        return np.asarray(total + _rarity(self._exceptions, signs.exception))
+        return np.asarray(total + _EXCEPTION * _rarity(self._exceptions, signs.exception))
 
     def _signs(self, table: Table, values: Floats) -> _Signs:
         by_forest, of_categories, of_words = rarities = np.zeros((3, table.height))
@@ -166,15 +166,6 @@ def _rarity(ordered: Floats, sizes: Floats) -> Floats:
     """The log of one over the share of the `ordered` sizes that are as large as each of these."""
     as_large = len(ordered) - ordered.searchsorted(sizes)
     return np.asarray(np.log((len(ordered) + 1) / (as_large + 1)))
-
-
-def _leads(feature: Feature) -> bool:
-    """Whether it is a term over earlier rows that outweighs the row's other signs.
-
-    A reading less its recent level is only one more number: a fault soon becomes that level.
-    """
-    window = feature.window
-    return bool(window and (window.per or window.season or window.span))
 
 
 def _as_judged(feature: Feature) -> Feature:

@@ -32,6 +32,9 @@ def detector_windows(table: Table, roles: Roles) -> list[Window]:
     candidates = candidate_windows(table, roles)
     counts = [w for w in candidates if w.statistic in (Statistic.COUNT, Statistic.DISTINCT)]
     usual = [window for window in candidates if window.statistic.is_about_usual]
+    if len({window.of for window in usual}) > 1:
+        # A fault soon becomes a reading's recent level. The other readings show it for longer.
+        usual = [window for window in usual if window.per or window.season]
     bursts = _best(_bursts_of_entities(table, [window for window in counts if window.per]))
     bursts = bursts or _best(_bursts_of_all(table, [window for window in counts if not window.per]))
     return [*bursts, *_best(_better_guesses(table, usual))]
