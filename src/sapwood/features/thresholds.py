@@ -99,7 +99,9 @@ def bound_between(
         return condition_on(encoding.feature, ">=" if above else "<=", value), limit
     threshold = shortest_between(low, high, near)
     if threshold is None:  # neighbouring floats
-        limit = high if above else low
+        limit, beyond = (high, low) if above else (low, high)
+        if _digits(beyond) < _digits(limit):
+            return condition_on(encoding.feature, ">" if above else "<", beyond), limit
         return condition_on(encoding.feature, ">=" if above else "<=", limit), limit
     shown = int(threshold) if threshold.is_integer() and abs(threshold) < 1e15 else threshold
     condition = condition_on(encoding.feature, ">" if above else "<", shown)

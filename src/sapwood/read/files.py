@@ -93,6 +93,7 @@ def read_file(source: PathLike, options: Options) -> Sheet:
                 return read_workbook(copy, options["sheet"], options["skip_rows"])
             text = decode(contents, options["encoding"], Path(scratch, "text"))
         if kind == "arff":
+            text.require_decoded()
             return read_arff(text.path, text.name)
         if kind == "json" or text.is_json:
             return read_json([text])

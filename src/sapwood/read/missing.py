@@ -10,9 +10,13 @@ from sapwood.base.table import Table, standardized, without_codes
 from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.numbers import read_numbers
 
-NOWHERE = NoteKind(Severity.WARNING, "{--missing} matches no cell, so it changes nothing.")
+NOWHERE = NoteKind(
+    Severity.WARNING, "{--missing} matches no cell, so it changes nothing.", topic="nowhere"
+)
 NOT_IN_COLUMN = NoteKind(
-    Severity.WARNING, "{--missing} matches no cell of {columns}, so it changes nothing."
+    Severity.WARNING,
+    "{--missing} matches no cell of {columns}, so it changes nothing.",
+    topic="not in column",
 )
 
 

@@ -15,11 +15,14 @@ from sapwood.read.limits import MOST_CELL_CHARACTERS
 from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.conventions import conventions_shown, require_fit
 from sapwood.read.spelling.decide import Conventions, Decision, Expected
+from sapwood.read.spelling.sheet_days import count_days, names_dates
 from sapwood.read.spelling.spelling import Spelling
 from sapwood.read.spelling.survey import Survey, survey
 from sapwood.read.spelling.times import ISO, read_stamps
 
-LEFT_AS_TEXT = NoteKind(Severity.INFO, "{columns} is left as text. {cause}", details=("cause",))
+LEFT_AS_TEXT = NoteKind(
+    Severity.INFO, "{columns} is left as text. {cause}", details=("cause",), topic="left as text"
+)
 _EMPTY = {
     "text": pl.String(),
     "time": pl.Datetime("us"),
@@ -42,6 +45,7 @@ class Reader:
     told: Conventions = Conventions()  # by the user, about this file
     remembered: Conventions = Conventions()  # from the file that rules were found on
     checks_told: bool = False  # it sees every column, so what it is told must fit one
+    units: Mapping[str, str] = field(default_factory=dict)  # that saved rules count columns in
 
     @classmethod
     def from_options(cls, names: Iterable[str], options: Options, aside: Iterable[str]) -> "Reader":
@@ -68,9 +72,9 @@ class Reader:
         }
         expected = {name: by_kind.get(column.kind, "number") for name, column in columns.items()}
         codes = {name: column.missing for name, column in columns.items()}
-        return cls(
-            expected, codes, Conventions(options["decimal"], options["date_format"]), remembered
-        )
+        units = {name: column.source.unit for name, column in columns.items()}
+        told = Conventions(options["decimal"], options["date_format"])
+        return cls(expected, codes, told, remembered, units=units)
 
     def table(self, sheet: Sheet, notes: list[Note]) -> tuple[Table, Conventions]:
         spellings, conventions = self.spellings(self.surveys(sheet), sheet, notes)
@@ -79,20 +83,27 @@ class Reader:
     def surveys(self, sheet: Sheet) -> dict[str, Survey]:
         found = {}
         for name, values in sheet.cells.items():
+            expected = self._expected(name, sheet)
+            is_dated = expected == "time" or (expected is None and names_dates(name))
             if values.dtype == pl.String:
                 _check_cell_length(name, values)
-                is_open = self._expected(name, sheet) not in ("text", "list")
-                if is_open and not self._declared(name, sheet):
+                if expected not in ("text", "list") and not self._declared(name, sheet):
                     found[name] = survey(self._uncoded(name, values), self.told.date_format)
+            elif is_dated and values.dtype.is_numeric():
+                values = without_codes(values, self.codes.get(name, ()))[0]
+                found[name] = Survey(values.count(), Counter({".": values.count()}))
+            if is_dated and name in found and found[name].numbers:
+                found[name].reads += count_days(values)
         return found
 
     def spellings(
         self, surveys: Mapping[str, Survey], sheet: Sheet, notes: list[Note]
     ) -> tuple[dict[str, Spelling], Conventions]:
+        texts = {n: found for n, found in surveys.items() if sheet.cells[n].dtype == pl.String}
         if self.checks_told:
-            require_fit(self.told, surveys.values())
+            require_fit(self.told, texts.values())
         # A column of categories, or one that is set aside, says nothing of how amounts are written.
-        witnesses = [s for name, s in surveys.items() if self._expected(name, sheet) != "category"]
+        witnesses = [s for name, s in texts.items() if self._expected(name, sheet) != "category"]
         shown = conventions_shown(witnesses, sheet.decimal)
         conventions = self.told.over(shown).over(self.remembered)
         by_others = Conventions(
@@ -103,10 +114,28 @@ class Reader:
         for name, found in surveys.items():
             expected = self._expected(name, sheet)
             decision = Decision(name, found, expected, conventions, sheet.decimal, notes, by_others)
-            if name in sheet.declared and expected == "number":
-                decision = replace(decision, conventions=Conventions("."), by_others=Conventions())
-            spellings[name] = decision.spelling() if sheet.all_text else _in_frame(decision)
+            decision.mark_is_certain, decision.unit = (
+                bool(self.told.decimal),
+                self.units.get(name, ""),
+            )
+            if spelling := self._decided(decision, sheet):
+                spellings[name] = spelling
         return spellings, conventions
+
+    def _decided(self, decision: Decision, sheet: Sheet) -> Spelling | None:
+        name, declared = decision.name, sheet.declared.get(decision.name)
+        if sheet.cells[name].dtype != pl.String:
+            return decision.as_sheet_days()
+        if declared and decision.expected == "number":
+            plain = Conventions(".")
+            return replace(
+                decision, conventions=plain, by_others=Conventions(), mark_is_certain=True
+            ).spelling()
+        if not sheet.all_text:
+            return _among_typed_columns(decision, from_json=sheet.sparse)
+        spelling = decision.spelling()
+        is_nominal = declared and name not in self.expected and spelling.dtype == pl.Int64
+        return Spelling() if is_nominal else spelling
 
     def convert(self, sheet: Sheet, spellings: Mapping[str, Spelling]) -> Table:
         cells, columns, namesakes = {}, {}, Counter(map(str.lower, sheet.cells))
@@ -118,9 +147,7 @@ class Reader:
             cells[name], codes = without_codes(self._as_expected(name, standardized(values)), codes)
             zone = getattr(values.dtype, "time_zone", None)
             source = replace(
-                sheet.sources.get(name, Source()),
-                respelled=bool(spelling and spelling.respelled),
-                offsets=spelling.offsets if spelling else (),
+                _source(name, sheet, spelling or Spelling(), cells[name]),
                 duration=values.dtype == pl.Duration,
                 namesake=namesakes[name.lower()] > 1,
             )
@@ -177,13 +204,30 @@ class Reader:
         raise InputError(f"{name!r} should hold {expected}s, but its type is {values.dtype}.")
 
 
-def _in_frame(decision: Decision) -> Spelling:
-    """A frame can hold numbers, so its strings of digits are codes. Its dates are often text."""
+def _source(name: str, sheet: Sheet, spelling: Spelling, read: pl.Series) -> Source:
+    """What the format says of a column, and what reading it has shown."""
+    source = sheet.sources.get(name, Source())
+    is_quoted = sheet.sparse and (spelling.dtype.is_numeric() or spelling.dtype == pl.Boolean)
+    empty = read.dtype == pl.String and bool((read == "").any())
+    return replace(
+        source,
+        padded=source.padded or is_quoted,
+        respelled=source.respelled or spelling.respelled,
+        offsets=spelling.offsets,
+        unit=spelling.unit,
+        empty=empty,
+        empty_and_missing=empty and read.has_nulls(),
+    )
+
+
+def _among_typed_columns(decision: Decision, *, from_json: bool) -> Spelling:
+    """A frame's strings of digits are codes, but tools that export JSON quote their numbers."""
     if decision.expected == "lossless":
         return Spelling()
     found = decision.found
     only_digits = found.reads["whole."] == found.filled and not found.gaps
-    if decision.expected in (None, "category") and (only_digits or found.reads["boolean"]):
+    may_be_codes = decision.expected in (None, "category") and not from_json
+    if may_be_codes and (only_digits or found.reads["boolean"]):
         return Spelling()
     try:
         spelling = decision.spelling()

@@ -20,7 +20,9 @@ _ENGINE_NAME = re.compile(r"(_c|column)\d+")
 _PARQUET_INDEX = re.compile(r"__index_level_\d+__")
 _MOST_ROW_NUMBER = 8e8  # Unix times are data
 
-RENAMED = NoteKind(Severity.INFO, "Repeated column names were numbered: {columns}.")
+RENAMED = NoteKind(
+    Severity.INFO, "Repeated column names were numbered: {columns}.", topic="renamed"
+)
 
 
 class Declared(NamedTuple):
@@ -42,6 +44,7 @@ class Sheet:
     sparse: bool = False  # from JSON, where a key that no row has is no column
     index: frozenset[str] = frozenset()  # columns that were a pandas index
     unnamed: frozenset[str] = frozenset()  # their header cells were blank
+    weights: str | None = None  # the column that the format gives as each row's weight
     native: Any = None  # the caller's own frame or array
     height: int = -1
 
@@ -137,5 +140,11 @@ def nested_sheet(columns: Sequence[tuple[Keys, pl.Series]], notes: list[Note]) -
     """Nested objects become columns named `outer.inner`."""
     names = name_columns((".".join(keys) for keys, _ in columns), notes)
     named = dict(zip(names, columns, strict=True))
-    sources = {name: Source(keys) for name, (keys, _) in named.items() if len(keys) > 1}
+    # Elasticsearch wraps each event in `_source`, and Splunk's export in `result`.
+    wrappers = ("_source", "result") if "preview" in named else ("_source",)
+    sources = {
+        name: Source(keys, enveloped=keys[0] in wrappers)
+        for name, (keys, _) in named.items()
+        if len(keys) > 1
+    }
     return Sheet({name: cells for name, (_, cells) in named.items()}, notes, sources=sources)

@@ -3,10 +3,12 @@
 import codecs
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from sapwood.base.errors import InputError
+from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import option
 from sapwood.read.formats.archive import Contents
 from sapwood.read.limits import MOST_LINE_CHARACTERS
@@ -14,6 +16,17 @@ from sapwood.read.limits import MOST_LINE_CHARACTERS
 JSON_START = r'\s*(\[\s*)?\{\s*["}]'
 _BLOCK = 2**20
 _ONLY_SPACES = re.compile(r"\n +(?=\n|\Z)")  # DuckDB skips an empty line, but calls this one ragged
+_HOLE = re.compile("\0{8,}")  # which a crash, or truncating an open log, leaves in it
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_GLANCE = 2**16
+
+UNDECODED = NoteKind(
+    Severity.INFO,
+    "Bytes that are not {encoding} text are read as escapes, such as \\xe9. If the file is in "
+    "another encoding, use {--encoding}.",
+    topic="undecoded",
+)
 
 
 class Text(NamedTuple):
@@ -21,6 +34,17 @@ class Text(NamedTuple):
     name: str  # for messages
     ending: str  # of the name, once unpacked
     is_json: bool  # whatever the name: Zeek and Suricata call it .log, and a pipe has none
+    misfit: str = ""  # the encoding, if some bytes are not in it
+
+    @property
+    def notes(self) -> list[Note]:
+        """A log holds whatever bytes it was sent, so it is read all the same."""
+        return [UNDECODED(encoding=self.misfit)] if self.misfit else []
+
+    def require_decoded(self) -> None:
+        """A table that someone saved is in one encoding throughout."""
+        if self.misfit:
+            raise _not_text(self.name, self.misfit)
 
 
 def decode(contents: Contents, encoding: str, target: Path) -> Text:
@@ -30,32 +54,55 @@ def decode(contents: Contents, encoding: str, target: Path) -> Text:
         "".encode(encoding)
     except LookupError as error:
         raise InputError(f"{option('encoding', encoding)} is not a known encoding.") from error
-    name, text = contents.name, io.TextIOWrapper(contents.stream, encoding=encoding)
+    name, is_json, misfit, open_line = contents.name, None, "", 0
+    text = io.TextIOWrapper(contents.stream, encoding=encoding, errors="surrogateescape")
     try:
-        with target.open("w", encoding="utf-8", newline="\n") as out:
-            block, line = text.read(_BLOCK).removeprefix("\ufeff"), 0
-            if not block:
-                raise InputError(f"{name} is empty.")
-            is_json = bool(re.match(JSON_START, block))
-            while block := block + text.readline(_BLOCK):
-                line = len(block) - 1 - block.rfind("\n") if "\n" in block else line + len(block)
-                _check_block(name, block, 0 if is_json else line)  # an array is often one line
-                out.write(_ONLY_SPACES.sub("\n", "\n" + block)[1:])
-                block = text.read(_BLOCK)
+        with target.open("wb") as out:
+            for block in _blocks(text):
+                if is_json is None:
+                    _require_text(name, block)
+                    is_json = bool(re.match(JSON_START, block))
+                open_line = len(block) - 1 - block.rfind("\n") + open_line * ("\n" not in block)
+                if open_line > MOST_LINE_CHARACTERS and not is_json:  # an array is often one line
+                    raise InputError(
+                        f"{name} has a line over the limit of {MOST_LINE_CHARACTERS:,} characters."
+                    )
+                try:
+                    out.write(block.encode())
+                except UnicodeEncodeError:
+                    out.write(
+                        _STRAY_BYTE.sub(lambda m: f"\\x{ord(m[0]) & 255:02x}", block).encode()
+                    )
+                    misfit = encoding
     except UnicodeError as error:
-        raise InputError(
-            f"{name} is not {encoding} text. If it is a table, name its encoding, "
-            f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}."
-        ) from error
+        raise _not_text(name, encoding) from error
     finally:
         text.detach()
-    return Text(target, name, Path(contents.inner_name).suffix, is_json)
+    if is_json is None:
+        raise InputError(f"{name} is empty.")
+    return Text(target, name, Path(contents.inner_name).suffix, is_json, misfit)
 
 
-def _check_block(name: str, block: str, open_line: int) -> None:
-    if "\0" in block:
+def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
+    block = text.read(_BLOCK).removeprefix("\ufeff")
+    while block := block + text.readline(_BLOCK):
+        if "\0" in block:
+            block = _HOLE.sub("", block)
+        if "\n " in block or block.startswith(" "):
+            block = _ONLY_SPACES.sub("\n", "\n" + block)[1:]
+        if block:
+            yield block
+        block = text.read(_BLOCK)
+
+
+def _require_text(name: str, start: str) -> None:
+    head = start[:_GLANCE]
+    if len(_CONTROL.findall(head)) > max(1, len(head) // 20):
         raise InputError(f"{name} is binary, not a text table, or needs {option('encoding')}.")
-    if open_line > MOST_LINE_CHARACTERS:
-        raise InputError(
-            f"{name} has a line over the limit of {MOST_LINE_CHARACTERS:,} characters."
-        )
+
+
+def _not_text(name: str, encoding: str) -> InputError:
+    return InputError(
+        f"{name} is not {encoding} text. If it is a table, name its encoding, "
+        f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}."
+    )

@@ -10,7 +10,9 @@ from sapwood.base.source import Source
 from sapwood.read.formats.stray_rows import without_stray_rows
 from sapwood.read.sheet import Sheet, name_columns
 
-EMPTY_ROWS = NoteKind(Severity.INFO, "Empty rows were skipped; row numbers count the others.")
+EMPTY_ROWS = NoteKind(
+    Severity.INFO, "Empty rows were skipped; row numbers count the others.", topic="empty rows"
+)
 
 
 def text_sheet(
@@ -19,6 +21,7 @@ def text_sheet(
     notes: list[Note],
     above: Sequence[Sequence[str]] | None = None,
     *,
+    has_head: bool = True,
     has_foot: bool = True,
 ) -> Sheet:
     """Trimmed text without empty rows. Given the rows `above` the data, strays go too."""
@@ -26,7 +29,7 @@ def text_sheet(
     if tidy.height < body.height:
         notes.append(EMPTY_ROWS())
     if above is not None:
-        tidy = without_stray_rows(tidy, above, notes, has_foot=has_foot)
+        tidy = without_stray_rows(tidy, above, notes, has_head=has_head, has_foot=has_foot)
     names = name_columns(header, notes)
     cells = {name: column.alias("") for name, column in zip(names, tidy, strict=True)}
     sources = {n: Source(delimited=True, padded=p) for n, p in zip(names, padded, strict=True)}

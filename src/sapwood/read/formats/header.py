@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.words import counted, option, shorten
+from sapwood.base.words import counted, option
 
 PREVIEW_ROWS = 200
 _BODY_ROWS, _COLUMNS_SEEN = 40, 200
@@ -23,14 +23,18 @@ _GAP = re.compile(r"(?i)[-–—?.]*|[$€£] *-|#?n\.?/?a\.?n?|null|none|-?inf(
 SKIPPED_TITLES = NoteKind(
     Severity.INFO,
     "Skipped {count:#row} above the header. If the header is elsewhere, set {--skip_rows}.",
+    topic="skipped titles",
 )
 SKIPPED_UNITS = NoteKind(
-    Severity.INFO, "Skipped {count:#row} of units or descriptions below the header: {row!r}."
+    Severity.INFO,
+    "Skipped {count:#row} of units or descriptions below the header.",
+    topic="skipped units",
 )
 NO_HEADER = NoteKind(
     Severity.INFO,
     "The first row holds data, so the columns are named x0, x1, … If it is the header, set "
     "{--skip_rows}.",
+    topic="no header",
 )
 
 
@@ -57,13 +61,16 @@ def find_header(rows: Sequence[Sequence[str]], skip_rows: int | None) -> Header:
             )
         return Header([f"x{i}" for i in range(len(names))], at, [NO_HEADER(skip_rows=0)])
     if units := preview.units_below(at):
-        row = shorten(", ".join(filter(None, preview.rows[units[0]])), 40)
-        notes.append(SKIPPED_UNITS(count=len(units), row=row))
+        notes.append(SKIPPED_UNITS(count=len(units)))
     return Header(names, max([at, *units]) + 1, notes)
 
 
 def is_figure(cell: str) -> bool:
     return _shape(cell) in ("number", "stamp")
+
+
+def is_gap(cell: str) -> bool:
+    return _shape(cell) == "gap"
 
 
 def _shape(cell: str) -> str:
@@ -122,7 +129,7 @@ class _Preview:
         row = self.rows[at]
         shapes = ((_shape(row[i]), shape) for i, shape in self._figures.items() if i < len(row))
         return Counter(
-            "like" if own == below else "unlike" for own, below in shapes if own != "gap"
+            "like" if shape == below else "unlike" for shape, below in shapes if shape != "gap"
         )
 
     def past_preamble(self) -> int:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -17,21 +18,33 @@ from sapwood.base.words import listing
 from sapwood.read.formats.decode import Text
 from sapwood.read.limits import MOST_JSON_BYTES, MOST_JSON_DEPTH, check_width
 from sapwood.read.objects import objects_to_series
-from sapwood.read.sheet import Keys, Sheet, flat_sheet, nested_sheet
+from sapwood.read.sheet import Keys, Sheet, flat_sheet, name_columns, nested_sheet
 
 LINE_ENDINGS = (".jsonl", ".ndjson")
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+# The key of the names and that of the cells, and the keys under which such pairs may stand.
+_GRID_KEYS = [
+    *product(("fields", "columns", "header", "headers", "meta"), ("rows", "values", "data")),
+    ("fields", "columns"),
+]
+_GRID_HOLDERS, _GRID_DEPTH = ("tables", "results", "result", "series", "data"), 2
+_NO_ROWS = ("schema.fields", "fields", "columns", "meta", "messages")  # they describe the rows
 
-UNDER_A_KEY = NoteKind(Severity.INFO, "The rows are the objects listed under {key!r}.")
+UNDER_A_KEY = NoteKind(
+    Severity.INFO, "The rows are the objects listed under {key!r}.", topic="under a key"
+)
 SHAPE_VARIES = NoteKind(
     Severity.INFO,
     "The shape of {columns} varies between rows. An object's keys become columns of their own, and "
     "a lone value among lists a list of one.",
+    topic="shape varies",
 )
 
 
 def read_json(texts: Sequence[Text], partitions: Sequence[Mapping[str, Any]] = ({},)) -> Sheet:
     """`partitions` has the columns that each file's place in its folder adds."""
+    for text in texts:
+        text.require_decoded()
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
         if not partitions[0] and (sheet := _regular_lines(texts)):
             return replace(sheet, sparse=True)
@@ -101,6 +114,8 @@ def _past_gap(source: str, at: int) -> int:
 
 def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list[Note]) -> Any:
     """An object is one row, unless it only wraps the rows."""
+    if grids := list(_grids(value, depth=_GRID_DEPTH if is_whole_file else 0)):
+        return [row for grid in grids for row in grid]
     if not is_whole_file and len(value) > 1:
         return [value]
     if is_whole_file and (rows := _from_columns(value)):
@@ -109,7 +124,7 @@ def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list
     tables = [key for key, held in lists.items() if held and _are_objects(held)]
     if not tables:
         return [] if list(value.values()) == [[]] else [value]
-    tables = [key for key in tables if key != "schema.fields"]  # as pandas describes its columns
+    tables = [key for key in tables if key not in _NO_ROWS] or tables
     if len(tables) != 1:
         raise InputError(
             f"{text.name} lists objects under {listing(map(repr, tables), joint='and under')}. "
@@ -118,6 +133,32 @@ def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list
     if (note := UNDER_A_KEY(key=tables[0])) not in notes:
         notes.append(note)
     return lists[tables[0]]
+
+
+def _grids(value: dict[str, Any], depth: int) -> Iterator[list[dict[str, Any]]]:
+    """The tables whose names are listed once, beside lists of cells, as query APIs answer."""
+    for names_key, cells_key in _GRID_KEYS:
+        header, lists = value.get(names_key), value.get(cells_key)
+        if not (isinstance(header, list) and isinstance(lists, list) and header):
+            continue
+        if not all(isinstance(cells, list) for cells in lists):
+            continue
+        names = name_columns(map(_name_of, header), [])
+        is_by_column = cells_key == "columns" and len(set(map(len, lists))) == 1
+        rows = list(zip(*lists, strict=True)) if is_by_column else lists
+        if all(len(row) == len(names) for row in rows):
+            tags = tags if isinstance(tags := value.get("tags"), dict) else {}  # of InfluxQL
+            yield [tags | dict(zip(names, row, strict=True)) for row in rows]
+            return
+    for key in _GRID_HOLDERS if depth else ():
+        held = value.get(key)
+        for inner in held if isinstance(held, list) else [held]:
+            if isinstance(inner, dict):
+                yield from _grids(inner, depth - 1)
+
+
+def _name_of(column: Any) -> Any:
+    return column.get("name", column.get("text")) if isinstance(column, dict) else column
 
 
 def _from_columns(value: dict[str, Any]) -> list[dict[str, Any]]:
@@ -131,9 +172,6 @@ def _from_columns(value: dict[str, Any]) -> list[dict[str, Any]]:
         return [{name: value[name].get(row) for name in value} for row in rows if numbered]
     if len(parts) < 2 or not all(isinstance(part, list) and part for part in parts):
         return []
-    names, cells = value.get("columns", ()), value.get("data", ())
-    if cells and all(isinstance(row, list) and len(row) == len(names) for row in cells):
-        return [dict(zip(map(str, names), row, strict=True)) for row in cells]
     if len(set(map(len, parts))) > 1 or any(map(_are_objects, parts)):
         return []
     return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]

@@ -16,7 +16,9 @@ from sapwood.read.sheet import Sheet
 _DAY_ZERO = "1899-12-31 "  # Excel keeps a time of day as a moment of this day
 _COVER_ROWS = 10  # one column of no more rows is a cover sheet
 
-OTHER_SHEETS = NoteKind(Severity.INFO, "Read the sheet {title!r}, not {others}; see {--sheet}.")
+OTHER_SHEETS = NoteKind(
+    Severity.INFO, "Read the sheet {title!r}, not {others}; see {--sheet}.", topic="other sheets"
+)
 
 
 def read_workbook(path: Path, wanted: str | int | None, skip_rows: int | None) -> Sheet:

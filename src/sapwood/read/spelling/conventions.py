@@ -11,10 +11,11 @@ from sapwood.read.spelling.survey import MOSTLY, Survey
 
 def conventions_shown(surveys: Collection[Survey], likely_decimal: str | None) -> Conventions:
     """What the unambiguous columns agree on."""
-    amounts = [found for found in surveys if not found.holds_addresses]
+    amounts = [found.amounts or found for found in surveys if not found.holds_addresses]
     marks = _sole_readings(amounts, ".,")
     if likely_decimal == "." and not any(found.reads["has,"] for found in amounts):
         marks -= {","}  # 1.200.100 may as well be a version
+    marks = marks or {mark for found in amounts if (mark := found.mark_implied)}
     formats = _sole_readings(surveys, times.EITHER_ORDER)
     return Conventions(*(seen.pop() if len(seen) == 1 else None for seen in (marks, formats)))
 
@@ -31,7 +32,8 @@ def require_fit(told: Conventions, surveys: Collection[Survey]) -> None:
         if not any(f.reads[form] >= MOSTLY * f.filled > 0 for f in surveys for form in forms):
             raise InputError(f"{option('date_format', told.date_format)} fits no column.")
     if mark := told.decimal:
-        numeric = [f for f in surveys if f.numbers > f.filled / 2 and not f.holds_addresses]
+        amounts = [found.amounts or found for found in surveys]
+        numeric = [f for f in amounts if f.numbers > f.filled / 2 and not f.holds_addresses]
         marked = [f for f in numeric if f.two_ways or f.reads["."] != f.reads[","]]
         if marked and all(found.reads[mark] < found.numbers for found in marked):
             raise InputError(

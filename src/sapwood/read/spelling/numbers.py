@@ -1,5 +1,6 @@
 """Numbers as people write them."""
 
+import numpy as np
 import polars as pl
 
 _GROUPING = "[ \u00a0\u202f\u2009'’]"
@@ -18,9 +19,11 @@ _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
 _SIDE = "CR|Cr|DR|Dr"
 CREDIT_OR_DEBIT = rf"(?:{_SIDE})$"
 _AROUND = rf"(?:[-+\u2212(\s]|{_CURRENCY})*"
+# An instrument writes >1000 for a reading beyond its scale, and a form has 5+ for five or more.
+BEYOND_SCALE = r"^[<>≤≥]|\d\+$"
 LOOKS_NUMERIC = (
-    rf"^{_AROUND}(?:(?:[\d.,\s]|{_GROUPING})+(?:[eE][-+\u2212]?\d+)?|(?i:inf(?:inity)?)|[-–—])"
-    rf"(?:[-\u2212)%\s]|{_CURRENCY})*(?:{_SIDE})?$"
+    rf"^(?:[<>]=?|[≤≥])?{_AROUND}(?:(?:[\d.,\s]|{_GROUPING})+(?:[eE][-+\u2212]?\d+)?|(?i:inf(?:inity)?)|[-–—])"
+    rf"(?:[-\u2212)%\s]|{_CURRENCY})*(?:{_SIDE}|\+)?$"
 )
 
 
@@ -34,6 +37,8 @@ def bare_numbers(text: pl.Series) -> pl.Series:
         return text
     return (
         text.str.replace_all("\u2212", "-", literal=True)
+        .str.replace(r"^(?:[<>]=?|[≤≥])\s*", "")
+        .str.replace(r"(\d)\+$", "$1")
         .str.replace(r"\s*D[Rr]$", "")
         .str.replace(r"C[Rr]$", "-")
         .str.replace(rf"^{_CURRENCY}\s*[-–—]\s*$|^[-–—]\s*{_CURRENCY}$", "0")
@@ -59,6 +64,14 @@ def read_numbers(text: pl.Series, decimal: str, dtype: type[pl.DataType]) -> pl.
     ):
         return direct
     return plain_digits(bare_numbers(text), decimal).cast(dtype, strict=False)
+
+
+def past_the_limits(values: pl.Series, text: pl.Series) -> pl.Series:
+    """The values, with `>1000` as the next float above 1000, so that every bound is right on it."""
+    above, below = (text.str.contains(f"^{sign}[^=]").fill_null(False) for sign in "><")
+    numbers = values.to_numpy()
+    towards = np.select([above.to_numpy(), below.to_numpy()], [np.inf, -np.inf], numbers)
+    return pl.Series("", np.nextafter(numbers, towards), nan_to_null=True)
 
 
 def currencies(amounts: pl.Series) -> set[str]:

@@ -1,10 +1,12 @@
 """One way to read a column of text."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from sapwood.read.spelling import numbers, times
+from sapwood.read.spelling import numbers, sheet_days, times, units
+from sapwood.read.spelling.escapes import unescaped
 from sapwood.read.spelling.survey import TRUTHS
 
 
@@ -17,25 +19,36 @@ class Spelling:
     separator: str | None = None  # between the items, where each cell is a list
     respelled: bool = False  # a plain cast would not read it
     offsets: tuple[int, ...] = ()  # that its times were written with, in minutes
+    beyond_scale: bool = False  # some numbers are written as >1000
+    unit: str = ""  # that its numbers are converted to
+    unit_sizes: Mapping[str, float] = field(default_factory=dict)  # of those in its cells
+    sheet_days: bool = False  # some or all of its dates are a spreadsheet's day numbers
 
     def read(self, text: pl.Series) -> pl.Series:
         if self.separator:
-            item = pl.element().filter(pl.element() != "")
-            unescaped = item.str.replace_all(
-                rf"\x{ord(self.separator[0]):02x}", self.separator, literal=True
-            )
-            return text.str.split(self.separator).list.eval(
-                unescaped.cast(self.dtype, strict=False)
-            )
+            items = pl.element().filter(pl.element() != "")
+            plain = items.map_batches(unescaped, pl.String, is_elementwise=True)
+            return text.str.split(self.separator).list.eval(plain.cast(self.dtype, strict=False))
         if self.dtype == pl.String:
             return text
         if self.dtype == pl.Boolean:
             return text.str.to_lowercase().replace_strict(TRUTHS, default=None)
         if self.dtype == pl.Time:
             return times.read_times_of_day(text)
-        if not self.dtype.is_temporal():
-            return numbers.read_numbers(text, self.form, self.dtype)
-        stamps = times.read_stamps(text, self.form)
+        return self._moments(text) if self.dtype.is_temporal() else self._numbers(text)
+
+    def _numbers(self, text: pl.Series) -> pl.Series:
+        amounts, written_in = units.split_units(text) if self.unit_sizes else (text, None)
+        values = numbers.read_numbers(amounts, self.form, self.dtype)
+        if written_in is not None and set(self.unit_sizes.values()) != {1}:
+            sizes = written_in.replace_strict(self.unit_sizes, default=1, return_dtype=pl.Float64)
+            values = (values * sizes).round_sig_figs(13)  # 5.2 s is 5200 ms, with no float dust
+        return numbers.past_the_limits(values, text) if self.beyond_scale else values
+
+    def _moments(self, cells: pl.Series) -> pl.Series:
+        stamps = times.read_stamps(cells, self.form) if self.form else sheet_days.read_days(cells)
+        if self.form and self.sheet_days:
+            stamps = stamps.zip_with(stamps.is_not_null(), sheet_days.read_days(cells))
         if self.dtype == pl.Date:
             return stamps.cast(pl.Date)
         return stamps.dt.replace_time_zone("UTC") if self.utc else stamps

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from sapwood.read.spelling import numbers, times
+from sapwood.read.spelling import numbers, times, units
 
 # No category is called this, whereas NA is Namibia and None can be a real answer.
 GAPS_IN_TEXT = ("?", "#N/A", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "\\N")
@@ -24,13 +24,14 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 MOSTLY = 0.9  # of a column's cells, for the rest to count as strays
 _EXAMPLES = 20
 _LONGEST_VALUE = 100  # bytes: a longer cell is words
-_LONG_CELLS_SEEN = 1000
+_LONG_CELLS_SEEN = _WHOLES_SEEN = 1000
 _OCTET, _PADDED_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)", r"(?:25[0-5]|2[0-4]\d|[01]\d\d)"
 _IPV4 = "|".join(rf"{octet}(?:\.{octet}){{3}}" for octet in (_OCTET, _PADDED_OCTET))
 _ADDRESS = rf"^(?:{_IPV4})(?:[:.]\d{{1,5}})?$"  # nothing takes IPv6 for a number or a time
+_IPV6 = r"^\[?(?i:(?:[0-9a-f]{0,4}:){7}|[0-9a-f:]*::)[0-9a-fA-F:.]*(?:%\w+)?(?:\]:\d+|\])?$"
 _TRUTH = f"^(?i:{'|'.join(TRUTHS)})$"
 _MAY_BE_TYPED = "|".join(
-    f"(?:{form})" for form in (numbers.LOOKS_NUMERIC, times.LOOKS_TIMELY, _TRUTH, _ADDRESS)
+    f"(?:{form})" for form in (numbers.LOOKS_NUMERIC, times.LOOKS_TIMELY, _TRUTH, _ADDRESS, _IPV6)
 )
 
 
@@ -44,6 +45,9 @@ class Survey:
     two_ways: str = ""  # a cell that is one number with a decimal point, another with a comma
     currencies: set[str] = field(default_factory=set)
     zones: set[str] = field(default_factory=set)
+    unmarked: set[str] = field(default_factory=set)  # some whole numbers from 1 to 999
+    units: Counter[str] = field(default_factory=Counter)
+    amounts: "Survey | None" = None  # of the cells without their units, if any has one
 
     @property
     def numbers(self) -> int:
@@ -55,7 +59,21 @@ class Survey:
         """192.168.100.101 is a number only among others that need a decimal comma."""
         return self.reads["address"] > self.reads["only,"]
 
+    @property
+    def mark_implied(self) -> str | None:
+        """The decimal mark, where each cell reads both ways but the column makes sense in one.
+
+        Whatever wrote 245 would have written 1.5, so beside it 1.500 has a thousands separator.
+        """
+        if not self.two_ways or self.reads["."] != self.reads[","] or self.reads["ungrouped"]:
+            return None
+        has_hundreds = any(len(number) == 3 for number in self.unmarked)
+        if not (has_hundreds or (self.unmarked and self.reads["ends in zero"])):
+            return None
+        return next((mark for mark in ".," if self.reads[f"whole{mark}"] == self.numbers), None)
+
     def __add__(self, other: "Survey") -> "Survey":
+        has_units = self.amounts or other.amounts
         return Survey(
             self.filled + other.filled,
             self.reads + other.reads,
@@ -65,6 +83,9 @@ class Survey:
             self.two_ways or other.two_ways,
             self.currencies | other.currencies,
             self.zones | other.zones,
+            set(sorted(self.unmarked | other.unmarked, key=int)[-_EXAMPLES:]),
+            self.units + other.units,
+            (self.amounts or self) + (other.amounts or other) if has_units else None,
         )
 
 
@@ -79,10 +100,13 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     found = Survey(gaps=set(counts["cell"].filter(is_gap)))
     counts = counts.filter(~is_gap)
     found.filled = int(counts["count"].sum()) + int(is_long.sum())
+    if _may_have_units(*counts):
+        _survey_amounts(text, found)
     # One quick look spares a column of words all the tests below.
     likely = counts if date_format else counts.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
     cells, repeats = likely.get_columns()
     readable = {"address": cells.str.contains(_ADDRESS)}
+    readable["ipv6"] = cells.str.contains(_IPV6)
     readable |= _numbers(cells, readable["address"], found)
     numerals = cells.filter(readable["."] | readable[","])
     found.numerals = _examples(numerals)
@@ -100,6 +124,22 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     return found
 
 
+def _may_have_units(cells: pl.Series, repeats: pl.Series) -> bool:
+    if not (measured := cells.str.contains(units.LOOKS_MEASURED)).any():
+        return False
+    return (
+        2 * repeats.filter(measured | cells.str.contains(numbers.LOOKS_NUMERIC)).sum()
+        > repeats.sum()
+    )
+
+
+def _survey_amounts(text: pl.Series, found: Survey) -> None:
+    amounts, written_in = units.split_units(text)
+    if written_in.count():
+        found.units = Counter(dict(written_in.drop_nulls().alias("unit").value_counts().rows()))
+        found.amounts = survey(amounts, None)
+
+
 def _plain_numbers(text: pl.Series) -> Survey | None:
     """A short cut for numbers as a computer writes them."""
     values, count = text.cast(pl.Float64, strict=False), len(text)
@@ -109,7 +149,10 @@ def _plain_numbers(text: pl.Series) -> Survey | None:
     if not whole.has_nulls() and whole.cast(pl.String).equals(text):
         reads = Counter(dict.fromkeys((".", ",", "whole.", "whole,", "plain"), count))
         reads["truth"] = count if {whole.min(), whole.max()} <= {0, 1} else 0
-        return Survey(count, reads)
+        sizes = whole.abs()
+        reads["ungrouped"] = int((sizes >= 1000).sum())
+        small = sizes.filter(sizes.is_between(1, 999)).head(_WHOLES_SEEN).unique().top_k(_EXAMPLES)
+        return Survey(count, reads, unmarked=set(small.cast(pl.String)))
     if text.str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():  # so no point groups thousands
         reads = Counter({".": count, "plain": count})
         if {values.min(), values.max()} <= {0, 1}:
@@ -139,6 +182,11 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
     readable["digits"] = cells.str.contains(r"^\d+$")
     readable["padded"] = cells.str.contains(r"^0\d+$")
     readable["credited"] = cells.str.contains(numbers.CREDIT_OR_DEBIT)
+    readable["beyond"] = cells.str.contains(numbers.BEYOND_SCALE) & (readable["."] | readable[","])
+    readable["ungrouped"] = bare.str.contains(r"^-?\d{4,}$")
+    readable["ends in zero"] = bare.str.contains(r"[.,]\d\d0$")
+    small = bare.filter(bare.str.contains(r"^-?[1-9][0-9]{0,2}$")).cast(pl.Int64).abs()
+    found.unmarked = set(small.top_k(_EXAMPLES).cast(pl.String))
     found.two_ways = min(_examples(cells.filter(values["."] != values[","])), default="")
     found.currencies = numbers.currencies(
         cells.filter((readable["."] | readable[","]) & (bare != cells))
