@@ -47,7 +47,8 @@ STRAYS = {
         "3 rows",
     ),
     "bare sums": (HEADER + BODY + ',312.0,"1,706"\n', "1 row of totals"),
-    "subtotal": (HEADER + with_inside("North total,,530\n"), "North total, 530"),
+    "subtotal": (HEADER + with_inside("North total,,530\n"), "1 row of totals"),
+    "statistics": (HEADER + BODY + "Min,20.5,100\nMax,31.5,221\nMean,26.0,142.2\n", "3 rows of t"),
 }
 
 
@@ -73,6 +74,11 @@ def test_a_sheet_with_units_and_a_total(tmp_path):
         "north,off,off\n" + BODY,
         BODY + "Total Wine,3,4\n",
         BODY + "Max,3,4\n",
+        BODY + "Max,,4\n",
+        BODY + "Max,31.5,221\n",
+        BODY + "Total,312,9999\n",
+        BODY + "Total,3,\n",
+        with_inside("cpu total,,99\n"),
         with_inside("total loss,,4\n"),
         with_inside("Total,1,2\n") + "Total,3,4\n",
         BODY + "west,9000,90000\n",
@@ -83,6 +89,17 @@ def test_a_sheet_with_units_and_a_total(tmp_path):
 def test_odd_rows_that_are_data(saved, body):
     cells, _ = read(saved(HEADER + body))
     assert (list(cells), len(cells["rpm"])) == (list(CELLS), body.count("\n"))
+
+
+def test_totals_add_up_with_decimal_commas(saved):
+    text = (HEADER + BODY + "Summe,312.0,1706\n").replace(",", ";").replace(".", ",")
+    assert read(saved(text.replace("1706", "1.706")))[0] == CELLS
+
+
+def test_no_note_quotes_an_ignored_column(saved):
+    text = HEADER + "secret,°C,1/min\n" + BODY + "Total secret,312,1706\n"
+    cells, notes = read(saved(text), ignore="site")
+    assert (cells, "secret" in notes) == (CELLS, False)
 
 
 def test_a_header_repeated_in_another_order_is_refused(saved):

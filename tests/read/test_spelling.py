@@ -1,11 +1,17 @@
+import json
 import math
 from datetime import UTC, date, datetime, time
 
+import duckdb
 import polars as pl
 import pytest
 from tables import read
 
-from sapwood import Condition, InputError, Rule, explain
+from sapwood import Condition, InputError, Rule, explain, summarize
+from sapwood.base.options import DEFAULTS, resolve
+from sapwood.read.files import read_file
+from sapwood.read.missing import absent_code_notes
+from sapwood.read.reader import Reader
 
 MOMENT = datetime(2024, 3, 14, 15, 9, 26)
 
@@ -227,3 +233,87 @@ def test_hours_in_digits_are_no_unix_times_in_a_frame_and_still_meet_a_rule_on_t
     assert explain(frame, "night").kinds["time"] == "number"
     rule = Rule([Condition("time", "<=", 2, term="hour")])
     assert rule.matches(frame).tolist() == frame["night"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["245", "1.500", "12.034"], [245, 1500, 12034]),
+        (["245", "1,501"], [245, 1501]),
+        (["7", "1.500"], [7, 1500]),
+        (["1", "1.087"], [1, 1.087]),
+        (["245", "1.500", "0.250"], [245, 1.5, 0.25]),
+        (["245", "1.500", "2000"], [245, 1.5, 2000]),
+        (["21.5 °C", "-3°C", ""], [21.5, -3, None]),
+        (["870 ms", "5.20 s", "3ms", "1m30s", "2 min"], [870, 5200, 3, 90_000, 120_000]),
+        (["1,5 KiB", "512 B", "7 B", "0"], [1536, 512, 7, 0]),
+        (["950", "1.2 K", "3 Mil"], [950, 1200, 3_000_000]),
+        ([f"{n} pieces" for n in range(10)], list(range(10))),
+        (["3", "5+", "≥7", "<= 2"], [3, 5, 7, 2]),
+        (["10.0.0.1", "-", "fe80::1", "None"], ["10.0.0.1", None, "fe80::1", None]),
+    ],
+)
+def test_values_as_tools_export_them(column, cells, values):
+    assert column(*cells)[0] == values
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["12A", "14A"],
+        ["5 kg", "7 km"],
+        ["1 vehicle"] * 30 + ["3 to 4"],
+        ["2 years"] * 30 + ["new"],
+        ["<30", ">30"],
+        ["0"] * 30 + ["1-4", "5+"],
+        ["ann", "-"],
+    ],
+)
+def test_categories_that_resemble_amounts(column, cells):
+    assert column(*cells)[0] == cells
+
+
+def test_a_reading_beyond_the_scale_passes_its_limit(saved):
+    cells = [*map(str, range(5, 60)), "1000", *[">1000"] * 12, "<5"] * 2
+    path = saved("level,y\n" + "".join(f"{cell},{cell == '>1000'}\n" for cell in cells))
+    assert Rule([Condition("level", "<", 5)]).matches(path).sum() == 2
+    assert list(map(str, summarize(path, "y"))) == ["level > 1000"]
+
+
+def test_a_rule_keeps_its_unit(saved):
+    took = [f"{n} ms" for n in range(100, 900, 5)] + [f"{n / 10} s" for n in range(30, 60)]
+    rules = summarize(saved("took,y\n" + "".join(f"{t},{'m' not in t}\n" for t in took)), "y")
+    assert rules.predict(saved("took,k\n0.5 s,1\n4 s,1\n1 min,1\n", "new.csv")).tolist() == [
+        0,
+        1,
+        1,
+    ]
+    with pytest.raises(InputError, match="cannot be put in 'ms'"):
+        rules.predict(saved("took,k\n5 kg,1\n", "other.csv"))
+
+
+def test_a_spreadsheets_day_numbers_are_dates_by_their_name(saved):
+    days = {"Order date": [45365.631551, 45366.0], "price": [45365, 45366], "wait_time": [4e4, 5e4]}
+    for data in (days, saved(pl.DataFrame(days).write_csv())):
+        assert read(data)[0] == days | {"Order date": [MOMENT, datetime(2024, 3, 15)]}
+        assert read(data, numeric="Order date")[0] == days
+    assert read(saved("date,k\n45365,1\n14/03/2024,1\n"))[0]["date"] == [MOMENT.date()] * 2
+
+
+def test_numbers_in_json_strings_work_in_sql(saved):
+    rows = ({"bytes": str(n), "y": str(int(n > 900))} for n in range(0, 1200, 7))
+    path = saved("\n".join(map(json.dumps, rows)), "a.jsonl")
+    found = duckdb.sql(
+        f"SELECT y FROM '{path}' WHERE {summarize(path, 'y', keep='bytes').to_sql('duckdb')}"
+    )
+    assert found.fetchall() == [("1",)] * 43
+
+
+def test_a_missing_code_that_occurs_nowhere(saved):
+    path = saved("a;b\n-200,0;x\n1,5;void\n")
+    sheet = read_file(path, DEFAULTS)
+    options = resolve({"missing": [-200, "void", -999]})
+    table, _ = Reader.from_options(sheet.cells, options, ()).table(sheet, [])
+    assert [str(note).split()[0] for note in absent_code_notes(sheet, table, options)] == [
+        "missing=-999"
+    ]

@@ -90,8 +90,8 @@ class Reader:
                 if expected not in ("text", "list") and not self._declared(name, sheet):
                     found[name] = survey(self._uncoded(name, values), self.told.date_format)
             elif is_dated and values.dtype.is_numeric():
-                values = without_codes(values, self.codes.get(name, ()))[0]
-                found[name] = Survey(values.count(), Counter({".": values.count()}))
+                filled = without_codes(values, self.codes.get(name, ()))[0].count()
+                found[name] = Survey(filled, Counter({".": filled}))
             if is_dated and name in found and found[name].numbers:
                 found[name].reads += count_days(values)
         return found

@@ -21,17 +21,23 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMERIC = ("numeric", "real", "integer")
 # Java's SimpleDateFormat, the longer runs of a letter first.
 _DATE_PARTS = {
-
-        "yyyy": "%Y",
-        "yy": "%y",
-        "MMMM": "%B",
-        "MMM": "%b",
-        "MM?": "%m",
-        "dd?": "%d",
-        "DD?D?": "%j"
-    ,
-    "HH?": "%H", "hh?": "%I", "mm?": "%M", "ss?": "%S", "SSS": "%3f", "a": "%p",
-    "EEEE": "%A", "EE?E?": "%a", "[XZ]+": "%#z", "z+": "%Z",
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM?": "%m",
+    "dd?": "%d",
+    "DD?D?": "%j",
+    "HH?": "%H",
+    "hh?": "%I",
+    "mm?": "%M",
+    "ss?": "%S",
+    "SSS": "%3f",
+    "a": "%p",
+    "EEEE": "%A",
+    "EE?E?": "%a",
+    "[XZ]+": "%#z",
+    "z+": "%Z",
 }
 _DATE_PART = re.compile("|".join(f"({part})" for part in _DATE_PARTS) + "|'([^']*)'")
 

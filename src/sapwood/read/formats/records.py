@@ -28,7 +28,6 @@ _GRID_KEYS = [
     ("fields", "columns"),
 ]
 _GRID_HOLDERS, _GRID_DEPTH = ("tables", "results", "result", "series", "data"), 2
-_NO_ROWS = ("schema.fields", "fields", "columns", "meta", "messages")  # they describe the rows
 
 UNDER_A_KEY = NoteKind(
     Severity.INFO, "The rows are the objects listed under {key!r}.", topic="under a key"
@@ -124,7 +123,9 @@ def _rows_of(value: dict[str, Any], is_whole_file: bool, text: Text, notes: list
     tables = [key for key, held in lists.items() if held and _are_objects(held)]
     if not tables:
         return [] if list(value.values()) == [[]] else [value]
-    tables = [key for key in tables if key not in _NO_ROWS] or tables
+    tables = [key for key in tables if key != "schema.fields"]  # as pandas describes its columns
+    if "results" in tables and set(tables) <= {"results", "fields", "messages"}:  # and Splunk
+        tables = ["results"]
     if len(tables) != 1:
         raise InputError(
             f"{text.name} lists objects under {listing(map(repr, tables), joint='and under')}. "

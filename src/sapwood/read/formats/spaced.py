@@ -10,7 +10,7 @@ from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.rewriting import Row, numbered_lines, rewritten, split_at_spaces
 
 _NAME = re.compile(r"(?:[^\W\d]|[%$@#(\[])[^=,;|\t]*")
-_UNDERLINE = re.compile(r"[-= ]+")
+_UNDERLINE = re.compile(r"\s*[-=]{2}[-= ]*")
 _MOST_TITLES = 10
 
 
@@ -45,7 +45,7 @@ def spaced_layout(text: Text, lines: Sequence[str], skip_rows: int | None) -> La
 
 
 def _is_row(line: str) -> bool:
-    return bool(line) and not (("--" in line and _UNDERLINE.fullmatch(line)) or set(line) == {"="})
+    return bool(line) and not _UNDERLINE.fullmatch(line)
 
 
 def _names_columns(first: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
@@ -59,6 +59,6 @@ def _rows(text: Text, header: list[str], start: int) -> Iterator[Row]:
     names = tuple(header)
     for number, line in numbered_lines(text):
         # Files that were joined bring their headers along.
-        if number > start and _is_row(line):
-            if (cells := split_at_spaces(line.removeprefix("\ufeff"))) != header:
-                yield Row(number, names, cells)
+        cells = split_at_spaces(line.removeprefix("\ufeff"))
+        if number > start and cells != header and _is_row(line):
+            yield Row(number, names, cells)

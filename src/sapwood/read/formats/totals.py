@@ -27,7 +27,7 @@ _SUBTOTAL = rf"(?i)^(.{{1,30}} )?({_TOTAL})(\W*| for .*|:.*| \(.*)$"  # not "tot
 _ONE_WORD = re.compile(rf"({_SUMMARY})\W*", re.IGNORECASE)
 _COLUMNS_TRIED = 4  # the first ones, where a row says what it is
 _FIGURES_TRIED = 8
-_FOOT_ROWS = 8
+_FOOT_ROWS, _LAST_ROWS = 8, 20
 _FEWEST_ROWS = 4  # above a foot
 _FEWEST_UNNAMED = 8  # numbers, for a sum with no word beside it: among fewer, sums coincide
 
@@ -98,7 +98,7 @@ def _is_foot(
     if len(words) == len(filled) == 1 and len(row) > 2:
         ((place, cell),) = words.items()
         return bool(re.search(r"[^\W\d]{2}.* ", cell)) and _is_remark(place, numbers.cells[above])
-    return not all(row) and numbers.are_sums(row, above)
+    return numbers.are_sums(row, above)
 
 
 def _is_remark(place: int, above: pl.DataFrame) -> bool:
@@ -130,7 +130,7 @@ class _Numbers:
 
     def are_sums(self, row: Cells, rows: slice) -> bool:
         """Every figure is the sum of many numbers."""
-        last = _Numbers(self.cells[rows].tail(100))  # spares reading a long column
+        last = _Numbers(self.cells[rows].tail(_LAST_ROWS))  # spares reading a long column
         return last.is_exceeded(row, slice(None)) and all(
             any(
                 abs(f - v.sum()) <= slack and np.count_nonzero(v) >= _FEWEST_UNNAMED
@@ -141,11 +141,11 @@ class _Numbers:
 
     def is_exceeded(self, row: Cells, rows: slice) -> bool:
         """Whether the row has figures, and each is larger than all the numbers above it."""
-        larger = [
+        larger = (
             any(abs(figure) > np.abs(values).max() for figure, values, _ in readings)
             for readings in self._figures(row, rows)
-        ]
-        return bool(larger) and all(larger)
+        )
+        return next(larger, False) and all(larger)
 
     def _figures(self, row: Cells, rows: slice) -> Iterator[list[tuple[float, Floats, float]]]:
         """For each of a row's numbers, by each decimal mark that reads it: the number, those
@@ -153,7 +153,7 @@ class _Numbers:
         figures = ((at, cell) for at, cell in enumerate(row) if cell and is_figure(cell))
         for at, cell in islice(figures, _FIGURES_TRIED):
             readings = []
-            for mark in ".," if "," in cell or "." in cell else self._marks(at):
+            for mark in self._marks(at, cell):
                 figure, values = _number(cell, mark), self._column(at, mark)[rows]
                 if figure is not None and len(values := values[~np.isnan(values)]):
                     decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
@@ -164,8 +164,9 @@ class _Numbers:
             if readings:
                 yield readings
 
-    def _marks(self, at: int) -> str:
-        return ".," if self.cells.to_series(at).head(100).str.contains("[.,]").any() else "."
+    def _marks(self, at: int, cell: str) -> str:
+        cells = [cell, *filter(None, self.cells.to_series(at).head(_LAST_ROWS))]
+        return ".," if any(re.search(r",|^[1-9]\d{0,2}(\.\d{3})+$", c) for c in cells) else "."
 
     def _column(self, at: int, mark: str) -> Floats:
         if (at, mark) not in self._read:

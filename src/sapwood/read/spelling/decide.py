@@ -119,7 +119,12 @@ class Decision:
                 raise InputError(f"{self.name!r} should hold numbers, but has addresses.")
             if found.filled and not best:
                 raise InputError(f"{self.name!r} should hold numbers, but has {self._words()}.")
-        elif not best or found.holds_addresses or not self._words_are_strays(best) or (reads["beyond"] and len(found.numerals) < _MANY_NUMERALS and self._are_bands()):
+        elif (
+            not best
+            or found.holds_addresses
+            or not self._words_are_strays(best)
+            or (reads["beyond"] and len(found.numerals) < _MANY_NUMERALS and self._are_bands())
+        ):
             return None
         elif reads["digits"] == best and (reads["padded"] or reads["unsigned"] < best):
             return None  # leading zeros, or more digits than any count has: these are codes
