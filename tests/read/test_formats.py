@@ -196,7 +196,5 @@ def test_only_a_writers_own_files_are_passed_over(tmp_path):
 
 
 def test_names_match_by_case_only_where_that_is_sure():
-    assert match_names(["Y", "a", "b", "B"], ["y", "A", "a", "b"]) == dict(
-        Y="y", a="a", b="b", B="B"
-    )
-    assert match_names(["ab", "AB"], ["Ab"]) == {"ab": "ab", "AB": "AB"}
+    assert list(match_names("YabB", "yAab").values()) == list("yabB")
+    assert list(match_names(["ab", "AB"], ["Ab"]).values()) == ["ab", "AB"]

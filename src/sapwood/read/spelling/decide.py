@@ -15,6 +15,7 @@ from sapwood.read.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, MOSTLY, 
 # "lossless" is for a column that only passes through: it is typed if that changes no cell.
 Expected = Literal["number", "time", "category", "text", "list", "boolean", "lossless"] | None
 
+MARK_OF_OTHERS, ORDER_OF_OTHERS = assumptions.MARK_OF_OTHERS, assumptions.ORDER_OF_OTHERS
 _FEW_WORDS = 3
 _MANY_NUMERALS = 10  # distinct ones: fewer, with words or units, may be the names of categories
 
@@ -123,7 +124,7 @@ class Decision:
             not best
             or found.holds_addresses
             or not self._words_are_strays(best)
-            or (reads["beyond"] and len(found.numerals) < _MANY_NUMERALS and self._are_bands())
+            or self._are_bands()
         ):
             return None
         elif reads["digits"] == best and (reads["padded"] or reads["unsigned"] < best):
@@ -159,6 +160,8 @@ class Decision:
     def _are_bands(self) -> bool:
         """As `<30` and `>30` are, or `0`, `1-4` and `5+`."""
         found = self.found
+        if not found.reads["beyond"] or len(found.numerals) >= _MANY_NUMERALS:
+            return False
         return bool(found.words) or found.reads["beyond"] == found.numbers
 
     def _words_are_strays(self, numerals: int) -> bool:

@@ -6,6 +6,7 @@ Surveys of batches add up to the survey of the whole, so a file of any size gets
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -24,7 +25,7 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 MOSTLY = 0.9  # of a column's cells, for the rest to count as strays
 _EXAMPLES = 20
 _LONGEST_VALUE = 100  # bytes: a longer cell is words
-_LONG_CELLS_SEEN = _WHOLES_SEEN = 1000
+_LONG_CELLS_SEEN = 1000
 _OCTET, _PADDED_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)", r"(?:25[0-5]|2[0-4]\d|[01]\d\d)"
 _IPV4 = "|".join(rf"{octet}(?:\.{octet}){{3}}" for octet in (_OCTET, _PADDED_OCTET))
 _ADDRESS = rf"^(?:{_IPV4})(?:[:.]\d{{1,5}})?$"  # nothing takes IPv6 for a number or a time
@@ -148,11 +149,12 @@ def _plain_numbers(text: pl.Series) -> Survey | None:
     whole = text.cast(pl.Int64, strict=False)
     if not whole.has_nulls() and whole.cast(pl.String).equals(text):
         reads = Counter(dict.fromkeys((".", ",", "whole.", "whole,", "plain"), count))
-        reads["truth"] = count if {whole.min(), whole.max()} <= {0, 1} else 0
-        sizes = whole.abs()
-        reads["ungrouped"] = int((sizes >= 1000).sum())
-        small = sizes.filter(sizes.is_between(1, 999)).head(_WHOLES_SEEN).unique().top_k(_EXAMPLES)
-        return Survey(count, reads, unmarked=set(small.cast(pl.String)))
+        ends: set[Any] = {whole.min(), whole.max()}
+        reads["truth"] = count if ends <= {0, 1} else 0
+        some = {abs(number) for number in whole.head(_EXAMPLES * 5)}
+        reads["ungrouped"] = max(abs(end or 0) for end in ends) >= 1000
+        unmarked = {str(number) for number in some if 0 < number < 1000}
+        return Survey(count, reads, numerals=set(map(str, some)), unmarked=unmarked)
     if text.str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():  # so no point groups thousands
         reads = Counter({".": count, "plain": count})
         if {values.min(), values.max()} <= {0, 1}:
@@ -186,7 +188,7 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
     readable["ungrouped"] = bare.str.contains(r"^-?\d{4,}$")
     readable["ends in zero"] = bare.str.contains(r"[.,]\d\d0$")
     small = bare.filter(bare.str.contains(r"^-?[1-9][0-9]{0,2}$")).cast(pl.Int64).abs()
-    found.unmarked = set(small.top_k(_EXAMPLES).cast(pl.String))
+    found.unmarked = set(small.unique().top_k(_EXAMPLES).cast(pl.String))
     found.two_ways = min(_examples(cells.filter(values["."] != values[","])), default="")
     found.currencies = numbers.currencies(
         cells.filter((readable["."] | readable[","]) & (bare != cells))
