@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from sapwood.base.options import resolve
 from sapwood.base.table import Column
+from sapwood.engines.opening import load
 from sapwood.features.feature import Encoding, Feature
-from sapwood.prepare.request import Request
-from sapwood.prepare.study import prepare, read_table
+from sapwood.prepare.request import Purpose, Request
+from sapwood.prepare.study import prepare, read_columns
 from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 
@@ -60,8 +61,9 @@ def noted(result, words):
 
 def read(data, **options):
     """The typed cells by column, and the notes on reading them."""
-    notes = []
-    table, *_ = read_table(data, Request(resolve(options, None)), notes)
+    request = Request(resolve(options, None), purpose=Purpose.FOREST)
+    columns = read_columns(load(data, request.options, in_memory=True), request)
+    table, notes = columns.population.glance(), columns.notes
     return {name: values.to_list() for name, values in table.cells.items()}, " ".join(
         map(str, notes)
     )

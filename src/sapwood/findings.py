@@ -1,46 +1,41 @@
-"""Everything found in one study. Each part is worked out when it is first asked for."""
+"""Everything found in one study. Reasons and incidents are worked out when first asked for."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from sapwood.base.words import exact
+from sapwood.engines.population import Population
+from sapwood.incidents.finding import Incidents, find_incidents
 from sapwood.prepare.anomalies import Anomalies
 from sapwood.prepare.study import Study
 from sapwood.reasons.row_reasons import RowReasons
 from sapwood.rules.evaluate import first_rules
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.summarizing import summarize_study
 
+_MOST_KINDS = 1_000
 
-class Summary:
-    """The reasons consult it. A cycle through the findings would keep a large table alive."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
-
-    @cached_property
-    def found(self) -> tuple[PlainRuleSet, Tally]:
-        return summarize_study(self._study)
-
-    def rules(self) -> Sequence[PlainRule]:
-        return self.found[0].rules
+def summary_of(study: Study) -> tuple[PlainRuleSet, Tally]:
+    """Rules would only fence in the tails of noise, so none is searched for there."""
+    if study.only_noise:
+        return PlainRuleSet((), study.origin, study.notes), study.population.tally([])
+    return summarize_study(study)
 
 
 class Findings:
     def __init__(self, study: Study) -> None:
-        self.study, self.anomalies = study, Anomalies(study)
-        self._summary = Summary(study)
-        self.reasons = RowReasons(study, self.anomalies, self._summary.rules)
+        self.summary = summary_of(study)
+        self.rules: Sequence[PlainRule] = self.summary[0].rules
+        self.study = study.with_windows(windows_in(self.rules))
+        self.anomalies = Anomalies(self.study)
+        self.reasons = RowReasons(self.study, self.anomalies, partial(list, self.rules))
 
-    @property
-    def summary(self) -> tuple[PlainRuleSet, Tally]:
-        return self._summary.found
-
-    @property
-    def rules(self) -> Sequence[PlainRule]:
-        return self.summary[0].rules
+    @cached_property
+    def incidents(self) -> Incidents:
+        return find_incidents(self.study, self.rules)
 
     @cached_property
     def first_rules(self) -> list[int | None]:
@@ -52,10 +47,23 @@ class Findings:
         """For each rule, its rows counted by the check column's value, commonest first."""
         if (column := self.study.options["check"]) is None:
             return None
-        named = [
-            [("(missing)" if value is None else exact(value), n) for value, n in counts.items()]
-            for counts in (
-                self.study.population.breakdown(self.rules, column) if self.rules else []
-            )
-        ]
-        return [dict(sorted(counts, key=lambda item: (-item[1], item[0]))) for counts in named]
+        by_rule = self.study.population.breakdown(self.rules, column) if self.rules else []
+        return list(map(_named, by_rule))
+
+    @cached_property
+    def recall_by_kind(self) -> dict[str, tuple[int, int]] | None:
+        """For each of the check column's values: its anomalies that a rule matches, and all."""
+        if (column := self.study.options["check"]) is None:
+            return None
+
+        def anomalies_of(rows: Population) -> dict[str, int]:
+            return _named(rows.value_counts(column, _MOST_KINDS, anomalies=True))
+
+        missed = anomalies_of(self.study.population.unmatched_by(self.rules))
+        every = anomalies_of(self.study.population)
+        return {kind: (count - missed.get(kind, 0), count) for kind, count in every.items()}
+
+
+def _named(counts: dict[object, int]) -> dict[str, int]:
+    named = [("(missing)" if value is None else exact(value), n) for value, n in counts.items()]
+    return dict(sorted(named, key=lambda item: (-item[1], item[0])))

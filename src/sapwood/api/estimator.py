@@ -1,5 +1,7 @@
 """The summary as a scikit-learn classifier."""
 
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -26,8 +28,8 @@ from sapwood.base.options import (
 from sapwood.detect.labels import choose_labels
 from sapwood.monitor.new_data import predict
 from sapwood.prepare.request import Request
-from sapwood.prepare.study import grouped, prepare
-from sapwood.read.frames import open_sheet, without_index
+from sapwood.prepare.study import prepare
+from sapwood.read.frames import open_sheet, to_series, without_index
 from sapwood.summary.summarizing import summarize_study
 
 
@@ -45,21 +47,26 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     def __init__(self, **options: Unpack[EstimatorOptions]) -> None:
         self.__dict__.update(defaults(EstimatorOptions), **options)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Find the rules that describe the anomalous class. `groups` names each row's unit."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Find the rules that describe the anomalous class.
+
+        `groups` names each row's unit, and `sample_weight` says how many rows each stands for.
+        """
         if y is None:
             raise InputError(
                 "SaplingRuleClassifier requires y to be passed, but the target y is None."
             )
         data, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(X, y, groups)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, y)
         check_classification_targets(y)
-        self.classes_, counts = np.unique(y, return_counts=True)
+        self.classes_, sides = np.unique(y, return_inverse=True)
+        counts = np.bincount(sides, weights)
         if len(self.classes_) > 2:
             raise InputError(
                 f"Only binary classification is supported. y has {len(self.classes_)} classes."
             )
-        if len(self.classes_) < 2:
+        if np.count_nonzero(counts) < 2:
             raise InputError("y has one class only, so there is nothing to tell apart.")
         classes = self.classes_.tolist()
         # The extra row breaks a tie in favour of the second class.
@@ -71,12 +78,18 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         options = self.get_params()
         state = options.pop("random_state")
         options["seed"] = (
-            state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
+            state if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
         )
         del options["anomaly"]
-        request = Request(resolve(options, y == self.anomaly_class_))
-        study = prepare(data, request)
-        found, tally = summarize_study(study if groups is None else grouped(study, groups))
+        sheet = open_sheet(data, DEFAULTS)
+        for keyword, values in (("group", groups), ("weight", weights)):
+            if values is not None:
+                options[keyword] = name = keyword + "_" * max(map(len, sheet.cells)) * (
+                    keyword in sheet.cells
+                )
+                sheet = replace(sheet, cells=sheet.cells | {name: to_series(values)})
+        request = Request(resolve(options | {"context": False}, y == self.anomaly_class_))
+        found, tally = summarize_study(prepare(sheet, request))
         self.rules_ = public_rules(found)
         # The share of anomalies among rows that match no rule, and then that first match each rule.
         normal, odd = np.vstack([tally.totals - tally.first.sum(axis=0), tally.first]).T
@@ -118,3 +131,14 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _checked_weights(given: Any, y: Any) -> Floats:
+    """Whole numbers are counts. Other weights only say how rows compare, so they average 1."""
+    weights = np.asarray(given, dtype=np.float64)
+    if weights.shape != y.shape:
+        raise InputError(f"sample_weight has shape {weights.shape}, and y has {y.shape}.")
+    if not weights.any():
+        raise InputError("sample_weight must have at least one weight that is not zero.")
+    is_counts = np.array_equal(weights, weights.round()) or not np.all(weights >= 0)
+    return weights if is_counts else weights / weights.mean()

@@ -1,24 +1,28 @@
 """Reasons for new rows, as they arrive."""
 
+import threading
 from typing import Any, Unpack
 
 import numpy as np
 
 from sapwood.api.reason import Reason, public_reason
-from sapwood.base.errors import require_columns
-from sapwood.base.notes import Note, worded
-from sapwood.base.options import ExplainerOptions, FileOptions, resolve, with_options
-from sapwood.engines.population import InMemory, Rows
-from sapwood.features.roles import assign_roles
-from sapwood.features.suspects import gap_code_notes
-from sapwood.prepare.request import Request
-from sapwood.prepare.study import read_table
-from sapwood.read.frames import open_sheet, without_index
-from sapwood.read.reader import Reader
+from sapwood.base.errors import warn_caller
+from sapwood.base.notes import worded
+from sapwood.base.options import ExplainerOptions, NewRowOptions, resolve, with_options
+from sapwood.engines.opening import load
+from sapwood.features.context import candidate_windows, wants_context
+from sapwood.features.feature import Feature
+from sapwood.prepare.as_before import Known, news_in, open_as_before, with_history
+from sapwood.prepare.request import Purpose, Request
+from sapwood.prepare.study import Study, prepare
+from sapwood.read.frames import without_index
 from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.reasoner import Reasoner
 from sapwood.report.progress import showing_progress
-from sapwood.rules.rule_set import Origin
+from sapwood.rules.tree import Field
+
+_MOST_WINDOWS = 12
+_building = threading.Lock()
 
 
 class Explainer:
@@ -26,38 +30,58 @@ class Explainer:
 
     @with_options
     def __init__(self, normal_rows: Any, **options: Unpack[ExplainerOptions]) -> None:
-        request, notes = Request(resolve(options)), list[Note]()
-        self._run = request.run
+        request = Request(resolve(options), purpose=Purpose.BASELINE)
         with showing_progress(request.run):
-            table, self._conventions, _ = read_table(without_index(normal_rows), request, notes)
-            roles = assign_roles(table, request.options, request.aside, all_normal=True)
-            rows, most = np.arange(table.height), request.options["max_conditions"]
-            features = [*roles.features, *roles.patterns] or roles.dates
-            baseline = Baseline(Rows(table, rows, rows), features, most, request.run)
-        self._reasoner = Reasoner(baseline, request.run)
-        self._columns = {feature.names[0]: feature.columns[0] for feature in features}
-        self._normal = InMemory.of(
-            table.select(self._columns), np.zeros_like(rows, bool), request.run
-        )
-        self._notes = (*notes, *roles.notes, *gap_code_notes(table, roles.features))
+            self._study = study = prepare(without_index(normal_rows), request)
+            self._alone = _reasoner_on(study), study
+        self._in_context: tuple[Reasoner, Study] | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, assumed or found suspect in the normal rows."""
-        return worded(self._notes)
+        return worded(self._study.notes)
 
     @with_options
-    def why(self, rows: Any, **options: Unpack[FileOptions]) -> list[Reason]:
-        """A reason for each row. Columns match by name. One row may also be given as a dict."""
+    def why(self, rows: Any, **options: Unpack[NewRowOptions]) -> list[Reason]:
+        """A reason for each row. Columns match by name. One row may also be given as a dict.
+
+        With `history`, or if `time` or `per` was given, rows are judged beside those before them.
+        """
         if isinstance(rows, np.ndarray) and rows.ndim == 1 and not rows.dtype.names:
             rows = rows[None]
-        sheet, origin = open_sheet(rows, files := resolve(options)), Origin(None, self._conventions)
-        require_columns(self._columns, sheet.cells)
-        reader = Reader.from_columns(self._columns, files, self._conventions)
-        table, _ = reader.table(sheet.select(self._columns), [])
-        with showing_progress(self._run):
-            reasons = self._reasoner.explain(table)
-        return [public_reason(reason, origin, self._normal) for reason in reasons]
+        given, told = resolve(options), self._study.options
+        in_context = given["history"] is not None or told["time"] or told["per"]
+        reasoner, study = self._with_context() if in_context else self._alone
+        features = _features(study)
+        windows = [feature.window for feature in features if feature.window]
+        plain = [Field(f.names[0], f.columns[0]) for f in features if not f.window]
+        needed = plain + [operand for window in windows for operand in window.operands]
+        known = Known(needed, study.origin.conventions)
+        opened = open_as_before(load(rows, given, in_memory=True), given, known)
+        table = with_history(opened.population, windows, given, known, opened.notes).glance()
+        warn_caller(worded(news_in(opened.notes, known, study.origin)))
+        with showing_progress(study.run):
+            reasons = reasoner.explain(table)
+        return [public_reason(reason, study.origin, study.population) for reason in reasons]
+
+    def _with_context(self) -> tuple[Reasoner, Study]:
+        with _building:
+            if self._in_context is None:
+                study = self._study
+                if wants_context(study.options):
+                    windows = candidate_windows(study.population.glance(), study.roles)
+                    study = study.with_windows(windows[:_MOST_WINDOWS])
+                self._in_context = _reasoner_on(study), study
+            return self._in_context
 
     def __repr__(self) -> str:
-        return f"Explainer({len(self._columns):,} columns)"
+        return f"Explainer({len({f.names[0] for f in _features(self._study)}):,} columns)"
+
+
+def _features(study: Study) -> list[Feature]:
+    return [*study.features, *study.roles.patterns] or study.roles.dates
+
+
+def _reasoner_on(study: Study) -> Reasoner:
+    normal, most = study.population.normal_rows(), study.options["max_conditions"]
+    return Reasoner(Baseline(normal, _features(study), most, study.run), study.run)

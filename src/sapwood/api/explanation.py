@@ -1,10 +1,11 @@
 """What `explain` gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 
 from sapwood.api.on_executors import reasons_on_executors
 from sapwood.api.reason import Reason, public_reason
@@ -14,8 +15,10 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import worded
 from sapwood.base.output import PathLike, refuse_overwrite, write_text
 from sapwood.findings import Findings
+from sapwood.incidents.finding import Incident
 from sapwood.read.frames import like
 from sapwood.report.importance import plot_importance
+from sapwood.report.incidents import incidents_frame
 from sapwood.report.notebook import findings_html, findings_text
 from sapwood.report.progress import showing_progress
 from sapwood.report.records import describe_findings, findings_frame
@@ -54,10 +57,25 @@ class Explanation:
         """With `check`, each rule's rows counted by their value in that column."""
         return self._checks
 
+    @property
+    def incidents(self) -> Sequence[Incident]:
+        """The anomalies gathered by time and entity, with what changed. None without a clock."""
+        with showing_progress(self._run):
+            return self._findings.incidents
+
+    def incidents_frame(self) -> Any:
+        """One row for each incident, in a frame of the input's kind, or else in Polars."""
+        with showing_progress(self._run):
+            frame = incidents_frame(self._findings.incidents)
+        native = self._findings.study.native
+        if is_pandas_dataframe(native):
+            native = type(native)(index=range(frame.height))
+        return like(native, frame, np.arange(frame.height))
+
     @cached_property
     def flagged(self) -> Bools:
         """For each row, whether it is an anomaly."""
-        flags = np.zeros(self._positioned("flagged").study.population.totals.sum(), dtype=bool)
+        flags = np.zeros(self._positioned("flagged").study.population.height, dtype=bool)
         flags[self._findings.anomalies.rows.positions] = True
         return flags
 
@@ -149,7 +167,7 @@ class Reasons(Mapping[int, Reason]):
         return map(int, self._findings.anomalies.rows.positions)
 
     def __len__(self) -> int:
-        return self._findings.anomalies.count
+        return self._findings.anomalies.rows.table.height
 
     def __repr__(self) -> str:
         return f"Reasons({len(self):,})"

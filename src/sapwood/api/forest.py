@@ -1,7 +1,8 @@
 """Sapling random forests, as published."""
 
+import numpy as np
+
 from sapwood.api.ruleset import RuleSet, public_rules
-from sapwood.engines.population import InMemory
 from sapwood.forest.forest import GrownForest
 from sapwood.prepare.study import Study
 from sapwood.rules.rule import PlainRule
@@ -13,8 +14,9 @@ class Forest:
 
     def __init__(self, study: Study) -> None:
         rows, self._origin = study.population, study.origin
-        assert isinstance(rows, InMemory)
-        self._grown = GrownForest(rows.table, study.features, rows.flags, study.options)
+        table = rows.glance()
+        flags = np.isin(np.arange(table.height), rows.anomalous_rows().positions)
+        self._grown = GrownForest(table, study.features, flags, study.options)
         self._notes = [*study.notes, *self._grown.notes]
 
     def aggregate(self, tau: float = 0.95, rival_support: float = 0.0) -> RuleSet:

@@ -12,11 +12,10 @@ from sapwood.base.options import (
     resolve,
     with_options,
 )
-from sapwood.findings import Findings
-from sapwood.prepare.request import Request
+from sapwood.findings import Findings, summary_of
+from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
 from sapwood.report.progress import showing_progress
-from sapwood.summary.summarizing import summarize_study
 
 
 @with_options
@@ -24,7 +23,8 @@ def explain(data: Any, labels: Any = None, **options: Unpack[ExplainOptions]) ->
     """Summarize the anomalies as a few rules, and give each anomaly a reason.
 
     `data` is a pandas, Polars, Arrow or Spark frame, a DuckDB relation, a 2-D array or a path.
-    The anomalies come from `labels` (a column's name, or one for each row), from `scores` with
+    The anomalies come from `labels` (a column's name, or one for each row), from a condition
+    in `flag`, from `scores` with
     `top` or `threshold`, from a `detector`, or else from the built-in detector.
     docs/reference.md lists every option. Bad input raises `InputError`.
     """
@@ -38,7 +38,7 @@ def summarize(data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -
     """The rules of `explain` alone. It takes the same data and options, except `check`."""
     request = Request(resolve(options, labels))
     with showing_progress(request.run):
-        return public_rules(summarize_study(prepare(data, request))[0])
+        return public_rules(summary_of(prepare(data, request))[0])
 
 
 @with_options
@@ -49,6 +49,6 @@ def grow_forest(data: Any, labels: Any = None, **options: Unpack[ForestOptions])
     `nearest`. Thresholds are `tight` to the anomaly or at the `midpoint`. Equally good splits
     are chosen at `random` or by the widest `margin`.
     """
-    request = Request(resolve(options, labels), for_forest=True)
+    request = Request(resolve(options, labels), purpose=Purpose.FOREST)
     with showing_progress(request.run):
         return Forest(prepare(data, request))

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Unpack
 
 from sapwood.base.arrays import Bools
-from sapwood.base.options import FileOptions, LabelOptions, Options, resolve, with_options
+from sapwood.base.options import MeasureOptions, NewRowOptions, Options, resolve, with_options
 from sapwood.engines.population import Population
 from sapwood.export.sql import rules_sql
 from sapwood.monitor.new_data import open_labelled, predict
@@ -26,17 +26,24 @@ class Rule(PlainRule):
     _origin = Origin()
 
     @with_options
-    def matches(self, data: Any, **options: Unpack[FileOptions]) -> Bools:
+    def matches(self, data: Any, **options: Unpack[NewRowOptions]) -> Bools:
         """For each row of the data, whether all the conditions hold."""
         return predict(PlainRuleSet([self], self._origin), data, resolve(options)) > 0
 
-    def to_sql(self, dialect: str) -> str:
-        """A boolean expression, never NULL, for duckdb, sqlite, postgres or spark."""
-        return rules_sql([self], dialect)
+    def to_sql(self, dialect: str, table: str | None = None) -> str:
+        """A boolean expression, never NULL, for duckdb, sqlite, postgres or spark.
+
+        With `table`, a query on it, which a term over earlier rows needs.
+        """
+        return rules_sql([self], dialect, table)
 
     @with_options
     def plot(
-        self, data: Any, labels: Any, ax: "Axes | None" = None, **options: Unpack[LabelOptions]
+        self,
+        data: Any,
+        labels: Any = None,
+        ax: "Axes | None" = None,
+        **options: Unpack[MeasureOptions],
     ) -> "Axes":
         """Draw normal rows against anomalies, with the rule's threshold or box."""
         return plot_rule(self, population_for(self, data, resolve(options, labels)), ax)
@@ -52,4 +59,4 @@ def public_rule(rule: PlainRule, origin: Origin) -> Rule:
 def population_for(rule: Rule, data: Any, options: Options) -> Population:
     """Labelled rows with the rule's columns, to draw it on."""
     alone = PlainRuleSet([PlainRule(rule.conditions)], rule._origin)
-    return open_labelled(alone, data, options).population()[0]
+    return open_labelled(alone, data, options).flagged().population

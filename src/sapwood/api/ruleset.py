@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -12,9 +13,9 @@ from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.notes import worded
 from sapwood.base.options import (
-    FileOptions,
-    LabelOptions,
+    MeasureOptions,
     Names,
+    NewRowOptions,
     SearchOptions,
     resolve,
     with_options,
@@ -41,7 +42,8 @@ class RuleSet(Sequence[Rule]):
         self._rules = tuple(rules)
         if not all(isinstance(rule, Rule) for rule in self._rules):
             raise InputError("A rule set takes a list of rules.")
-        self._plain = PlainRuleSet(self._rules, self._rules[0]._origin if self._rules else Origin())
+        origins = {id(rule._origin): rule._origin for rule in self._rules}.values()
+        self._plain = PlainRuleSet(self._rules, reduce(Origin.plus, origins, Origin()))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -65,17 +67,19 @@ class RuleSet(Sequence[Rule]):
         return self._part(rule for score, rule in scored if score > above)
 
     @with_options
-    def predict(self, data: Any, **options: Unpack[FileOptions]) -> Bools:
+    def predict(self, data: Any, **options: Unpack[NewRowOptions]) -> Bools:
         """For each row of the data, whether any rule matches it."""
         return predict(self._plain, data, resolve(options)) > 0
 
     @with_options
-    def apply(self, data: Any, **options: Unpack[FileOptions]) -> Any:
+    def apply(self, data: Any, **options: Unpack[NewRowOptions]) -> Any:
         """The data with two more columns: `rule`, the first rule that matches, and `rules`, all."""
         return apply_rules(self._plain, data, resolve(options))
 
     @with_options
-    def measure(self, data: Any, labels: Any, **options: Unpack[LabelOptions]) -> "RuleSet":
+    def measure(
+        self, data: Any, labels: Any = None, **options: Unpack[MeasureOptions]
+    ) -> "RuleSet":
         """The same rules, with their stats counted on this data."""
         return public_rules(measured(open_labelled(self._plain, data, resolve(options, labels)))[0])
 
@@ -88,15 +92,15 @@ class RuleSet(Sequence[Rule]):
         every: str | timedelta | None = None,
         time: str | None = None,
         ignore: Names = None,
-        **options: Unpack[LabelOptions],
+        **options: Unpack[MeasureOptions],
     ) -> "Monitoring[RuleSet]":
         """How often each rule fires and, with labels, how precise it is, then and now.
 
         `every` is a period such as "1d", by the column `time` or else the likeliest. Rules that
         are suggested for uncovered anomalies do not use the columns in `ignore`.
         """
-        resolved = resolve({**options, "ignore": ignore}, labels)
-        return Monitoring(monitor(self._plain, data, resolved, every, time), public_rules)
+        resolved = resolve({**options, "ignore": ignore, "time": time}, labels)
+        return Monitoring(monitor(self._plain, data, resolved, every), public_rules)
 
     @with_options
     def select(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
@@ -144,7 +148,7 @@ class RuleSet(Sequence[Rule]):
         data: Any = None,
         labels: Any = None,
         ax: "Axes | None" = None,
-        **options: Unpack[LabelOptions],
+        **options: Unpack[MeasureOptions],
     ) -> "Axes":
         """Draw each rule's anomalies and normal rows, by its stats or in this data."""
         counted = self if data is None else self.measure(data, labels, **options)
@@ -163,8 +167,9 @@ class RuleSet(Sequence[Rule]):
     def _part(self, rules: Iterable[Rule]) -> "RuleSet":
         """The held-out figures belong to the whole set, so a part does not keep them."""
         rules = tuple(rules)
-        held_out = self.held_out if rules == self._rules else None
-        return public_rules(replace(self._plain, rules=rules, held_out=held_out))
+        if rules == self._rules:
+            return self
+        return public_rules(replace(self._plain, rules=rules, held_out=None, together=None))
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...

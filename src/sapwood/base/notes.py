@@ -78,3 +78,9 @@ def _merged(first: Note, *others: Note) -> str:
     names = dict.fromkeys(n for note in others for n in note.columns if n not in first.columns)
     likewise = f" Likewise for {listing(map(repr, names), _MOST_NAMED)}." if names else ""
     return f"{first}{likewise}"
+
+
+def topics_of(notes: Iterable[Note]) -> set[tuple[str, str]]:
+    """What the notes are about, without their wording: each topic with each of its columns."""
+    named = (note for note in notes if note.kind.topic)
+    return {(note.kind.topic, column) for note in named for column in note.columns or [""]}

@@ -226,7 +226,7 @@ def defaults(group: type) -> dict[str, Any]:
 
 DEFAULTS = cast("Options", defaults(Options))
 COLUMN_LISTS = [name for name, entry in declared(Options).items() if entry.takes == "COLS"]
-_SINGLE_COLUMNS = ("id", "check", "group", "split_by", "time", "weight")
+NAMING_A_COLUMN = ("labels", "scores", "id", "check", "group", "split_by", "time", "weight")
 _RIVALS = (
     ("labels", "flag", "scores", "detector"),
     ("anomaly", "normal"),
@@ -266,7 +266,8 @@ def resolve(given: Mapping[str, Any], labels: object = None) -> Options:
     for rivals in _RIVALS:
         if len(both := [option(name) for name in rivals if options[name] is not None]) > 1:
             raise InputError(f"Give {both[0]} or {both[1]}, not both.")
-    if options["labels"] is None and not options["anomaly"] is options["normal"] is None:
+    names_values = not options["anomaly"] is options["normal"] is None
+    if names_values and options["labels"] is options["detector"] is None:
         raise InputError(f"Naming anomalous or normal values needs {option('labels')}.")
     if options["low"] and options["scores"] is options["detector"] is None:
         raise InputError(f"{option('low')} applies to scores, and none were given.")
@@ -276,8 +277,12 @@ def resolve(given: Mapping[str, Any], labels: object = None) -> Options:
         else {None: options["missing"]}
     )
     options["missing"] = {key if key is None else str(key): as_tuple(codes[key]) for key in codes}
-    for name in _SINGLE_COLUMNS:  # a frame's columns may be named by numbers
-        options[name] = None if options[name] is None else str(options[name])
+    for name in NAMING_A_COLUMN:
+        if isinstance(options[name], Integral):  # a frame's columns may be named by numbers
+            options[name] = str(options[name])
+        elif not isinstance(options[name], str | None) and name not in ("labels", "scores"):
+            raise InputError(f"{option(name)} takes one column's name; got {options[name]!r}.")
+    options["seed"] = int(options["seed"])
     return cast("Options", options | {name: as_names(options[name]) for name in COLUMN_LISTS})
 
 

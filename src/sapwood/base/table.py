@@ -1,7 +1,7 @@
 """Typed columns: the form in which every other part sees data."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -24,7 +24,7 @@ class Column:
     """How a column is stored, which is what reading it again or writing SQL for it takes."""
 
     kind: Kind
-    missing: tuple[Code, ...] = ()
+    missing: tuple[Code | int, ...] = ()
     zone: str | None = None
     source: Source = field(default=Source(), compare=False)
 
@@ -50,6 +50,20 @@ class Table:
     def select(self, names: Iterable[str]) -> "Table":
         cells = {name: self.cells[name] for name in names}
         return Table(cells, {name: self.columns[name] for name in cells}, self.height)
+
+    def plus(self, other: "Table") -> "Table":
+        """With the other's columns too, which replace any of the same name."""
+        return Table(self.cells | other.cells, self.columns | other.columns, self.height)
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        cells = {names.get(name, name): values for name, values in self.cells.items()}
+        columns = {names.get(name, name): column for name, column in self.columns.items()}
+        return Table(cells, columns, self.height)
+
+    @classmethod
+    def of(cls, name: str, values: pl.Series) -> "Table":
+        """One column."""
+        return cls({name: values.alias("")}, {name: Column(kind_of(values.dtype))}, len(values))
 
 
 def stack(tables: Sequence[Table]) -> Table:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sapwood.base.errors import InputError
-from sapwood.base.options import ExplainOptions, ForestOptions, LabelOptions, WhyOptions
+from sapwood.base.options import ExplainOptions, ForestOptions, MeasureOptions, WhyOptions
 from sapwood.base.output import explaining_failure, remove_scratch_folders
 from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
@@ -56,7 +56,9 @@ def explain(
     file: File,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write rules.json, reasons.csv and report.html here."),
+        typer.Option(
+            metavar="DIR", help="Write rules.json, reasons.csv, incidents.csv and report.html here."
+        ),
     ] = None,
     kinds: Annotated[
         bool, typer.Option("--kinds", help="Also print what each column was taken to be.")
@@ -75,19 +77,25 @@ def explain(
 def why(
     file: File,
     rows: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="ROW...",
+            metavar="[ROW]...",
             help="Positions, from 0 below the header; or values of the --id column.",
         ),
-    ],
+    ] = None,
+    incident: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="N", help="Say what changed in this incident, as explain numbers them."
+        ),
+    ] = None,
     json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Say why each of these rows is odd, or that it is not."""
+    """Say why each of these rows is odd, or what changed in an incident."""
     from sapwood.cli.why import run_why
 
-    run_why(file, rows, flags, json=json)
+    run_why(file, rows or [], incident or [], flags, json=json)
 
 
 @app.command()
@@ -120,7 +128,7 @@ def forest(
 
 
 @app.command()
-@taking(LabelOptions, "progress")
+@taking(MeasureOptions, "progress")
 def apply(
     rules: Rules,
     file: File,
@@ -138,7 +146,7 @@ def apply(
 
 
 @app.command()
-@taking(LabelOptions, "time", "ignore", "progress")
+@taking(MeasureOptions, "time", "ignore", "progress")
 def monitor(
     rules: Rules,
     file: File,

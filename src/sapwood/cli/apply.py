@@ -12,6 +12,7 @@ from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
 from sapwood.monitor.new_data import measured
 from sapwood.monitor.new_rows import open_new
+from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.request import Request
 from sapwood.report import wording
 from sapwood.report.progress import showing_progress
@@ -25,9 +26,9 @@ def run_apply(
     path: Path, file: str, out: Path | None, flags: dict[str, Any], *, json: bool
 ) -> None:
     rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
-    labelled = request.options["labels"] is not None
+    labelled = has_labels(request.options)
     if out:
-        _check_output(out, file, path)
+        _check_output(out, file, path, request.options["history"])
     with showing_progress(request.run):
         data = open_new(rules, file, request.options)
         found, tally, flagged_by = measured(data)
@@ -66,8 +67,8 @@ def run_apply(
     print_result(document if json else None, [heading, "", rules_table(listing)], notes)
 
 
-def _check_output(out: Path, file: str, rules: Path) -> None:
-    refuse_overwrite(out, file, rules)
+def _check_output(out: Path, file: str, rules: Path, history: str | None) -> None:
+    refuse_overwrite(out, file, rules, history)
     if Path(file).expanduser().resolve() in out.expanduser().resolve().parents:
         raise InputError(f"{out} would become part of the input; write it outside {file}.")
     table_format(out)

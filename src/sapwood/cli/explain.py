@@ -18,7 +18,8 @@ from sapwood.cli.printing import print_result, row_title, tell
 from sapwood.findings import Findings
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.report.notebook import findings_card
+from sapwood.report.incidents import incidents_frame, largest_incidents
+from sapwood.report.notebook import below_the_rules, findings_card
 from sapwood.report.progress import showing_progress
 from sapwood.report.reasons import reason_block
 from sapwood.report.records import describe_findings, findings_frame
@@ -27,7 +28,7 @@ from sapwood.report.spreadsheet import write_table
 from sapwood.report.terminal import kinds_table, rules_table
 from sapwood.rules import rules_file
 
-_OUTPUTS = ("rules.json", "reasons.csv", "report.html")
+_OUTPUTS = ("rules.json", "reasons.csv", "incidents.csv", "report.html")
 _REASONS_WITHOUT_RULES = 3
 
 
@@ -46,7 +47,7 @@ def run_explain(
         heading, listing, _ = findings_card(findings)
         parts: list[RenderableType] = [heading]
         parts += ["", rules_table(listing)] if listing.lines else []
-        parts += [] if json else _what_is_left(findings, file, flags)
+        parts += [] if json else [*below_the_rules(findings), *_what_is_left(findings, file, flags)]
         document = describe_findings(findings) if json else None
         if outputs:
             _write_outputs(findings, *outputs)
@@ -57,13 +58,16 @@ def run_explain(
         tell(f"Wrote {', '.join(_OUTPUTS)} to {out}.")
 
 
-def _write_outputs(findings: Findings, rules: Path, reasons: Path, report: Path) -> None:
+def _write_outputs(
+    findings: Findings, rules: Path, reasons: Path, incidents: Path, report: Path
+) -> None:
     saved, page = to_json(rules_file.write(findings.summary[0])), render_report(findings)
     frame = findings_frame(findings)
     write_together(
         {
             rules: lambda draft: draft.write_text(saved, "utf-8"),
             reasons: lambda draft: write_table([frame], draft),
+            incidents: lambda draft: write_table([incidents_frame(findings.incidents)], draft),
             report: lambda draft: draft.write_text(page, "utf-8"),
         }
     )
@@ -72,10 +76,10 @@ def _write_outputs(findings: Findings, rules: Path, reasons: Path, report: Path)
 def _what_is_left(findings: Findings, file: str, flags: dict[str, Any]) -> list[RenderableType]:
     """The anomalies that fit no rule, and the command that explains one of them."""
     left = [place for place, rule in enumerate(findings.first_rules) if rule is None]
-    if not left:
+    if not left or findings.study.only_noise:
         return []
     parts: list[RenderableType] = []
-    if not findings.rules:
+    if not (findings.rules or largest_incidents(findings.incidents, has_rules=False)):
         for place, reason in zip(
             left, findings.reasons.at(left[:_REASONS_WITHOUT_RULES]), strict=False
         ):
@@ -102,5 +106,9 @@ def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
         given = flags.get(name, default)
         if given != default and name not in ("progress", "n_jobs"):
             for value in given if isinstance(given, list) else [given]:
-                yield option(name, None if value is True else value)
+                yield (
+                    "--no-context"
+                    if name == "context"
+                    else option(name, None if value is True else value)
+                )
     yield from (option("ignore", flags[name]) for name in ("check", "group") if flags[name])

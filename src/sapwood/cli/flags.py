@@ -18,6 +18,8 @@ Command = Callable[..., None]
 # An option is shown under the first of these that has it.
 _PANELS = (
     ("Reading the file", options.FileOptions),
+    ("Rows in context", options.ContextOptions),
+    ("Rows in context", options.HistoryOption),
     ("Running", options.RunOptions),
     ("Columns", options.TableOptions),
     ("Which rows are anomalies", options.FlagOptions),

@@ -9,7 +9,7 @@ from sapwood.base.table import as_number
 from sapwood.base.words import counted
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, sizes
-from sapwood.prepare.request import Request
+from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
 from sapwood.report import wording
 from sapwood.report.progress import showing_progress
@@ -27,7 +27,7 @@ class Ranking(NamedTuple):
 
 
 def run_forest(file: str, ranking: Ranking, flags: dict[str, Any], *, json: bool) -> None:
-    request = Request(as_options(flags), for_forest=True)
+    request = Request(as_options(flags), purpose=Purpose.FOREST)
     require_choice("--rank", ranking.by, MEASURES)
     floors = [
         (measure, as_number(number))

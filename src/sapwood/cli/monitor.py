@@ -19,7 +19,7 @@ def run_monitor(
     path: Path, file: str, plot: Path | None, flags: dict[str, Any], *, json: bool
 ) -> bool:
     """Whether there is drift."""
-    every, time = flags.pop("every"), flags.pop("time")
+    every = flags.pop("every")
     rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
     if plot:
         if every is None:
@@ -28,7 +28,7 @@ def run_monitor(
         refuse_overwrite(plot, file, path)
         require_writable(plot)
     with showing_progress(request.run):
-        comparison = monitor(rules, file, request.options, every, time)
+        comparison = monitor(rules, file, request.options, every)
         notes = all_notes(comparison)
     document = describe_comparison(comparison) if json else None
     print_result(document, comparison_parts(comparison), notes)

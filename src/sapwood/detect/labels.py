@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError
 from sapwood.base.options import as_tuple
 from sapwood.base.words import counted, exact, listing, option
@@ -85,8 +84,3 @@ def _still_applies(earlier: LabelChoice, keys: set[str], column: str | None) -> 
     if earlier.anomaly and earlier.normal:
         return keys <= known
     return bool(keys & known) or (column is not None and column == earlier.column)
-
-
-def flag_labels(labels: pl.Series, values: Mapping[object, int], choice: LabelChoice) -> Bools:
-    odd = pl.Series([value for value in values if choice.is_anomalous(value)], dtype=labels.dtype)
-    return labels.is_in(odd.implode()).to_numpy()

@@ -1,6 +1,8 @@
 """Where scores are cut."""
 
+import sys
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,14 +11,21 @@ from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Options
+from sapwood.base.table import Table
 from sapwood.base.words import counted, exact, option
+from sapwood.engines.memory import InMemory
+from sapwood.engines.population import Population
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
 
 DEFAULT_TOP = 0.01
+SCORE = "__sapwood_score"  # the column of scores that are none of the data's own
 
 UNSCORED = NoteKind(Severity.INFO, "The score is missing in {count:#row}, taken as normal.")
 TIES = NoteKind(
     Severity.INFO,
-    "{tied:,} rows share the score at the cut; the first {taken:,} of them were flagged.",
+    "{tied:,} rows share the score at the cut, so {flagged:#row was/rows were} flagged, not "
+    "{asked:,}.",
 )
 
 
@@ -37,34 +46,54 @@ def top_count(options: Options, rows: int) -> int:
     return count
 
 
-def check_scores(unscored: int, rows: int, *, all_equal: bool, notes: list[Note]) -> None:
-    if unscored == rows:
+def flag_by_scores(
+    population: Population, column: str, options: Options, notes: list[Note], source: str
+) -> tuple[Population, str]:
+    """The flagged rows, and in words which they are. Rows with equal scores get the same flag."""
+
+    def count(*tests: tuple[str, Any]) -> list[int]:
+        rules = [PlainRule([Condition(column, *test, kind="number")]) for test in tests]
+        return list(population.tally(rules).matched.sum(axis=1).tolist())
+
+    rows = int(population.totals.sum())
+    scored, odd, usual = count(("is present", None), ("in", -1), ("in", 1))
+    if not scored:
         raise InputError("Every score is missing.")
-    if all_equal:
+    low, high = (population.nth(column, 1, descending=down) for down in (False, True))
+    if scored > 1 and low == high:
         raise InputError("Every row has the same score, so none is odder than another.")
-    if unscored:
-        notes.append(UNSCORED(count=unscored))
+    if scored < rows:
+        notes.append(UNSCORED(count=rows - scored))
+    beyond, reaching = ("<", "<=") if options["low"] else (">", ">=")
+    if options["threshold"] is not None:
+        test = Condition(column, reaching, _finite(options["threshold"]))
+    elif odd + usual == scored:  # scikit-learn's verdicts, which are no ranking
+        return population.flagged_where(Condition(column, "in", -1)), f"{source} = -1"
+    else:
+        asked = min(top_count(options, rows), scored)
+        cut = _finite(population.nth(column, asked, descending=not options["low"]))
+        fewer, more = count((beyond, cut), (reaching, cut))
+        takes_ties = not fewer or (more < scored and more - asked <= asked - fewer)
+        test = Condition(column, reaching if takes_ties else beyond, cut)
+        if (flagged := more if takes_ties else fewer) != asked:
+            notes.append(TIES(tied=more - fewer, flagged=flagged, asked=asked))
+    return population.flagged_where(test), describe_cut(options, source)
 
 
 def flag_scores(scores: Floats, options: Options, notes: list[Note]) -> Bools:
-    """Flag scores at or beyond the threshold, or the top ones, with ties going by row order."""
-    oddness = -scores if options["low"] else scores
-    scored = oddness[~np.isnan(oddness)]
-    all_equal = len(scored) > 1 and bool(scored.min() == scored.max())
-    check_scores(len(scores) - len(scored), len(scores), all_equal=all_equal, notes=notes)
-    if options["threshold"] is not None:
-        return oddness >= (-options["threshold"] if options["low"] else options["threshold"])
-    count = min(top_count(options, len(scores)), len(scored))
-    cut = np.partition(scored, -count)[-count]
-    flags: Bools = oddness > cut
-    tied, room = np.flatnonzero(oddness == cut), count - int(flags.sum())
-    flags[tied[:room]] = True
-    notes += tie_note(len(tied), room)
+    """As `flag_by_scores`, for an array."""
+    rows = InMemory.of(as_score_table(scores))
+    flags = np.zeros(len(scores), dtype=bool)
+    flags[flag_by_scores(rows, SCORE, options, notes, "")[0].anomalous_rows().positions] = True
     return flags
 
 
-def tie_note(tied: int, taken: int) -> list[Note]:
-    return [TIES(tied=tied, taken=taken)] if tied > taken else []
+def as_score_table(scores: Floats) -> Table:
+    return Table.of(SCORE, pl.Series(scores, dtype=pl.Float64, nan_to_null=True))
+
+
+def _finite(score: float) -> float:
+    return float(np.clip(score, -sys.float_info.max, sys.float_info.max))
 
 
 def describe_cut(options: Options, source: str) -> str:

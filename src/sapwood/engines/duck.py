@@ -3,18 +3,17 @@
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from sapwood.base.arrays import Floats
 from sapwood.base.errors import InputError
 from sapwood.base.output import scratch_folder
 from sapwood.base.running import stage
-from sapwood.engines.engine import ROW, SCORE, ordering
+from sapwood.engines.engine import ROW, ROWS, Engine, Work
 from sapwood.export.dialects import DIALECTS
 from sapwood.read import duck
 from sapwood.read.folders import Partition
@@ -23,7 +22,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
 _BATCH_CELLS = 4_000_000
-_VIEW = "__sapwood_rows"
+_VIEW = "__sapwood_view"
+_ROW_NUMBER = "row_number() OVER () - 1"
+
+_outliving: list["Workspace"] = []  # a relation that the caller holds reads their files
 
 
 class Workspace:
@@ -103,26 +105,59 @@ class DuckEngine:
         self.relation, self.workspace, self.names = relation, workspace, list(relation.columns)
         self._lock = threading.Lock()  # a connection runs one query at a time
 
-    def select(self, columns: str, rest: str = "") -> pl.DataFrame:
-        numbered = f"(SELECT *, row_number() OVER () - 1 AS {ROW} FROM {_VIEW})"
-        query = f"SELECT {columns} FROM {numbered if ROW in columns + rest else _VIEW} {rest}"
+    def fetch(self, query: str) -> pl.DataFrame:
+        # Row numbers slow a scan down, so they are made only for a query that uses them.
+        is_numbered = ROW in query.replace(ROWS, "")
+        rows = f"(SELECT *, {_ROW_NUMBER} AS {ROW} FROM {_VIEW})" if is_numbered else _VIEW
         with self._lock, explaining_errors():
             try:
-                return pl.DataFrame(self.relation.query(_VIEW, query))
+                return pl.DataFrame(self.relation.query(_VIEW, query.replace(ROWS, rows)))
             finally:  # the connection may be the caller's
                 self.relation.query(_VIEW, f"DROP VIEW IF EXISTS {_VIEW}")
 
-    def nth(self, columns: str, where: str, descending: bool, count: int) -> tuple[Any, ...]:
-        rest = f"WHERE {where} ORDER BY {ordering(descending, False)} LIMIT 1 OFFSET {count - 1}"
-        return self.select(columns, rest).row(0)
+    def batches(self) -> Iterator[pl.DataFrame]:
+        with explaining_errors():
+            yield from batches(self.relation)
 
-    def hashed(self, salt: int) -> str:
-        return f"CAST(hash({ROW} + {(salt + 1) % 2**20 << 40}) >> 34 AS BIGINT)"
+    def hashed(self, value: str, salt: int) -> str:
+        return f"CAST(hash(xor(hash({value}), {salt + 1}::UBIGINT)) >> 34 AS BIGINT)"
 
-    def scored(self, score: Callable[[pl.DataFrame], Floats]) -> "DuckEngine":
-        with stage("Scoring rows"), explaining_errors():
-            frames = (
-                batch.with_columns(pl.Series(SCORE, score(batch)))
-                for batch in batches(self.relation)
-            )
+    def projected(self, columns: str) -> "DuckEngine":
+        return DuckEngine(self.relation.project(columns), self.workspace)
+
+    def with_columns(self, work: Work) -> "DuckEngine":
+        with stage("Adding columns"):
+            frames = (batch.with_columns(work(batch).get_columns()) for batch in self.batches())
             return DuckEngine(self.workspace.store(frames), self.workspace)
+
+    def with_query(self, query: str, names: Sequence[str], history: Engine | None) -> "DuckEngine":
+        """Only the few columns that it reads are sorted, and that spills to the scratch folder."""
+        quoted, workspace = ", ".join(map(DIALECTS["duckdb"].name, names)), self.workspace
+        with stage("Looking at earlier rows"), explaining_errors():
+            rows = workspace.store(_numbered(self.projected(quoted).batches(), 0))
+            if history:
+                earlier = _numbered(history.projected(quoted).batches(), -(2**62))
+                rows = rows.union(workspace.store(earlier))
+            ordered = f"SELECT * EXCLUDE ({quoted}, {ROW}) FROM ({query}) WHERE {ROW} >= 0"
+            path = workspace.path / f"{uuid.uuid4().hex}.parquet"
+            rows.create_view(ROWS)
+            workspace.connection.sql(f"{ordered} ORDER BY {ROW}").write_parquet(str(path))
+        added, start = pl.scan_parquet(path, glob=False), 0
+
+        def next_rows(batch: pl.DataFrame) -> pl.DataFrame:
+            nonlocal start
+            start += batch.height
+            return added.slice(start - batch.height, batch.height).collect()
+
+        return self.with_columns(next_rows)
+
+    def lazily(self, columns: str, where: str, work: Work | None = None) -> Any:
+        _outliving.append(self.workspace)
+        relation = self.relation.filter(where).project(columns)
+        return relation if work is None else self.workspace.store(map(work, batches(relation)))
+
+
+def _numbered(frames: Iterable[pl.DataFrame], first: int) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        yield frame.with_columns(pl.int_range(first, first + frame.height).alias(ROW))
+        first += frame.height

@@ -1,7 +1,7 @@
-"""Sampling and counting as SQL, the same for DuckDB and Spark."""
+"""Deriving, sampling and counting as SQL, the same for DuckDB and Spark."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,126 +9,385 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Ints
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import stage
-from sapwood.base.table import Table
-from sapwood.engines.engine import ROW, Engine
+from sapwood.base.table import Column, Table, without_codes
+from sapwood.engines.duck import DuckEngine, Workspace
+from sapwood.engines.engine import ROW, ROWS, Engine
+from sapwood.engines.marks import marks_sql
 from sapwood.engines.population import (
     MOST_FALSE_ALARMS,
     NO_POSITION,
+    Population,
     Rows,
     Sample,
+    Span,
+    Weights,
     sample_sizes,
 )
-from sapwood.export.dialects import DIALECTS
+from sapwood.engines.stretches import chosen_cells, grid_size
+from sapwood.export.dialects import DIALECTS, Dialect
 from sapwood.export.sql import any_sql, first_rule_sql, rule_sql
+from sapwood.export.sql_windows import with_windows_sql
+from sapwood.features.clock import ticks_per_second
+from sapwood.read.reader import Reader
+from sapwood.read.sheet import Sheet, cells_of
+from sapwood.rules.condition import Condition
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
+from sapwood.rules.window import Window
 
 REFERENCE_ROWS = 200_000
 DRIVER_ANOMALIES = 1_000  # from a cluster, for the report
 _MOST_CHECK_GROUPS = 100_000
-_FLAG = "__sapwood_flag"
+_EXTRA = "__sapwood_extra"
 _HASH_RANGE = 2**30
+_TICK = 4e-7  # under half a microsecond, for seconds that two engines round differently
+_NO_ROW = "(1 = 0)"
+_COMMONEST = "ORDER BY COUNT(*) DESC LIMIT"
+
+
+@dataclass(frozen=True)
+class Typing:
+    """Turns rows fetched from an engine into a table. It is small, so it can go to executors."""
+
+    reader: Reader
+    columns: dict[str, Column]
+
+    def __call__(self, frame: pl.DataFrame) -> Table:
+        cells = {name: values for name, values in cells_of(frame).items() if name in self.columns}
+        typed = replace(self.reader, codes={}).convert(Sheet(cells, height=frame.height), {}).cells
+        columns = {name: self.columns[name] for name in cells}
+        cells = {name: without_codes(typed[name], columns[name].missing)[0] for name in cells}
+        return Table(cells, columns, frame.height)
 
 
 @dataclass(frozen=True)
 class InEngine:
     engine: Engine
-    flag: str  # SQL, never NULL
-    names: Sequence[str]  # the columns to fetch
-    to_table: Callable[[pl.DataFrame], Table]
-    seed: int
+    typing: Typing
+    seed: int = 0
+    flag: str = _NO_ROW  # SQL, never NULL
     where: str = "TRUE"
+    weights: Weights | None = None
+    unsampled: frozenset[str] = frozenset()
+    windows: frozenset[str] = frozenset()  # adding one does not change which rows are sampled
+
+    @property
+    def columns(self) -> Mapping[str, Column]:
+        return self.typing.columns
+
+    @property
+    def has_positions(self) -> bool:
+        return self.engine.has_positions
+
+    @property
+    def height(self) -> int:
+        return self._count("TRUE") if self.weights else int(self.totals.sum())
 
     @cached_property
     def totals(self) -> Ints:
         return self.tally([]).totals
+
+    # Deriving
+
+    def with_columns(self, compute: Callable[[Table], Table]) -> "InEngine":
+        typing = self.typing
+        added = compute(self._head(1)).columns
+        engine = self.engine.with_columns(lambda batch: pl.DataFrame(compute(typing(batch)).cells))
+        return self._with(engine, typing.columns | added)
+
+    def with_windows(
+        self, windows: Sequence[Window], history: Population | None = None
+    ) -> "InEngine":
+        new = [window for window in windows if window.name not in self.columns]
+        if not new:
+            return self
+        operands = list(dict.fromkeys(field.name for window in new for field in window.operands))
+        carried = operands if self.has_positions else self.engine.names
+        query = with_windows_sql(ROWS, [*carried, ROW], new, self.engine.dialect, ROW)
+        earlier = _engine_of(history, operands) if history else None
+        engine = self.engine.with_query(query, operands, earlier)
+        added = {window.name: window.column for window in new}
+        derived = self._with(engine, self.typing.columns | added)
+        return replace(derived, windows=self.windows | added.keys())
+
+    def renamed(self, names: Mapping[str, str]) -> "InEngine":
+        if not names:
+            return self
+        aliases = (f"{self._name(n)} AS {self._name(names.get(n, n))}" for n in self.engine.names)
+        columns = {names.get(name, name): column for name, column in self.columns.items()}
+        expected = {names.get(n, n): kind for n, kind in self.typing.reader.expected.items()}
+        typing = Typing(replace(self.typing.reader, expected=expected), columns)
+        return replace(self, engine=self.engine.projected(", ".join(aliases)), typing=typing)
+
+    def only(self, names: Iterable[str], unsampled: Iterable[str] = ()) -> "InEngine":
+        kept = self._with(self.engine, {name: self.columns[name] for name in names})
+        return replace(kept, unsampled=self.unsampled.union(unsampled))
+
+    def unmatched_by(self, rules: Sequence[PlainRule]) -> "InEngine":
+        return replace(self, where=f"{self.where} AND NOT {self._any(rules)}")
+
+    def _with(self, engine: Engine, columns: dict[str, Column]) -> "InEngine":
+        return replace(self, engine=engine, typing=replace(self.typing, columns=columns))
+
+    # Flagging
+
+    def flagged_where(self, condition: Condition) -> "InEngine":
+        return replace(self, flag=rule_sql([condition], self.engine.dialect))
+
+    def flagged_among(self, column: str, values: Sequence[Any]) -> "InEngine":
+        plain = [v if isinstance(v, str | int | float) else float(v) for v in values]
+        return self.flagged_where(Condition(column, "in", plain)) if plain else self
+
+    def weighted(self, weights: Weights) -> "InEngine":
+        flag = f"({self._name(weights.anomalies)} > 0)" if weights.anomalies else self.flag
+        return replace(self, flag=flag, weights=weights)
+
+    @property
+    def _sides(self) -> tuple[str, str]:
+        """SQL for the normal rows and the anomalies that a row stands for."""
+        rows = self._sql.as_double(self._name(self.weights.rows)) if self.weights else "1"
+        odd = f"CASE WHEN {self.flag} THEN {rows} ELSE 0 END"
+        if self.weights and self.weights.anomalies:
+            odd = self._sql.as_double(self._name(self.weights.anomalies))
+        return f"({rows} - {odd})", odd
+
+    # Sampling
+
+    def glance(self) -> Table:
+        return self._sample.table
 
     def sample(self) -> Sample:
         return self._sample
 
     @cached_property
     def _sample(self) -> Sample:
-        normal, odd = map(self._drawn, sample_sizes(len(self.names)), self.totals)
-        table, frame = self._fetch(f"CASE WHEN {self.flag} THEN {odd} ELSE {normal} END")
-        return Sample.of(table, frame[_FLAG].to_numpy(), self.totals, frame[ROW].to_numpy())
+        sizes = sample_sizes(len(set(self._sampled) - self.windows))
+        return self._drawn("TRUE", sizes, self.totals, salt=0)
 
-    def normal_rows(self) -> Rows:
-        return self._rows(f"NOT {self.flag} AND {self._drawn(REFERENCE_ROWS, self.totals[0])}")
-
-    def anomalous_rows(self) -> Rows:
-        most = self.totals[1] if self.engine.has_positions else DRIVER_ANOMALIES
-        return self._rows(f"{self.flag} AND {self._drawn(most, self.totals[1])}")
-
-    def row_at(self, position: int) -> Table:
-        return self._fetch(f"{ROW} = {int(position)}")[0]
-
-    def positions_of(self, rule: PlainRule) -> list[int]:
-        return (
-            self.engine.select(ROW, f"WHERE {rule_sql(rule.conditions, self.engine.dialect)}")[ROW]
-            .sort()
-            .to_list()
-        )
+    @property
+    def _sampled(self) -> list[str]:
+        return [name for name in self.columns if name not in self.unsampled]
 
     def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
-        wrong = int(self.tally(rules).first[:, 0].sum())
-        matched = any_sql([rule.conditions for rule in rules], self.engine.dialect)
-        table, frame = self._fetch(
-            f"NOT {self.flag} AND {matched} AND {self._drawn(MOST_FALSE_ALARMS, wrong, salt=1)}"
+        wrong = np.array([self.tally(rules).first[:, 0].sum(), 0])
+        return self._drawn(self._any(rules), (MOST_FALSE_ALARMS, 0), wrong, salt=1)
+
+    def _drawn(self, where: str, most: Sequence[int], totals: Ints, salt: int) -> Sample:
+        """About so many of each side. A counted row is drawn as that many equal rows would be."""
+        rates = np.minimum(np.array(most) / np.maximum(totals, 1), 1)
+        repeats = [
+            f"FLOOR({side} * {self._sql.number(float(rate))} + {self._chance(salt)})"
+            for side, rate in zip(self._sides, rates, strict=True)
+        ]
+        table, positions, drawn = self._fetch(f"{where} AND {' + '.join(repeats)} > 0", repeats)
+        rows, sides = np.repeat(np.nonzero(drawn), drawn[drawn > 0].astype(np.int64), axis=1)
+        return Sample.of(table.take(rows), sides == 1, totals, positions[rows])
+
+    def whole_entities(self, key: str | None, clock: str, most: int) -> Sample:
+        if (rows := self.height) <= most:
+            return self._standing_for("TRUE", "1", lambda ones: ones)
+        buckets, pieces = grid_size(rows, keyed=key is not None)
+        seconds = self._seconds(clock)
+        quantile = "approx_quantile" if self.engine.dialect == "duckdb" else "approx_percentile"
+        ends = self._select([f"{quantile}({seconds}, {share})" for share in (0.001, 0.999)])
+        start, end = (float(end or 0) for end in ends.row(0))
+        place = f"({seconds} - {start!r}) / {(end - start or 1) / pieces!r}"
+        cell = f"CAST(FLOOR(GREATEST(0, LEAST(COALESCE({place}, 0), {pieces - 1}))) AS BIGINT)"
+        if key is not None:
+            entity = self.engine.hashed(self._name(key), self.seed)
+            bucket = f"CASE WHEN {self._name(key)} IS NULL THEN {ROW} ELSE {entity} END % {buckets}"
+            cell = f"({bucket} * {pieces} + {cell})"
+        odd = f"COUNT(CASE WHEN {self.flag} THEN 1 END)"
+        cells = self._select([cell, "COUNT(*)", odd], "GROUP BY 1")
+        cells.columns = ["cell", "rows", "anomalies"]
+        chosen = chosen_cells(cells, pieces, most, self.seed)
+        return self._standing_for(
+            f"{cell} IN ({', '.join(map(str, chosen['cell']))})",
+            cell,
+            lambda of: pl.Series(of).cast(int).replace_strict(*chosen.get_columns()).to_numpy(),
         )
-        totals = np.array([wrong, 0])
-        return Sample.of(table, frame[_FLAG].to_numpy(), totals, frame[ROW].to_numpy())
+
+    def in_spans(self, clock: str, key: str | None, spans: Sequence[Span], most: int) -> Sample:
+        seconds, tests, cases = self._seconds(clock), [], []
+        for start, end, entity in spans:
+            ends = (self._sql.number(float(edge)) for edge in (start - _TICK, end + _TICK))
+            tests.append(f"{seconds} BETWEEN {' AND '.join(ends)}")
+            if key is not None:
+                who = Condition(key, *(("is missing",) if entity is None else ("in", [entity])))
+                tests[-1] += f" AND {self._any([PlainRule([who])])}"
+        for sizes in replace(self, weights=None)._counts("1 = 1", tests)[1][0].T.tolist():
+            # A row takes the chance of its smallest span, which is the greatest.
+            by_size = sorted(zip(sizes, tests, strict=True))
+            whens = (f"WHEN {test} THEN {min(1.0, most / max(n, 1)):e}" for n, test in by_size)
+            cases.append(f"CASE WHEN FALSE THEN 0 {' '.join(whens)} ELSE 0 END")
+        chance = f"CASE WHEN {self.flag} THEN {cases[1]} ELSE {cases[0]} END"
+        return self._standing_for(f"{self._chance(2)} < {chance}", chance, np.reciprocal)
+
+    def anomaly_columns(self, names: Sequence[str], most: int) -> Sample:
+        rate = min(1.0, most / max(int(replace(self, weights=None).totals[1]), 1))
+        where = f"{self.flag} AND {self._chance(2)} < {rate:e}"
+        table, positions, counts = self._fetch(where, self._sides[1:], names)
+        return Sample(table, np.ones(table.height, bool), counts[:, 0] / rate, positions)
+
+    def _standing_for(self, where: str, value: str, weigh: Callable[[Floats], Floats]) -> Sample:
+        """`weigh` turns the value of each row that is fetched into its weight."""
+        table, positions, extra = self._fetch(where, [*self._sides, value])
+        return Sample.of_counts(table, extra[:, :2] * weigh(extra[:, 2])[:, None], positions)
+
+    def normal_rows(self) -> Rows:
+        where = f"{self._sides[0]} > 0"
+        return self._rows(where, REFERENCE_ROWS / self._count(where))
+
+    def anomalous_rows(self) -> Rows:
+        rate = 1 if self.has_positions else DRIVER_ANOMALIES / self._count(self.flag)
+        return self._rows(self.flag, rate)
+
+    def _rows(self, where: str, rate: float) -> Rows:
+        drawn = f"{where} AND {self._chance(0)} < {rate:e}" if rate < 1 else where
+        table, positions, _ = self._fetch(drawn, [], list(self.columns))
+        known = positions if self.has_positions else np.full(table.height, NO_POSITION)
+        return Rows(table, np.arange(table.height), known)
+
+    def row_at(self, position: int) -> Table:
+        return self._fetch(f"{ROW} = {int(position)}", [], list(self.columns))[0]
+
+    def positions_of(self, rule: PlainRule) -> list[int]:
+        return self._select([ROW], f"AND {self._any([rule])}").to_series().sort().to_list()
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Table]]:
+        return ((batch, self.typing(batch)) for batch in self.engine.batches())
+
+    def map_anomalies(self, work: Callable[[Table], pl.DataFrame], key: str, alias: str) -> Any:
+        typing = self.typing
+
+        def keyed(batch: pl.DataFrame) -> pl.DataFrame:
+            return work(typing(batch)).insert_column(0, cells_of(batch)[key].alias(alias))
+
+        return self.engine.lazily(self._names(self.columns), self.flag, keyed)
+
+    def marked(self, rules: Sequence[PlainRule], names: Sequence[str]) -> Any:
+        marks = marks_sql(rules, self.engine.dialect, names)
+        return self.engine.lazily(", ".join([self._names(names), *marks]), self.where)
+
+    # Counting
 
     def tally(self, rules: Sequence[PlainRule]) -> Tally:
         first = first_rule_sql([rule.conditions for rule in rules], self.engine.dialect)
-        counts, totals = np.zeros((2, len(rules), 2), dtype=np.int64), np.zeros(2, dtype=np.int64)
-        for flag, number, rows, *matched in self._counts([self.flag, first], rules):
-            totals[int(flag)] += rows
-            counts[0, :, int(flag)] += np.array(matched, dtype=np.int64)
-            if number is not None:
-                counts[1, number - 1, int(flag)] += rows
-        return Tally(counts[0], counts[1], totals)
+        numbers, counts = self._counts(first, [*(self._any([rule]) for rule in rules), "TRUE"])
+        firsts = np.zeros((len(rules) + 1, 2), dtype=np.int64)
+        firsts[numbers.fill_null(0).to_numpy()] = counts[:, -1]
+        sums = counts.sum(axis=0)
+        return Tally(sums[:-1], firsts[1:], sums[-1])
+
+    def by_minute(self, rules: Sequence[PlainRule], clock: str | None) -> tuple[pl.Series, Ints]:
+        minute = self._sql.floor(f"({self._seconds(clock)} / 60)") if clock else "CAST(NULL AS INT)"
+        tests = [*(self._any([rule]) for rule in rules), self._any(rules), "TRUE"]
+        return self._counts(minute, tests, "ORDER BY 1 NULLS LAST")
 
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
-        matched = any_sql([rule.conditions for rule in rules], self.engine.dialect)
-        part = replace(self, where=f"{self.where} AND {matched}")
-        groups = part._counts(
-            [self._name(column)], rules, f"ORDER BY 2 DESC LIMIT {_MOST_CHECK_GROUPS}"
-        )
-        return [+Counter({group[0]: group[2 + at] for group in groups}) for at in range(len(rules))]
+        part = replace(self, where=f"{self.where} AND {self._any(rules)}")
+        tests, most = [self._any([rule]) for rule in rules], _MOST_CHECK_GROUPS
+        values, counts = part._counts(self._name(column), tests, f"{_COMMONEST} {most}")
+        by_rule = counts.sum(axis=2).T.tolist()
+        return [+Counter(dict(zip(values, rows, strict=True))) for rows in by_rule]
 
-    def _drawn(self, most: int, among: int, salt: int = 0) -> str:
-        """SQL that keeps about so many of so many rows."""
-        if among <= most:
-            return "TRUE"
-        return f"({self.engine.hashed(3 * self.seed + salt)} < {int(most / among * _HASH_RANGE)})"
+    def value_counts(self, column: str, most: int, *, anomalies: bool = False) -> dict[Any, int]:
+        part = replace(self, where=f"{self.where} AND {self.flag}") if anomalies else self
+        values, counts = part._counts(self._name(column), ["TRUE"], f"{_COMMONEST} {most}")
+        return dict(zip(values, counts[:, 0, int(anomalies) :].sum(axis=1).tolist(), strict=True))
+
+    def distinct_shares(self, names: Sequence[str]) -> list[float]:
+        shares = [f"approx_count_distinct({n}) / COUNT({n})" for n in map(self._name, names)]
+        return list(self._select(shares).row(0))
+
+    def nth(self, column: str, count: int, *, descending: bool) -> float:
+        value, order = self._sql.as_double(self._name(column)), "DESC" if descending else "ASC"
+        rows = f"FROM {ROWS} WHERE {self.where} AND NOT isnan({value})"
+        first = f"SELECT {value} AS v {rows} ORDER BY 1 {order} LIMIT {count}"
+        if self.weights:
+            weight = self._name(self.weights.rows)
+            before = f"SUM({weight}) OVER (ORDER BY {value} {order} ROWS UNBOUNDED PRECEDING)"
+            first = f"SELECT v FROM (SELECT {value} AS v, {before} - {weight} AS n {rows}) AS t"
+            first += f" WHERE n < {count}"
+        last = f"SELECT {'MIN' if descending else 'MAX'}(v) FROM ({first}) AS t"
+        return float(self.engine.fetch(last).item())
+
+    def _count(self, where: str) -> int:
+        return max(int(self._select(["COUNT(*)"], f"AND {where}").item()), 1)
+
+    def _counts(self, key: str, tests: Sequence[str], rest: str = "") -> tuple[pl.Series, Ints]:
+        """In one pass: the key's values, and counts [value, test, normal or anomalous]."""
+        tested = [f"{test} AS t{at}" for at, test in enumerate(tests)]
+        sides = [f"{side} AS s{at}" for at, side in enumerate(self._sides)]
+        rows = f"SELECT {key} AS k, {', '.join(tested + sides)} FROM {ROWS} WHERE {self.where}"
+        sums = [
+            f"CAST(SUM(CASE WHEN t{test} THEN s{side} ELSE 0 END) AS {self._sql.double}) "
+            f"AS c{test}_{side}"
+            for test in range(len(tests))
+            for side in (0, 1)
+        ]
+        with stage("Counting rows"):
+            query = f"SELECT k, {', '.join(sums)} FROM ({rows}) AS t GROUP BY 1 {rest}"
+            frame = self.engine.fetch(query)
+        counts = np.rint(frame.drop("k").to_numpy()).astype(np.int64)
+        return frame["k"], counts.reshape(frame.height, len(tests), 2)
+
+    # SQL
+
+    @property
+    def _sql(self) -> Dialect:
+        return DIALECTS[self.engine.dialect]
 
     def _name(self, column: str) -> str:
-        return DIALECTS[self.engine.dialect].name(column)
+        return self._sql.name(column)
 
-    def _counts(
-        self, keys: list[str], rules: Sequence[PlainRule], rest: str = ""
-    ) -> list[tuple[Any, ...]]:
-        """In one pass: each group's keys, its rows, and those that each rule matches."""
-        tests = [rule_sql(rule.conditions, self.engine.dialect) for rule in rules]
-        columns = [*keys, "COUNT(*)", *(f"CAST(count_if({test}) AS BIGINT)" for test in tests)]
+    def _names(self, columns: Iterable[str]) -> str:
+        return ", ".join(map(self._name, columns))
+
+    def _any(self, rules: Sequence[PlainRule]) -> str:
+        return any_sql([rule.conditions for rule in rules], self.engine.dialect)
+
+    def _chance(self, salt: int) -> str:
+        """A number from 0 to 1 that is random, but fixed for each row."""
+        return f"({self.engine.hashed(ROW, 3 * self.seed + salt)} / {_HASH_RANGE}e0)"
+
+    def _seconds(self, clock: str) -> str:
+        """Since 1970. The session's time zone must play no part."""
+        values, name = self.only([clock])._head(1_000).cells[clock], self._name(clock)
+        if values.dtype.is_numeric():
+            return f"({self._sql.as_double(name)} / {ticks_per_second(values)})"
+        if self.engine.dialect == "duckdb":
+            return f"epoch({name})"
+        if self.columns[clock].zone:
+            return f"(unix_micros({name}) / 1e6)"
+        local = f"CAST({name} AS TIMESTAMP_NTZ)"
+        return f"(timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {local}) / 1e6)"
+
+    def _head(self, rows: int) -> Table:
+        query = f"SELECT {self._names(self.columns)} FROM {ROWS} LIMIT {rows}"
+        return self.typing(self.engine.fetch(query))
+
+    def _select(self, columns: Sequence[str], rest: str = "") -> pl.DataFrame:
         named = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))
-        groups = ", ".join(str(at + 1) for at in range(len(keys)))
-        with stage("Counting rows"):
-            return self.engine.select(named, f"WHERE {self.where} GROUP BY {groups} {rest}").rows()
+        return self.engine.fetch(f"SELECT {named} FROM {ROWS} WHERE {self.where} {rest}")
 
-    def _fetch(self, where: str) -> tuple[Table, pl.DataFrame]:
-        columns = ", ".join([*map(self._name, self.names), ROW, f"{self.flag} AS {_FLAG}"])
+    def _fetch(
+        self, where: str, extra: Sequence[str], names: Sequence[str] | None = None
+    ) -> tuple[Table, Ints, Floats]:
+        """The rows in order, their ROW, and the values of the extra SQL."""
+        aliases = [f"{_EXTRA}{at}" for at in range(len(extra))]
+        values = [f"{self._sql.as_double(v)} AS {a}" for v, a in zip(extra, aliases, strict=True)]
+        columns = [*map(self._name, self._sampled if names is None else names), ROW, *values]
         with stage("Sampling rows"):
-            frame = self.engine.select(columns, f"WHERE {self.where} AND {where}").sort(ROW)
-        return self.to_table(frame.drop(ROW, _FLAG)), frame
+            query = f"SELECT {', '.join(columns)} FROM {ROWS} WHERE {self.where} AND {where}"
+            frame = self.engine.fetch(query).sort(ROW)
+        return self.typing(frame), frame[ROW].to_numpy(), frame.select(aliases).to_numpy()
 
-    def _rows(self, where: str) -> Rows:
-        table, frame = self._fetch(where)
-        positions = (
-            frame[ROW].to_numpy()
-            if self.engine.has_positions
-            else np.full(table.height, NO_POSITION)
-        )
-        return Rows(table, np.arange(table.height), positions)
+
+def _engine_of(rows: Population, names: Sequence[str]) -> Engine:
+    if isinstance(rows, InEngine):
+        return rows.engine
+    workspace = Workspace()
+    return DuckEngine(workspace.store(frame for frame, _ in rows.only(names).batches()), workspace)

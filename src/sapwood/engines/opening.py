@@ -1,4 +1,4 @@
-"""Decides whether data stays outside memory, and types its columns as they would be in it."""
+"""Opens data as a population. Outside memory, its columns get the types that they would in it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +10,12 @@ import polars as pl
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
-from sapwood.base.running import stage
+from sapwood.base.running import Run, stage
 from sapwood.base.table import Column, Table, kind_of, standardized
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
-from sapwood.engines.engine import Engine
+from sapwood.engines.in_sql import InEngine, Typing
+from sapwood.engines.memory import InMemory
+from sapwood.engines.population import Population
 from sapwood.engines.spark import SparkEngine, first_row, flattened
 from sapwood.read.duck import is_relation, without_intervals
 from sapwood.read.files import as_path, folder_format, format_of, lay_out, require_applicable
@@ -21,11 +23,13 @@ from sapwood.read.folders import Partition, partitions
 from sapwood.read.formats.archive import PACKED_ENDING
 from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.stray_rows import added_up
-from sapwood.read.frames import is_path, is_spark, require_no_file_options
+from sapwood.read.frames import is_path, is_spark, open_sheet, require_no_file_options
 from sapwood.read.limits import check_width
+from sapwood.read.missing import absent_code_notes
+from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
-from sapwood.read.sheet import Sheet, cells_of, flat_sheet
-from sapwood.read.spelling.decide import Conventions
+from sapwood.read.sheet import Sheet, flat_sheet
+from sapwood.read.spelling.decide import MARK_OF_OTHERS, ORDER_OF_OTHERS, Conventions
 from sapwood.read.spelling.survey import Survey
 
 if TYPE_CHECKING:
@@ -40,25 +44,56 @@ MakeReader = Callable[[Sequence[str]], Reader]
 
 
 @dataclass(frozen=True)
-class Typing:
-    """Turns rows fetched from an engine into a table. It is small, so it can go to executors."""
-
-    reader: Reader
-    columns: dict[str, Column]
-
-    def __call__(self, frame: pl.DataFrame) -> Table:
-        codes = {name: column.missing for name, column in self.columns.items()}
-        table = replace(self.reader, codes=codes).convert(Sheet(cells_of(frame)), {})
-        return replace(table, columns=self.columns)
-
-
-@dataclass(frozen=True)
 class Opened:
-    engine: Engine
-    typing: Typing
+    population: Population
     conventions: Conventions
     notes: list[Note]
     row_numbers: Sequence[str] = ()  # the columns of a saved index
+
+
+def load(data: Any, options: Options, *, in_memory: bool = False) -> Any:
+    """A sheet or, for rows that stay outside memory, the data as it was given."""
+    if isinstance(data, Sheet) or must_stay_outside(data):
+        return data
+    if not in_memory and belongs_outside(data):
+        return data
+    with stage("Reading"):
+        return open_sheet(data, options)
+
+
+def open_population(
+    loaded: Any, options: Options, make_reader: MakeReader, *, expected_only: bool = False
+) -> Opened:
+    """With `expected_only`, a column that the reader takes as "lossless" may be left unread."""
+    if not isinstance(loaded, Sheet):
+        return _open_outside(loaded, options, make_reader)
+    reader, notes = make_reader(list(loaded.cells)), list(loaded.notes)
+    with stage("Reading"):
+        if expected_only:
+            table, conventions = _read_expected(reader, loaded, notes)
+        else:
+            table, conventions = reader.table(loaded, notes)
+            notes += absent_code_notes(loaded, table, options)
+    population = InMemory.of(table, run=Run.of(options))
+    return Opened(population, conventions, notes, loaded.row_numbers)
+
+
+def _read_expected(reader: Reader, sheet: Sheet, notes: list[Note]) -> tuple[Table, Conventions]:
+    """Where their cells can be read two ways, the other columns count before the saved spelling."""
+    names = {name for name in sheet.cells if reader.expected.get(name) != "lossless"}
+    wanted = sheet.select(name for name in sheet.cells if name in names)
+    surveys = reader.surveys(wanted)
+    if any(map(_is_ambiguous, surveys.values())):
+        surveys |= reader.surveys(sheet.without(names))
+    spellings, conventions = reader.spellings(surveys, sheet, found := list[Note]())
+    as_before = (MARK_OF_OTHERS, ORDER_OF_OTHERS) if conventions == reader.remembered else ()
+    notes += (n for n in found if set(n.columns) <= names and n.kind not in as_before)
+    return reader.convert(wanted, spellings), conventions
+
+
+def _is_ambiguous(found: Survey) -> bool:
+    either_mark = bool(found.two_ways) and found.reads["."] == found.reads[","]
+    return either_mark or found.reads["swappable"] > 0
 
 
 def must_stay_outside(data: Any) -> bool:
@@ -85,7 +120,8 @@ def belongs_outside(data: Any) -> bool:
     return kind == "delimited" and path.stat().st_size * packing > BIG_TEXT_BYTES
 
 
-def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened:
+def _open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened:
+    seed = options["seed"]
     if not is_path(data):
         require_no_file_options(options)
     if is_spark(data):
@@ -93,10 +129,15 @@ def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened
         reader = make_reader(list(head.cells))
         columns = reader.convert(head, {}).columns
         engine = SparkEngine(flattened(data, columns))
-        return Opened(engine, Typing(reader, columns), Conventions(), head.notes, head.row_numbers)
+        return Opened(
+            InEngine(engine, Typing(reader, columns), seed),
+            Conventions(),
+            head.notes,
+            head.row_numbers,
+        )
     workspace = Workspace()
     if is_relation(data):
-        return _from_relation(*without_intervals(data), workspace, make_reader)
+        return _from_relation(*without_intervals(data), workspace, make_reader, seed)
     path = as_path(data)
     kind, paths = folder_format(path) if path.is_dir() else (format_of(path), [path])
     require_applicable(options, kind, path.name)
@@ -104,12 +145,14 @@ def open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened
     if kind == "parquet":
         relation = workspace.read_partitioned(paths, added)
         schema = pl.scan_parquet(paths[0], glob=False).collect_schema()
-        return _from_relation(relation, schema, workspace, make_reader)
+        return _from_relation(relation, schema, workspace, make_reader, seed)
     with stage("Reading"):
         layouts = [
             lay_out(file, options, workspace.path / f"{at}.text") for at, file in enumerate(paths)
         ]
-    opened = _converted(lambda: _text_sheets(layouts, added, workspace), {}, workspace, make_reader)
+    opened = _converted(
+        lambda: _text_sheets(layouts, added, workspace), {}, workspace, make_reader, seed
+    )
     for layout in layouts:
         layout.text.path.unlink()
     return opened
@@ -119,7 +162,8 @@ def _text_sheets(
     layouts: Sequence[Layout], added: Sequence[Partition], workspace: Workspace
 ) -> Iterator[Sheet]:
     for layout, partition in zip(layouts, added, strict=True):
-        if sorted(layout.header) != sorted(layouts[0].header):
+        spelled = match_names(layout.header, layouts[0].header)
+        if sorted(map(spelled.__getitem__, layout.header)) != sorted(layouts[0].header):
             raise InputError(
                 f"{layout.text.name} does not have the same columns as {layouts[0].text.name}."
             )
@@ -127,7 +171,7 @@ def _text_sheets(
             parts = batches(layout.relation(workspace.connection))
             for batch, following in pairwise(chain(parts, [None])):
                 assert batch is not None
-                sheet = layout.sheet(batch, has_foot=following is None)
+                sheet = layout.sheet(batch, has_foot=following is None).renamed(spelled)
                 for name, value in partition.items():
                     cells = pl.repeat(value, sheet.height, dtype=pl.String, eager=True)
                     sheet.cells.setdefault(name, cells.alias(""))
@@ -139,6 +183,7 @@ def _from_relation(
     stored: Mapping[str, pl.DataType],
     workspace: Workspace,
     make_reader: MakeReader,
+    seed: int,
 ) -> Opened:
     """Leave the rows where they are, unless some column's text or nesting has to be converted.
 
@@ -164,9 +209,11 @@ def _from_relation(
         for name, cells in head.cells.items()
     ):
         with explaining_errors():
-            return _converted(sheets, zones, workspace, make_reader)
+            return _converted(sheets, zones, workspace, make_reader, seed)
     engine = DuckEngine(relation, workspace)
-    return Opened(engine, Typing(reader, columns), conventions, notes, head.row_numbers)
+    return Opened(
+        InEngine(engine, Typing(reader, columns), seed), conventions, notes, head.row_numbers
+    )
 
 
 def _converted(
@@ -174,6 +221,7 @@ def _converted(
     zones: dict[str, str | None],
     workspace: Workspace,
     make_reader: MakeReader,
+    seed: int,
 ) -> Opened:
     """Survey every cell in one pass, and in another write typed Parquet to the scratch folder."""
     surveys: dict[str, Survey] = {}
@@ -186,7 +234,11 @@ def _converted(
         for sheet in sheets():
             padding &= sheet.padding
             row_numbers &= {*sheet.row_numbers}
-            sources |= {name: source for name, source in sheet.sources.items() if source.padded}
+            sources |= {
+                name: source
+                for name, source in sheet.sources.items()
+                if source.padded or source.respelled
+            }
             seen += sheet.notes
             for name, found in reader.surveys(sheet).items():
                 surveys[name] = surveys.get(name, Survey()) + found
@@ -197,7 +249,9 @@ def _converted(
         relation = workspace.store(pl.DataFrame(table.cells) for table in tables)
     columns = _zoned(reader.convert(first.without(padding), spellings).columns, zones)
     engine = DuckEngine(relation, workspace)
-    return Opened(engine, Typing(reader, columns), conventions, notes, sorted(row_numbers))
+    return Opened(
+        InEngine(engine, Typing(reader, columns), seed), conventions, notes, sorted(row_numbers)
+    )
 
 
 def _zoned(columns: dict[str, Column], zones: dict[str, str | None]) -> dict[str, Column]:

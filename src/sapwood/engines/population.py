@@ -1,20 +1,20 @@
 """All the rows, wherever they are kept. A search samples them, and counts on all of them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.base.running import Run
-from sapwood.base.table import Table, stack
+from sapwood.base.table import Column, Table, stack
+from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
+from sapwood.rules.window import Window
 
 MOST_CELLS = 900_000  # of a sample, whose rows stay within these limits
 SAMPLE_ROWS = (27_000, 90_000)
@@ -53,6 +53,15 @@ class Sample(NamedTuple):
         positions = np.r_[self.positions, other.positions]
         return Sample(stack([self.table, other.table]), flags, weights, positions)
 
+    @classmethod
+    def of_counts(cls, table: Table, counts: Floats, positions: Ints) -> "Sample":
+        """`counts` has the normal rows and the anomalies that each row stands for.
+
+        A row that stands for both comes twice.
+        """
+        rows, sides = np.nonzero(counts)
+        return cls(table.take(rows), sides == 1, counts[rows, sides], positions[rows])
+
     def thinned(self, each: int, random: np.random.Generator) -> "Sample":
         """At most so many anomalies and so many normal rows, standing for the same population."""
         sides = [np.flatnonzero(self.flags == side) for side in (False, True)]
@@ -71,12 +80,84 @@ class Rows(NamedTuple):
     positions: Ints  # one for each row of the table
 
 
+class Span(NamedTuple):
+    """A stretch of time with both its ends, in the seconds of `clock.seconds_of`."""
+
+    start: float
+    end: float
+    entity: Any = None  # where there is a key, its value
+
+
+class Weights(NamedTuple):
+    """The columns of a counted table."""
+
+    rows: str  # how many rows each one stands for
+    anomalies: str | None = None  # how many of those are anomalies; else all, if it is flagged
+
+
 class Population(Protocol):
+    """Typed rows in memory, in DuckDB or in Spark. All are normal until they are flagged.
+
+    It is a value: each method that changes something returns a new one.
+    """
+
+    @property
+    def columns(self) -> Mapping[str, Column]: ...
+
+    @property
+    def has_positions(self) -> bool:
+        """Rows in Spark have none."""
+
+    @property
+    def height(self) -> int:
+        """The number of rows as they are stored, whatever their weights."""
+
     @property
     def totals(self) -> Ints:
         """The number of normal rows, and of anomalies."""
 
+    # Deriving
+
+    def with_columns(self, compute: Callable[[Table], Table]) -> Self:
+        """Add or replace the columns that `compute` gives for any batch of rows."""
+
+    def with_windows(self, windows: Sequence[Window], history: "Population | None" = None) -> Self:
+        """Add each window's column. The rows of `history` come before these in a tie."""
+
+    def renamed(self, names: Mapping[str, str]) -> Self: ...
+
+    def only(self, names: Iterable[str], unsampled: Iterable[str] = ()) -> Self:
+        """Keep these columns. Those that are `unsampled` stay out of samples."""
+
+    def unmatched_by(self, rules: Sequence[PlainRule]) -> Self: ...
+
+    # Flagging
+
+    def flagged_where(self, condition: Condition) -> Self: ...
+
+    def flagged_among(self, column: str, values: Sequence[Any]) -> Self: ...
+
+    def weighted(self, weights: Weights) -> Self:
+        """Samples and counts become those of the table written out row by row."""
+
+    # Sampling
+
+    def glance(self) -> Table:
+        """Rows to judge the columns by: all of them where they are at hand, or else a sample."""
+
     def sample(self) -> Sample: ...
+
+    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
+        """The normal rows that any of the rules matches."""
+
+    def whole_entities(self, key: str | None, clock: str, most: int) -> Sample:
+        """About so many rows: whole entities, and unbroken stretches of any that is too large."""
+
+    def in_spans(self, clock: str, key: str | None, spans: Sequence[Span], most: int) -> Sample:
+        """The rows within the spans: of each, about so many normal rows and so many anomalies."""
+
+    def anomaly_columns(self, names: Sequence[str], most: int) -> Sample:
+        """A few columns of the anomalies, of which there may be too many to fetch whole."""
 
     def normal_rows(self) -> Rows:
         """All of them if they are in memory, or else a bounded sample."""
@@ -87,13 +168,36 @@ class Population(Protocol):
 
     def positions_of(self, rule: PlainRule) -> list[int]: ...
 
-    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
-        """The normal rows that any of the rules matches."""
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Table]]:
+        """Every row in order: as it is stored, and typed."""
+
+    def map_anomalies(self, work: Callable[[Table], pl.DataFrame], key: str, alias: str) -> Any:
+        """Where rows have no positions: a lazy frame of the key and of what the work gives."""
+
+    def marked(self, rules: Sequence[PlainRule], names: Sequence[str]) -> Any:
+        """The engine's own kind of frame with these columns, and the rules that each row fits."""
+
+    # Counting
 
     def tally(self, rules: Sequence[PlainRule]) -> Tally: ...
 
+    def by_minute(self, rules: Sequence[PlainRule], clock: str | None) -> tuple[pl.Series, Ints]:
+        """The minutes in order, null last, and counts [minute, rule, normal or anomalous].
+
+        After the rules come the rows that any of them matches, and then all rows.
+        """
+
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         """For each rule, its rows counted by their value in the column."""
+
+    def value_counts(self, column: str, most: int, *, anomalies: bool = False) -> dict[Any, int]:
+        """The rows, or only the anomalies, that have each of the commonest values."""
+
+    def distinct_shares(self, names: Sequence[str]) -> list[float]:
+        """For each column, about how many different values it has for each cell that is present."""
+
+    def nth(self, column: str, count: int, *, descending: bool) -> float:
+        """The last of the first so many numbers in this order, missing ones aside."""
 
 
 def sample_sizes(columns: int) -> tuple[int, int]:
@@ -106,78 +210,10 @@ def draw(rows: Ints, most: int, random: np.random.Generator) -> Ints:
     return rows if len(rows) <= most else np.sort(random.choice(rows, most, replace=False))
 
 
-@dataclass(frozen=True)
-class InMemory:
-    table: Table
-    flags: Bools
-    run: Run
-
-    @classmethod
-    def of(cls, table: Table, flags: Bools, run: Run) -> "InMemory":
-        return cls(table, flags, run)
-
-    @cached_property
-    def totals(self) -> Ints:
-        odd = np.count_nonzero(self.flags)
-        return np.array([len(self.flags) - odd, odd])
-
-    def sample(self) -> Sample:
-        return self._sample
-
-    @cached_property
-    def _sample(self) -> Sample:
-        sizes = sample_sizes(len(self.table.cells))
-        sides = zip((~self.flags, self.flags), sizes, strict=True)
-        rows = np.sort(np.concatenate([self._drawn(side, most) for side, most in sides]))
-        table = self.table if len(rows) == self.table.height else self.table.take(rows)
-        return Sample.of(table, self.flags[rows], self.totals, rows)
-
-    def _drawn(self, among: Bools, most: int) -> Ints:
-        """At even steps through the rows by their hash, so that their order has no say."""
-        count = np.count_nonzero(among)
-        if count <= most:
-            return np.flatnonzero(among)
-        ordered = self._by_hash[among[self._by_hash]]
-        return np.sort(ordered[np.linspace(0, count - 1, most).astype(int)])
-
-    @cached_property
-    def _by_hash(self) -> Ints:
-        hashes = row_hashes(telling_columns(self.table), self.run.seed)
-        # Sorting each position in the low bits of its hash is far quicker than an argsort.
-        keys = hashes << np.uint64(32) | np.arange(len(hashes), dtype=np.uint64)
-        return np.sort(keys).astype(np.uint32).astype(np.int64)
-
-    def normal_rows(self) -> Rows:
-        return Rows(self.table, np.flatnonzero(~self.flags), np.arange(self.table.height))
-
-    def anomalous_rows(self) -> Rows:
-        positions = np.flatnonzero(self.flags)
-        return Rows(self.table.take(positions), np.arange(len(positions)), positions)
-
-    def row_at(self, position: int) -> Table:
-        return self.table.take(slice(position, position + 1))
-
-    def positions_of(self, rule: PlainRule) -> list[int]:
-        return list(np.flatnonzero(all_hold(rule.conditions, self.table)).tolist())
-
-    def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
-        wrong = any_match(rules, self.table) & ~self.flags
-        rows = self._drawn(wrong, MOST_FALSE_ALARMS)
-        totals = np.array([np.count_nonzero(wrong), 0])
-        return Sample.of(self.table.take(rows), self.flags[rows], totals, rows)
-
-    def tally(self, rules: Sequence[PlainRule]) -> Tally:
-        return Tally.of((all_hold(rule.conditions, self.table) for rule in rules), self.flags)
-
-    def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
-        values = self.table.cells[column].alias("value")
-        matches = (all_hold(rule.conditions, self.table) for rule in rules)
-        return [Counter(dict(values.filter(rows).value_counts().iter_rows())) for rows in matches]
-
-
 def telling_columns(table: Table) -> list[pl.Series]:
     """Columns enough to tell rows apart. A few of floats nearly always are."""
-    columns = [values for values in table.cells.values() if not values.dtype.is_object()]
+    by_name = (table.cells[name] for name in sorted(table.cells))  # their order must have no say
+    columns = [values for values in by_name if not values.dtype.is_object()]
     floats = [values for values in columns if values.dtype.is_float()]
     if len(floats) > 3 and len(np.unique(row_hashes([f.head(2_000) for f in floats[:3]]))) == 2_000:
         return floats[:3]
@@ -201,11 +237,17 @@ def measure(rules: Sequence[PlainRule], population: Population) -> tuple[list[Pl
     tally = population.tally([*rules, *(other for rule in rules for other in rule.alternatives)])
     later = map(tally.stats, range(len(rules), len(tally.matched)))
     measured = [
-        PlainRule(
-            rule.conditions,
-            tally.stats(at),
-            [PlainRule(other.conditions, next(later)) for other in rule.alternatives],
+        replace(
+            rule,
+            stats=tally.stats(at),
+            alternatives=tuple(replace(other, stats=next(later)) for other in rule.alternatives),
         )
         for at, rule in enumerate(rules)
     ]
     return measured, tally.head(len(rules))
+
+
+def __getattr__(name: str) -> Any:
+    if name != "InMemory":
+        raise AttributeError(name)
+    return __import__("sapwood.engines.memory").engines.memory.InMemory

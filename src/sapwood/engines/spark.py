@@ -1,15 +1,14 @@
 """Rows that stay in Spark."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from sapwood.base.arrays import Floats
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column
-from sapwood.engines.engine import ROW, SCORE, ordering
+from sapwood.engines.engine import ROW, ROWS, Engine, Work
 from sapwood.export.dialects import DIALECTS
 
 if TYPE_CHECKING:
@@ -48,59 +47,74 @@ class SparkEngine:
             else frame.selectExpr("*", f"monotonically_increasing_id() AS {ROW}")
         )
 
-    def select(self, columns: str, rest: str = "") -> pl.DataFrame:
-        return pl.DataFrame(self._query(columns, rest).toArrow())
+    def fetch(self, query: str) -> pl.DataFrame:
+        return pl.DataFrame(_queried(self.frame, query).toArrow())
 
-    def nth(self, columns: str, where: str, descending: bool, count: int) -> tuple[Any, ...]:
-        rest = f"WHERE {where} ORDER BY {ordering(descending, False)} LIMIT {count}"
-        backwards = ordering(not descending, True)
-        last = self.frame.sparkSession.sql(
-            f"SELECT * FROM {{top}} ORDER BY {backwards} LIMIT 1", top=self._query(columns, rest)
-        )
-        return tuple(last.collect()[0])
+    def batches(self) -> Iterator[pl.DataFrame]:
+        raise InputError("This call needs rows in memory, not in Spark. Use rules.apply.")
 
-    def hashed(self, salt: int) -> str:
-        return f"pmod(xxhash64({ROW}, {salt}), {2**30})"
+    def hashed(self, value: str, salt: int) -> str:
+        return f"pmod(xxhash64({value}, {salt}), {2**30})"
 
-    def scored(self, score: Callable[[pl.DataFrame], Floats]) -> "SparkEngine":
-        from pyspark import StorageLevel
-        from pyspark.errors import PySparkException
-        from pyspark.sql.types import DoubleType, StructField, StructType
+    def projected(self, columns: str) -> "SparkEngine":
+        return SparkEngine(_queried(self.frame, f"SELECT {columns}, {ROW} FROM {ROWS}"))
 
-        def add_scores(batches: Iterator[Any]) -> Iterator[Any]:
-            for batch in batches:
-                scores = pl.Series(score(pl.DataFrame(batch).drop(ROW)))
-                yield batch.append_column(SCORE, scores.to_arrow())
+    def with_columns(self, work: Work) -> "SparkEngine":
+        def extended(batch: pl.DataFrame) -> pl.DataFrame:
+            return batch.with_columns(work(batch.drop(ROW)).get_columns())
 
-        schema = StructType([*self.frame.schema, StructField(SCORE, DoubleType())])
-        scored = self.frame.mapInArrow(add_scores, schema)
-        with suppress(PySparkException):  # serverless Databricks refuses; each pass scores again
-            scored = scored.persist(StorageLevel.DISK_ONLY)
-        return SparkEngine(scored)
+        return SparkEngine(_kept(_mapped(self.frame, extended)))
 
-    def map_rows(
-        self,
-        names: list[str],
-        where: str,
-        work: Callable[[pl.DataFrame], pl.DataFrame],
-        schema: "StructType",
-    ) -> "DataFrame":
-        """Run the work on the executors, on batches of the rows that meet a condition."""
-        from pyspark.sql.pandas.types import to_arrow_schema
+    def with_query(self, query: str, names: Sequence[str], history: Engine | None) -> "SparkEngine":
+        """Every column goes through the query's shuffles, which spares a join."""
+        quoted, rows = ", ".join(map(DIALECTS["spark"].name, names)), self.frame
+        if history:
+            frame = history.frame if isinstance(history, SparkEngine) else self._loaded(history)
+            earlier = _queried(frame, f"SELECT {quoted}, {ROW} - {2**62} AS {ROW} FROM {ROWS}")
+            rows = rows.unionByName(earlier, allowMissingColumns=True)
+        return SparkEngine(_kept(_queried(rows, query).filter(f"{ROW} >= 0")))
 
-        target = to_arrow_schema(schema)
+    def _loaded(self, other: Engine) -> "DataFrame":
+        rows = pl.concat(other.batches()).with_columns(pl.int_range(pl.len()).alias(ROW))
+        return self.frame.sparkSession.createDataFrame(rows.to_arrow(), _schema_of(rows))
 
-        def run(batches: Iterator[Any]) -> Iterator[Any]:
-            for batch in batches:
-                if batch.num_rows:
-                    yield from work(pl.DataFrame(batch)).to_arrow().cast(target).to_batches()
+    def lazily(self, columns: str, where: str, work: Work | None = None) -> "DataFrame":
+        frame = _queried(self.frame, f"SELECT {columns} FROM {ROWS} WHERE {where}")
+        return frame if work is None else _mapped(frame, work)
 
-        columns = ", ".join(map(DIALECTS["spark"].name, names))
-        return self._query(columns, f"WHERE {where}").mapInArrow(run, schema)
 
-    def _query(self, columns: str, rest: str) -> "DataFrame":
-        # Spark fills in {rows} as a format string, so other braces are doubled.
-        columns, rest = (text.replace("{", "{{").replace("}", "}}") for text in (columns, rest))
-        return self.frame.sparkSession.sql(
-            f"SELECT {columns} FROM {{rows}} {rest}", rows=self.frame
-        )
+def _queried(frame: "DataFrame", query: str) -> "DataFrame":
+    # Spark fills in {rows} as a format string, so other braces are doubled.
+    escaped = query.replace("{", "{{").replace("}", "}}")
+    return frame.sparkSession.sql(escaped.replace(ROWS, "{rows}"), rows=frame)
+
+
+def _mapped(frame: "DataFrame", work: Work) -> "DataFrame":
+    """Run the work on the executors. What it makes of one row shows the types of its result."""
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    schema = _schema_of(work(first_row(frame)))
+    target = to_arrow_schema(schema)
+
+    def run(batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            if batch.num_rows:
+                yield from work(pl.DataFrame(batch)).to_arrow().cast(target).to_batches()
+
+    return frame.mapInArrow(run, schema)
+
+
+def _schema_of(frame: pl.DataFrame) -> "StructType":
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    return from_arrow_schema(frame.to_arrow().schema, prefer_timestamp_ntz=True)
+
+
+def _kept(frame: "DataFrame") -> "DataFrame":
+    """On the executors' disks. Serverless Databricks refuses, and computes it on each pass."""
+    from pyspark import StorageLevel
+    from pyspark.errors import PySparkException
+
+    with suppress(PySparkException):
+        return frame.persist(StorageLevel.DISK_ONLY)
+    return frame

@@ -4,20 +4,22 @@ Each check asks for something that the old data did not hold, so a part of it pa
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.table import TICKS_PER_SECOND, Table
+from sapwood.base.table import TICKS_PER_SECOND, Table, without_codes
 from sapwood.base.words import exact, listing, percent
-from sapwood.features.minutes import ticks_per_second
+from sapwood.features.clock import ticks_per_second
+from sapwood.features.sentinels import new_sentinel_notes
 from sapwood.features.statistics import Share, chance_of_gap
 from sapwood.rules.condition import Condition
 from sapwood.rules.profile import (
     Extent,
     Profile,
-    digest,
+    codes_in,
     finite,
     forms_in,
     is_amount,
@@ -27,14 +29,14 @@ from sapwood.rules.profile import (
     variants_in,
 )
 from sapwood.rules.rule import conditions_in
-from sapwood.rules.rule_set import PlainRuleSet, by_column
+from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
 
 _CHANCE = 1e-4
 _ENOUGH_CELLS = 30_000
 _FEWEST_CELLS = 3
 _FEWEST_AMOUNTS = 20
 _LEAST_FACTOR = 1.5
-_MOST_NEW_VALUES = 1_000
+_MOST_VALUES = 1_000
 
 
 def _warning(template: str) -> NoteKind:
@@ -51,7 +53,9 @@ TAKEN_OVER = {
     ),
 }
 RESPELLED = _warning("{columns} has {written} where a rule has {meant}. They do not match.")
-RECODED = _warning("{columns} no longer has {gone}, and has new values such as {new}.")
+RECODED = _warning(
+    "{columns} no longer has {gone}, and has as many values as before, such as {new}."
+)
 RESCALED = _warning(
     "{columns} is typically {now}, and was {then} when the rules were found. Has its unit changed?"
 )
@@ -66,7 +70,7 @@ def changes_in(table: Table, saved: PlainRuleSet) -> list[Note]:
     """The likeliest cause for each column. Without a profile, only what is plain in itself."""
     found = (
         next(_changes(name, table.cells[name], conditions, saved.origin.profiles.get(name)), None)
-        for name, conditions in by_column(conditions_in(saved.rules)).items()
+        for name, conditions in by_column(on_raw_columns(conditions_in(saved.rules))).items()
         if name in table.cells
     )
     return [note for note in found if note]
@@ -76,6 +80,10 @@ def _changes(
     name: str, values: pl.Series, conditions: Sequence[Condition], then: Profile | None
 ) -> Iterator[Note]:
     yield from _respelled(name, values, conditions, then)
+    if is_amount(conditions):
+        known: list[Any] = [*codes_in(conditions), *listed_values(conditions)]
+        span = (then.span[0], then.span[1]) if then and then.span else None
+        yield from new_sentinel_notes(name, values, known, span)
     some = values.gather_every(len(values) // _ENOUGH_CELLS | 1)  # odd, for rows that alternate
     for check in (_taken_over, _other_ticks, _recoded, _rescaled):
         yield from check(name, some, conditions, then)
@@ -85,7 +93,7 @@ def _respelled(
     name: str, values: pl.Series, conditions: Sequence[Condition], then: Profile | None
 ) -> Iterator[Note]:
     for written, meant in variants_in(values, listed_values(conditions)).items():
-        if digest(written) not in then.variants if then else meant not in items(values):
+        if meant not in then.respelled if then else meant not in items(values):
             yield RESPELLED(name, written=repr(written), meant=repr(meant))
 
 
@@ -129,25 +137,21 @@ def _other_ticks(
 def _recoded(
     name: str, values: pl.Series, conditions: Sequence[Condition], then: Profile | None
 ) -> Iterator[Note]:
-    """A value that a rule lists is gone, and new ones have taken at least half of its place."""
-    if not then or not then.categories:
-        return
+    """A value that a rule lists is gone, and yet there are as many values as there were."""
     present = items(values)
-    counts = present.alias("value").value_counts().sort("count", "value", descending=[True, False])
-    known = dict(counts.head(_MOST_NEW_VALUES).rows())
-    old = [value for value in known if digest(value) in then.categories]
-    new = Share(len(present) - sum(map(known.__getitem__, old)), len(present))
-    # Good and Turing: new values are as likely as those that were seen once.
-    once = sum(share * then.rows < 1.5 for share in then.categories.values())
-    if new.part < _FEWEST_CELLS or chance_of_gap(Share(once, then.rows), new) > _CHANCE:
+    if not then or not then.distinct or len(present) < _FEWEST_CELLS:
         return
-    shares = {value: then.categories.get(digest(value), 0) for value in listed_values(conditions)}
-    gone = [v for v, share in shares.items() if 0 < share <= 2 * new.value and v not in known]
-    if gone and new.value > once / then.rows:
-        examples = [repr(exact(value)) for value in known if value not in old][:3]
-        yield RECODED(
-            name, gone=listing(sorted(repr(exact(v)) for v in gone)), new=listing(examples)
+    counts = present.alias("value").value_counts().sort("count", "value", descending=[True, False])
+    here = {exact(value): rows / len(present) for value, rows in counts.head(_MOST_VALUES).rows()}
+    shares = {text: then.listed.get(text, 0) for text in map(exact, listed_values(conditions))}
+    gone = sorted(text for text, share in shares.items() if share and text not in here)
+    lost = sum(shares[text] for text in gone)
+    is_beyond_chance = (1 - min(lost, 1)) ** len(present) < _CHANCE
+    if gone and is_beyond_chance and counts.height >= then.distinct:
+        others = sorted(
+            here.keys() - shares.keys(), key=lambda text: (abs(here[text] - lost), text)
         )
+        yield RECODED(name, gone=listing(map(repr, gone)), new=listing(map(repr, others[:3])))
 
 
 def _rescaled(
@@ -155,7 +159,7 @@ def _rescaled(
 ) -> Iterator[Note]:
     if not (then and then.span and then.sizes and is_amount(conditions)):
         return
-    numbers = finite(values)[0]
+    numbers = finite(without_codes(values, codes_in(conditions))[0])[0]
     numbers = numbers[numbers != 0]
     if len(numbers) < _FEWEST_AMOUNTS:
         return

@@ -14,9 +14,11 @@ from sapwood.base.options import Options
 from sapwood.base.words import option
 from sapwood.features.statistics import Share
 from sapwood.monitor.drift import Change, Counts, Trial, find_change
-from sapwood.monitor.new_rows import NewData, NewRows, open_new, without_alternatives
-from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute
+from sapwood.monitor.new_rows import NewRows, load_new, open_new, without_alternatives
+from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute, likeliest_clock
 from sapwood.monitor.uncovered import rules_for_uncovered
+from sapwood.prepare.flagging import has_labels
+from sapwood.read.sheet import Sheet
 from sapwood.rules.measures import Stats
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
@@ -64,7 +66,7 @@ class Comparison:
     periods: Periods | None
     findings: list[Finding]
     notes: list[Note]
-    new: NewData
+    new: NewRows
 
     @property
     def drifted(self) -> bool:
@@ -92,24 +94,24 @@ def as_stats(counts: Ints, rule: int) -> Stats:
     return Stats(*(int(n) for row in (rule, ALL) for n in (counts[row].sum(), counts[row, 1])))
 
 
-def monitor(
-    saved: PlainRuleSet, data: Any, options: Options, every: object, time: str | None
-) -> Comparison:
-    period = None if every is None else as_period(every)
-    new = open_new(without_alternatives(saved), data, options, clock=time or saved.origin.clock)
-    names = list(new.sheet.cells) if isinstance(new, NewRows) else new.opened.engine.names
-    require_columns([time] if time else [], names)
-    population, flagged_by = new.population()
-    timeline = count_by_minute(new, population, time)
+def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> Comparison:
+    period, loaded = None if every is None else as_period(every), load_new(data, options)
+    clock = options["time"] or likeliest_clock(saved, loaded)
+    new = open_new(without_alternatives(saved), loaded, options, clock=clock)
+    if time := new.options["time"]:
+        names = loaded.cells if isinstance(loaded, Sheet) else ()
+        require_columns([time], dict.fromkeys([*new.population.columns, *names]))
+    flagged = new.flagged()
+    timeline = count_by_minute(new.saved.rules, flagged.population, clock, time)
     counts = timeline.counts.sum(axis=0) + timeline.untimed
     if not counts[ALL].any():
         raise InputError("The data has no rows.")
     notes = [*(note for note in saved.notes if note.kind == EDITED), *new.notes]
     periods = None if period is None else _periods(timeline, period, notes)
-    labelled = options["labels"] is not None
+    labelled = has_labels(options)
     findings = _findings(_trials(saved, timeline, labelled, notes), saved, timeline, periods, notes)
     return Comparison(
-        saved, labelled, flagged_by, counts, timeline.clock, periods, findings, notes, new
+        saved, labelled, flagged.by, counts, timeline.clock, periods, findings, notes, new
     )
 
 

@@ -10,16 +10,17 @@ from sapwood.base.errors import InputError, require_columns, warn_caller
 from sapwood.base.notes import worded
 from sapwood.base.options import DEFAULTS, Options
 from sapwood.base.words import option
+from sapwood.engines.marks import marks_sql
 from sapwood.engines.population import measure
 from sapwood.export.dialects import DIALECTS
-from sapwood.monitor.marks import marked_in_engine
-from sapwood.monitor.new_rows import NewData, NewRows, columns_of, open_new, without_alternatives
+from sapwood.monitor.new_rows import NewRows, open_new, without_alternatives
+from sapwood.prepare.as_before import news_in
+from sapwood.prepare.flagging import has_labels
 from sapwood.read.duck import is_relation
 from sapwood.read.frames import is_spark, with_columns
-from sapwood.read.sheet import flat_sheet
+from sapwood.read.sheet import Sheet, flat_sheet
 from sapwood.rules.measures import Tally
-from sapwood.rules.profile import note_digest
-from sapwood.rules.rule import conditions_in
+from sapwood.rules.rule import conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 
 _HEAD_ROWS = 10_000
@@ -31,23 +32,33 @@ def predict(saved: PlainRuleSet, data: Any, options: Options) -> Ints:
 
 
 def apply_rules(saved: PlainRuleSet, data: Any, options: Options) -> Any:
-    if is_spark(data) or is_relation(data):
+    is_lazy = is_spark(data) or is_relation(data)
+    if is_lazy and not _are_derived(saved):
         head = _open_and_warn(saved, _head(saved, data), DEFAULTS)
-        return marked_in_engine(head.saved.rules, data, as_loaded=True)
-    new = _open_and_warn(saved, data, options)
-    if isinstance(new, NewRows) and new.sheet.native is not None:
-        return with_columns(new.sheet, new.marks())
-    return pl.concat(new.marked(typed=True))
+        dialect = "spark" if is_spark(data) else "duckdb"
+        columns = ["*", *marks_sql(head.saved.rules, dialect, data.columns, as_loaded=True)]
+        return data.selectExpr(*columns) if is_spark(data) else data.project(", ".join(columns))
+    new = _open_and_warn(saved, data, options, in_memory=not is_lazy)
+    if is_lazy:
+        return new.population.marked(new.saved.rules, new.names)
+    marked = pl.concat(new.marked(typed=True))
+    if isinstance(new.loaded, Sheet) and new.loaded.native is not None:
+        return with_columns(new.loaded, marked[:, -2:])
+    return marked
 
 
-def _open_and_warn(saved: PlainRuleSet, data: Any, options: Options) -> NewData:
-    """What the rules' own data drew a note for is no news, and nor is another column's trouble."""
-    new, used = (
-        open_new(without_alternatives(saved), data, options, in_memory=True),
-        columns_of(saved),
-    )
-    news = (note for note in new.notes if note_digest(note) not in saved.origin.noted)
-    warn_caller(worded(n for n in news if not n.columns or set(n.columns).intersection(used)))
+def _are_derived(saved: PlainRuleSet) -> bool:
+    """Whether they need more than one SQL expression on the caller's own rows."""
+    rules = without_alternatives(saved).rules
+    sources = (source for condition in conditions_in(rules) for source in condition.sources)
+    return bool(windows_in(rules)) or any(source.extract for source in sources)
+
+
+def _open_and_warn(
+    saved: PlainRuleSet, data: Any, options: Options, *, in_memory: bool = True
+) -> NewRows:
+    new = open_new(without_alternatives(saved), data, options, in_memory=in_memory)
+    warn_caller(worded(news_in(new.notes, new.known, saved.origin)))
     return new
 
 
@@ -65,18 +76,18 @@ def _head(saved: PlainRuleSet, rows: Any) -> dict[str, pl.Series]:
     return flat_sheet(pl.DataFrame(few)).cells
 
 
-def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewData:
-    if options["labels"] is None:
-        raise InputError(f"This needs {option('labels')}: a column's name, or one for each row.")
+def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
+    if not has_labels(options):
+        raise InputError(
+            f"This needs {option('labels')}: a column's name, or one for each row; "
+            f"or a condition in {option('flag')}."
+        )
     return open_new(saved, data, options)
 
 
-def measured(new: NewData) -> tuple[PlainRuleSet, Tally, str]:
+def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
     """The rules with stats, their tally, and which label was taken as anomalous."""
-    population, flagged_by = new.population()
-    rules, tally = measure(new.saved.rules, population)
-    rules = [
-        replace(rule, cautions=old.cautions)
-        for rule, old in zip(rules, new.saved.rules, strict=True)
-    ]
-    return PlainRuleSet(rules, new.saved.origin, new.notes), tally, flagged_by
+    flagged = new.flagged()
+    rules, tally = measure(new.saved.rules, flagged.population)
+    found = replace(new.saved, rules=rules, notes=new.notes, held_out=None)
+    return replace(found, together=tally.together()), tally, flagged.by

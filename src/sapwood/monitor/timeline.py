@@ -5,24 +5,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError
-from sapwood.base.running import stage
 from sapwood.base.table import Table
 from sapwood.base.words import option
-from sapwood.engines.in_sql import InEngine
-from sapwood.engines.population import InMemory
-from sapwood.export.dialects import DIALECTS
-from sapwood.export.sql import any_sql, rule_sql
-from sapwood.features.minutes import find_clock, minutes_of, ticks_per_second
-from sapwood.monitor.new_rows import NewData, NewRows, NewRowsOutside, columns_of
-from sapwood.rules.evaluate import all_hold
+from sapwood.engines.population import Population
+from sapwood.features.clock import find_clock
+from sapwood.monitor.new_rows import columns_of
+from sapwood.prepare.request import as_spelled, source_of
+from sapwood.read.reader import Reader
+from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule_set import PlainRuleSet
 
 ANY, ALL = -2, -1  # after the rules: the rows that any of them matches, and all rows
 
@@ -72,22 +70,41 @@ def as_period(every: object) -> str:
     )
 
 
-def count_by_minute(new: NewData, population: InMemory | InEngine, named: str | None) -> Timeline:
-    """Without a `named` column of times, the saved one or the likeliest is taken."""
-    head = _glance(new) if isinstance(new, NewRows) else _glance_outside(new)
-    likely = [new.saved.origin.clock, *columns_of(new.saved)]
-    clock = named or find_clock(head, (name for name in likely if name and name in head.cells))
-    if named and not (named in head.cells and _tells_time(head.cells[named])):
-        raise InputError(f"{option('time')} needs dates or Unix times, and {named!r} has neither.")
-    if isinstance(population, InEngine):
-        minutes, counts = _in_engine(new.saved.rules, population, clock, head)
-    else:
-        assert isinstance(new, NewRows)
-        minutes, counts = _in_memory(new, population, clock)
+def likeliest_clock(saved: PlainRuleSet, loaded: Any) -> str | None:
+    """The rules' own or, failing that, any column of the sheet that reads as times."""
+    clock = saved.origin.clock
+    if not isinstance(loaded, Sheet):
+        return clock
+    if clock and (
+        as_spelled(clock, loaded.cells) in loaded.cells or source_of(clock, loaded.cells)
+    ):
+        return clock
+    glance = Table({}, {}, _GLANCE)
+    for name, values in loaded.cells.items():
+        with suppress(InputError):  # a column that cannot be read is no clock
+            some = values.drop_nulls().gather_every(max(1, len(values) // _GLANCE))
+            sheet = replace(loaded, cells={name: some}, height=len(some))
+            glance = glance.plus(Reader(remembered=saved.origin.conventions).table(sheet, [])[0])
+    return find_clock(glance, (name for name in columns_of(saved) if name in glance.cells))
+
+
+def count_by_minute(
+    rules: Sequence[PlainRule], rows: Population, likely: str | None, named: str | None
+) -> Timeline:
+    clock = as_spelled(named or likely or "", rows.columns)
+    if clock not in rows.columns:
+        clock = find_clock(rows.glance()) or ""
+    if clock and not _tells_time(rows.only([clock]).row_at(0).cells[clock]):
+        if named:
+            raise InputError(
+                f"{option('time')} needs dates or Unix times, and {named!r} has neither."
+            )
+        clock = ""
+    minutes, counts = rows.by_minute(rules, clock or None)
     timed = minutes.is_between(-(10**9), 4 * 10**9).fill_null(False).to_numpy()  # years 69 to 9575
     return Timeline(
-        clock,
-        head.columns[clock].zone if clock else None,
+        clock or None,
+        rows.columns[clock].zone if clock else None,
         minutes.filter(timed).to_numpy(),
         counts[timed],
         counts[~timed].sum(axis=0),
@@ -96,75 +113,3 @@ def count_by_minute(new: NewData, population: InMemory | InEngine, named: str | 
 
 def _tells_time(values: pl.Series) -> bool:
     return values.dtype.is_numeric() or values.dtype in (pl.Datetime, pl.Date)
-
-
-def _glance(new: NewRows) -> Table:
-    """Some of each column's values, typed. One that cannot be read is no clock."""
-    glance = Table({}, {}, _GLANCE)
-    for name, values in new.sheet.cells.items():
-        with suppress(InputError):
-            part = values.drop_nulls().gather_every(max(1, len(values) // _GLANCE))
-            table = _typed(new, name, part)
-            glance.cells.update(table.cells)
-            glance.columns.update(table.columns)
-    return glance
-
-
-def _typed(new: NewRows, name: str, values: pl.Series) -> Table:
-    reader = replace(new.reader, expected={})
-    sheet = replace(new.sheet, cells={name: values}, height=len(values))
-    return reader.table(sheet, [])[0]
-
-
-def _glance_outside(new: NewRowsOutside) -> Table:
-    engine = new.opened.engine
-    names = ", ".join(map(DIALECTS[engine.dialect].name, engine.names))
-    return new.opened.typing(engine.select(names, f"LIMIT {_GLANCE}"))
-
-
-def _in_memory(new: NewRows, rows: InMemory, clock: str | None) -> tuple[pl.Series, Ints]:
-    rules, table = new.saved.rules, rows.table
-    minutes = pl.repeat(None, table.height, dtype=pl.Int64, eager=True)
-    if clock:
-        times = table if clock in table.cells else _typed(new, clock, new.sheet.cells[clock])
-        minutes = minutes_of(times.cells[clock]) if _tells_time(times.cells[clock]) else minutes
-    distinct = minutes.unique().sort(nulls_last=True)
-    places = minutes.rank("dense").fill_null(len(distinct)).to_numpy().astype(np.int64) - 1
-    matches = [all_hold(rule.conditions, table) for rule in rules]
-    everything = np.ones(table.height, dtype=bool)
-    matches += [np.any([~everything, *matches], axis=0), everything]
-    keys = 2 * places + rows.flags
-    counts = [np.bincount(keys[m], minlength=2 * len(distinct)).reshape(-1, 2) for m in matches]
-    return distinct, np.stack(counts, axis=1)
-
-
-def _in_engine(
-    rules: Sequence[PlainRule], rows: InEngine, clock: str | None, head: Table
-) -> tuple[pl.Series, Ints]:
-    dialect = rows.engine.dialect
-    tests = [rule_sql(rule.conditions, dialect) for rule in rules]
-    tests += [any_sql([rule.conditions for rule in rules], dialect), "TRUE"]
-    columns = [_minute_sql(clock, head, dialect) if clock else "CAST(NULL AS BIGINT)"]
-    for test in tests:
-        sides = (f"NOT {rows.flag}", rows.flag)
-        columns += (f"COUNT(CASE WHEN {side} AND {test} THEN 1 END)" for side in sides)
-    named = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))
-    with stage("Counting rows"):
-        frame = rows.engine.select(named, "GROUP BY 1").sort("c0")
-    return frame["c0"], frame.drop("c0").to_numpy().reshape(-1, len(tests), 2)
-
-
-def _minute_sql(clock: str, head: Table, dialect: str) -> str:
-    """The session's time zone must play no part."""
-    spelling, values = DIALECTS[dialect], head.cells[clock]
-    name = spelling.name(clock)
-    if values.dtype.is_numeric():
-        seconds = f"{spelling.as_double(name)} / {ticks_per_second(values)}"
-    elif dialect == "duckdb":
-        seconds = f"epoch({name})"
-    elif head.columns[clock].zone:
-        seconds = f"unix_seconds({name})"
-    else:
-        local = f"CAST({name} AS TIMESTAMP_NTZ)"
-        seconds = f"timestampdiff(SECOND, TIMESTAMP_NTZ '1970-01-01', {local})"
-    return spelling.floor(f"({seconds} / 60)")

@@ -10,7 +10,6 @@ import numpy as np
 from sapwood.base.errors import InputError
 from sapwood.base.table import as_number
 from sapwood.base.words import option
-from sapwood.engines.in_sql import InEngine
 from sapwood.engines.population import Rows
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import Condition
@@ -23,8 +22,7 @@ class Anomalies:
 
     @property
     def has_positions(self) -> bool:
-        population = self.study.population
-        return not isinstance(population, InEngine) or population.engine.has_positions
+        return self.study.population.has_positions
 
     @cached_property
     def rows(self) -> Rows:
@@ -61,7 +59,7 @@ class Anomalies:
         """The rows that have this id or, if none has, the one at this position."""
         column = self.study.options["id"]
         if column is not None:
-            kind = self.study.population.sample().table.columns[column].kind
+            kind = self.study.population.columns[column].kind
             value = as_number(typed) if kind == "number" else typed
             comparable = kind == "text" or (isinstance(value, int | float) and math.isfinite(value))
             if comparable and (

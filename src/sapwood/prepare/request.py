@@ -2,29 +2,36 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from itertools import chain, combinations
-from typing import cast
+from typing import Any, cast
 
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.options import COLUMN_LISTS, Options, as_names, missing_codes
+from sapwood.base.options import COLUMN_LISTS, NAMING_A_COLUMN, Options, as_names, missing_codes
 from sapwood.base.running import Run
 from sapwood.base.words import option
+from sapwood.features.column_kinds import Flaw, Role
+from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
 from sapwood.read.spelling.decide import Expected
-from sapwood.rules.rule_set import PlainRuleSet, saved_reader
-
-SAVED_INDEX = NoteKind(
-    Severity.INFO, "Left out, as a saved index: {columns}. To use it, name it in {--keep}."
-)
+from sapwood.rules.condition import fields_read
+from sapwood.rules.rule import conditions_in
+from sapwood.rules.rule_set import PlainRuleSet, columns_needed
 
 
-@dataclass
+class Purpose(Enum):
+    RULES = auto()
+    FOREST = auto()  # it needs every row in memory, and guesses no codes
+    BASELINE = auto()  # every row is normal
+    UNCOVERED = auto()  # only the rows that the saved rules do not match
+
+
+@dataclass(frozen=True)
 class Request:
     options: Options
     saved: PlainRuleSet = field(default_factory=lambda: PlainRuleSet(()))  # rules to work on
-    for_forest: bool = False  # which needs every row in memory, and guesses no codes
+    purpose: Purpose = Purpose.RULES
     row_numbers: Sequence[str] = ()  # the columns of a saved index
 
     @property
@@ -36,31 +43,72 @@ class Request:
         """The columns that are never features, each with its role."""
         options = self.options
         roles = [
-            (options["group"], "group"),
-            (options["check"], "check"),
-            (options["id"], "id"),
-            (options["scores"], "score"),
-            (options["labels"], "label"),
+            (options["group"], Role.GROUP),
+            (options["check"], Role.CHECK),
+            (options["id"], Role.ID),
+            (options["weight"], Role.WEIGHT),
+            (options["scores"], Role.SCORE),
+            (options["labels"], Role.LABEL),
         ]
-        named = {name: role for name, role in roles if isinstance(name, str)}
-        index = dict.fromkeys(self.row_numbers, "left out: a saved index")
-        return index | dict.fromkeys(as_names(options["ignore"]), "ignored") | named
+        named: dict[str, str] = {name: role for name, role in roles if isinstance(name, str)}
+        index: dict[str, str] = dict.fromkeys(self.row_numbers, Flaw.SAVED_INDEX)
+        return index | dict.fromkeys(as_names(options["ignore"]), Role.IGNORED) | named
 
-    def leave_out_index(self, row_numbers: Iterable[str]) -> list[Note]:
-        """Call it after `reader`. A column that any option names stays as the option says."""
-        lists = (as_names(self.options.get(key)) for key in COLUMN_LISTS)
-        named = {*self.aside, *chain(*lists)}
-        self.row_numbers = [name for name in row_numbers if name not in named]
-        return [SAVED_INDEX(*self.row_numbers)] if self.row_numbers else []
+    @property
+    def named(self) -> list[str]:
+        """Every column that an option names."""
+        given: dict[str, Any] = dict(self.options)
+        singles = (given[key] for key in NAMING_A_COLUMN if isinstance(given[key], str))
+        lists = (as_names(given[key]) for key in COLUMN_LISTS)
+        coded = filter(None, missing_codes(self.options))
+        return list(dict.fromkeys(chain(singles, coded, *lists)))
+
+    def settled(self, names: Sequence[str], row_numbers: Iterable[str] = ()) -> "Request":
+        """With each column that an option names spelled as the data has it, and no patterns."""
+        request = self._resolved(names)
+        for name in request.named:
+            if name not in names and _is_pattern(name):
+                key = next(
+                    key for key in COLUMN_LISTS if name in as_names(request.options.get(key))
+                )
+                raise InputError(f"{option(key, name)} matches no column.")
+        require_columns(request.named, names)
+        return replace(request, row_numbers=[n for n in row_numbers if n not in request.named])
 
     def reader(self, names: Sequence[str]) -> Reader:
-        """This also settles the options that name columns, now that the columns are known."""
-        lists = {key: _columns_named(self.options.get(key), names) for key in COLUMN_LISTS}
+        """Options may also name fields, which do not exist until the lines have been read."""
+        request = self._resolved(names)
+        options, aside = request.options, request.aside
+        certain = (n for n in request.named if not (_is_pattern(n) or source_of(n, names)))
+        require_columns(certain, names)
+        typed = {options["split_by"], options["time"]}
+        reader = Reader.from_options(names, options, [n for n in aside if n not in typed])
+        numbers: dict[str, Expected] = {
+            name: "number" for name in names if aside.get(name) in (Role.SCORE, Role.WEIGHT)
+        }
+        fields = [field for c in conditions_in(self.saved.rules) for field in fields_read(c)]
+        needed = {as_spelled(n, names): column for n, column in columns_needed(fields).items()}
+        known = Reader.from_columns(needed, options, self.saved.origin.conventions)
+        codes = {n: (*reader.codes.get(n, ()), *known.codes.get(n, ())) for n in names}
+        expected = {**known.expected, **reader.expected, **numbers}
+        return replace(known, expected=expected, codes=codes, checks_told=True)
+
+    def possible_lines(self, names: Sequence[str]) -> list[str]:
+        """The columns to look for fields in: those that no option gives another use."""
+        request = self._resolved(names)
+        whole = (*as_names(request.options["categorical"]), *as_names(request.options["text"]))
+        return [name for name in names if name not in request.aside and name not in whole]
+
+    def _resolved(self, names: Sequence[str]) -> "Request":
+        """What names no column is left as it was given."""
+        options: dict[str, Any] = dict(spelled_options(self.options, names))
+        lists = {key: _columns_named(options[key], names) for key in COLUMN_LISTS}
         # A pattern yields to a column's own mention: `--ignore 'tmp_*' --keep tmp_a`.
-        roles = [name for name, role in self.aside.items() if role != "ignored"]
+        aside = replace(self, options=cast("Options", options)).aside
+        roles = [name for name, role in aside.items() if role != Role.IGNORED]
         spared = {*roles, *lists["keep"]}
         lists = {
-            key: _matching(key, given, names, spared if key == "ignore" else roles)
+            key: _matching(given, names, spared if key == "ignore" else roles)
             for key, given in lists.items()
         }
         for one, other in [
@@ -69,22 +117,34 @@ class Request:
         ]:
             if both := set(lists[one]) & set(lists[other]):
                 raise InputError(f"{min(both)!r} is in both {option(one)} and {option(other)}.")
-        used = [c for rule in self.saved.rules for c in rule.conditions]
-        lists["keep"] += [c.columns[0] for c in used if c.term == "column"]
-        self.options = options = cast("Options", self.options | lists)
-        singles = [*self.aside, *missing_codes(options), options["split_by"]]
-        require_columns(dict.fromkeys(filter(None, chain(singles, *lists.values()))), names)
-        unread = [name for name in self.aside if name != options["split_by"]]
-        reader = Reader.from_options(names, options, unread)
-        scores: dict[str, Expected] = {n: "number" for n in names if self.aside.get(n) == "score"}
-        known = saved_reader(self.saved, options)
-        # A search writes a column's codes into the rules that it finds, so it needs them all.
-        codes = dict(reader.codes)
-        for condition in used:
-            for name, own in zip(condition.columns, condition.missing, strict=True):
-                codes[name] = (*codes.get(name, ()), *own)
-        expected = {**known.expected, **reader.expected, **scores}
-        return replace(known, expected=expected, codes=codes, checks_told=True)
+        if self.purpose is Purpose.RULES:
+            used = (c for rule in self.saved.rules for c in rule.conditions if c.term == "column")
+            lists["keep"] += [as_spelled(c.columns[0], names) for c in used]
+        return replace(self, options=cast("Options", options | lists))
+
+
+def as_spelled(name: str, present: Collection[str]) -> str:
+    """The column of this name or, failing that, the only one that differs from it by case."""
+    return match_names([name], present)[name]
+
+
+def spelled_options(options: Options, present: Collection[str]) -> Options:
+    given: dict[str, Any] = dict(options)
+    for key in NAMING_A_COLUMN:
+        if isinstance(given[key], str):
+            given[key] = as_spelled(given[key], present)
+    codes = missing_codes(options).items()
+    given["missing"] = {name and as_spelled(name, present): listed for name, listed in codes}
+    return cast("Options", given)
+
+
+def source_of(name: str, present: Iterable[str]) -> str | None:
+    """The column of which this could name a field, as `line.status` does of `line`."""
+    return next((column for column in present if name.startswith(f"{column}.")), None)
+
+
+def _is_pattern(name: str) -> bool:
+    return bool({"*", "?"} & set(name))
 
 
 def _columns_named(given: object, present: Sequence[str]) -> list[str]:
@@ -94,20 +154,15 @@ def _columns_named(given: object, present: Sequence[str]) -> list[str]:
         for name in as_names(given)
         for part in ([name] if name in present else name.split(","))
     )
-    return [name if name in present else name.strip() for name in names]
+    return [name if name in present else as_spelled(name.strip(), present) for name in names]
 
 
-def _matching(
-    key: str, given: Sequence[str], present: Sequence[str], spared: Collection[str]
-) -> list[str]:
+def _matching(given: Sequence[str], present: Sequence[str], spared: Collection[str]) -> list[str]:
     """The names, with each pattern such as `tmp_*` replaced by the columns that it matches."""
     names = []
     for name in given:
-        if name in present or not {"*", "?"} & set(name):
-            names.append(name)
-            continue
+        is_open = name not in present and _is_pattern(name)
         pattern = name.replace("[", "[[]")  # names have units in brackets
-        if not (matched := [column for column in present if fnmatchcase(column, pattern)]):
-            raise InputError(f"{option(key, name)} matches no column.")
-        names += [column for column in matched if column not in spared]
+        matched = [column for column in present if is_open and fnmatchcase(column, pattern)]
+        names += [column for column in matched if column not in spared] if matched else [name]
     return names

@@ -1,49 +1,45 @@
 """From a call's data and options to flagged rows and the features to explain them with."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
-import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pyarrow_table
 
-from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteKind, Severity, topics_of
 from sapwood.base.options import Options, as_names
-from sapwood.base.running import Run, stage
-from sapwood.base.table import Column, Table
-from sapwood.base.words import counted, option
-from sapwood.detect import builtin
-from sapwood.detect.in_sql import count_labels_in, labels_sql, scores_sql
-from sapwood.detect.labels import choose_labels, count_labels, flag_labels
-from sapwood.detect.models import run_detector
+from sapwood.base.running import Run
+from sapwood.base.words import option
+from sapwood.derive.fields.leaks import giving_away
+from sapwood.detect.expression import parse_flag
 from sapwood.detect.ordinary import ordinary_notes
-from sapwood.detect.probing import Detector, highest_unflagged
-from sapwood.detect.rescoring import as_detector
-from sapwood.detect.scores import as_scores, describe_cut, flag_scores
-from sapwood.engines.engine import SCORE
-from sapwood.engines.in_sql import InEngine
-from sapwood.engines.opening import Opened, belongs_outside, must_stay_outside, open_outside
-from sapwood.engines.population import InMemory, Population
-from sapwood.export.dialects import DIALECTS
+from sapwood.detect.probing import Detector
+from sapwood.engines.opening import load, must_stay_outside, open_population
+from sapwood.engines.population import Population
+from sapwood.features.column_kinds import Flaw, Role
 from sapwood.features.feature import Feature
-from sapwood.features.roles import IDENTIFIERS, Roles, assign_roles
-from sapwood.features.suspects import gap_code_notes, leak_notes
-from sapwood.prepare.request import Request
+from sapwood.features.roles import Roles, assign_roles
+from sapwood.features.suspects import leak_notes
+from sapwood.prepare.clocks import on_saved_clocks
+from sapwood.prepare.deriving import lines_of, with_line_fields
+from sapwood.prepare.detecting import Detected, by_built_in, by_model, by_scores
+from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
+from sapwood.prepare.request import Purpose, Request, as_spelled
 from sapwood.read.files import as_path
-from sapwood.read.frames import declared_categories, is_path, open_sheet, select_native, to_series
+from sapwood.read.frames import declared_categories, is_path
 from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.decide import Conventions
-from sapwood.rules.label_choice import LabelChoice
-from sapwood.rules.rule_set import Origin
+from sapwood.rules.condition import fields_read
+from sapwood.rules.rule import conditions_in, windows_in
+from sapwood.rules.rule_set import Origin, columns_needed
+from sapwood.rules.window import Window
 
 _JUDGED_ROWS = 1_000  # of each kind
+_SPLIT = "split into fields"
 
-CANNOT_SCORE = NoteKind(
-    Severity.INFO,
-    "{name} cannot score new rows, so importance and counterfactuals come from the normal rows.",
+SAVED_INDEX = NoteKind(
+    Severity.INFO, "Left out, as a saved index: {columns}. To use it, name it in {--keep}."
 )
 MOSTLY_ANOMALIES = NoteKind(
     Severity.WARNING,
@@ -51,16 +47,17 @@ MOSTLY_ANOMALIES = NoteKind(
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Study:
     request: Request
     population: Population
     roles: Roles
     flagged_by: str
     origin: Origin
-    native: Any = None  # the caller's frame, whose kind results take
+    native: Any = None  # the caller's frame without its columns: results take its kind and index
     notes: list[Note] = field(default_factory=list)
     detector: Detector | None = None  # if what flagged the rows can be asked about others
+    only_noise: bool = False  # the built-in detector's rows are the extremes that chance gives
 
     @property
     def options(self) -> Options:
@@ -78,212 +75,209 @@ class Study:
     def kinds(self) -> dict[str, str]:
         return self.roles.kinds
 
+    def with_windows(self, windows: Sequence[Window]) -> "Study":
+        """With these as further columns and features."""
+        new = [f for f in map(Feature.of_window, windows) if f not in self.features]
+        roles = replace(self.roles, features=[*self.features, *new])
+        return replace(self, population=self.population.with_windows(windows), roles=roles)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rows that have been read and derived, with the request as their columns settle it."""
+
+    request: Request
+    population: Population
+    conventions: Conventions
+    notes: list[Note]
+
 
 def prepare(data: Any, request: Request) -> Study:
-    flags, in_memory = request.options, request.for_forest
-    by_column = flags["detector"] is None and all(
-        given is None or isinstance(given, str) for given in (flags["labels"], flags["scores"])
+    """Read the data, derive further columns, flag the anomalies, and give each column its role."""
+    loaded = _load(data, request)
+    native = loaded.native if isinstance(loaded, Sheet) else None
+    read = read_columns(loaded, _with_declared_categories(request, native))
+    request, options, notes = read.request, read.request.options, read.notes
+    rows, labels, roles = read.population, None, None
+    if has_labels(options) or request.purpose is Purpose.BASELINE:
+        flagged = flagged_by_labels(rows, options, request.saved.origin.labels)
+        found, labels = Detected(flagged.population, flagged.by), flagged.labels
+    elif options["detector"] is not None:
+        found = by_model(rows, loaded, request, notes)
+    elif options["scores"] is not None:
+        found = by_scores(rows, request, notes)
+    else:
+        rows = _usable(weighted(rows, options), request)
+        roles = _roles(rows, request, list(read.population.columns))
+        found = by_built_in(rows, roles, request, notes)
+    population = _usable(found.population, request)
+    if request.purpose is Purpose.UNCOVERED:
+        population = population.unmatched_by(request.saved.rules)
+    roles = roles or _roles(population, request, list(read.population.columns))
+    path = as_path(data).resolve() if is_path(data) else None
+    origin = Origin(labels, read.conventions, path, noted=frozenset(topics_of(notes)))
+    hidden = read.population.columns.keys() - population.columns.keys() - {*request.row_numbers}
+    notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + roles.notes
+    study = Study(
+        request,
+        population,
+        roles,
+        found.by,
+        origin,
+        _without_columns(native),
+        notes,
+        found.detector,
+        found.only_noise,
     )
-    if must_stay_outside(data) and (in_memory or not by_column):
+    return replace(study, notes=notes + _doubts(study)).with_windows(found.windows)
+
+
+def _load(data: Any, request: Request) -> Any:
+    options, given = request.options, (request.options["labels"], request.options["scores"])
+    by_column = options["detector"] is None and all(isinstance(g, str | None) for g in given)
+    if must_stay_outside(data) and request.purpose is Purpose.FOREST:
+        raise InputError("A forest needs its rows in memory, not in a folder or in Spark.")
+    if options["weight"] is not None and request.purpose is Purpose.FOREST:
+        raise InputError(f"A forest takes no {option('weight')}; write the rows out.")
+    if must_stay_outside(data) and not by_column:
         raise InputError(
-            "A forest needs its rows in memory, not in a folder or in Spark."
-            if in_memory
-            else "For a folder or a Spark frame, labels and scores must be columns of the data."
+            "For a folder or a Spark frame, labels and scores must be columns of the data."
         )
-    outside = by_column and not in_memory and belongs_outside(data)
-    study = _outside(data, request) if outside else _in_memory(data, request)
-    normal, odd = study.population.totals
-    if not odd or not normal:
+    is_whole = request.purpose in (Purpose.FOREST, Purpose.BASELINE)
+    loaded = load(data, options, in_memory=is_whole or not by_column)
+    if isinstance(loaded, Sheet) and not loaded.height:
+        raise InputError("The data has no rows.")
+    return loaded
+
+
+def _with_declared_categories(request: Request, native: Any) -> Request:
+    options = request.options
+    declared = set(declared_categories(native)) - set(as_names(options["numeric"]))
+    categories = (*as_names(options["categorical"]), *sorted(declared))
+    return replace(request, options=options | {"categorical": categories})
+
+
+def read_columns(loaded: Any, request: Request) -> Columns:
+    """The data's own columns, the fields of its lines, and the windows of any saved rules."""
+    opened = open_population(loaded, request.options, request.reader)
+    rows, notes = opened.population, list(opened.notes)
+    saved = [field for c in conditions_in(request.saved.rules) for field in fields_read(c)]
+    spelled = {as_spelled(name, rows.columns): name for name in columns_needed(saved)}
+    rows = rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
+    if request.purpose is not Purpose.FOREST:
+        lines = request.possible_lines(list(rows.columns))
+        rows = with_line_fields(rows, saved, lines, request.options, notes)
+    request = request.settled(list(rows.columns), opened.row_numbers)
+    notes += [SAVED_INDEX(*request.row_numbers)] if request.row_numbers else []
+    rows = on_saved_clocks(rows, saved, notes)
+    usable = [w for w in windows_in(request.saved.rules) if _can_derive(w, rows.columns)]
+    return Columns(request, rows.with_windows(usable), opened.conventions, notes)
+
+
+def _can_derive(window: Window, names: Collection[str]) -> bool:
+    return all(operand.name in names for operand in window.operands)
+
+
+def _usable(rows: Population, request: Request) -> Population:
+    """An ignored column goes altogether, so that nothing can leak it."""
+    options, aside = request.options, request.aside
+    needed = {options["split_by"], options["time"], *as_names(options["per"])}
+    needed |= {name for rule in request.saved.rules for name in rule.columns}
+    kept = [name for name in rows.columns if aside.get(name) != Role.IGNORED or name in needed]
+    counts = {name for name in aside if aside[name] in (Role.LABEL, Role.WEIGHT)} - {
+        options["group"]
+    }
+    return rows.only(kept, unsampled=counts - needed)
+
+
+def _roles(rows: Population, request: Request, names: Sequence[str]) -> Roles:
+    """`names` are all the data's columns, the ignored ones too."""
+    if not (count := int(rows.totals.sum())):
+        raise InputError("The data has no rows.")
+    options, table = request.options, rows.glance()
+    windows = {window.name for window in windows_in(request.saved.rules)}
+    table = table.select(name for name in table.columns if name not in windows)
+    aside = dict.fromkeys(lines_of(table.columns).values(), _SPLIT) | request.aside
+    for name in as_names(options["keep"]):
+        aside = {n: role for n, role in aside.items() if (n, role) != (name, _SPLIT)}
+
+    def assigned(options: Options) -> Roles:
+        return assign_roles(
+            table,
+            options,
+            aside,
+            sampled_from=count,
+            all_normal=request.purpose is Purpose.BASELINE,
+            guess_codes=request.purpose is not Purpose.FOREST,
+        )
+
+    roles = assigned(options)
+    # Text that repeats in the whole can look all different in a sample.
+    doubtful = [name for name, flaw in roles.left_out.items() if flaw == Flaw.UNIQUE_IDENTIFIERS]
+    if doubtful and table.height < count:
+        shares = zip(doubtful, rows.distinct_shares(doubtful), strict=True)
+        if repeating := [name for name, share in shares if share < 0.5]:
+            roles = assigned(options | {"keep": (*as_names(options["keep"]), *repeating)})
+    kinds = {
+        name: roles.kinds.get(name) or str(aside[name]) for name in names if name not in windows
+    }
+    flagging = [name for name in aside if aside[name] in (Role.LABEL, Role.SCORE)]
+    if options["flag"] is not None:
+        flagging += parse_flag(options["flag"], rows.columns).names
+    leaking = {*flagging, *giving_away(table, [name for name in flagging if name in table.cells])}
+    return _without(replace(roles, kinds=kinds), leaking - request.aside.keys())
+
+
+def _without(roles: Roles, names: Collection[str]) -> Roles:
+    """The columns that say which rows are anomalies stay out of rules. A clock stays the clock."""
+    if not names:
+        return roles
+
+    def others(features: list[Feature]) -> list[Feature]:
+        return [feature for feature in features if feature.names[0] not in names]
+
+    keys = tuple(key for key in roles.who_and_when.keys if key.name not in names)
+    roles = replace(
+        roles,
+        features=others(roles.features),
+        patterns=others(roles.patterns),
+        dates=others(roles.dates),
+        who_and_when=replace(roles.who_and_when, keys=keys),
+        kinds=roles.kinds | dict.fromkeys(names, Role.FLAG.value),
+    )
+    if not (roles.features or roles.patterns or roles.dates):
+        raise InputError(
+            "No column is left to explain the rows with, besides those that flag them."
+        )
+    return roles
+
+
+def _doubts(study: Study) -> list[Note]:
+    """Refuses rows that cannot be studied, and notes what looks wrong with the others."""
+    options, (normal, odd) = study.options, study.population.totals
+    if study.request.purpose is not Purpose.BASELINE and not (odd and normal):
         extent = "Every row" if odd else "No row"
         raise InputError(
             f"{extent} is an anomaly ({study.flagged_by}), so there is nothing to tell apart."
         )
-    sample = study.population.sample()
-    if (by_time := request.options["split_by"]) and sample.table.columns[by_time].kind not in (
-        "number",
-        "time",
-    ):
+    by_time, columns = options["split_by"], study.population.columns
+    if by_time and columns[by_time].kind not in ("number", "time"):
         raise InputError(
             f"{option('split_by')} needs numbers or times, and {by_time!r} has neither."
         )
-    study.notes += gap_code_notes(sample.table, study.features)
-    if flags["labels"] is not None:
-        study.notes += leak_notes(sample.table, study.features, sample.flags)
-    elif flags["scores"] is not None or flags["detector"] is not None:
-        thin = sample.thinned(_JUDGED_ROWS, request.run.random(10))
-        study.notes += ordinary_notes(thin.table, study.features, thin.flags, low=flags["low"])
+    sample = study.population.sample()
+    notes = []
+    if options["labels"] is not None:
+        notes += leak_notes(sample.table, study.features, sample.flags)
+    elif options["scores"] is not None or options["detector"] is not None:
+        thin = sample.thinned(_JUDGED_ROWS, study.run.random(10))
+        notes += ordinary_notes(thin.table, study.features, thin.flags, low=options["low"])
     if odd > normal:
-        study.notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
-    if is_path(data):
-        study.origin = replace(study.origin, path=as_path(data).resolve())
-    return study
+        notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
+    return notes
 
 
-def read_table(data: Any, request: Request, notes: list[Note]) -> tuple[Table, Conventions, Sheet]:
-    """The typed table, its conventions of spelling, and the sheet that it was read from."""
-    with stage("Reading"):
-        sheet = open_sheet(data, request.options)
-        if not sheet.height:
-            raise InputError("The data has no rows.")
-        options = request.options
-        declared = set(declared_categories(data)) - set(as_names(options["numeric"]))
-        options["categorical"] = (*as_names(options["categorical"]), *sorted(declared))
-        notes += sheet.notes
-        reader = request.reader(list(sheet.cells))
-        notes += request.leave_out_index(sheet.row_numbers)
-        return (*reader.table(sheet, notes), sheet)
-
-
-def per_row(given: object, what: str, table: Table) -> pl.Series:
-    """Labels or scores, given as a column's name or as one value for each row."""
-    values = table.cells[given] if isinstance(given, str) else to_series(given)
-    if len(values) != table.height:
-        raise InputError(
-            f"There are {counted(len(values), what)} for {counted(table.height, 'row')}."
-        )
-    return values
-
-
-def read_labels(
-    table: Table, flags: Options, earlier: LabelChoice | None
-) -> tuple[Bools, LabelChoice, str]:
-    labels = per_row(flags["labels"], "label", table)
-    counts, column = (
-        count_labels(labels),
-        flags["labels"] if isinstance(flags["labels"], str) else None,
-    )
-    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier, labels)
-    return flag_labels(labels, counts, choice), choice, choice.describe(counts)
-
-
-def labels_in_engine(
-    opened: Opened, flags: Options, earlier: LabelChoice | None
-) -> tuple[str, LabelChoice, str]:
-    column = str(flags["labels"])
-    counts = count_labels_in(opened.engine, column)
-    choice = choose_labels(counts, column, flags["anomaly"], flags["normal"], earlier)
-    return labels_sql(opened.engine, column, counts, choice), choice, choice.describe(counts)
-
-
-def _in_memory(data: Any, request: Request) -> Study:
-    notes: list[Note] = []
-    table, conventions, sheet = read_table(data, request, notes)
-    options, run = request.options, request.run
-    roles = assign_roles(table, options, request.aside, guess_codes=not request.for_forest)
-    notes += roles.notes
-    choice, detector = None, None
-    if options["labels"] is not None:
-        flags, choice, flagged_by = read_labels(table, options, request.saved.origin.labels)
-    elif options["detector"] is not None:
-        flags, flagged_by, detector = _by_detector(sheet, table, request, notes)
-    elif options["scores"] is not None:
-        scores = as_scores(per_row(options["scores"], "score", table))
-        flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
-    else:
-        model = _built_in(table, roles, run)
-        scores = model.scores(table, run)
-        flags, flagged_by = flag_scores(scores, options, notes), _describe_scores(options)
-        detector = _as_detector(model, run, partial(highest_unflagged, scores, flags))
-    population = InMemory.of(table, np.array(flags), run)
-    origin = Origin(choice, conventions)
-    return Study(request, population, roles, flagged_by, origin, sheet.native, notes, detector)
-
-
-def _by_detector(
-    sheet: Sheet, table: Table, request: Request, notes: list[Note]
-) -> tuple[Bools, str, Detector | None]:
-    expected = () if sheet.native is None else request.row_numbers  # a fitted model has seen them
-    names = [name for name in table.cells if name not in request.aside or name in expected]
-    data = partial(select_native, sheet, table.cells, names)
-    with stage("Running the detector"):
-        answer = run_detector(data(), table.height, request.options, request.run.seed, notes)
-    if answer.score is None:
-        notes.append(CANNOT_SCORE(name=answer.name))
-        return answer.flags, answer.flagged_by, None
-    given = [name not in sheet.index for name in names]
-    return answer.flags, answer.flagged_by, as_detector(answer, data, names, given)
-
-
-def _built_in(table: Table, roles: Roles, run: Run) -> builtin.BuiltInDetector:
-    return builtin.BuiltInDetector(table, [*roles.features, *roles.patterns] or roles.dates, run)
-
-
-def _as_detector(model: builtin.BuiltInDetector, run: Run, limit: Callable[[], float]) -> Detector:
-    return Detector(builtin.NAME, model.columns, partial(model.oddness, run=run), limit)
-
-
-def _describe_scores(options: Options) -> str:
-    source = builtin.NAME if options["scores"] is None else "score"
-    return describe_cut(
-        options, options["scores"] if isinstance(options["scores"], str) else source
-    )
-
-
-def _outside(data: Any, request: Request) -> Study:
-    opened = open_outside(data, request.options, request.reader)
-    options, run = request.options, request.run
-    engine, typing, notes, choice = opened.engine, opened.typing, list(opened.notes), None
-    notes += request.leave_out_index(opened.row_numbers)
-    model = None
-    wanted = {options["check"], options["id"], options["split_by"], options["group"]}
-    unused = set(as_names(options["ignore"])) - wanted
-    names = [name for name in engine.names if name not in unused]
-    if options["labels"] is not None:
-        flag, choice, flagged_by = labels_in_engine(opened, options, request.saved.origin.labels)
-    else:
-        if options["scores"] is None:
-            unflagged = InEngine(engine, "(1 = 0)", names, typing, run.seed)
-            model = fitted = _built_in(unflagged.sample().table, _roles_in(unflagged, request), run)
-            batch_run = run if engine.has_positions else replace(run, n_jobs=1)
-            engine = engine.scored(lambda batch: fitted.scores(typing(batch), batch_run))
-        flag = scores_sql(engine, str(options["scores"] or SCORE), options, notes)
-        flagged_by = _describe_scores(options)
-    population = InEngine(engine, flag, names, typing, run.seed)
-    roles = _roles_in(population, request)
-    origin = Origin(choice, opened.conventions)
-    roles.kinds |= dict.fromkeys(unused, "ignored")
-    detector = None
-    if model:
-        detector = _as_detector(model, run, partial(_sampled_limit, model, population, run))
-    return Study(
-        request, population, roles, flagged_by, origin, None, notes + roles.notes, detector
-    )
-
-
-def _sampled_limit(model: builtin.BuiltInDetector, population: Population, run: Run) -> float:
-    sample = population.sample()
-    return highest_unflagged(model.scores(sample.table, run), sample.flags)
-
-
-def _roles_in(population: InEngine, request: Request) -> Roles:
-    """Text that repeats in the whole can look all different in a sample, so ask the engine."""
-    rows = int(population.totals.sum())
-    if not rows:
-        raise InputError("The data has no rows.")
-    table, aside = population.sample().table, request.aside
-    roles = assign_roles(table, request.options, aside, sampled_from=rows)
-    doubtful = [name for name, flaw in roles.left_out.items() if flaw == IDENTIFIERS]
-    if not doubtful or table.height == rows:
-        return roles
-    quoted = map(DIALECTS[population.engine.dialect].name, doubtful)
-    shares = ", ".join(
-        f"approx_count_distinct({name}) / COUNT({name}) AS c{at}" for at, name in enumerate(quoted)
-    )
-    repeating = [
-        name
-        for name, share in zip(doubtful, population.engine.select(shares).row(0), strict=True)
-        if share < 0.5
-    ]
-    kept = (*as_names(request.options["keep"]), *repeating)
-    return assign_roles(table, request.options | {"keep": kept}, aside, sampled_from=rows)
-
-
-def grouped(study: Study, groups: object) -> Study:
-    """A study in memory, with one group for each row as a further column."""
-    rows, name = cast("InMemory", study.population), "group"
-    while name in study.kinds:
-        name += "_"
-    cells = rows.table.cells | {name: to_series(groups).cast(pl.String)}
-    table = Table(cells, rows.table.columns | {name: Column("text")}, rows.table.height)
-    study.options["group"], study.kinds[name] = name, "group"
-    return replace(study, population=replace(rows, table=table))
+def _without_columns(native: Any) -> Any:
+    if is_pandas_dataframe(native):
+        return native.iloc[:, :0]
+    return native.select([]) if is_pyarrow_table(native) else None

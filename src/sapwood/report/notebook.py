@@ -1,11 +1,15 @@
 """What results look like when a prompt or a notebook shows them."""
 
+from collections.abc import Sequence
+
 from rich.console import RenderableType
 
 from sapwood.base.notes import worded
-from sapwood.base.words import counted, percent, printable
+from sapwood.base.words import counted, printable
 from sapwood.findings import Findings
 from sapwood.report import wording
+from sapwood.report.held_out import held_out_sentence
+from sapwood.report.incidents import largest_incidents
 from sapwood.report.templating import render
 from sapwood.report.terminal import as_text, rules_table
 from sapwood.report.wording import Listing
@@ -19,7 +23,11 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.headline(tally, study.flagged_by, rules.held_out, study.options["group"])
+    heading = wording.headline(tally, study.flagged_by, rules.held_out)
+    if study.only_noise:
+        heading = (
+            f"{wording.size_sentence(tally, study.flagged_by)}  {wording.NOTHING_STANDS_APART}"
+        )
     listing = wording.summary_listing(
         rules.rules, tally, findings.checks, study.options["check"] or ""
     )
@@ -30,22 +38,28 @@ def _rule_set_card(rules: PlainRuleSet) -> Card:
     heading = f"RuleSet of {counted(len(rules.rules), 'rule')}"
     if len(rules.rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"
-    if held_out := rules.held_out:
-        recall, precision = percent(held_out.recall), percent(held_out.precision)
-        heading += (
-            f"; {wording.held_out_phrase(held_out)}, {recall} recall at {precision} precision"
-        )
+    heading += f". {held_out_sentence(rules.held_out)}" if rules.held_out else "."
     return (
-        f"{heading}.",
+        heading,
         wording.measures_listing(rules.rules[:_SHOWN_RULES]),
         list(map(printable, worded(rules.notes))),
     )
 
 
-def _text(card: Card) -> str:
+def below_the_rules(findings: Findings) -> list[RenderableType]:
+    parts: list[RenderableType] = []
+    if findings.rules and findings.recall_by_kind:
+        parts += [
+            "",
+            wording.recall_by_kind(str(findings.study.options["check"]), findings.recall_by_kind),
+        ]
+    return [*parts, *largest_incidents(findings.incidents, has_rules=bool(findings.rules))]
+
+
+def _text(card: Card, more: Sequence[RenderableType] = ()) -> str:
     heading, listing, notes = card
     table: list[RenderableType] = ["", rules_table(listing)] if listing.lines else []
-    return as_text([heading, *table, "", *(f"Note: {note}" for note in notes)])
+    return as_text([heading, *table, *more, "", *(f"Note: {note}" for note in notes)])
 
 
 def card_html(card: Card) -> str:
@@ -53,7 +67,7 @@ def card_html(card: Card) -> str:
 
 
 def findings_text(findings: Findings) -> str:
-    return _text(findings_card(findings))
+    return _text(findings_card(findings), below_the_rules(findings))
 
 
 def findings_html(findings: Findings) -> str:

@@ -1,6 +1,5 @@
 """Findings as a frame and as JSON."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,24 +8,9 @@ import polars as pl
 from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.findings import Findings
-from sapwood.reasons.reason import PlainReason, describe_reason
-from sapwood.reasons.sentences import counterfactual_sentence, leading_columns
+from sapwood.report.incidents import describe_incidents
+from sapwood.report.reason_records import REASON_COLUMNS, describe_reason, reasons_frame
 from sapwood.rules.rules_file import describe_rule
-
-REASON_COLUMNS = {
-    "rule": pl.Int64,
-    "reason": pl.String,
-    "evidence": pl.String,
-    "strong": pl.Boolean,
-    "chance": pl.Float64,
-    "normal_matched": pl.Int64,
-    "normal_checked": pl.Int64,
-    "other_anomalies": pl.Int64,
-    "alternatives": pl.String,
-    "verdict": pl.String,
-    "importance": pl.String,
-    "counterfactual": pl.String,
-}
 
 
 def findings_frame(findings: Findings) -> pl.DataFrame:
@@ -68,27 +52,17 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         "recall": together.recall,
         "uncovered": findings.anomalies.count - together.anomalies,
         "held_out": rules.held_out and asdict(rules.held_out),
+        "incidents": describe_incidents(findings.incidents),
         "reason_columns": findings.reasons.columns(),
         "importance": findings.reasons.importance(),
         "reasons": reasons,
     }
+    if (by_kind := findings.recall_by_kind) is not None:
+        document["recall_by_check"] = {
+            kind: found / every for kind, (found, every) in by_kind.items()
+        }
     return dict(plain(document))
 
 
 def id_name(column: str) -> str:
     return "id" if column in ("row", *REASON_COLUMNS) else column
-
-
-def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
-    shared = {id(reason.rule): reason.rule for reason in reasons}  # like rows have the same one
-    texts = {key: rule and str(rule) for key, rule in shared.items()}
-    columns: dict[str, Sequence[Any]] = {
-        "rule": rules,
-        "reason": [texts[id(reason.rule)] for reason in reasons],
-        "alternatives": ["; ".join(map(str, reason.alternatives)) or None for reason in reasons],
-        "importance": list(map(leading_columns, reasons)),
-        "counterfactual": list(map(counterfactual_sentence, reasons)),
-    }
-    for name in REASON_COLUMNS.keys() - columns.keys():
-        columns[name] = [getattr(reason, name) for reason in reasons]
-    return pl.DataFrame({name: columns[name] for name in REASON_COLUMNS}, REASON_COLUMNS)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sapwood.base.words import anomalies, counted, exact, percent, printable, shorten
+from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
+from sapwood.report.held_out import episodes_sentence, held_out_sentence
 from sapwood.rules.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
 from sapwood.rules.rule import PlainRule
 
 _CHECK_VALUES = 5
+_MOST_KINDS = 12
 _LOW_PRECISION = 0.4
 
 
@@ -24,10 +26,15 @@ class Listing(NamedTuple):
     lines: list[Line]
 
 
-def headline(
-    tally: Tally, flagged_by: str, held_out: HeldOut | None, group: str | None = None
-) -> str:
-    return f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, held_out, group)}"
+NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that chance would give."
+
+
+def headline(tally: Tally, flagged_by: str, held_out: HeldOut | None) -> str:
+    lines = [f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, None)}"]
+    if held_out and len(tally.matched):
+        lines.append(held_out_sentence(held_out))
+        lines += [episodes_sentence(held_out.by_episode)] if held_out.by_episode else []
+    return "\n".join(lines)
 
 
 def size_sentence(tally: Tally, flagged_by: str) -> str:
@@ -124,6 +131,13 @@ def breakdown(counts: Mapping[str, int]) -> str:
     ]
     rest = list(counts.values())[_CHECK_VALUES:]
     return ", ".join(shown + [f"{counted(len(rest), 'other value')} {sum(rest):,}"] * bool(rest))
+
+
+def recall_by_kind(check: str, counts: Mapping[str, tuple[int, int]]) -> str:
+    shown = [
+        f"{shorten(kind, 30)} {found:,} of {every:,}" for kind, (found, every) in counts.items()
+    ]
+    return printable(f"Anomalies covered, by {check}: {listing(shown, most=_MOST_KINDS)}.")
 
 
 def row_name(position: int | None, id_column: str | None, identifier: object) -> str:

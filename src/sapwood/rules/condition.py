@@ -151,6 +151,8 @@ def unit_of(condition: Condition) -> str:
     if condition._window:
         is_gap = condition.term == Statistic.SINCE_PREVIOUS and condition.value is not None
         return " s" if is_gap else ""
+    if condition.term == "column" and condition.value is not None and condition.sources[0].unit:
+        return f" {condition.sources[0].unit}"
     timed = all(source.duration for source in condition.sources) and condition.value is not None
     return " s" if timed and condition.term in ("column", "difference") else ""
 

@@ -14,6 +14,7 @@ class LabelChoice:
     anomaly: tuple[str, ...] = ()
     normal: tuple[str, ...] = ()
     column: str | None = None
+    counted: bool = False  # each label is a number of anomalies, among the row's weight
 
     def is_anomalous(self, value: object) -> bool:
         key = label_key(value)

@@ -1,6 +1,5 @@
 """What a column was like, in a few figures from which no row can be recovered."""
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
@@ -10,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats
-from sapwood.base.notes import Note
+from sapwood.base.options import Code
+from sapwood.base.table import without_codes
 from sapwood.base.words import exact
 from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.condition import Condition
@@ -32,8 +32,9 @@ class Profile:
     forms: Mapping[str, Extent] = field(default_factory=dict)
     span: tuple[float, ...] = ()  # the lowest value, the highest, and the nearest to 0 but 0
     sizes: tuple[float, ...] = ()  # QUANTILES of the absolute values other than 0
-    categories: Mapping[str, float] = field(default_factory=dict)  # shares, by digest
-    variants: tuple[str, ...] = ()  # digests of the other spellings of values that rules list
+    distinct: int = 0  # how many values it had, if new ones seldom came
+    listed: Mapping[str, float] = field(default_factory=dict)  # the shares of those that rules list
+    respelled: tuple[str, ...] = ()  # those of them that it also spelled in other ways
 
 
 class Form(NamedTuple):
@@ -66,15 +67,16 @@ FORMS = {
 def profile_of(values: pl.Series, weights: Floats, conditions: Sequence[Condition]) -> Profile:
     """As much as it takes to notice the changes that would mislead these conditions."""
     forms = {name: _extent(cells) for name, cells in forms_in(values, conditions).items()}
-    span, sizes = _scale(values, weights) if is_amount(conditions) else ((), ())
+    amounts = without_codes(values, codes_in(conditions))[0]
+    span, sizes = _scale(amounts, weights) if is_amount(conditions) else ((), ())
     listed = listed_values(conditions)
     return Profile(
         len(values),
         forms,
         span,
         sizes,
-        _categories(items(values)) if listed else {},
-        tuple(sorted(set(map(digest, variants_in(values, listed))))),
+        *(_categories(items(values), listed) if listed else (0, {})),
+        tuple(sorted(set(variants_in(values, listed).values()))),
     )
 
 
@@ -88,6 +90,10 @@ def forms_in(values: pl.Series, conditions: Sequence[Condition]) -> dict[str, Bo
 
 def is_amount(conditions: Sequence[Condition]) -> bool:
     return any(c.kind == "number" and c.op in Bound.ops for c in conditions)
+
+
+def codes_in(conditions: Sequence[Condition]) -> list[Code]:
+    return [code for condition in conditions for codes in condition.missing for code in codes]
 
 
 def listed_values(conditions: Sequence[Condition]) -> set[object]:
@@ -127,15 +133,6 @@ def sizes_of(numbers: Floats, weights: Floats) -> Floats:
     return np.quantile(sizes, QUANTILES, weights=weights[sized], method="inverted_cdf")
 
 
-def digest(value: object) -> str:
-    """Sixteen bits: enough to tell a few categories apart, and too few to spell one out."""
-    return f"{zlib.crc32(exact(value).encode()) & 0xFFFF:04x}"
-
-
-def note_digest(note: Note) -> str:
-    return digest((note.kind.template, note.columns))
-
-
 def _loosely(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars().str.to_lowercase().str.replace(r"^0*([0-9]+?)(\.0+)?$", "$1")
 
@@ -159,13 +156,13 @@ def _scale(values: pl.Series, weights: Floats) -> tuple[tuple[float, ...], tuple
     return span, tuple(map(_two_digits, sizes_of(numbers, weights[kept])))
 
 
-def _categories(present: pl.Series) -> dict[str, float]:
+def _categories(present: pl.Series, listed: set[object]) -> tuple[int, dict[str, float]]:
     """Nothing for an open-ended column, where new values are no news."""
     counts = present.alias("value").value_counts()
     if counts.height > _MOST_CATEGORIES or (counts["count"] == 1).sum() > len(present) / 20:
-        return {}
-    shares = ((digest(value), _two_digits(rows / len(present))) for value, rows in counts.rows())
-    return dict(sorted(shares))
+        return 0, {}
+    named = ((exact(value), rows) for value, rows in counts.rows() if value in listed)
+    return counts.height, {value: _two_digits(rows / len(present)) for value, rows in sorted(named)}
 
 
 def _two_digits(number: float, rounding: str = ROUND_HALF_EVEN) -> float:

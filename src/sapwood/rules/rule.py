@@ -1,10 +1,11 @@
 """A rule as a plain value. The public `Rule` adds the methods that need data or an export."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sapwood.base.errors import InputError
 from sapwood.rules.condition import Condition, fields_read, window_of
+from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.measures import Stats
 from sapwood.rules.phrases import phrases
 from sapwood.rules.window import Window
@@ -16,6 +17,7 @@ class PlainRule:
     stats: Stats | None
     alternatives: tuple["PlainRule", ...]
     cautions: tuple[str, ...]
+    _export_facts: ExportFacts
 
     def __init__(
         self,
@@ -23,6 +25,7 @@ class PlainRule:
         stats: Stats | None = None,
         alternatives: Iterable["PlainRule"] = (),
         cautions: Iterable[str] = (),
+        _export_facts: ExportFacts | None = None,
     ) -> None:
         conditions = tuple(conditions)
         if not conditions or not all(isinstance(item, Condition) for item in conditions):
@@ -32,6 +35,7 @@ class PlainRule:
             stats=stats,
             alternatives=tuple(alternatives),
             cautions=tuple(cautions),
+            _export_facts=_export_facts or ExportFacts(),
         )
 
     @property
@@ -51,6 +55,14 @@ class PlainRule:
 
     def __repr__(self) -> str:
         return f"Rule({self})"
+
+
+def export_facts_of(rule: PlainRule) -> ExportFacts:
+    return rule._export_facts
+
+
+def with_export_facts(rule: PlainRule, facts: ExportFacts) -> PlainRule:
+    return replace(rule, _export_facts=facts)
 
 
 def conditions_in(rules: Iterable[PlainRule]) -> list[Condition]:

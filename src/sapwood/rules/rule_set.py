@@ -1,19 +1,20 @@
 """Found rules as a plain value, with all that is known of where they came from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sapwood.base.notes import Note
-from sapwood.base.options import Options
+from sapwood.base.source import Source
 from sapwood.base.table import Column, as_number
-from sapwood.read.reader import Reader
 from sapwood.read.spelling.decide import Conventions
-from sapwood.rules.condition import Condition, fields_read, tested_columns
+from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.label_choice import LabelChoice
-from sapwood.rules.measures import HeldOut
+from sapwood.rules.measures import HeldOut, Stats
 from sapwood.rules.profile import Profile
-from sapwood.rules.rule import PlainRule, conditions_in
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.tree import Field
+from sapwood.rules.window import Statistic
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,24 @@ class Origin:
     path: Path | None = None
     cased: frozenset[str] = frozenset()  # columns with values that differ only by case
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # of the columns that rules use
-    noted: frozenset[str] = frozenset()  # digests of the notes that the data drew
+    noted: frozenset[tuple[str, str]] = frozenset()  # the topic and column of each note on reading
     ignored: frozenset[str] = frozenset()  # columns that were kept from the search
     clock: str | None = None  # the column that says when a row happened
     bursts: Mapping[tuple[Condition, ...], float] = field(default_factory=dict)  # size, by rule
+
+    def plus(self, other: "Origin") -> "Origin":
+        """For rules of both origins in one set. Where they differ, this one counts."""
+        return Origin(
+            self.labels or other.labels,
+            self.conventions.over(other.conventions),
+            self.path or other.path,
+            self.cased | other.cased,
+            {**other.profiles, **self.profiles},
+            self.noted | other.noted,
+            self.ignored | other.ignored,
+            self.clock or other.clock,
+            {**other.bursts, **self.bursts},
+        )
 
 
 @dataclass(frozen=True)
@@ -37,18 +52,24 @@ class PlainRuleSet:
     origin: Origin = field(default_factory=Origin)
     notes: Sequence[Note] = ()
     held_out: HeldOut | None = None
+    together: Stats | None = None  # of all the rules as one, where they were last measured
 
 
-def columns_needed(conditions: Iterable[Condition]) -> dict[str, Column]:
-    """How to read each column. Only words go as codes here: they must not sway the typing."""
+def columns_needed(fields: Iterable[Field]) -> dict[str, Column]:
+    """How to read each column, and the lines that fields come from.
+
+    Only words go as codes here: they must not sway the typing.
+    """
     needed: dict[str, Column] = {}
-    for condition in conditions:
-        for read in fields_read(condition):
-            name, column = read.name, read.column
-            known = needed.get(name, column)
-            words = [c for c in (*known.missing, *column.missing) if as_number(c) is None]
-            kind = column.kind if known.kind == "other" else known.kind
-            needed[name] = Column(kind, () if kind == "text" else tuple(dict.fromkeys(words)))
+    for read in fields:
+        known = needed.get(read.name, read.column)
+        words = [c for c in (*known.missing, *read.column.missing) if as_number(c) is None]
+        kind = read.column.kind if known.kind == "other" else known.kind
+        codes = () if kind == "text" else tuple(dict.fromkeys(words))
+        unit = known.source.unit or read.column.source.unit
+        needed[read.name] = Column(kind, codes, source=Source(unit=unit))
+        if extract := read.column.source.extract:
+            needed[extract.column] = Column("text")
     return needed
 
 
@@ -60,7 +81,14 @@ def by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
     return readers
 
 
-def saved_reader(saved: PlainRuleSet, options: Options) -> Reader:
-    """The one way in which new data is read for rules that already exist."""
-    needed = columns_needed(conditions_in(saved.rules))
-    return Reader.from_columns(needed, options, saved.origin.conventions)
+def on_raw_columns(conditions: Iterable[Condition]) -> Iterator[Condition]:
+    """A condition on a window gives way to what it asks of each column that it is made from."""
+    for condition in conditions:
+        if (window := window_of(condition)) is None:
+            yield condition
+            continue
+        for operand in window.operands:
+            kind, missing = operand.column.kind, [operand.column.missing]
+            yield Condition(operand.name, "is present", kind=kind, missing=missing)
+        if window.of and window.statistic in (Statistic.MEAN, Statistic.MINUS_USUAL):
+            yield Condition(window.of.name, ">", 0, missing=[window.of.column.missing])

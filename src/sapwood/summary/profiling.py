@@ -7,26 +7,28 @@ import numpy as np
 import polars as pl
 
 from sapwood.engines.population import Population, Sample
-from sapwood.features.minutes import find_clock, minutes_of
+from sapwood.features.clock import find_clock, minutes_of
 from sapwood.features.statistics import burst_size
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
-from sapwood.rules.profile import items, listed_values, note_digest, profile_of
-from sapwood.rules.rule import PlainRule, conditions_in
-from sapwood.rules.rule_set import PlainRuleSet, by_column
+from sapwood.rules.profile import items, listed_values, profile_of
+from sapwood.rules.rule import PlainRule, conditions_in, windows_in
+from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
 
 
 def with_profile(
     found: PlainRuleSet, population: Population, aside: Iterable[str] = ()
 ) -> PlainRuleSet:
     """From the sample that the search already has, so that it takes no pass over the rows."""
-    sample, used = population.sample(), by_column(conditions_in(found.rules))
-    cells, clock = sample.table.cells, find_clock(sample.table, used)
+    rows = population.with_windows(windows_in(found.rules))
+    sample, used = rows.sample(), by_column(on_raw_columns(conditions_in(found.rules)))
+    clocks = [window.time.name for window in windows_in(found.rules)]
+    cells = sample.table.cells
+    clock = clocks[0] if clocks else find_clock(sample.table, used)
     origin = replace(
         found.origin,
         profiles={name: profile_of(cells[name], sample.weights, used[name]) for name in used},
         cased=frozenset(n for n in used if listed_values(used[n]) and _is_cased(cells[n])),
-        noted=frozenset(map(note_digest, found.notes)),
         ignored=frozenset(aside),
         clock=clock,
         bursts={} if clock is None else _bursts(found.rules, sample, clock),

@@ -1,14 +1,12 @@
 """The two columns that `apply` adds: the first rule that matches a row, and all that do."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
 from sapwood.base.table import Table
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql import first_rule_sql, rule_sql
-from sapwood.read.frames import is_spark
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 
@@ -23,24 +21,20 @@ def marks_for(rules: Sequence[PlainRule], table: Table, taken: Sequence[str]) ->
     return pl.select(first.alias(first_name), every.alias(every_name))
 
 
-def marked_in_engine(rules: Sequence[PlainRule], rows: Any, *, as_loaded: bool = False) -> Any:
-    """`rows` is a DuckDB relation or a Spark frame, and so is the result.
-
-    They are `as_loaded` if they are the caller's own, which Sapwood has not flattened or typed.
-    """
-    dialect = "spark" if is_spark(rows) else "duckdb"
-    first, every = map(DIALECTS[dialect].name, _mark_names(rows.columns))
+def marks_sql(
+    rules: Sequence[PlainRule], dialect: str, taken: Sequence[str], *, as_loaded: bool = False
+) -> list[str]:
+    """Rows are `as_loaded` if they are the caller's, which Sapwood has not flattened or typed."""
+    first, every = map(DIALECTS[dialect].name, _mark_names(taken))
     numbers = [
         f"CASE WHEN {rule_sql(rule.conditions, dialect, as_loaded=as_loaded)} THEN '{n}' END"
         for n, rule in enumerate(rules, 1)
     ]
     first_number = first_rule_sql([rule.conditions for rule in rules], dialect, as_loaded=as_loaded)
-    columns = [
-        "*",
+    return [
         f"CAST({first_number} AS BIGINT) AS {first}",
         f"NULLIF(concat_ws(' ', {', '.join(numbers or ['NULL'])}), '') AS {every}",
     ]
-    return rows.selectExpr(*columns) if is_spark(rows) else rows.project(", ".join(columns))
 
 
 def _mark_names(taken: Sequence[str]) -> tuple[str, str]:

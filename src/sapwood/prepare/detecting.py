@@ -1,0 +1,105 @@
+"""Which rows are anomalies, where scores or a detector say so."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.running import stage
+from sapwood.detect import builtin
+from sapwood.detect.models import run_detector
+from sapwood.detect.probing import Detector
+from sapwood.detect.rescoring import as_detector
+from sapwood.detect.scores import SCORE, as_score_table, as_scores, flag_by_scores
+from sapwood.engines.population import Population
+from sapwood.features.feature import Feature
+from sapwood.features.roles import Roles
+from sapwood.prepare.flagging import as_column, weighted
+from sapwood.prepare.request import Request
+from sapwood.read.frames import select_native
+from sapwood.read.sheet import Sheet
+from sapwood.rules.window import Window
+
+_ENTITY_ROWS = 200_000  # on which the detector's windows are chosen
+
+CANNOT_SCORE = NoteKind(
+    Severity.INFO,
+    "{name} cannot score new rows, so importance and counterfactuals come from the normal rows.",
+)
+
+
+@dataclass(frozen=True)
+class Detected:
+    population: Population
+    by: str  # which rows were taken as anomalies, in words
+    detector: Detector | None = None  # if it can be asked about other rows
+    windows: list[Window] = field(default_factory=list)  # that it looked at
+    only_noise: bool = False  # the flagged rows are no odder than chance would make some
+
+
+def by_scores(rows: Population, request: Request, notes: list[Note]) -> Detected:
+    given = request.options["scores"]
+    population, name = as_column(rows, given, "score")
+    if not isinstance(given, str):
+        population = population.with_columns(lambda t: as_score_table(as_scores(t.cells[name])))
+    column, source = (name, name) if isinstance(given, str) else (SCORE, "score")
+    population = weighted(population, request.options)
+    population, by = flag_by_scores(population, column, request.options, notes, source)
+    return Detected(population.only(rows.columns), by)
+
+
+def by_model(rows: Population, sheet: Sheet, request: Request, notes: list[Note]) -> Detected:
+    """The caller's model gets the caller's own columns."""
+    table, aside = rows.glance(), request.aside
+    seen = () if sheet.native is None else request.row_numbers  # a fitted model has seen them
+    names = [n for n in table.cells if n in sheet.cells and (n not in aside or n in seen)]
+    alone = _without(sheet, [name for name in sheet.cells if name not in names])
+    data = partial(select_native, alone, table.select(names).cells, names)
+    with stage("Running the detector"):
+        answer = run_detector(data(), table.height, request.options, request.run.seed, notes)
+    marked, name = as_column(rows, np.array(answer.flags), "flag")
+    population = weighted(marked.flagged_among(name, [True]), request.options).only(rows.columns)
+    if answer.score is None:
+        notes.append(CANNOT_SCORE(name=answer.name))
+        return Detected(population, answer.flagged_by)
+    given = [name not in sheet.index for name in names]
+    return Detected(population, answer.flagged_by, as_detector(answer, data, names, given))
+
+
+def _without(sheet: Sheet, names: list[str]) -> Sheet:
+    """The detector is kept for later questions, and must not keep an ignored column with it."""
+    kept = sheet.without(names)
+    if sheet.native is None or not names:
+        return kept
+    native = select_native(sheet, sheet.cells, list(kept.cells))
+    return replace(kept, native=None if isinstance(sheet.native, dict | list) else native)
+
+
+def by_built_in(rows: Population, roles: Roles, request: Request, notes: list[Note]) -> Detected:
+    options, run, windows = request.options, request.run, context_of(rows, roles, request)
+    rows = rows.with_windows(windows)
+    features = [*roles.features, *roles.patterns, *map(Feature.of_window, windows)]
+    model = builtin.BuiltInDetector(rows.glance(), features or roles.dates, run)
+    batch_run = run if rows.has_positions else replace(run, n_jobs=1)
+    scored = rows.with_columns(lambda table: as_score_table(model.scores(table, batch_run)))
+    population, by = flag_by_scores(scored, SCORE, options, notes, builtin.NAME)
+    population = population.only(rows.columns)
+    limit = partial(_limit, scored.only([SCORE]), int(population.totals[1]))
+    detector = Detector(builtin.NAME, model.columns, partial(model.oddness, run=run), limit)
+    alerts = population.anomaly_columns(model.columns, _ENTITY_ROWS).table
+    only_noise = not alerts.height  # TEMP
+    return Detected(population, by, detector, windows, only_noise)
+
+
+def context_of(rows: Population, roles: Roles, request: Request) -> list[Window]:
+    clock, keys = roles.who_and_when.clock, roles.who_and_when.keys
+    if clock is None or not request.options["context"] or request.options["weight"]:
+        return []
+    entities = rows.whole_entities(keys[0].name if keys else None, clock.name, _ENTITY_ROWS)
+    return [] if entities else []  # TEMP
+
+
+def _limit(scored: Population, flagged: int) -> float:
+    """The highest score of a row that was not flagged."""
+    return scored.nth(SCORE, flagged + 1, descending=True)

@@ -1,0 +1,125 @@
+"""Files of format versions 1 and 2, as version 3 would hold them.
+
+A saved text that differs from its conditions marks a rule as edited, so a file is judged by the
+wording of its own version. That is frozen here, and must not follow later wording.
+"""
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from datetime import datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sapwood.base.words import exact
+from sapwood.rules.condition import Condition
+from sapwood.rules.profile import listed_values
+
+_SIGNS = {"difference": " − ", "product": " × ", "ratio": " ÷ ", "column": ""}
+_WEEKDAYS: dict[object, str] = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
+_NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,{}"]| and ')
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PRIVATE = (
+    *("10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"),
+    *("::1/128", "fc00::/7", "fe80::/10"),
+)
+
+
+def migrated_data(data: Any, conditions: Sequence[Condition]) -> Any:
+    """Version 2 kept digests of categories and notes. Only those of listed values still serve."""
+    if not isinstance(data, dict) or not isinstance(data.get("columns", {}), dict):
+        return data
+    columns = {
+        name: _migrated_profile(entry, [c for c in conditions if name in c.columns])
+        for name, entry in data.get("columns", {}).items()
+    }
+    return data | {"columns": columns, "noted": []}
+
+
+def _migrated_profile(entry: Any, conditions: Sequence[Condition]) -> Any:
+    if not isinstance(entry, dict) or not isinstance(shares := entry.get("categories", {}), dict):
+        return entry
+    listed = sorted(map(exact, listed_values(conditions)))
+    digests = {text: f"{zlib.crc32(text.encode()) & 0xFFFF:04x}" for text in listed}
+    return {key: value for key, value in entry.items() if key not in ("categories", "variants")} | {
+        "distinct": len(shares),
+        "listed": {text: shares[digest] for text, digest in digests.items() if digest in shares},
+        "respelled": listed if entry.get("variants") else [],
+    }
+
+
+def rule_text(conditions: Sequence[Condition], version: int) -> str:
+    left, phrases = list(conditions), []
+    while left:
+        first = left.pop(0)
+        pairs = (pair for other in left for pair in ((first, other), (other, first)))
+        if version > 1 and (bounds := next((p for p in pairs if _is_range(*p)), None)):
+            low, high = bounds
+            left.remove(high if low is first else low)
+            sign = low.op.replace(">", "<")
+            phrases.append(f"{_limit(low, 2)} {sign} {_term(low)} {high.op} {_limit(high, 2)}")
+        else:
+            phrases.append(f"{_term(first)} {_test(first, version)}")
+    text = " and ".join(phrases)
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _is_range(low: Condition, high: Condition) -> bool:
+    return _term(low) == _term(high) and low.op[0] == ">" and high.op[0] == "<"
+
+
+def _term(condition: Condition) -> str:
+    if condition.term in _SIGNS:
+        return _SIGNS[condition.term].join(condition.columns)
+    return f"{condition.term}({', '.join(condition.columns)})"
+
+
+def _test(condition: Condition, version: int) -> str:
+    op, value = condition.op, condition.value
+    if not isinstance(value, tuple):
+        return op if value is None else f"{op} {_limit(condition, version)}"
+    if op.endswith("network"):
+        private = op.replace("network", "a private network")
+        return private if value == _PRIVATE else f"{op} {_list(list(value))}"
+    if not op.endswith("in"):
+        return f"{op} {_list(list(map(_quoted, value)))}"
+    names = _WEEKDAYS if condition.term == "weekday" else {}
+    sign = op if len(value) > 1 else "=" if op == "in" else "!="
+    return f"{sign} {_list([names.get(item) or _value(item) for item in value])}{_unit(condition)}"
+
+
+def _limit(bound: Condition, version: int) -> str:
+    value = bound.value
+    if version > 1 and isinstance(value, datetime) and value.tzinfo and bound.zone:
+        local = value.astimezone(ZoneInfo(bound.zone))
+        if local.time() == time.min:
+            return str(local.date())
+    return _value(value) + _unit(bound)
+
+
+def _unit(condition: Condition) -> str:
+    is_timed = all(source.duration for source in condition.sources)
+    return " s" if is_timed and condition.term in ("column", "difference") else ""
+
+
+def _list(shown: list[str]) -> str:
+    if len(shown) > 8:
+        shown[5:] = [f"… {len(shown) - 5:,} more"]
+    return shown[0] if len(shown) == 1 else f"{{{', '.join(shown)}}}"
+
+
+def _quoted(value: object) -> str:
+    if not isinstance(value, str):
+        return _value(value)
+    if '"' in value and "'" not in value:
+        return f"'{value}'"
+    return '"' + value.replace('"', '""') + '"'
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False) if _NEEDS_QUOTES.search(value) else value
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return repr(value).lower().removesuffix(".0")
