@@ -64,9 +64,9 @@ def test_the_public_surface():
         "Condition": "columns kind missing op per sources term value window zone",
         "Explainer": "notes why",
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
-        "to_html why importance plot_importance",
+        "to_html why importance plot_importance incidents incidents_frame",
         "Forest": "aggregate why",
-        "HeldOut": "anomalies by precision recall",
+        "HeldOut": "anomalies by by_episode key precision precision_range recall recall_range",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",

@@ -28,7 +28,7 @@ from sapwood.report.notebook import rule_set_html, rule_set_text
 from sapwood.report.plots import plot_rule_set
 from sapwood.rules import rules_file
 from sapwood.rules.measures import MEASURES, HeldOut
-from sapwood.rules.rule_set import Origin, PlainRuleSet
+from sapwood.rules.rule_set import Origin, PlainRuleSet, require_detecting
 from sapwood.summary.summarizing import rework
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class RuleSet(Sequence[Rule]):
         if not all(isinstance(rule, Rule) for rule in self._rules):
             raise InputError("A rule set takes a list of rules.")
         origins = {id(rule._origin): rule._origin for rule in self._rules}.values()
+        if len({origin.is_allow_list for origin in origins}) > 1:
+            raise InputError("Rules of an allow-list cannot be in one set with rules that detect.")
         self._plain = PlainRuleSet(self._rules, reduce(Origin.plus, origins, Origin()))
 
     @property
@@ -100,24 +102,32 @@ class RuleSet(Sequence[Rule]):
         are suggested for uncovered anomalies do not use the columns in `ignore`.
         """
         resolved = resolve({**options, "ignore": ignore, "time": time}, labels)
-        return Monitoring(monitor(self._plain, data, resolved, every), public_rules)
+        return Monitoring(monitor(self._detecting("monitor"), data, resolved, every), public_rules)
 
     @with_options
     def select(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
         """A few of these rules, each chosen for anomalies that those before it do not cover."""
-        return public_rules(rework("select", self._plain, data, resolve(options, labels)))
+        return public_rules(
+            rework("select", self._detecting("select"), data, resolve(options, labels))
+        )
 
     @with_options
     def refine(self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> "RuleSet":
         """These rules joined, tightened and pruned into fewer and more precise ones."""
-        return public_rules(rework("refine", self._plain, data, resolve(options, labels)))
+        return public_rules(
+            rework("refine", self._detecting("refine"), data, resolve(options, labels))
+        )
 
     @with_options
     def with_alternatives(
         self, data: Any, labels: Any = None, **options: Unpack[SearchOptions]
     ) -> "RuleSet":
         """The same rules, each with others that describe its anomalies by different columns."""
-        return public_rules(rework("alternatives", self._plain, data, resolve(options, labels)))
+        return public_rules(
+            rework(
+                "alternatives", self._detecting("with_alternatives"), data, resolve(options, labels)
+            )
+        )
 
     def to_sql(self, dialect: str, table: str | None = None) -> str:
         """A boolean expression, never NULL. With `table`, a query that says which rule fired."""
@@ -154,6 +164,9 @@ class RuleSet(Sequence[Rule]):
         counted = self if data is None else self.measure(data, labels, **options)
         counted._measured("recall")
         return plot_rule_set(counted, ax)
+
+    def _detecting(self, method: str) -> PlainRuleSet:
+        return require_detecting(self._plain, method)
 
     def _measured(self, by: str) -> list[float]:
         require_choice("The measure", by, MEASURES)

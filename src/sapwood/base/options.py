@@ -156,19 +156,22 @@ class SizeOption(TypedDict, total=False):
     max_conditions: Annotated[int, Option("The most conditions in a rule.", "N", 4, _whole(1, 12))]
 
 
-class RuleOptions(SizeOption, total=False):
+class SetOptions(SizeOption, total=False):
     max_rules: Annotated[int, Option("The most rules in the summary.", "N", 10, _whole(1, 50))]
-    beta: Annotated[float, Option("Above 1 favours recall, below 1 precision.", "B", 1.0, _BETA)]
-    pairs: Annotated[bool, Option("Allow a − b, a × b and a ÷ b.", "", True)]
-    min_precision: Annotated[
-        float | None, Option("Seek the most recall at this precision.", "P", None, _SHARE, float)
-    ]
     target: Annotated[
         str | None, Option("Use only what this export can express, such as splunk.", "NAME")
     ]
 
 
-class SearchOptions(FlagOptions, RuleOptions, total=False):
+class RuleOptions(SetOptions, total=False):
+    beta: Annotated[float, Option("Above 1 favours recall, below 1 precision.", "B", 1.0, _BETA)]
+    pairs: Annotated[bool, Option("Allow a − b, a × b and a ÷ b.", "", True)]
+    min_precision: Annotated[
+        float | None, Option("Seek the most recall at this precision.", "P", None, _SHARE, float)
+    ]
+
+
+class HoldOutOptions(TypedDict, total=False):
     split_by: Annotated[str | None, Option("Hold out the latest rows by this column.", "COL")]
     group: Annotated[
         str | None,
@@ -176,10 +179,18 @@ class SearchOptions(FlagOptions, RuleOptions, total=False):
     ]
 
 
+class SearchOptions(FlagOptions, RuleOptions, HoldOutOptions, total=False):
+    pass
+
+
 class ExplainOptions(SearchOptions, total=False):
     check: Annotated[
         str | None, Option("Break each rule's rows down by this column, which no rule uses.", "COL")
     ]
+
+
+class AllowOptions(LabelOptions, TableOptions, SetOptions, HoldOutOptions, total=False):
+    pass
 
 
 class ExplainerOptions(TableOptions, SizeOption, total=False):

@@ -13,6 +13,7 @@ from sapwood.report.monitoring import all_notes, comparison_parts, describe_comp
 from sapwood.report.monitoring_plot import draw_comparison
 from sapwood.report.progress import showing_progress
 from sapwood.rules import rules_file
+from sapwood.rules.rule_set import require_detecting
 
 
 def run_monitor(
@@ -28,7 +29,7 @@ def run_monitor(
         refuse_overwrite(plot, file, path)
         require_writable(plot)
     with showing_progress(request.run):
-        comparison = monitor(rules, file, request.options, every)
+        comparison = monitor(require_detecting(rules, "monitor"), file, request.options, every)
         notes = all_notes(comparison)
     document = describe_comparison(comparison) if json else None
     print_result(document, comparison_parts(comparison), notes)

@@ -1,6 +1,5 @@
 """Samples that keep rows beside their neighbours in time, for every engine alike."""
 
-
 import numpy as np
 import polars as pl
 

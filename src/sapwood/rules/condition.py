@@ -11,6 +11,7 @@ from sapwood.base.options import Code, as_names, as_tuple
 from sapwood.base.source import Source, as_source
 from sapwood.base.table import Column, Kind
 from sapwood.base.words import printable
+from sapwood.rules import alphabet  # noqa: F401  (it registers its test)
 from sapwood.rules.terms import TERMS, ContextTerm, lower_term
 from sapwood.rules.tests import TESTS, Containment
 from sapwood.rules.tree import Field, Predicate

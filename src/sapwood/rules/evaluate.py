@@ -19,6 +19,7 @@ from sapwood.base.table import (
     without_codes,
 )
 from sapwood.rules.addresses import in_networks, parse_addresses
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.condition import Condition, lower
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.text import fold_case, folded, has_text
@@ -78,6 +79,8 @@ def holds(condition: Condition, table: Table) -> Bools:
             passes = _true(has_text(fold_case(values), place, folded(parts))) != negated
         case HasItem(_, choices, negated):
             passes = _holds_item(values, choices) != negated
+        case ConsistsOf():
+            passes = _true(test.holds(values))
         case InNetwork(_, networks, negated):
             values = parse_addresses(values)
             passes = _true(in_networks(values, networks)) != negated

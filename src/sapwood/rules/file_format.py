@@ -93,6 +93,7 @@ class SavedFile:
     format: str
     version: Annotated[int, Meta(ge=1)]
     rules: list[SavedRule]
+    allow_list: bool = False
     held_out: HeldOut | None = None
     together: SavedStats | None = None
     labels: SavedLabels | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.source import Source
 from sapwood.base.table import Column, as_number
@@ -30,6 +31,7 @@ class Origin:
     ignored: frozenset[str] = frozenset()  # columns that were kept from the search
     clock: str | None = None  # the column that says when a row happened
     bursts: Mapping[tuple[Condition, ...], float] = field(default_factory=dict)  # size, by rule
+    is_allow_list: bool = False  # its rules say which alerts are safe to suppress
 
     def plus(self, other: "Origin") -> "Origin":
         """For rules of both origins in one set. Where they differ, this one counts."""
@@ -43,6 +45,7 @@ class Origin:
             self.ignored | other.ignored,
             self.clock or other.clock,
             {**other.bursts, **self.bursts},
+            self.is_allow_list or other.is_allow_list,
         )
 
 
@@ -53,6 +56,15 @@ class PlainRuleSet:
     notes: Sequence[Note] = ()
     held_out: HeldOut | None = None
     together: Stats | None = None  # of all the rules as one, where they were last measured
+
+
+def require_detecting(saved: PlainRuleSet, action: str) -> PlainRuleSet:
+    if saved.origin.is_allow_list:
+        raise InputError(
+            f"These rules are an allow-list, and {action} is for rules that detect. To see what "
+            "they hide in new data, use measure, or sapwood apply with --label."
+        )
+    return saved
 
 
 def columns_needed(fields: Iterable[Field]) -> dict[str, Column]:

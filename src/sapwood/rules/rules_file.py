@@ -91,6 +91,7 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
+        **({"allow_list": True} if origin.is_allow_list else {}),
         "rules": [_write_rule(rule, origin) for rule in saved.rules],
         "held_out": saved.held_out and described(saved.held_out) | {"by": saved.held_out.by},
         **({"together": described(saved.together)} if saved.together else {}),
@@ -173,6 +174,7 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
         cased=frozenset(data.cased),
         noted=frozenset(data.noted),
         bursts=bursts,
+        is_allow_list=file.allow_list,
     )
     return PlainRuleSet(rules, origin, notes, held_out, together)
 
