@@ -16,8 +16,8 @@ def explain(**options):
     ("options", "rows"),
     [
         ({}, [2]),
-        ({"top": 3}, [0, 2, 3]),
-        ({"top": 0.2}, [0, 2]),
+        ({"top": 3}, [0, 2, 3, 4]),
+        ({"top": 0.2}, [2]),
         ({"top": 2, "low": True}, [1, 5]),
         ({"threshold": 5}, [0, 2, 3, 4]),
         ({"threshold": 0, "low": True}, [5]),

@@ -8,11 +8,13 @@ import numpy as np
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.running import stage
 from sapwood.detect import builtin
+from sapwood.detect.context import detector_windows
 from sapwood.detect.models import run_detector
 from sapwood.detect.probing import Detector
 from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import SCORE, as_score_table, as_scores, flag_by_scores
 from sapwood.engines.population import Population
+from sapwood.features.context import wants_context
 from sapwood.features.feature import Feature
 from sapwood.features.roles import Roles
 from sapwood.prepare.flagging import as_column, weighted
@@ -88,16 +90,16 @@ def by_built_in(rows: Population, roles: Roles, request: Request, notes: list[No
     limit = partial(_limit, scored.only([SCORE]), int(population.totals[1]))
     detector = Detector(builtin.NAME, model.columns, partial(model.oddness, run=run), limit)
     alerts = population.anomaly_columns(model.columns, _ENTITY_ROWS).table
-    only_noise = not alerts.height  # TEMP
+    only_noise = model.finds_only_noise(alerts, int(population.totals.sum()))
     return Detected(population, by, detector, windows, only_noise)
 
 
 def context_of(rows: Population, roles: Roles, request: Request) -> list[Window]:
     clock, keys = roles.who_and_when.clock, roles.who_and_when.keys
-    if clock is None or not request.options["context"] or request.options["weight"]:
+    if clock is None or not wants_context(request.options):
         return []
     entities = rows.whole_entities(keys[0].name if keys else None, clock.name, _ENTITY_ROWS)
-    return [] if entities else []  # TEMP
+    return detector_windows(entities.table, roles)
 
 
 def _limit(scored: Population, flagged: int) -> float:
