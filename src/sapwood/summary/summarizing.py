@@ -71,7 +71,9 @@ def rework(
 def search_space(study: Study) -> SearchSpace:
     roles, options = study.roles, study.options
     features = [*roles.features, *roles.patterns, *roles.dates]
-    space = SearchSpace(features, list(roles.kinds), options, roles.clock)
+    space = SearchSpace(
+        features, list(roles.kinds), options, roles.clock, who_and_when=roles.who_and_when
+    )
     if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
         raise InputError(
             f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "
