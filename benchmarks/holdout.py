@@ -1,12 +1,33 @@
 """Held-out figures beside what new data then shows."""
 
+import sys
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import polars as pl
 
 import sapwood
-from benchmarks.common import f1, labelled, print_table, verdict
+from benchmarks.common import data_path, f1, labelled, print_table, verdict
 
 SEEDS = 5
+SLACK = 0.05  # in F1
+TABLES = [
+    *(f"logs/{name}" for name in (
+        "ait_alerts", "ait_alerts_other", "bgl", "cloudtrail_stratus", "dga_domains", "http_params",
+        "phishing_urls", "sysmon_processes", "zeek_botnet", "zeek_http_probes", "zeek_inbound",
+    )),
+    *(f"context/{name}" for name in (
+        "ait_contiguous", "batadal", "can_replay", "gecco", "handbook", "nab_taxi",
+        "planted_logins", "sparkov", "zeek_beacon", "zeek_portscan",
+    )),
+    "lines/access_errors_raw", "lines/auth_bruteforce_raw", "mixed/adult_errors", "mixed/car_claims",
+]  # fmt: skip
+NO_FEATURES = (
+    "part", "network", "campaign", "kind", "attack_type", "event_label", "TX_FRAUD_SCENARIO",
+    "logloss",
+)  # fmt: skip
 
 
 def as_frame(values):
@@ -21,7 +42,7 @@ def repeated(seed):
 
 
 def jittered(seed):
-    """The same, as 10 to 20 jittered copies, shuffled."""
+    """The same, as 10 to 20 jittered duplicates, shuffled."""
     random = np.random.default_rng(seed)
     values, labels = random.normal(size=(800, 6)), random.random(800) < 0.05
     rows = random.permutation(np.repeat(np.arange(800), random.integers(10, 21, 800)))
@@ -29,14 +50,22 @@ def jittered(seed):
 
 
 def resent(seed):
-    """The same, each five times with a latency and a size of its own."""
+    """The same, each five times with a latency and a size that differ."""
     frame, labels, _ = repeated(seed)
     latency, size = np.random.default_rng([seed, 1]).lognormal(size=(2, len(labels)))
     return frame.with_columns(latency=latency, size=size), labels, {}
 
 
+def categories(seed):
+    """600 rows of six categories with random labels, each ten times with a fresh number."""
+    random = np.random.default_rng(seed)
+    values, labels = random.choice(list("uvwxyz"), (600, 6)), random.random(600) < 0.08
+    rows = random.permutation(np.arange(600).repeat(10))
+    return as_frame(values[rows]).with_columns(size=random.lognormal(size=6000)), labels[rows], {}
+
+
 def replayed(seed):
-    """4,000 rows of noise; 25 of them are labelled, and come as ten jittered copies."""
+    """4,000 rows of noise; 25 of them are labelled, and come as ten jittered duplicates."""
     random = np.random.default_rng(seed)
     rows = random.permutation(np.r_[:4000, np.arange(25).repeat(9)])
     values = random.normal(size=(4000, 6))[rows] + random.normal(0, 0.05, (len(rows), 6))
@@ -64,6 +93,11 @@ def hosts(seed):
     )
 
 
+def untold_hosts(seed):
+    """The same, with no `group=`."""
+    return *hosts(seed)[:2], {}
+
+
 def repeated_cause(seed):
     """A real cause, each row five times."""
     frame, *_ = repeated(seed)
@@ -76,22 +110,41 @@ def independent(seed):
     return as_frame(values[:, :6]), values[:, 0] + values[:, 1] + values[:, 6] > 2.8, {}
 
 
-def claimed_f1(rules):
-    precision, recall = rules.held_out.precision, rules.held_out.recall
+def harmonic_mean(precision, recall):
     return 2 * precision * recall / (precision + recall or 1)
+
+
+def claimed_f1(rules):
+    return harmonic_mean(rules.held_out.precision, rules.held_out.recall)
+
+
+def f1_range(rules):
+    """From both lows to both highs. With no held-out figures, nothing is promised."""
+    if rules.held_out is None:
+        return 0.0, 1.0
+    return tuple(map(harmonic_mean, rules.held_out.precision_range, rules.held_out.recall_range))
+
+
+def figures(rules, true):
+    return len(rules), claimed_f1(rules), *f1_range(rules), true
 
 
 def synthetic(case, has_cause):
     runs = []
     for seed in range(SEEDS):
         (frame, labels, options), (new, truth, _) = case(seed), case(seed + SEEDS)
+        if "host" in new.columns:
+            new = new.with_columns(host="new " + pl.col("host"))
         rules = sapwood.summarize(frame, labels, **options)
-        runs.append((len(rules), claimed_f1(rules), f1(truth, rules.predict(new))))
-    count, claimed, true = np.array(runs).T
-    met = abs(claimed.mean() - true.mean()) <= 0.08 and count.all()
-    target = "within 0.08" if has_cause else "no rules, or ≤ 0.3"
-    met = met if has_cause else np.all((count == 0) | (claimed <= 0.3))
-    return row(case.__doc__.rstrip("."), rules, count, claimed, true, target, met)
+        runs.append(figures(rules, f1(truth, rules.predict(new))))
+    count, claimed, low, _, true = np.array(runs).T
+    if has_cause:
+        target, met = "within 0.08", abs(claimed.mean() - true.mean()) <= 0.08 and count.all()
+    elif case in (categories, untold_hosts):
+        target, met = "no rules, or a low end ≤ 0.3", np.all((count == 0) | (low <= 0.3))
+    else:
+        target, met = "no rules, or ≤ 0.3", np.all((count == 0) | (claimed <= 0.3))
+    return row(case.__doc__.rstrip("."), rules, runs, target, met)
 
 
 def pumps():
@@ -100,25 +153,87 @@ def pumps():
     for fold in range(3):
         held = frame.run.isin(names[fold::3]).to_numpy()
         rules = sapwood.summarize(frame[~held], labels[~held], group="run")
-        runs.append((len(rules), claimed_f1(rules), f1(labels[held], rules.predict(frame[held]))))
-    count, claimed, true = np.array(runs).T
-    met = abs(claimed.mean() - true.mean()) <= 0.08 and true.mean() >= 0.7
+        predicted = rules.predict(frame[held], history=frame[~held])
+        runs.append(figures(rules, f1(labels[held], predicted)))
+    _, claimed, *_, true = np.mean(runs, axis=0)
+    met = abs(claimed - true) <= 0.08 and true >= 0.7
     case = 'SKAB, three folds by run; `group="run"`'
-    return row(case, rules, count, claimed, true, "within 0.08; true ≥ 0.70", met)
+    return row(case, rules, runs, "within 0.08; true ≥ 0.70", met)
 
 
-def row(case, rules, count, claimed, true, target, met):
-    figures = (f"{count.mean():.1f}", f"{claimed.mean():.2f}", f"{true.mean():.2f}")
-    return case, rules.held_out.by, *figures, target, verdict(met)
+def row(case, rules, runs, target, met):
+    count, claimed, low, high, true = np.mean(runs, axis=0)
+    shown = (f"{count:.1f}", f"{claimed:.2f}", f"{low:.2f} to {high:.2f}", f"{true:.2f}")
+    return case, rules.held_out.by, *shown, target, verdict(met)
 
 
-if __name__ == "__main__":
+def made_up_cases():
+    noise = (repeated, jittered, resent, categories, replayed, random_walks, hosts, untold_hosts)
     results = [
-        *(
-            synthetic(case, False)
-            for case in (repeated, jittered, resent, replayed, random_walks, hosts)
-        ),
+        *(synthetic(case, False) for case in noise),
         *(synthetic(case, True) for case in (repeated_cause, independent)),
         pumps(),
     ]
-    print_table(["case", "held out", "rules", "claimed F1", "true F1", "target", ""], results)
+    print_table(["case", "held out", "rules", "claimed", "range", "true", "target", ""], results)
+
+
+def fitted_and_tested(name):
+    """The rules of a table's fit part, and their F1 on its test part, with the first as history."""
+    table = pl.read_csv(data_path(name), infer_schema=False)
+    with TemporaryDirectory() as folder:
+        fit, test = (Path(folder, f"{part}.csv") for part in ("fit", "test"))
+        for path in (fit, test):
+            table.filter(part=path.stem).drop(NO_FEATURES, strict=False).write_csv(path)
+        rules = sapwood.summarize(fit, "label")
+        truth = (table.filter(part="test")["label"] == "1").to_numpy()
+        return rules, f1(truth, rules.predict(test, history=fit))
+
+
+def real_tables():
+    rows, measured = [], []
+    for name in TABLES:
+        rules, true = fitted_and_tested(name)
+        low, high = f1_range(rules)
+        place = "below" if true < low - SLACK else "above" if true > high + SLACK else "within"
+        claim = (rules.held_out.by, f"{claimed_f1(rules):.2f}") if rules.held_out else ("", "")
+        rows.append((name, *claim, f"{low:.2f} to {high:.2f}", f"{true:.2f}", place))
+        measured.append((place, high - low))
+    print_table(["table", "held out", "claimed", "range", "true", ""], rows)
+    places, widths = zip(*measured, strict=True)
+    within, below, width = places.count("within"), places.count("below"), np.median(widths)
+    totals = [
+        ("within the range, give or take 0.05", within, "≥ 20", verdict(within >= 20)),
+        ("more than 0.05 below it", below, "≤ 3", verdict(below <= 3)),
+        ("the median width", f"{width:.2f}", "≤ 0.25", verdict(width <= 0.25)),
+    ]
+    print_table([f"the true F1 of {len(TABLES)} tables", "measured", "target", ""], totals)
+
+
+def healthy_windows():
+    """Each server's first 303 rows that hold no incident."""
+    servers = pl.read_csv(data_path("incidents/asd_servers"))
+    for server in servers.partition_by("server", maintain_order=True):
+        end = (server["label"].rolling_sum(303) == 0).arg_max() + 1
+        yield server[end - 303 : end].select(r"^m\d+$")
+
+
+def healthy_servers():
+    labels, rows = np.arange(303) >= 288, []
+    times = np.datetime64("2025-01-01", "ms") + np.arange(303) * np.timedelta64(5, "m")
+    for case, clock in (("with no time column", {}), ("with one", {"time": times})):
+        found = [sapwood.summarize(w.with_columns(**clock), labels) for w in healthy_windows()]
+        bare = sum(any(not rule.cautions for rule in rules) for rules in found)
+        rows.append((case, sum(map(bool, found)), bare, "≤ 2", verdict(bare <= 2)))
+    headings = [
+        "12 healthy servers, the last 15 of 303 rows labelled",
+        "any rule",
+        "one with no caution",
+    ]
+    print_table([*headings, "target", ""], rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sapwood.DataWarning)  # the new files are known to differ
+    parts = {"tables": real_tables, "cases": made_up_cases, "servers": healthy_servers}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,6 +1,6 @@
 """Which columns tell the time, and which parts of a time a rule may use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,11 @@ from sapwood.features.feature import Feature
 from sapwood.read.spelling.times import ONLY_DIGITS
 
 _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
-_SHEET_DAYS = (32_874, 55_153)  # 1990 to 2050, as a spreadsheet counts days
 _LEAST_DAYS = {"hour": 1.5, "weekday": 13.5}
 _ENOUGH_ROWS = 20  # fewer can run in order by chance
 _OUT_OF_ORDER = 0.1  # of the changes from one row to the next
 _JUDGED = 50_000  # rows
+_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 # Words in the name of a column of numbers.
 _STAMPS = {"ts", "timestamp"}
@@ -28,8 +28,6 @@ _STEPS = {
     *("ms", "millis", "minute", "minutes", "hour", "hours", "day", "days", "week"),
 }
 _DURATIONS = {"duration", "latency", "response", "taken", "wait", "delay", "since", "to", "per"}
-_PARTS_OF_A_YEAR = {"month", "quarter", "qtr", "season", "week"}
-_FEWEST_YEARS = 3
 
 
 def is_time(feature: Feature) -> bool:
@@ -50,10 +48,6 @@ def epoch_kind(values: pl.Series) -> Kind | None:
                 return None  # 2024031507 is an hour in 2024, not a second in 2034
             return kind  # type: ignore[return-value]
     return None
-
-
-def are_sheet_days(name: str, values: pl.Series) -> bool:
-    return naming.mentions(name, naming.TIME) and values.is_between(*_SHEET_DAYS).all()
 
 
 def runs_in_order(values: pl.Series) -> bool:
@@ -125,16 +119,14 @@ def minutes_of(times: pl.Series) -> pl.Series:
     return pl.Series(np.floor(seconds_of(times) / 60)).cast(pl.Int64, strict=False)
 
 
-def finest_clock(columns: Sequence[Feature], table: Table) -> Feature | None:
-    """Failing a time, a number that is named as one and runs in order, such as seconds elapsed."""
-    clocks = [f for f in columns if is_time(f) and f.values(table).dtype != pl.Time] or [
-        f
-        for f in columns
-        if f.is_plain_number
-        and naming.mentions(f.names[0], naming.TIME)
-        and runs_in_order(f.values(table))
-    ]
-    return max(clocks, key=lambda f: f.values(table).head(_JUDGED).n_unique(), default=None)
+def duration(seconds: float) -> tuple[int, str]:
+    """In the largest unit that it holds twice.
+
+    >>> duration(2400)
+    (40, 'minute')
+    """
+    unit, size = next((d for d in _UNITS if seconds >= 2 * d[1]), _UNITS[-1])
+    return round(seconds / size), unit
 
 
 def grows_with(values: pl.Series, by_time: pl.Series) -> bool:
@@ -152,6 +144,8 @@ def recurring_parts(time: Feature, table: Table) -> list[Feature]:
         return [replace(time, term="hour")]
     days = _days_spanned(values, time.columns[0].kind)
     terms = [term for term, least in _LEAST_DAYS.items() if days >= least]
+    if (extract := time.columns[0].source.extract) and extract.lacks_year:
+        terms = [term for term in terms if term != "weekday"]  # it would be of a made-up year
     parts = [replace(time, term=term, categorical=term == "weekday") for term in terms]
     return [part for part in parts if part.values(table).n_unique() > 1]
 
@@ -167,27 +161,6 @@ def _days_spanned(values: Any, kind: Kind) -> float:
 def find_period(table: Table) -> str | None:
     """A column such as Year, which tells the time too coarsely to be a clock."""
     return min((name for name in table.cells if _holds_years(name, table)), default=None)
-
-
-def is_unrepeated_period(name: str, table: Table) -> bool:
-    """Whether the column names years, or parts of a year in a table of too few years.
-
-    A month that stood out twice may well have done so by accident, so it takes three years.
-    """
-    words = naming.name_words(name)
-    if "of" in words:  # a day of the week or a week of the month soon comes round again
-        words = words[:1] if words[-1] == "year" else []
-    values = table.cells[name]
-    if _PARTS_OF_A_YEAR.isdisjoint(words) or not _DURATIONS.isdisjoint(words):
-        return _holds_years(name, table)
-    if values.dtype.is_numeric() and not values.is_between(0, 53).all():
-        return False
-    if period := find_period(table):
-        return table.cells[period].n_unique() < _FEWEST_YEARS
-    if (clock := find_clock(table)) and tells_dates(clock, table.cells[clock]):
-        seconds = seconds_of(table.cells[clock])
-        return bool(np.nanmax(seconds) - np.nanmin(seconds) < (_FEWEST_YEARS - 0.1) * 365 * 86_400)
-    return True
 
 
 def _holds_years(name: str, table: Table) -> bool:

@@ -49,14 +49,14 @@ class _Rows(NamedTuple):
         return _Rows(self.seconds[rows], self.entities[rows], self.shares[rows])
 
 
-class _Timeline(NamedTuple):
+class _RowsOverTime(NamedTuple):
     """How many rows there are up to each time."""
 
     ticks: Floats
     rows_at: Floats
 
     @classmethod
-    def of(cls, seconds: Floats, weights: Floats) -> "_Timeline":
+    def of(cls, seconds: Floats, weights: Floats) -> "_RowsOverTime":
         timed = ~np.isnan(seconds)
         ticks, at = np.unique(seconds[timed], return_inverse=True)
         return cls(ticks, np.bincount(at, weights[timed], len(ticks)))
@@ -104,7 +104,7 @@ def find_episodes(
         seconds_of(table.cells[clock.name]) if clock else np.zeros(table.height)
         for table in (anomalies, sample)
     )
-    timeline = _Timeline.of(sampled_seconds, weights)
+    timeline = _RowsOverTime.of(sampled_seconds, weights)
     keys = [*who_and_when.keys[:_MOST_KEYS], *([None] if len(timeline.ticks) > 1 else [])]
     best, best_key, most = np.arange(count), None, 0.0
     for key in keys if count > 1 else []:
@@ -130,7 +130,7 @@ def _entities(key: Field | None, anomalies: Table, sample: Table) -> Ints:
 
 
 def _gathered(
-    odd: _Rows, everyone: _Rows, weights: Floats, timeline: _Timeline
+    odd: _Rows, everyone: _Rows, weights: Floats, timeline: _RowsOverTime
 ) -> tuple[Ints, float]:
     """Each anomaly's episode, and how many times as many episodes random rows would make.
 

@@ -1,9 +1,8 @@
 """The held-out figures in words."""
 
 from sapwood.base.words import counted, percent, printable
+from sapwood.features.clock import duration
 from sapwood.rules.measures import EpisodeRecall, HeldOut, Unit, unseen_units
-
-_DURATIONS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
 def held_out_sentence(held_out: HeldOut) -> str:
@@ -33,7 +32,7 @@ def range_text(ends: tuple[float, float]) -> str:
 
 def what_the_ends_assume(held_out: HeldOut) -> str:
     """Nothing for independent rows, whose range is only that of chance."""
-    if held_out.by in (Unit.ROWS, Unit.DUPLICATES):
+    if held_out.by in (Unit.ROWS, Unit.DUPLICATES) and not held_out.key:
         return ""
     new = f"a kind or {held_out.key}" if held_out.key else "a kind"
     return f"high for more of the same kinds, low for {new} not yet seen"
@@ -53,13 +52,3 @@ def episodes_sentence(by_episode: EpisodeRecall) -> str:
     seconds = by_episode.seconds_before or 0
     delay = f" and {counted(*duration(seconds))}" if seconds >= 1 else ""
     return f"{caught} caught, typically after {counted(rows, 'row')}{delay}."
-
-
-def duration(seconds: float) -> tuple[int, str]:
-    """In the largest unit that it holds twice.
-
-    >>> duration(2400)
-    (40, 'minute')
-    """
-    unit, size = next((d for d in _DURATIONS if seconds >= 2 * d[1]), _DURATIONS[-1])
-    return round(seconds / size), unit

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -101,10 +101,17 @@ class HeldOut:
     """The (low, high) to expect on the next file. Files from earlier releases have none."""
     recall_range: tuple[float, float] | None = None
     """The same for recall."""
-    key: str | None = None
+    key: str | None = field(default=None, compare=False)
     """The column, such as a host, whose new values the low ends allow for."""
     by_episode: EpisodeRecall | None = None
     """Where anomalies come in episodes, the recall that counts each episode once."""
+    folds: int = 0
+    """How many times the search ran without some of the rows."""
+    times_found: tuple[int, ...] = ()
+    """For each rule, how many of those searches found much the same one."""
+    suppressed: float | None = None
+    """For an allow-list, the share of the false alerts that it matched. `recall` is then the share
+    of the true anomalies that it hid."""
 
 
 def unseen_units(by: str, group: str | None = None) -> str:
@@ -120,8 +127,8 @@ def unseen_units(by: str, group: str | None = None) -> str:
     return f"{units.get(by, 'rows')} it had not seen"
 
 
-def wilson_interval(hits: int, rows: int, z: float = 1.96) -> tuple[float, float]:
-    half = z * math.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+def wilson_interval(hits: float, rows: float, z: float = 1.96) -> tuple[float, float]:
+    half = z * math.sqrt(max(hits * (rows - hits), 0) / rows + z**2 / 4)
     return (hits + z**2 / 2 - half) / (rows + z**2), (hits + z**2 / 2 + half) / (rows + z**2)
 
 

@@ -6,79 +6,112 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.base.table import TICKS_PER_SECOND
-from sapwood.base.words import counted, exact, printable, shorten
-from sapwood.features.feature import Encoding, Tie
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.words import exact, printable, shorten
+from sapwood.features.clock import duration, seconds_of
+from sapwood.features.feature import Feature, Tie
 from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.evaluate import all_hold
+from sapwood.rules.measures import Unit
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.space import SearchSpace
 from sapwood.summary.summarize import Searched
 
 _FEW = 10  # anomalies
-_BURST = 0.02  # of the table's span of time
-_DURATIONS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
-_TIES = {
-    Tie.DATES: "tied to these dates in {}",
-    Tie.ADDRESSES: "tied to these addresses in {}",
-    Tie.PORTS: "tied to {}, an ephemeral port",
-    Tie.VALUES: "tied to these values of {}",
+_BRIEF = 0.02  # of the table's span of time
+
+FEW_ROWS = NoteKind(Severity.WARNING, "rests on {count:#row}")
+FEW_DISTINCT_ROWS = NoteKind(Severity.WARNING, "rests on duplicates of {count:#row}")
+ONE_GROUP = NoteKind(Severity.WARNING, "all its anomalies are in one group, {key} = {value}")
+ONE_MISSING_GROUP = NoteKind(
+    Severity.WARNING, "all its anomalies are in one group, {key} is missing"
+)
+ONE_BURST = NoteKind(Severity.WARNING, "all its anomalies fall in one burst")
+ONE_TIMED_BURST = NoteKind(
+    Severity.WARNING, "all its anomalies fall in one {length:,}-{unit} burst"
+)
+TIED = {
+    Tie.DATES: NoteKind(Severity.WARNING, "tied to these dates in {feature}"),
+    Tie.ADDRESSES: NoteKind(Severity.WARNING, "tied to these addresses in {feature}"),
+    Tie.PORTS: NoteKind(Severity.WARNING, "tied to {feature}, an ephemeral port"),
+    Tie.VALUES: NoteKind(Severity.WARNING, "tied to these values of {feature}"),
+    Tie.GROWTH: NoteKind(Severity.WARNING, "tied to these values of {feature}, which only grows"),
+    Tie.TIMES: NoteKind(
+        Severity.WARNING, "tied to these values of {feature}, which has not recurred often enough"
+    ),
 }
 
 
 def with_cautions(
     rules: Sequence[PlainRule], searched: Searched, space: SearchSpace
 ) -> list[PlainRule]:
-    return [
-        replace(rule, cautions=tuple(map(printable, _cautions(rule, searched, space))))
-        for rule in rules
-    ]
+    def worded(rule: PlainRule) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(printable(str(c)) for c in _cautions(rule, searched, space)))
+
+    return [replace(rule, cautions=worded(rule)) for rule in rules]
 
 
-def _cautions(rule: PlainRule, searched: Searched, space: SearchSpace) -> Iterator[str]:
-    sample, units = searched.sample, searched.units
+def _cautions(rule: PlainRule, searched: Searched, space: SearchSpace) -> Iterator[Note]:
+    sample, grid, units = searched
     hits = all_hold(rule.conditions, sample.table) & sample.flags
-    count = rule.stats.anomalies if rule.stats else 0
+    count, distinct = rule.stats.anomalies if rule.stats else 0, units.among(hits, sample)
+    features = filter(None, (_feature_of(c, grid.features) for c in rule.conditions))
+    # An hour or a weekday of the clock has come round, or no rule would have been offered it.
+    tied = [f for f in features if f.tied_to and (f.tied_to != Tie.TIMES or f.term == "column")]
     if 0 < count < _FEW:
-        yield f"rests on {counted(count, 'row')}"
-    elif units.by == "duplicates" and 0 < (distinct := len(np.unique(units.ids[hits]))) < _FEW:
-        yield f"rests on copies of {counted(distinct, 'row')}"
-    ties = dict.fromkeys(filter(None, (_tie(c, searched) for c in rule.conditions)))
+        yield FEW_ROWS(count=count)
+    elif units.by == Unit.DUPLICATES and 0 < distinct < _FEW:
+        yield FEW_DISTINCT_ROWS(count=distinct)
     if hits.sum() > 1:
-        if (group := space.options["group"]) and len(np.unique(units.ids[hits])) == 1:
-            value = sample.table.cells[group].filter(hits)[0]
-            named = "is missing" if value is None else f"= {shorten(exact(value), 40)}"
-            yield f"all its anomalies are in one group, {group} {named}"
-        if not any("dates" in tie for tie in ties):
-            yield from _burst(hits, searched, space)
-    yield from ties
+        is_lasting = distinct == 1 and units.by != Unit.DUPLICATES and bool(units.columns)
+        burst = _burst(hits, searched, space, one_episode=distinct == 1 and units.are_incidents)
+        if is_lasting and (units.by == Unit.GROUP or burst is None):
+            yield from _one_group(units.columns[0], hits, searched, tied)
+        if burst and all(feature.tied_to != Tie.DATES for feature in tied):
+            yield burst
+    yield from (TIED[f.tied_to](feature=str(f)) for f in tied if f.tied_to)
 
 
-def _tie(condition: Condition, searched: Searched) -> str | None:
+def _feature_of(condition: Condition, features: Sequence[Feature]) -> Feature | None:
+    """None for a test of gaps or of private networks, which ties a rule to nothing."""
     if condition.value is None or condition.value == PRIVATE_NETWORKS:
         return None
     op = condition.op.removeprefix("not ")
-    for feature in searched.grid.features:
-        own = feature.op or ("in" if feature.categorical else op * (op[0] in "<>"))
-        if (feature.term, feature.names, own) == (condition.term, tested_columns(condition), op):
-            return _TIES[feature.tied_to].format(feature) if feature.tied_to in _TIES else None
+    for feature in features:
+        offered = feature.op or ("in" if feature.categorical else op * (op[0] in "<>"))
+        if (feature.term, feature.names, offered) == (
+            condition.term,
+            tested_columns(condition),
+            op,
+        ):
+            return feature
     return None
 
 
-def _burst(hits: Bools, searched: Searched, space: SearchSpace) -> Iterator[str]:
-    sample, units = searched.sample, searched.units
-    one_burst = units.by == "time" and len(np.unique(units.ids[hits])) == 1
-    kind = space.clock.columns[0].kind if space.clock else "number"
-    if space.clock is None or kind == "number":
-        yield from ["all its anomalies fall in one burst"] * one_burst
-        return
-    ticks = Encoding.fit(space.clock, sample.table).encode(sample.table)
-    seconds = ticks / TICKS_PER_SECOND.get(kind, 1e6)
-    if not np.isfinite(span := np.ptp(seconds[hits])):
-        return
-    brief = hits.sum() > 2 and span < _BURST * (np.nanmax(seconds) - np.nanmin(seconds))
-    if one_burst or brief:
-        unit, size = next((d for d in _DURATIONS if span >= 2 * d[1]), _DURATIONS[-1])
-        length = f"{span / size:,.0f}-{unit} " if span >= 1 else ""
-        yield f"all its anomalies fall in one {length}burst"
+def _one_group(key: str, hits: Bools, searched: Searched, tied: list[Feature]) -> Iterator[Note]:
+    if all(feature.names != (key,) for feature in tied):
+        value = searched.sample.table.cells[key].filter(hits)[0]
+        yield (
+            ONE_MISSING_GROUP(key=key)
+            if value is None
+            else ONE_GROUP(key=key, value=shorten(exact(value), 40))
+        )
+
+
+def _burst(
+    hits: Bools, searched: Searched, space: SearchSpace, *, one_episode: bool
+) -> Note | None:
+    clock = space.who_and_when.clock
+    if clock is None or space.who_and_when.in_steps:
+        return ONE_BURST() if one_episode else None
+    seconds = seconds_of(searched.sample.table.cells[clock.name])
+    if np.isnan(span := float(np.ptp(seconds[hits]))):
+        return None
+    whole_span = np.nanmax(seconds) - np.nanmin(seconds)
+    is_brief = hits.sum() > 2 and span < _BRIEF * whole_span
+    is_lasting = bool(searched.units.columns) and span > whole_span / 2
+    if is_lasting or not (one_episode or is_brief):
+        return None
+    length, unit = duration(span)
+    return ONE_TIMED_BURST(length=length, unit=unit) if span >= 1 else ONE_BURST()

@@ -1,60 +1,128 @@
-"""Which folds to hold out, and how the rules found without them do there."""
+"""How the rules that were found without some rows do on those rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from sapwood.engines.population import Sample
+from sapwood.base.arrays import Bools
+from sapwood.engines.population import Sample, any_match
 from sapwood.features.feature import Tie
+from sapwood.features.who_and_when import WhoAndWhen
 from sapwood.rules.condition import tested_columns
-from sapwood.rules.evaluate import all_hold
-from sapwood.rules.measures import HeldOut
+from sapwood.rules.measures import EpisodeRecall, HeldOut, Unit
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.evidence import evidence
+from sapwood.summary.folds import Fold, Plan
 from sapwood.summary.grid import Grid
-from sapwood.summary.objective import FEWEST_ANOMALIES
-from sapwood.summary.units import FOLDS, Units
+from sapwood.summary.ranges import Ranges, Score
+from sapwood.summary.units import Units
 
-AMPLE = 100  # independent anomalies held out; further folds would sharpen the figures little
 _SIGNIFICANT = 1.35  # nats: 5%, one-sided
 
 
-class Trial(NamedTuple):
+class HoldOut(NamedTuple):
     figures: HeldOut
     beats_chance: bool
 
 
-def folds_to_test(units: Units, sample: Sample) -> list[int]:
-    flags, chosen, held = sample.flags, [], 0.0
-    for fold in range(FOLDS):
-        inside = units.folds == fold
-        if held < AMPLE and (inside & flags).any() and (~inside & flags).any():
-            chosen.append(fold)
-            held += np.sum(
-                inside & flags if units.shares is None else (inside & flags) * units.shares
-            )
-    tested = np.count_nonzero(np.isin(units.folds, chosen) & flags)
-    enough = flags.sum() >= FEWEST_ANOMALIES and tested >= FEWEST_ANOMALIES // 2
-    return chosen if enough and (~flags).sum() >= FOLDS else []
+class _Tested(NamedTuple):
+    """The rows that some folds were tested on, and those of them that the folds' rules matched."""
+
+    rows: Bools
+    matched: Bools
+
+    @classmethod
+    def of(
+        cls, found: Sequence[Sequence[PlainRule]], folds: Sequence[Fold], sample: Sample
+    ) -> "_Tested":
+        rows, matched = np.zeros((2, len(sample.flags)), dtype=bool)
+        for rules, fold in zip(found, folds, strict=True):
+            rows |= fold.tested
+            matched |= any_match(rules, sample.table) & fold.tested
+        return cls(rows, matched)
+
+    def among(self, rows: Bools) -> "_Tested":
+        return _Tested(self.rows & rows, self.matched & rows)
+
+    def score(self, grid: Grid) -> Score:
+        matched = grid.total(self.matched)
+        return Score(matched.hits, matched.alarms, grid.total(self.rows).hits)
+
+    def beats_chance(self, grid: Grid) -> bool:
+        inside, outside = grid.total(self.matched), grid.total(self.rows & ~self.matched)
+        return evidence(inside, outside, dependence=1.0) > _SIGNIFICANT
 
 
-def trial(
-    found: Mapping[int, Sequence[PlainRule]], units: Units, sample: Sample, grid: Grid
-) -> Trial:
-    """`found` holds the rules that were found without each fold."""
-    dates = {f.names for f in grid.features if f.tied_to == Tie.DATES and f.term == "column"}
-    matched, held = np.zeros_like(grid.odd), np.isin(units.folds, list(found))
-    for fold, rules in found.items():
-        for rule in rules:
-            own = [c for c in rule.conditions if c.term == "column" and tested_columns(c) in dates]
-            # The next file lies after every date that a rule names.
-            dated = [c for c in own if c.op[0] in "<>"] if units.by == "time" else []
-            if not any(condition.op[0] == "<" for condition in dated):
-                rest = [c for c in rule.conditions if c not in dated]
-                matched |= all_hold(rest, sample.table) & (units.folds == fold)
-    inside, outside = (grid.total(held & rows) for rows in (matched, ~matched))
-    hits, anomalies = float(inside.hits), float(inside.hits + outside.hits)
-    precision = hits / float(hits + inside.alarms) if hits else 0.0
-    figures = HeldOut(precision, hits / anomalies, round(anomalies), units.by)
-    return Trial(figures, evidence(inside, outside, dependence=1.0) > _SIGNIFICANT)
+def hold_out(
+    found: Sequence[Sequence[PlainRule]],
+    plan: Plan,
+    sample: Sample,
+    grid: Grid,
+    units: Units,
+    who_and_when: WhoAndWhen,
+    rules: Sequence[PlainRule],
+) -> HoldOut | None:
+    """`found` has the rules of each of the plan's folds, and `rules` those of all the rows."""
+    if plan.usual is None:
+        return None
+    folds, by, key = plan.usual.folds(sample), plan.usual.by, plan.usual.key
+    found, found_without_entities = found[: len(folds)], found[len(folds) :]
+    tested = _Tested.of(found, folds, sample)
+    guess = tested.score(grid)
+    are_apart = not plan.splits_units
+    count = units.among(tested.rows, sample) if are_apart else (tested.rows & sample.flags).sum()
+    ranges = Ranges.of_chance(guess, count)
+    if by == Unit.TIME:
+        ranges = ranges.down_to(tested.among(folds[0].tested).score(grid))  # the latest rows
+    if plan.new_entities is not None:
+        key, apart = plan.new_entities.key, plan.new_entities.folds(sample)
+        ranges = ranges.down_to(_Tested.of(found_without_entities, apart, sample).score(grid))
+    # The same rows again: no more can be hoped for from the same kinds, and less from dates.
+    again = _Tested(np.ones_like(sample.flags), any_match(_undated(rules, grid), sample.table))
+    ranges = ranges.down_to(again.score(grid))
+    if units.by in (Unit.TIME, Unit.GROUP) or key is not None:
+        ranges = ranges.up_to(again.score(grid))
+    has_episodes = units.are_incidents and by == Unit.TIME and are_apart
+    figures = HeldOut(
+        guess.precision,
+        guess.recall,
+        round(guess.anomalies),
+        by,
+        *ranges,
+        key=key,
+        by_episode=_by_episode(tested, sample, units, who_and_when) if has_episodes else None,
+        folds=len(folds),
+    )
+    return HoldOut(figures, tested.beats_chance(grid))
+
+
+def _undated(rules: Sequence[PlainRule], grid: Grid) -> list[PlainRule]:
+    """The next file lies after every date that a rule names."""
+    dates = {(f.term, f.names) for f in grid.features if f.tied_to == Tie.DATES}
+    return [r for r in rules if dates.isdisjoint((c.term, tested_columns(c)) for c in r.conditions)]
+
+
+def _by_episode(
+    tested: _Tested, sample: Sample, units: Units, who_and_when: WhoAndWhen
+) -> EpisodeRecall:
+    assert units.times is not None
+    columns = {
+        "episode": units.ids,
+        "time": units.times(sample)[sample.flags],
+        "matched": tested.matched[sample.flags],
+        "weight": sample.weights[sample.flags],
+    }
+    time = pl.col("time")
+    caught_at = time.filter("matched").min()
+    episodes = (
+        pl.DataFrame(columns)
+        .filter(tested.rows[sample.flags])
+        .group_by("episode")
+        .agg(rows=pl.col("weight").filter(time < caught_at).sum(), delay=caught_at - time.min())
+    )
+    caught = episodes.drop_nulls("delay")
+    rows, delay = caught.select("rows", "delay").median().row(0)
+    tells_seconds = who_and_when.clock is not None and not who_and_when.in_steps
+    return EpisodeRecall(len(episodes), len(caught), rows, delay if tells_seconds else None)

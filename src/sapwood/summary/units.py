@@ -1,10 +1,10 @@
-"""Independent units: the rows that come and go together, and so are held out and counted together.
+"""Independent units: the anomalies that come together, and so count as one piece of evidence.
 
-A unit is a named group, a burst in time, a cluster of duplicates, or else one row.
+A unit is a value of `group=`, an episode, a cluster of duplicates, or else one row.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -12,132 +12,194 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.engines.population import Sample, row_hashes
-from sapwood.features.clock import is_time
+from sapwood.base.table import Column, Table
+from sapwood.engines.population import Sample
+from sapwood.features import clock
+from sapwood.features.duplicates import find_duplicates
+from sapwood.features.episodes import Episodes, find_episodes
 from sapwood.features.feature import Encoding, Feature, Tie
-from sapwood.summary.duplicates import duplicate_clusters
+from sapwood.features.who_and_when import WhoAndWhen
+from sapwood.rules.measures import Unit
+from sapwood.rules.tree import Field
 from sapwood.summary.grid import Grid, row_counts
-from sapwood.summary.items import Vocabulary
+from sapwood.summary.items import Itemized
 from sapwood.summary.space import SearchSpace
 
-Term = TypeVar("Term", Encoding, Vocabulary)
-
-FOLDS = 5
-NEVER = -1  # the fold of a row that is not held out
+Encoded = TypeVar("Encoded", Encoding, Itemized)
+Times = Callable[[Sample], Floats]
 
 _PAIRS = 5_000  # of rows, on which likeness is measured
-# One incident is worth a rule that names its words or its dates, so there a long burst counts as
-# five rows. Slow numbers would fence in any burst.
-_INCIDENT = 0.2
-_PLAINLY_ORDERED = 0.3  # the mean likeness of neighbouring rows
+# One episode is worth a rule that names its words or its dates, so there a long one counts as five
+# rows. Slow numbers would fence in any episode.
+_NAMED_DEPENDENCE = 0.2
+_SERIES_LIKENESS = 0.2  # the mean likeness of nearby rows in a table that is a time series
+_MANY_EPISODES = 5  # sorting by the label or by a kind does not make so many
 
 
 @dataclass(frozen=True)
 class Units:
-    by: str  # as `HeldOut.by`
-    ids: Ints  # each row's unit
-    folds: Ints
-    fold_of: Callable[[Sample], Ints]  # for normal rows that are fetched later
+    by: Unit  # TIME stands for episodes
+    ids: Ints  # one for each of the sample's anomalies, in its order
+    columns: Sequence[str] = ()  # in which a unit's rows agree: the group, the key or several
+    times: Times | None = None  # of any rows, where the table has an order in time
     dependence: dict[Feature, float] = field(default_factory=dict)
-    shares: Floats | None = None  # of its unit, for each row; none if the rows are independent
 
-    def counted(self, grid: Grid, weights: Floats) -> Grid:
+    @property
+    def shares(self) -> Floats:
+        """Each anomaly's share of its unit."""
+        return 1 / np.bincount(self.ids)[self.ids]
+
+    @property
+    def are_incidents(self) -> bool:
+        return self.by == Unit.TIME and self.times is not None
+
+    def among(self, rows: Bools, sample: Sample) -> int:
+        """How many units have an anomaly among these rows."""
+        return len(np.unique(self.ids[rows[sample.flags]]))
+
+    def within(self, rows: Bools, grid: Grid, sample: Sample) -> Grid:
+        """Part of a counted grid. A unit that is partly among the rows counts as a whole one."""
+        ids = self.ids[rows[sample.flags]]
+        part = grid.take(np.flatnonzero(rows))
+        if np.array_equal(np.bincount(ids)[ids], np.bincount(self.ids)[ids]):
+            return part
+        shares = np.ones(len(part.odd))
+        shares[part.odd] = 1 / np.bincount(ids)[ids]
+        return replace(part, counts=row_counts(part.odd, sample.weights[rows], shares))
+
+    def counted(self, grid: Grid, sample: Sample) -> Grid:
         """The grid with its evidence counted in these units."""
-        if self.shares is None:
+        if self.by == Unit.ROWS:
             return grid
-        counts = row_counts(grid.odd, weights, self.shares)
+        shares = np.ones(len(sample.flags))
+        shares[sample.flags] = self.shares
+        counts = row_counts(grid.odd, sample.weights, shares)
         dependence = np.array([self.dependence.get(feature, 1.0) for feature in grid.features])
         grid = replace(grid, counts=counts, dependence=dependence)
-        if self.by == "group":  # a condition needs a second group, where there are some to spare
-            return replace(grid, spared=float(grid.total().units > 2.5))
-        if self.by != "time":
+        if self.by == Unit.GROUP:  # a condition needs a second group, where there are some to spare
+            return replace(grid, spared=float(self.among(sample.flags, sample) > 2))
+        if self.by == Unit.DUPLICATES:
             return grid
         named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
-        dependence[named] = dependence[named].clip(max=_INCIDENT)
+        dependence[named] = dependence[named].clip(max=_NAMED_DEPENDENCE)
         return replace(
             grid, numbers=list(map(_dated, grid.numbers)), lists=list(map(_dated, grid.lists))
         )
 
-    def exchanged(self, kept: Bools, normal: Sample) -> "Units":
-        """The units of the kept rows, and then of the new ones."""
-        count = len(normal.flags)
-        shares = None if self.shares is None else np.r_[self.shares[kept], np.ones(count)]
-        ids, folds = (
-            np.r_[self.ids[kept], np.full(count, -1)],
-            np.r_[self.folds[kept], self.fold_of(normal)],
-        )
-        return replace(self, ids=ids, folds=folds, shares=shares)
+
+def _dated(encoded: Encoded) -> Encoded:
+    """Among a few episodes, an hour or a weekday may only stand in for their dates."""
+    feature = encoded.feature
+    if clock.is_time(feature) and feature.term != "column":
+        return replace(encoded, feature=replace(feature, tied_to=Tie.TIMES))
+    return encoded
 
 
-def _dated(own: Term) -> Term:
-    """Among a few bursts, an hour or a weekday may only stand in for their dates."""
-    if is_time(own.feature) and own.feature.term != "column":
-        return replace(own, feature=replace(own.feature, tied_to=Tie.TIMES))
-    return own
-
-
-def find_units(
-    sample: Sample, grid: Grid, space: SearchSpace, random: np.random.Generator
-) -> Units:
-    options, table = space.options, sample.table
+def find_units(sample: Sample, grid: Grid, space: SearchSpace) -> Units:
+    """Terms over earlier rows have no say, so the units are the same with and without them."""
+    options, keys = space.options, space.who_and_when.keys
     if (group := options["group"]) is not None:
-        return _groups(group, sample, grid, random)
-    if (name := options["split_by"]) is not None:
-        times = _clock(Feature("column", (name,), (table.columns[name],)), sample)
-        return _latest(_stretches(times, sample, grid, random), times, sample)
-    by_time = None
-    if space.clock is not None:
-        by_time = _stretches(_clock(space.clock, sample), sample, grid, random)
-    elif _plainly_ordered(sample, grid):
-        by_time = _stretches(lambda rows: rows.positions.astype(float), sample, grid, random)
-    if by_time and by_time.shares is not None:
-        return by_time
-    if (clusters := duplicate_clusters(sample, grid)) is not None:
-        shares = 1 / np.maximum(np.bincount(clusters, sample.flags), 1)[clusters]
-        return replace(_dealt("duplicates", clusters, sample, random), shares=shares)
-    if by_time and len(np.unique(by_time.folds[sample.flags])) >= FOLDS - 1:
-        return by_time
-    return _dealt("rows", np.arange(len(sample.flags)), sample, random)
+        ids = numbered(sample.table.cells[group].filter(sample.flags))
+        return _with_dependence(Units(Unit.GROUP, ids, [group]), sample, grid)
+    plain = sample.table.select({f.names[0]: None for f in grid.features if not f.window})
+    told_or_found = space.who_and_when.clock
+    times = _times_in(options["split_by"] or (told_or_found and told_or_found.name))
+    if times is None and _is_series(sample, plain, grid):
+        times = _positions
+    episodes = _episodes(sample, times, keys)
+    times = times or _times_in(clock.find_period(plain))
+    if not episodes.are_single_rows and (episodes.key is None or times is not None):
+        return _in_episodes(episodes, times, sample, grid)
+    if duplicates := find_duplicates(plain, sample.flags):
+        return Units(Unit.DUPLICATES, duplicates.ids, duplicates.columns, times)
+    if not episodes.are_single_rows:
+        return _in_episodes(episodes, times, sample, grid)
+    return Units(Unit.ROWS, np.arange(len(episodes.ids)), times=times)
 
 
-def _dealt(by: str, ids: Ints, sample: Sample, random: np.random.Generator) -> Units:
-    """Units go round the folds from those with most anomalies, so that the folds are about even."""
-    anomalies = np.bincount(ids, sample.flags)
-    order = random.permutation(len(anomalies))
-    order = order[np.argsort(-anomalies[order], kind="stable")]
-    folds = np.empty_like(order)
-    folds[order] = np.arange(len(order)) % FOLDS
-    return Units(by, ids, folds[ids], lambda rows: np.arange(len(rows.flags)) % FOLDS)
+def _in_episodes(episodes: Episodes, times: Times | None, sample: Sample, grid: Grid) -> Units:
+    key = [episodes.key.name] if episodes.key else []
+    return _with_dependence(Units(Unit.TIME, episodes.ids, key, times), sample, grid)
 
 
-def _groups(name: str, sample: Sample, grid: Grid, random: np.random.Generator) -> Units:
-    def keys(rows: Sample) -> pl.Series:
-        return pl.Series(row_hashes([rows.table.cells[name]]))
-
-    own = keys(sample)
-    distinct = own.unique(maintain_order=True)
-    ids = own.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
-    units = _dealt("group", ids, sample, random)
-    folds = units.folds[np.unique(ids, return_index=True)[1]]
-
-    def fold_of(rows: Sample) -> Ints:
-        unseen = (keys(rows) % FOLDS).cast(pl.Int64)
-        return keys(rows).replace_strict(distinct, folds, default=unseen).to_numpy()
-
-    dependence = likeness(grid, pairs_within(ids, ~sample.flags, random))
-    sizes = np.maximum(np.bincount(ids, sample.flags), 1)
-    return replace(units, fold_of=fold_of, dependence=dependence, shares=1 / sizes[ids])
+def numbered(values: pl.Series) -> Ints:
+    """From 0, in order of value. Missing values share a number."""
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not values.has_nulls())
 
 
-def pairs_within(ids: Ints, among: Bools, random: np.random.Generator) -> Ints:
-    """Pairs of rows, each from one unit."""
-    rows = random.permutation(np.flatnonzero(among))
-    rows = rows[np.argsort(ids[rows], kind="stable")]
-    pairs = np.array([rows[:-1], rows[1:]])
-    return pairs.compress(ids[rows[:-1]] == ids[rows[1:]], axis=1)
+def _times_in(name: str | None) -> Times | None:
+    return (lambda rows: clock.seconds_of(rows.table.cells[name])) if name else None
 
 
-def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
+def _positions(rows: Sample) -> Floats:
+    return rows.positions.astype(float)
+
+
+def _episodes(sample: Sample, times: Times | None, keys: Sequence[Field]) -> Episodes:
+    table, when = sample.table.select(key.name for key in keys), None
+    if times is not None:
+        when = Field(f"time of {list(table.cells)}", Column("number"))  # no key has this name
+        cells = table.cells | {when.name: pl.Series(times(sample))}
+        table = Table(cells, table.columns | {when.name: when.column}, table.height)
+    who_and_when = WhoAndWhen(when, tuple(keys))
+    return find_episodes(table.take(sample.flags), who_and_when, table, sample.weights)
+
+
+def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
+    """Whether the order of the rows is a clock, as in a log or a sensor's readings.
+
+    The anomalies must come in episodes, and sorting by a column or by the label must not be why.
+    """
+    episodes = _episodes(sample, _positions, ())
+    if episodes.are_single_rows:
+        return False
+    order = np.argsort(sample.positions, kind="stable")
+    sorted_by = [name for name, values in plain.cells.items() if _is_sorted(values.gather(order))]
+    if not sorted_by and np.count_nonzero(np.bincount(episodes.ids) > 1) >= _MANY_EPISODES:
+        return True
+    normal = order[~sample.flags[order]]
+    others = [f for f in grid.features if f.names[0] not in sorted_by and not f.window]
+
+    def alike(lag: int) -> float:
+        likenesses = _likeness(grid, np.array([normal[:-lag], normal[lag:]]))
+        return sum(likenesses.get(feature, 0.0) for feature in others) / max(len(others), 1)
+
+    if not sorted_by:
+        return alike(_usual_lag(episodes.ids, sample, len(normal))) > _SERIES_LIKENESS
+    # Sorting makes neighbours alike in whatever goes with that column, but also rows further off.
+    return alike(1) - alike(len(normal) // 100 + 10) > _SERIES_LIKENESS
+
+
+def _is_sorted(values: pl.Series) -> bool:
+    """Whether the values only rise or only fall, or each category's rows lie together."""
+    if values.dtype != pl.String:
+        return not values.dtype.is_nested() and clock.runs_in_order(values)
+    distinct = values.n_unique()
+    return 2 * distinct <= len(values) and len(values.rle()) == distinct
+
+
+def _usual_lag(ids: Ints, sample: Sample, rows: float) -> int:
+    """How many of the sample's normal rows span as much as two rows of an episode usually do."""
+    size = np.median(np.bincount(ids)[ids]) * sample.weights[sample.flags].mean()
+    lag = size / 3 / np.median(sample.weights[~sample.flags])
+    return int(np.clip(lag, 1, rows // 10 + 1))
+
+
+def _with_dependence(units: Units, sample: Sample, grid: Grid) -> Units:
+    """Normal rows of one entity, as far apart as a unit's rows are, show how alike those are."""
+    count = len(sample.flags)
+    entities = numbered(sample.table.cells[units.columns[0]]) if units.columns else np.zeros(count)
+    shuffled = np.random.default_rng(0).random(count)
+    order = np.lexsort([shuffled, units.times(sample) if units.times else shuffled, entities])
+    normal = order[~sample.flags[order]]
+    sizes = np.unique(entities[normal], return_counts=True)[1]
+    lag = _usual_lag(units.ids, sample, np.median(sizes.repeat(sizes))) if units.times else 1
+    pairs = np.array([normal[:-lag], normal[lag:]])
+    pairs = pairs.compress(entities[pairs[0]] == entities[pairs[1]], axis=1)
+    return replace(units, dependence=_likeness(grid, pairs))
+
+
+def _likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
     """Each feature's intraclass correlation over the pairs, less two standard errors."""
     one, other = pairs[:, :: pairs.shape[1] // _PAIRS + 1]
     if len(one) < 2:
@@ -153,73 +215,3 @@ def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
     return dict(
         zip(grid.features, ((alike - error) / max(1 - error, 0.1)).clip(0, 1).tolist(), strict=True)
     )
-
-
-def _clock(feature: Feature, sample: Sample) -> Callable[[Sample], Floats]:
-    encoding = Encoding.fit(feature, sample.table)
-    return lambda rows: encoding.encode(rows.table)
-
-
-def _bursts(flags: Bools) -> Ints | None:
-    """For each anomaly of rows in order, its burst, if they come closer than chance has them."""
-    gaps, rate = np.diff(np.flatnonzero(flags)), flags.mean()
-    close = max(1, int(0.1 / rate))
-    expected = 1 - (1 - rate) ** close
-    excess = np.mean(gaps <= close) - expected if len(gaps) else 0.0
-    if excess < 0.2 * (1 - expected) or excess**2 * len(gaps) < 16 * expected * (1 - expected):
-        return None
-    return np.cumsum([0, *(gaps > max(3, 1 / rate))])
-
-
-def _neighbours(order: Ints, flags: Bools, bursts: Ints) -> Ints:
-    """Pairs of normal rows that are as far apart as two rows of a burst usually are."""
-    normal = order[~flags[order]]
-    lag = int(np.clip(np.median(np.bincount(bursts)[bursts]) // 3, 1, len(normal) // 10 + 1))
-    return np.array([normal[:-lag], normal[lag:]])
-
-
-def _plainly_ordered(sample: Sample, grid: Grid) -> bool:
-    """Anomalies come in bursts, and neighbours are alike. A file sorted by label is not."""
-    order = np.argsort(sample.positions)
-    bursts = _bursts(sample.flags[order])
-    if bursts is None or np.count_nonzero(np.bincount(bursts) > 1) < 3:
-        return False
-    normal = order[~sample.flags[order]]
-    alike = list(likeness(grid, np.array([normal[:-1], normal[1:]])).values())
-    return bool(alike) and bool(np.mean(alike) > _PLAINLY_ORDERED)
-
-
-def _stretches(
-    clock: Callable[[Sample], Floats], sample: Sample, grid: Grid, random: np.random.Generator
-) -> Units:
-    """The folds are five stretches of time with about as many bursts each, the latest first."""
-    times, flags = clock(sample), sample.flags
-    order = np.lexsort([random.random(len(times)), times])
-    odd, bursts = order[flags[order]], _bursts(flags[order])
-    ids, dependence, shares = np.full(len(times), -1), {}, None
-    ids[odd] = np.arange(len(odd)) if bursts is None else bursts
-    worth = 1 + np.log(sizes := np.bincount(ids[odd]))
-    if bursts is not None:
-        dependence, shares = likeness(grid, _neighbours(order, flags, bursts)), np.ones(len(times))
-        shares[odd] = 1 / sizes[bursts]
-    stretch = ((np.cumsum(worth) - worth / 2) * FOLDS / worth.sum()).astype(int)[ids[odd]]
-    last = np.flatnonzero(np.diff(stretch))
-    starts = times[odd[last]] / 2 + times[odd[last + 1]] / 2
-
-    def fold_of(rows: Sample) -> Ints:
-        own = clock(rows)
-        return np.where(np.isnan(own), NEVER, len(starts) - np.searchsorted(starts, own))
-
-    return Units("time", ids, fold_of(sample), fold_of, dependence, shares)
-
-
-def _latest(units: Units, clock: Callable[[Sample], Floats], sample: Sample) -> Units:
-    """One fold: about the latest fifth of the rows."""
-    times = np.sort(clock(sample)[~sample.flags])
-    present = np.count_nonzero(~np.isnan(times))
-    start = times[present * (FOLDS - 1) // FOLDS] if present else np.inf
-
-    def fold_of(rows: Sample) -> Ints:
-        return np.where(clock(rows) >= start, 0, NEVER)
-
-    return replace(units, folds=fold_of(sample), fold_of=fold_of)

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import polars as pl
-
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import percent, shorten
-from sapwood.features import naming
-from sapwood.features.feature import Tie
 from sapwood.prepare.study import Study
-from sapwood.rules.measures import f_score, unseen_units
+from sapwood.rules.measures import unseen_units
+from sapwood.summary.folds import FOLDS
 from sapwood.summary.precision import falls_short
 from sapwood.summary.summarize import Summary
-from sapwood.summary.units import FOLDS, likeness, pairs_within
-
-_FLATTERING = 0.15  # in F1
-_ALIKE = 0.3  # the mean intraclass correlation of the other columns
 
 NO_RULE = NoteKind(
     Severity.OUTCOME, "No rule holds up: none describes these anomalies better than chance would."
+)
+UNLIKE_INCIDENTS = NoteKind(
+    Severity.WARNING,
+    "No rule holds up: the anomalies come in {count:,} incidents that differ from each other, so "
+    "what fits one does not fit the next.",
+)
+ONE_INCIDENT = NoteKind(
+    Severity.WARNING,
+    "No rule holds up: the anomalies are one incident, and its rows are too alike to show a rule.",
 )
 UNCOVERED = NoteKind(Severity.OUTCOME, "No rule fits {count:#anomaly/anomalies} ({share}).")
 OUT_OF_REACH = NoteKind(
@@ -49,23 +50,23 @@ STALE = NoteKind(
     Severity.WARNING,
     "These rules describe these rows only. On {units}, the search did no better than chance.",
 )
-FLATTERED = NoteKind(
+STALE_INCIDENTS = NoteKind(
     Severity.WARNING,
-    "Rows are not independent, so holding out random ones would flatter the rules. The search did "
-    "much worse on {units}.",
+    "These rules describe these incidents only. The incidents differ from each other: rules found "
+    "on the earlier ones did not catch the later ones.",
 )
 LIKE_A_GROUP = NoteKind(
-    Severity.WARNING,
-    "Most anomalies sit in {few:,} of the {count:,} values of {columns}. If the next data will "
-    "have other values, use {--group}.",
+    Severity.INFO,
+    "Most anomalies sit in a few values of {columns}, so the low end of the range is for new ones. "
+    "To find only rules that carry over to those, use {--group}.",
 )
 
 
 def summary_notes(summary: Summary, study: Study) -> Iterator[Note]:
     options, together = study.options, summary.tally.together()
-    yield from _hold_out_notes(summary, study)
-    if options["group"] is None:
-        yield from _group_hint(summary, study)
+    sample, _, units = summary.searched
+    count = units.among(sample.flags, sample)
+    yield from _hold_out_notes(summary, study, count)
     if summary.best_on_offer:
         best = study.population.tally(summary.best_on_offer).together()
         yield OUT_OF_REACH(
@@ -74,66 +75,35 @@ def summary_notes(summary: Summary, study: Study) -> Iterator[Note]:
             recall=percent(best.recall),
             rules=shorten("; or ".join(map(str, summary.best_on_offer)), 200),
         )
+    elif not summary.rules and units.are_incidents:
+        yield UNLIKE_INCIDENTS(count=count) if count > 1 else ONE_INCIDENT()
     elif not summary.rules:
         yield NO_RULE()
     elif left := together.total_anomalies - together.anomalies:
         yield UNCOVERED(count=left, share=percent(1 - together.recall))
 
 
-def _hold_out_notes(summary: Summary, study: Study) -> Iterator[Note]:
+def _hold_out_notes(summary: Summary, study: Study, count: int) -> Iterator[Note]:
+    """`count` is the number of units."""
     options, (sample, _, units) = study.options, summary.searched
     group, by_time = options["group"], options["split_by"]
-    count = len(np.unique(units.ids[sample.flags]))
     if group is not None and sample.table.cells[group].has_nulls():
         yield NO_GROUP(group)
     if summary.trial is None:
-        if count == 1 < sample.flags.sum():
-            yield ONE_UNIT(unit="burst" if group is None else f"value of {group!r}")
-        else:
+        if count > 1 or sample.flags.sum() == 1:
             yield TOO_FEW(where=f" on one side of the split by {by_time!r}" if by_time else "")
+        elif summary.rules or group is not None:
+            yield ONE_UNIT(unit="burst" if group is None else f"value of {group!r}")
         return
     if group is not None and count < FOLDS:
         yield FEW_GROUPS(group, count=count)
     if not summary.rules:
         return
-    held, fit = summary.trial.figures, summary.tally.together()
-    unseen = "the latest rows" if by_time else unseen_units(held.by, group)
+    held = summary.trial.figures
+    if group is None and held.key is not None:
+        yield LIKE_A_GROUP(held.key, group=held.key)
     if not summary.trial.beats_chance:
-        yield STALE(units=unseen)
-    elif (
-        units.shares is not None
-        and _f1(fit.precision, fit.recall) - _f1(held.precision, held.recall) > _FLATTERING
-    ):
-        yield FLATTERED(units=unseen)
+        unseen = "the latest rows" if by_time else unseen_units(held.by, group)
+        yield STALE_INCIDENTS() if units.are_incidents else STALE(units=unseen)
     if falls_short(held.precision, options["min_precision"]):
         yield SHORT(min_precision=options["min_precision"], precision=percent(held.precision))
-
-
-def _f1(precision: float, recall: float) -> float:
-    return f_score(precision * recall, recall * (1 - precision), precision)
-
-
-def _group_hint(summary: Summary, study: Study) -> Iterator[Note]:
-    """A column that names a host or a run, or whose values each have rows of their own kind."""
-    sample, grid, _ = summary.searched
-    for feature in study.features:
-        if feature.term != "column" or not (feature.categorical or feature.tied_to == Tie.VALUES):
-            continue
-        (name,), ids = feature.names, _numbered(feature.values(sample.table))
-        rows, odd = np.bincount(ids, sample.weights), np.bincount(ids, sample.flags)
-        order = np.argsort(-odd, kind="stable")
-        few = int(np.searchsorted(np.cumsum(odd[order]), 0.9 * odd.sum())) + 1
-        concentrated = 4 * few <= len(rows) and 3 * rows[order[:few]].sum() <= rows.sum()
-        if not concentrated or odd.sum() < 5 * few or len(rows) < 2 * FOLDS:
-            continue
-        if not naming.names_an_entity(name):
-            alike = likeness(grid, pairs_within(ids, ~sample.flags, study.run.random(7)))
-            others = [alike[f] for f in alike if f.is_plain_number and f.names != feature.names]
-            if len(others) < 2 or np.median(others) < _ALIKE or not feature.tied_to:
-                continue
-        yield LIKE_A_GROUP(name, few=few, count=len(rows), group=name)
-        return
-
-
-def _numbered(values: pl.Series) -> np.ndarray:
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not values.has_nulls())
