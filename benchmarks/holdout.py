@@ -22,7 +22,8 @@ TABLES = [
         "ait_contiguous", "batadal", "can_replay", "gecco", "handbook", "nab_taxi",
         "planted_logins", "sparkov", "zeek_beacon", "zeek_portscan",
     )),
-    "lines/access_errors_raw", "lines/auth_bruteforce_raw", "mixed/adult_errors", "mixed/car_claims",
+    "lines/access_errors_raw", "lines/auth_bruteforce_raw",
+    "mixed/adult_errors", "mixed/car_claims",
 ]  # fmt: skip
 NO_FEATURES = (
     "part", "network", "campaign", "kind", "attack_type", "event_label", "TX_FRAUD_SCENARIO",

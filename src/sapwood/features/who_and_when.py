@@ -18,6 +18,7 @@ from sapwood.rules.tree import Field
 
 _JUDGED_ROWS = 100_000
 _JUDGED_VALUES = 300
+_GLANCE = 5_000  # rows
 _FEWEST_ENTITIES = 5  # unless the column's name or its addresses say that they are entities
 _MANY_NAMES = 30  # fewer words are more likely kinds than entities
 _ROWS_EACH = 4  # on average, where only the values suggest entities
@@ -48,6 +49,7 @@ class _Sign(IntEnum):
     ID = auto()
     CODE = auto()
     MANY_NAMES = auto()
+    USUAL_VALUES = auto()
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _find_keys(table: Table) -> list[str]:
     judged = {name: values.gather_every(step) for name, values in table.cells.items()}
     ranked = []
     for name, values in judged.items():
-        if sign := _sign_of_key(name, values.drop_nulls()):
+        if sign := _sign_of_key(name, values.drop_nulls()) or _sign_in_other_columns(name, judged):
             entities = values.drop_nulls().n_unique()
             ranked.append((entities < _FEWEST_ENTITIES, sign, -entities, name))
     keys: list[str] = []
@@ -153,6 +155,24 @@ def _sign_of_key(name: str, values: pl.Series) -> _Sign | None:
         return _Sign.CODE
     is_even = counts.to_numpy().max() <= 0.2 * len(values)
     return _Sign.MANY_NAMES if is_even and len(counts) >= _MANY_NAMES else None
+
+
+def _sign_in_other_columns(name: str, cells: dict[str, pl.Series]) -> _Sign | None:
+    """Whole numbers whose rows each have usual values of their own, unlike the next number's."""
+    ids = cells[name].head(_GLANCE)
+    if not ids.dtype.is_integer() or naming.mentions(name, naming.AMOUNT | naming.PORT | _KINDS):
+        return None
+    if not 2 * _FEWEST_ENTITIES <= ids.n_unique() <= len(ids) / _ROWS_EACH:
+        return None
+    readings = [cells[other] for other in sorted(cells) if cells[other].dtype.is_float()][:8]
+    if len(readings) < 2:
+        return None
+    ranks = pl.DataFrame({str(at): v.head(_GLANCE).rank() for at, v in enumerate(readings)})
+    usual = ranks.group_by(ids.alias("id")).mean().sort("id").drop("id")
+    # Squared steps from one number's usual value to the next's, beside the variance of all rows.
+    steps = usual.select(pl.all().diff().pow(2).median()).to_numpy()[0]
+    is_rough = steps > 0.4 * ranks.var().to_numpy()[0]
+    return _Sign.USUAL_VALUES if 2 * is_rough.sum() > len(readings) else None
 
 
 def _could_be_ids(name: str, numbers: pl.Series, *, named: bool) -> bool:

@@ -136,9 +136,9 @@ def _sit_in_few(key: str, sample: Sample, usual: Split) -> bool:
     ids, flags = numbered(sample.table.cells[key]), sample.flags
     rows, odd = np.bincount(ids, sample.weights), np.bincount(ids, flags)
     order = np.argsort(-odd, kind="stable")
-    few = int(np.searchsorted(np.cumsum(odd[order]), 0.9 * odd.sum())) + 1
+    few = int(np.searchsorted(np.cumsum(odd[order]), 0.75 * odd.sum())) + 1
     normal = np.bincount(ids, sample.weights * ~flags)
-    if 4 * few > len(rows) or 3 * normal[order[:few]].sum() > normal.sum() or odd.sum() < 5 * few:
+    if 4 * few > len(rows) or 3 * normal[order[:few]].sum() > normal.sum():
         return False
     seen = [np.isin(ids[f.tested & flags], ids[f.learned & flags]) for f in usual.folds(sample)]
     return bool(np.concatenate(seen).mean() > 0.5)

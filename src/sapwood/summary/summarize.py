@@ -12,7 +12,6 @@ from sapwood.base.running import Run
 from sapwood.engines.population import Population, Sample, any_match, measure, telling_columns
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.tree import Field
 from sapwood.summary.alternatives import close_alternatives, find_alternatives
 from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.folds import NO_FOLDS, Plan, plan_folds
@@ -40,9 +39,6 @@ class Searched(NamedTuple):
     def of(cls, population: Population, space: SearchSpace, run: Run) -> "Searched":
         sample = _in_standard_order(population.sample())
         grid = make_grid(sample, space, space.seeds)
-        if space.clock and not space.who_and_when.clock:  # until `search_space` passes it
-            clock = Field(space.clock.names[0], space.clock.columns[0])
-            space = replace(space, who_and_when=replace(space.who_and_when, clock=clock))
         units = find_units(sample, grid, space)
         return cls(sample, units.counted(grid, sample), units)
 
