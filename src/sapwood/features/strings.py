@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from sapwood.features.feature import Feature
-from sapwood.rules.addresses import IPV4_START, parse_addresses
+from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.text import fold_case
 
 Content: TypeAlias = Literal["addresses", "identifiers", "text", "open categories", "categories"]
@@ -19,9 +19,10 @@ _LONGEST_AFFIX = 3  # in words
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # scripts with no gaps between words
 # A GUID is one token, or a part of it that has no digit would pass for a word.
 _TOKEN = (
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"(?i-u:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
     rf"|{_UNSPACED}+|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+"
 )
+_SYMBOL = r"[[:punct:]]"
 _OPERATOR = r"[!#$%&'*+;<>?^`|~{}]"  # unlike the punctuation of prose and paths
 _TERM = rf"^(?:[-/]{{0,2}}\p{{L}}{{1,24}}|{_OPERATOR}{{1,2}})$"  # net, -rf, /c, &&
 _WORD = r"^(?:[\p{L}\p{M}]{3,24}|\p{L}{4,24}(?:2|3|4|6|32|64|256)|[\p{L}--\p{ascii}]{2})$"
@@ -29,13 +30,10 @@ _NUMBERED = r"^(\p{L}{4,24})[015789]$"  # worker7 is one of the workers
 _NUMBER = r"(?:^|\P{L})\p{N}|\p{N}{3}|\p{N}\p{L}+\p{N}"  # unlike the 32 of system32
 _PART, _BREAK = r"[^\s\\/.@:=?&\"'<>{}\[\]();|]+", r"[\\/.@:]+"
 _FUNCTION_WORDS = (
-    "^(?:after|and|are|been|before|but|can|for|from|has|have|into|its|than|that|the|then|there"
-    "|this|was|were|when|which|while|will|with|you|your|a|an|as|at|be|by|if|in|is|it|of|on|or|to)$"
+    "(?i-u)^(?:after|and|are|been|before|but|can|for|from|has|have|into|its|than|that|the|then"
+    "|there|this|was|were|when|which|while|will|with|you|your|a|an|as|at|be|by|if|in|is|it"
+    "|of|on|or|to)$"
 )
-
-# Networks that end with an octet, or with IPv6's usual blocks, read best and so come first.
-IPV4_PREFIXES = (8, 16, 24, *(bits for bits in range(9, 31) if bits % 8), 32)
-IPV6_PREFIXES = (16, 32, 48, 64, 24, 40, 56, 96, 112, 120, 128)
 
 
 def content_of(strings: pl.Series) -> Content:
@@ -58,6 +56,7 @@ def are_codes(strings: pl.Series) -> bool:
     strings = strings.drop_nulls().gather_every(len(strings) // _JUDGED + 1)
     if 2 * strings.str.contains(r"\d").sum() < len(strings):
         return False
+    strings = fold_case(strings)
     spaced = phrases_in(strings).explode().drop_nulls()
     spaced = spaced.filter(spaced.str.contains(" ", literal=True))
     counts = pl.concat([words_in(strings).explode().drop_nulls(), spaced]).unique_counts()
@@ -66,41 +65,65 @@ def are_codes(strings: pl.Series) -> bool:
 
 
 def words_in(strings: pl.Series) -> pl.Series:
-    r"""Each string's whole words in folded case, without numbers and identifiers.
+    r"""Each string's whole words, without numbers and identifiers.
 
     >>> words_in(pl.Series([r"C:\rundll32.exe for Job 77 a1f3 worker7"])).to_list()
-    [['rundll32', 'exe', 'job', 'worker']]
+    [['rundll32', 'exe', 'Job', 'worker']]
     """
     token = pl.element()
     is_word = token.str.contains(_WORD) & ~token.str.contains(_FUNCTION_WORDS)
-    tokens = fold_case(strings).str.extract_all(_TOKEN)
+    tokens = strings.str.extract_all(_TOKEN)
     tokens = tokens.list.eval(token.str.replace(_NUMBERED, "$1"))
     return tokens.list.filter(is_word).list.unique(maintain_order=True)
 
 
+def punctuated_words_in(strings: pl.Series) -> pl.Series:
+    """Each string's words with the symbols beside them, so that `.git/` is not found in "digit".
+
+    >>> punctuated_words_in(pl.Series(["get /.git/x, or stop."])).to_list()
+    [['.git', '/.git', 'git/', '.git/', '/.git/']]
+    """
+    piece = pl.element()
+    is_word = piece.str.contains(_WORD) | piece.str.contains("^[A-Za-z]{2}$")
+    word, symbols = pl.when(is_word).then(piece), pl.when(piece.str.contains(_SYMBOL)).then(piece)
+    before, after = symbols.shift(1).str, symbols.shift(-1).str.head(1)
+    led = [before.tail(count) + word for count in (1, 2)]
+    forms = [*led, word + after, *(form + after for form in led)]
+    # The punctuation of prose says nothing about its word.
+    spaced = strings.str.replace_all(r"[,:.]( |$)", " ")
+    pieces = spaced.str.extract_all(rf"{_TOKEN}|{_SYMBOL}+|\s+")
+    found = pieces.list.eval(pl.concat(forms).drop_nulls())
+    return found.list.unique(maintain_order=True)
+
+
 def phrases_in(strings: pl.Series) -> pl.Series:
-    """What no word can name: two terms in a row, a short one alone, operators and escapes.
+    """What no word can name: two terms in a row, a short one alone, symbols and escapes.
 
     >>> phrases_in(pl.Series(["curl -s /../a7%00 | sh"])).to_list()
-    [['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|']]
+    [['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|', '/.', './', '..', '-', '/', '.', '%']]
     """
     text, piece = pl.first().str, pl.element()
     pieces = text.replace_all(r"[,:.]( |$)", "  ").str.split(" ")
     is_term = piece.str.contains(_TERM) & ~piece.str.contains(_FUNCTION_WORDS)
     terms = pieces.list.eval(pl.when(is_term).then(piece)).alias("terms")
-    pair = f"{_UNSPACED}{{2}}"
+    pair = f"{_UNSPACED}{{2}}|{_SYMBOL}{{2}}"
     phrases = pl.concat_list(
         pl.col("terms").list.eval(piece + " " + piece.shift(-1)),
         pl.col("terms").list.eval(" " + piece.filter(piece.str.len_chars() <= 2) + " "),
-        text.extract_all(rf"\.\.[/\\]|%[0-9a-f]{{2}}|{_OPERATOR}{{1,2}}|{pair}"),
-        text.replace_all(f"{_UNSPACED}({_UNSPACED}*)", " $1").str.extract_all(pair),
+        text.extract_all(rf"\.\.[/\\]|%[0-9A-Fa-f]{{2}}|{_OPERATOR}{{1,2}}"),
+        text.extract_all(pair),
+        # Matches do not overlap, so the pairs at odd places need a second pass.
+        text.replace_all(
+            f"{_UNSPACED}({_UNSPACED}*)|{_SYMBOL}({_SYMBOL}*)", " $1$2"
+        ).str.extract_all(pair),
+        text.extract_all(_SYMBOL),
     )
-    texts = fold_case(strings).alias("text").to_frame().with_columns(terms)
+    texts = strings.alias("text").to_frame().with_columns(terms)
     return texts.select(phrases.list.drop_nulls().list.unique(maintain_order=True)).to_series()
 
 
-def text_parts(pattern: Feature, strings: pl.Series) -> pl.Series:
-    """For each string, the different parts that a rule on this pattern could name."""
+def spelled_parts(pattern: Feature, strings: pl.Series) -> pl.Series:
+    """For each string, the different parts that a rule on this pattern could name, as spelled."""
     if pattern.op != "contains":
         return affixes_of(strings, pattern.op)
     return phrases_in(strings) if pattern.phrases else words_in(strings)
@@ -119,11 +142,5 @@ def affixes_of(strings: pl.Series, op: str) -> pl.Series:
     )
     lengths = range(1, _LONGEST_AFFIX + 1)
     found = (pl.first().str.extract(pattern.replace("N", str(words))) for words in lengths)
-    affixes = fold_case(strings).alias("text").to_frame().select(pl.concat_list(found))
+    affixes = strings.alias("text").to_frame().select(pl.concat_list(found))
     return affixes.to_series().list.filter(~pl.element().str.contains(_NUMBER))
-
-
-def prefixes_of(address: int) -> tuple[int, ...]:
-    """The networks to try for a parsed address, in bits, from the one that reads best."""
-    is_ipv4 = address >> 32 == IPV4_START >> 32
-    return tuple(96 + bits for bits in IPV4_PREFIXES) if is_ipv4 else IPV6_PREFIXES

@@ -8,12 +8,17 @@ import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.features.feature import Feature
-from sapwood.features.strings import IPV4_PREFIXES, IPV6_PREFIXES, text_parts
+from sapwood.features.strings import spelled_parts
 from sapwood.rules.addresses import IPV4_START, network_of, parse_addresses
 from sapwood.rules.text import fold_case
 
 _FEWEST_ROWS = 10  # for a part to be common
 _NETWORKS = 3  # for each address: the widest few, which read best
+_EDGE = "\ufdd0"  # a mark that no text is likely to hold, which ties a part to an end
+
+# Networks that end with an octet, or with IPv6's usual blocks, read best and so come first.
+_IPV4_PREFIXES = (8, 16, 24, *(bits for bits in range(9, 31) if bits % 8), 32)
+_IPV6_PREFIXES = (16, 32, 48, 64, 24, 40, 56, 96, 112, 120, 128)
 
 
 def parts_of(pattern: Feature, cells: pl.Series) -> pl.Series:
@@ -22,7 +27,7 @@ def parts_of(pattern: Feature, cells: pl.Series) -> pl.Series:
         return cells.list.drop_nulls().list.unique(maintain_order=True)
     if pattern.op == "in network":
         return _networks(cells)
-    return text_parts(pattern, cells)
+    return spelled_parts(pattern, fold_case(cells))
 
 
 def value_of(pattern: Feature, part: object) -> object:
@@ -30,7 +35,7 @@ def value_of(pattern: Feature, part: object) -> object:
     if pattern.op != "in network":
         return part
     start, bits = map(int, str(part).split("/"))
-    return network_of(start << (128 - bits), bits)
+    return network_of(start, bits)
 
 
 def prefix_of(network: object) -> int:
@@ -39,21 +44,53 @@ def prefix_of(network: object) -> int:
 
 def is_widest(network: object) -> bool:
     """Every address is in exactly one such network."""
-    return prefix_of(network) in (96 + IPV4_PREFIXES[0], IPV6_PREFIXES[0])
+    return prefix_of(network) in (96 + _IPV4_PREFIXES[0], _IPV6_PREFIXES[0])
+
+
+def networks_of(cells: pl.Series, most: int | None = None) -> pl.DataFrame:
+    """The first networks of each `row` that has an `address`: their `rank`, `start` and `bits`."""
+    prefixes = [
+        (is_ipv4, rank, bits, 2 ** (128 - bits))
+        for is_ipv4, lengths in ((True, [96 + n for n in _IPV4_PREFIXES]), (False, _IPV6_PREFIXES))
+        for rank, bits in enumerate(lengths[:most])
+    ]
+    schema = {"is_ipv4": pl.Boolean, "rank": pl.Int64, "bits": pl.Int64, "size": pl.UInt128}
+    sizes, address = pl.DataFrame(prefixes, pl.Schema(schema), orient="row"), pl.col("address")
+    first, last = (pl.lit(IPV4_START + end, dtype=pl.UInt128) for end in (0, 2**32 - 1))
+    rows = parse_addresses(cells).alias("address").to_frame().with_row_index("row")
+    rows = rows.with_columns(is_ipv4=address.is_between(first, last))
+    networks = rows.join(sizes, on="is_ipv4", maintain_order="left_right")
+    return networks.select(
+        "row", "address", "rank", "bits", start=address - address % pl.col("size")
+    )
 
 
 def _networks(cells: pl.Series) -> pl.Series:
-    def network(bits: int) -> pl.Expr:
-        size = pl.lit(pl.Series([2 ** (128 - bits)], dtype=pl.UInt128)).first()
-        return (pl.first() // size).cast(pl.String) + f"/{bits}"
+    named = pl.format("{}/{}", "start", "bits")
+    lists = networks_of(cells, _NETWORKS).group_by("row").agg(part=named)
+    rows = cells.to_frame().select(row=pl.int_range(pl.len(), dtype=lists["row"].dtype))
+    return rows.join(lists, on="row", how="left", maintain_order="left")["part"].fill_null([])
 
-    is_ipv4 = network(96) == f"{IPV4_START >> 32}/96"
-    networks = [
-        pl.when(is_ipv4).then(network(96 + four)).otherwise(network(six))
-        for four, six in zip(IPV4_PREFIXES[:_NETWORKS], IPV6_PREFIXES, strict=False)
-    ]
-    addresses = parse_addresses(cells).alias("address").to_frame()
-    return addresses.select(pl.concat_list(networks).list.drop_nulls()).to_series()
+
+def occurrences(op: str, texts: pl.Series, parts: Sequence[str]) -> pl.Series:
+    """For each text, the parts that pass the printed test, which finds a word in a longer one too.
+
+    Both are already folded.
+
+    >>> occurrences("ends with", pl.Series(["a.exe", ".exe.txt"]), [".exe"]).to_list()
+    [['.exe'], []]
+    """
+    if not parts:
+        return pl.Series([[]], dtype=pl.List(pl.String)).new_from_index(0, len(texts))
+    if op == "contains":
+        return texts.str.extract_many(list(parts), overlapping=True).list.unique()
+    reach, text = max(map(len, parts)), pl.first().str
+    if op == "starts with":
+        ends, marked = _EDGE + text.head(reach), [_EDGE + part for part in parts]
+    else:
+        ends, marked = text.tail(reach) + _EDGE, [part + _EDGE for part in parts]
+    found = ends.str.extract_many(marked, overlapping=True)
+    return texts.to_frame().select(found.list.eval(pl.element().str.strip_chars(_EDGE))).to_series()
 
 
 class Vocabulary:
@@ -117,24 +154,13 @@ class Matcher:
 
     def count(self, parts: Sequence[object]) -> dict[object, int]:
         """Parts that no row has may be left out."""
-        op, cell = self._pattern.op, pl.col("cell").str
+        op = self._pattern.op
         if not parts:
             return {}
         if op == "in network" or self._pattern.columns[0].kind == "list":
             return self._exact
-        texts = list(map(str, parts))
-        if op == "contains":
-            finders = [cell.extract_many(texts, overlapping=True).list.unique()]
-        else:
-            cut = cell.head if op == "starts with" else cell.tail
-            finders = [
-                pl.concat_list(
-                    pl.when(cut(n).is_in([t for t in texts if len(t) == n])).then(cut(n))
-                )
-                for n in set(map(len, texts))
-            ]
-        found = (_summed(self._folded.select("count", part=finder)) for finder in finders)
-        return {part: count for counts in found for part, count in counts.iter_rows()}
+        found = occurrences(op, self._folded["cell"], list(map(str, parts)))
+        return dict(_summed(self._folded.select("count", part=found)).iter_rows())
 
 
 def _rows_by_part(pattern: Feature, distinct: pl.DataFrame) -> pl.DataFrame:

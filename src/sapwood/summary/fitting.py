@@ -16,7 +16,7 @@ from sapwood.summary.grid import Grid
 from sapwood.summary.objective import Objective
 from sapwood.summary.pairs import PairTerm, promising_pairs, with_pairs
 from sapwood.summary.precision import Aim
-from sapwood.summary.space import SearchSpace, screened
+from sapwood.summary.space import SearchSpace, is_shape, screened
 from sapwood.summary.synthetic import with_synthetic_rows
 from sapwood.summary.thresholds import place
 from sapwood.summary.tidying import tidy
@@ -37,6 +37,10 @@ class _Found(NamedTuple):
     objective: Objective
     rules: list[GridRule]
 
+    @property
+    def score(self) -> float:
+        return self.objective.score(self.rules)
+
 
 def fit_rules(
     grid: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule] = ()
@@ -46,13 +50,14 @@ def fit_rules(
         return Fit([])
     given, options = [*start, *space.seeds], space.options
     grid = screened(grid, given)
-    grid = real = with_pairs(grid, _pairs_in(given, grid))
-    # Where false alarms are dear, the teacher's few mistakes would outweigh the real rows.
-    if not given and options["min_precision"] is None and options["beta"] >= _LEAST_BETA:
-        grid = with_synthetic_rows(grid, random)
-    found = _search(Objective(grid, options["beta"]), space, random, start)
-    if options["pairs"] and options["max_conditions"] > 1 and not given:
-        found = _with_pairs_if_better(found, real, space, random)
+    grid = with_pairs(grid, _pairs_in(given, grid))
+    shapes = np.array([is_shape(feature) for feature in grid.features])
+    if shapes.all() or any(c.kind == "text" and c.term != "column" for c in conditions_in(given)):
+        shapes[:] = False
+    found = _best(grid.select(np.flatnonzero(~shapes)) if shapes.any() else grid, space, random, start)
+    if shapes.any() and not given and found.score + TUNING.shape_margin < 1:
+        with_shapes = _best(grid, space, random)
+        found = with_shapes if with_shapes.score > found.score + TUNING.shape_margin else found
     reached = True
     if options["min_precision"] is not None:
         found, reached = _at_precision(found, space, random)
@@ -61,6 +66,20 @@ def fit_rules(
     grid = found.objective.grid
     spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
     return Fit(_as_rules(found), spare, not reached)
+
+
+def _best(
+    real: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule] = ()
+) -> _Found:
+    """With synthetic rows and two-column terms, unless there are rules to go on from."""
+    options, is_fresh = space.options, not (start or space.seeds)
+    # Where false alarms are dear, the teacher's few mistakes would outweigh the real rows.
+    is_taught = is_fresh and options["min_precision"] is None and options["beta"] >= _LEAST_BETA
+    grid = with_synthetic_rows(real, random) if is_taught else real
+    found = _search(Objective(grid, options["beta"]), space, random, start)
+    if is_fresh and options["pairs"] and options["max_conditions"] > 1:
+        return _with_pairs_if_better(found, real, space, random)
+    return found
 
 
 def _as_rules(found: _Found) -> list[PlainRule]:

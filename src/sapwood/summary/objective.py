@@ -15,6 +15,7 @@ from sapwood.summary.bounds import independent
 from sapwood.summary.evidence import GridRule
 from sapwood.summary.grid import Grid
 from sapwood.summary.layout import PRICING, Goal, Records, Totals
+from sapwood.summary.space import is_shape
 from sapwood.summary.tuning import TUNING
 
 FEWEST_ANOMALIES = 10  # for a hold-out
@@ -31,7 +32,7 @@ def relative_price(feature: Feature) -> float:
         return TUNING.window_price
     if feature.is_pair:
         return TUNING.pair_price
-    if feature.columns[0].kind == "text" and feature.term != "column":
+    if is_shape(feature):
         return TUNING.shape_price
     if feature.phrases:
         return TUNING.phrase_price

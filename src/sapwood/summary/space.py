@@ -1,23 +1,35 @@
 """What a search may use, and a sample in those terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
+import polars as pl
 
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.options import Options, as_names
 from sapwood.engines.population import Sample
 from sapwood.features import naming
 from sapwood.features.feature import Encoding, Feature, Tie, encode, fit_encodings
 from sapwood.features.thresholds import condition_on
 from sapwood.features.who_and_when import WhoAndWhen
+from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Membership
 from sapwood.summary.binning import bin_edges, to_codes
+from sapwood.summary.candidates import (
+    DistinctCells,
+    candidates_of,
+    is_text_pattern,
+    private_network,
+)
 from sapwood.summary.codes import acts_as_code
 from sapwood.summary.grid import Grid, row_counts
-from sapwood.summary.items import vocabulary
+from sapwood.summary.items import Itemized, is_list_of, itemize
+from sapwood.summary.secrets import without_secrets
 
 _MOST_FEATURES = 256
 _MANY_CODES = 100
@@ -38,66 +50,120 @@ class SearchSpace:
         return self.allows(condition_on(encoding.feature, ">=", encoding.decode(0)))
 
 
+def is_shape(feature: Feature) -> bool:
+    """Whether it is a string's length, or a share of its characters."""
+    return feature.columns[0].kind == "text" and feature.term != "column"
+
+
 def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = ()) -> Grid:
     """The rows count as independent. The grid has every list and item that the rules name."""
     table, flags = sample.table, np.array(sample.flags)
     conditions = [condition for rule in rules for condition in rule.conditions]
-    ordered = fit_encodings([f for f in space.features if not f.categorical and not f.op], table)
-    values = encode(ordered, table)
-    named = {tested_columns(c) for c in conditions if c.op in Membership.ops and c.term == "column"}
-    amounts = as_names(space.options["numeric"])
-    listed = {f.names for f in space.features if f.categorical and not f.sentinels}
-    codes = [
-        _as_codes(number, row)
-        for number, row in zip(ordered, values, strict=True)
-        if number.feature.names not in listed
-        and not number.feature.sentinels
-        and (
-            (number.feature.term == "column" and number.feature.names in named)
-            or (number.feature.names[0] not in amounts and acts_as_code(number, row, sample))
-        )
-    ]
-    lists, allows = [], space.allows if space.options["target"] else None
-    for feature in [*(f for f in space.features if f.categorical or f.op), *codes]:
-        own = (
-            c for c in conditions if tested_columns(c) == feature.names and c.term == feature.term
-        )
-        given = [
-            v for c in own if c.op.removeprefix("not ") == (feature.op or "in") for v in c.value
-        ]
-        lists.append(vocabulary(feature, table, flags, given, allows=allows))
-        if feature.op == "in network":
-            lists.append(vocabulary(replace(feature, tied_to=None), table, flags, private=True))
+    numbers = fit_encodings([f for f in space.features if not f.categorical and not f.op], table)
+    values = encode(numbers, table)
+    listed = [f for f in space.features if f.categorical or f.op]
+    listed += _codes(numbers, values, sample, space, conditions)
     lists = [
-        (own.within(space.allows), rows)
-        for own, rows in lists
-        if (own.items or not own.feature.phrases) and own.is_allowed(space.allows)
+        (itemized.within(space.allows), rows)
+        for itemized, rows in _lists(listed, sample, space, conditions)
+        if (itemized.items or not itemized.feature.phrases) and itemized.is_allowed(space.allows)
     ]
-    if not all(usable := list(map(space.allows_bounds, ordered))):
-        ordered, values = (
-            [own for own, ok in zip(ordered, usable, strict=True) if ok],
-            values[usable],
-        )
+    if not all(usable := list(map(space.allows_bounds, numbers))):
+        numbers, values = list(compress(numbers, usable)), values[usable]
     edges = bin_edges(values, flags)
     return Grid(
-        ordered,
+        numbers,
         values,
         edges,
         to_codes(values, edges),
-        [own for own, _ in lists],
+        [itemized for itemized, _ in lists],
         np.array([rows for _, rows in lists], dtype=np.int64).reshape(-1, table.height),
         flags,
         row_counts(flags, sample.weights),
-        np.zeros(len(ordered) + len(lists)),
+        np.zeros(len(numbers) + len(lists)),
     )
 
 
-def _as_codes(encoding: Encoding, values: np.ndarray) -> Feature:
-    feature = encoding.feature
-    many = len(np.unique(values)) > _MANY_CODES and not naming.names_a_port(feature.names[0])
-    return replace(
-        feature, categorical=True, tied_to=feature.tied_to or (Tie.VALUES if many else None)
-    )
+def _codes(
+    numbers: Sequence[Encoding],
+    values: Floats,
+    sample: Sample,
+    space: SearchSpace,
+    conditions: Sequence[Condition],
+) -> Iterator[Feature]:
+    """As categories too, the numbers that act as codes, and those that the conditions list."""
+    named = {tested_columns(c) for c in conditions if c.op in Membership.ops and c.term == "column"}
+    categories = {f.names for f in space.features if f.categorical}
+    amounts = as_names(space.options["numeric"])
+    for number, row in zip(numbers, values, strict=True):
+        feature, name = number.feature, number.feature.names[0]
+        if feature.term != "column" or feature.names in categories:
+            continue
+        if feature.names in named or (name not in amounts and acts_as_code(number, row, sample)):
+            many = len(np.unique(row)) > _MANY_CODES and not naming.names_a_port(name)
+            tie = feature.tied_to or (Tie.VALUES if many else None)
+            yield replace(feature, categorical=True, tied_to=tie)
+
+
+def _lists(
+    features: list[Feature], sample: Sample, space: SearchSpace, conditions: Sequence[Condition]
+) -> Iterator[tuple[Itemized, Ints]]:
+    """Each feature's items, and each row's value."""
+    with_words = {feature.names for feature in features if feature.op}
+    free_text = {feature.names for feature in space.features if is_shape(feature)}
+    columns: dict[Feature, DistinctCells] = {}  # a column's category and patterns share these
+    for feature in features:
+        if (column := _column_of(feature)) not in columns:
+            cells = feature.values(sample.table)
+            if feature.op == "in network":
+                cells = cells.set(parse_addresses(cells).is_null(), None)
+            columns[column] = DistinctCells.of(cells, sample.flags)
+        distinct, offered = columns[column], [feature]
+        # Where a value cannot be quoted whole, the words around its secret can.
+        if feature.names not in with_words and _hides_secrets(feature, space):
+            common = distinct.cells.filter(distinct.odd > 1)
+            if (without_secrets(common) != common).any():
+                offered.append(replace(feature, categorical=False, op="contains"))
+        for each in offered:
+            given = [value for c in conditions if is_list_of(c, each) for value in c.value]
+            candidates, may_name = (
+                candidates_of(each, distinct, given),
+                partial(_may_name, each, space),
+            )
+            itemized, rows = itemize(each, distinct, candidates, given, may_name)
+            is_category = not each.op or (is_text_pattern(each) and each.names not in free_text)
+            yield replace(itemized, is_exclusive=is_category), rows
+        if feature.op == "in network":
+            untied, candidates = replace(feature, tied_to=None), private_network(distinct)
+            yield itemize(untied, distinct, candidates, (), lambda items: np.ones(len(items), bool))
+
+
+def _column_of(feature: Feature) -> Feature:
+    op = "" if is_text_pattern(feature) else feature.op
+    return replace(feature, categorical=False, phrases=False, op=op)
+
+
+def _hides_secrets(feature: Feature, space: SearchSpace) -> bool:
+    """Whether it is a category of strings that the user has not asked for by name."""
+    asked_for = (*as_names(space.options["keep"]), *as_names(space.options["categorical"]))
+    is_string = feature.columns[0].kind in ("text", "list") and feature.tied_to != Tie.ADDRESSES
+    return is_string and not is_text_pattern(feature) and feature.names[0] not in asked_for
+
+
+def _may_name(feature: Feature, space: SearchSpace, items: pl.Series) -> Bools:
+    """Which items hold no secret, and can be said in the target's language."""
+    allowed = np.ones(len(items), dtype=bool)
+    if items.dtype == pl.String and _hides_secrets(feature, space):
+        allowed &= (without_secrets(items) == items).to_numpy()
+    if space.options["target"] and len(items):
+        # An export stumbles only over certain characters, so one item answers for all like it.
+        forms = items.cast(pl.String).str.replace_all("[0-9A-Za-z]+", "a").to_list()
+        op, examples = feature.op or "in", dict(zip(forms, items, strict=True))
+        fits = {
+            form: space.allows(condition_on(feature, op, [examples[form]])) for form in examples
+        }
+        allowed &= [fits[form] for form in forms]
+    return allowed
 
 
 def screened(grid: Grid, rules: Sequence[PlainRule] = ()) -> Grid:

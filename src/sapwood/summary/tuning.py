@@ -58,6 +58,8 @@ class Tuning:
     many_anomalies: int = 300
     nearly_exact: float = 0.97
 
+    # The shapes of strings must better the F score of their words by this much.
+    shape_margin: float = 0.05
     # A two-column term must beat one column by this many standard errors of the anomalies, and
     # then better the whole set by this many conditions' price.
     pair_luck: float = 0.25
