@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sapwood.base.arrays import Bools
 from sapwood.base.running import Run
 from sapwood.engines.population import Sample
+from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bits
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
@@ -18,42 +20,55 @@ from sapwood.summary.thresholds import place
 from sapwood.summary.tidying import tidied
 from sapwood.summary.tuning import TUNING
 
-_MOST, _SAPLINGS = 2, 8
+_SAPLINGS = 8
+_FINGERPRINTS = (Tie.ADDRESSES, Tie.VALUES)
+_MOST_FINGERPRINTS = 3  # a longer list of addresses or hosts only repeats the rows
 _FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
 
 
 def find_alternatives(
     rules: Sequence[PlainRule], sample: Sample, grid: Grid, space: SearchSpace, run: Run
 ) -> list[list[PlainRule]]:
-    """The grid is that of the sample."""
+    """At most two for each rule, and one of them may be a fingerprint. The grid is the sample's."""
     grid = screened(grid)
     objective = Objective(grid, 1.0)
 
+    is_general = np.array([not feature.tied_to for feature in grid.features])
+    is_fingerprint = np.array([feature.tied_to in _FINGERPRINTS for feature in grid.features])
+
     def for_rule(at: int) -> list[PlainRule]:
         target = all_hold(rules[at].conditions, sample.table) & grid.odd
-        taken, found, open_rows = (
-            set(tested_columns(*rules[at].conditions)),
-            list[PlainRule](),
-            target | ~grid.odd,
-        )
-        while len(found) < _MOST and target.sum() >= _FEWEST_ANOMALIES:
-            finder = RuleFinder(
-                objective, space.options["max_conditions"], run.random(6, at, len(found))
-            )
-            finder.allowed = np.array(
-                [not (f.tied_to or f.names[0] in taken) for f in grid.features]
-            )
-            best = finder.best_rule(to_bits(open_rows), 1.0, _SAPLINGS)
-            if best is None:
-                break
-            (placed,) = place([best], grid, 1.0, open_rows)
-            if np.count_nonzero(placed.rows & target) < TUNING.alternative_share * target.sum():
-                break
-            found.append(tidied(placed, grid))
-            taken.update(tested_columns(*found[-1].conditions))
+        taken, found = set(tested_columns(*rules[at].conditions)), list[PlainRule]()
+        finder = RuleFinder(objective, space.options["max_conditions"], run.random(6, at))
+
+        def add_one(offered: Bools) -> bool:
+            finder.allowed = offered & [feature.names[0] not in taken for feature in grid.features]
+            if (other := _describing(target, finder)) is not None:
+                found.append(other)
+                taken.update(tested_columns(*other.conditions))
+            return other is not None
+
+        if target.sum() >= _FEWEST_ANOMALIES:
+            has_general = add_one(is_general)
+            if not add_one(is_fingerprint) and has_general:
+                add_one(is_general)
         return [rule for rule in found if all(map(space.allows, rule.conditions))]
 
     return run.map("Looking for alternatives", for_rule, range(len(rules)))
+
+
+def _describing(target: Bools, finder: RuleFinder) -> PlainRule | None:
+    """A short rule that tells most of these anomalies from the normal rows."""
+    grid, open_rows = finder.grid, target | ~finder.grid.odd
+    if finder.allowed is not None and not finder.allowed.any():
+        return None
+    if (best := finder.best_rule(to_bits(open_rows), 1.0, _SAPLINGS)) is None:
+        return None
+    if best.may_not_recur(grid) and best.conditions["items"].sum() > _MOST_FINGERPRINTS:
+        return None
+    (placed,) = place([best], grid, 1.0, open_rows)
+    is_close = np.count_nonzero(placed.rows & target) >= TUNING.alternative_share * target.sum()
+    return tidied(placed, grid) if is_close else None
 
 
 def close_alternatives(rule: PlainRule) -> tuple[PlainRule, ...]:

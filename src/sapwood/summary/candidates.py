@@ -1,5 +1,6 @@
 """The items that a list could name, and the cells that hold each."""
 
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from sapwood.features.vocabulary import networks_of, occurrences
 from sapwood.rules.addresses import PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
 from sapwood.rules.text import fold_case
 from sapwood.summary.secrets import without_secrets
+from sapwood.summary.tuning import TUNING
 
 PRIVATE = "private"  # the one item of an address that is tied to no site
 
@@ -112,6 +114,12 @@ def _parts(pattern: Feature, distinct: DistinctCells, given: Sequence[str]) -> C
     if pattern.phrases:  # there are many, and only one that marks anomalies can better a word
         usual = pl.col("part").replace_strict(normal["part"], normal["share"], default=0.0)
         odd = odd.filter(pl.col("share") > 2 * usual)
+    elif pattern.names_words:  # `.env` says what "env" does, and is not found in "environment"
+        word = pl.col("part").str.strip_chars(string.punctuation)
+        punctuated = pl.col("count").filter(pl.col("part") != word).max().over(word).fill_null(0)
+        odd = odd.filter(
+            (pl.col("part") != word) | (punctuated < TUNING.absorbed * pl.col("count"))
+        )
     odd = odd.head(_MOST_PHRASES if pattern.phrases else _MOST_PARTS)
     spelled = pl.concat([pl.Series(given, dtype=pl.String), odd["spelling"]])
     spelled = spelled.filter(fold_case(spelled).is_first_distinct())

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools
-from sapwood.features.feature import spreads
+from sapwood.features.feature import Tie, spreads
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.kernels.jit import to_bools
 from sapwood.summary.bounds import independent
@@ -47,6 +47,14 @@ class GridRule(NamedTuple):
 
     def may_not_recur(self, grid: Grid) -> bool:
         return any(is_tied(condition, grid) for condition in self.used.values())
+
+    def open_dates(self, grid: Grid) -> list[int]:
+        """The dates in which it has no upper bound, and so would match every future row."""
+        last, ends = grid.arrays[0].last, dict[int, list[int]]()
+        for c in self.used.values():
+            if c.feature < len(last) and grid.features[c.feature].tied_to == Tie.DATES:
+                ends.setdefault(c.feature, []).append(c.high)
+        return [feature for feature, highs in ends.items() if min(highs) == last[feature]]
 
     def shifted(self, first: int, by: int) -> "GridRule":
         """For a grid in which so many features have been put before this one."""

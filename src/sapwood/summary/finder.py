@@ -33,7 +33,7 @@ class RuleFinder:
         self.random = random
         self.allowed: Bools | None = None  # the features to use
         self._scratch = Scratch.of(*self.grid.arrays)
-        self._has_dates = any(feature.tied_to == Tie.DATES for feature in self.grid.features)
+        self._has_dates = any(number.feature.tied_to == Tie.DATES for number in self.grid.numbers)
         self.seeds = self.on_grid(seeds) if seeds else []
 
     def on_grid(self, rules: Sequence[PlainRule]) -> list[GridRule]:
@@ -83,7 +83,11 @@ class RuleFinder:
         grid, draft = self.grid, drafts.take([int(scores.argmax())])
         rule = _first(draft)
         used = {slot: grid.features[c.feature] for slot, c in rule.used.items()}
-        dated = [slot for slot, feature in used.items() if feature.tied_to == Tie.DATES]
+        dated = [
+            slot
+            for slot, feature in used.items()
+            if feature.tied_to == Tie.DATES and not feature.categorical
+        ]
         on_clock = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
         if all(used[slot].term == "column" for slot in on_clock) or scores.max() <= 0:
             return drafts, scores
@@ -104,7 +108,9 @@ class RuleFinder:
             if spare.conditions[weakest] >= 0:
                 doubted = 0 <= spare.rule < self.objective.least_surplus
                 stands = crosses_a_gap(rule, self.grid) if doubted else spare.rule >= 0
-                return rule, score if stands else 0.0
+                # Dates that are open towards the future get an upper bound, which needs room.
+                width = goal.pricing["width"][rule.features].sum() + len(rule.open_dates(self.grid))
+                return rule, score if stands and width <= self.room else 0.0
             score = self._refitted(goal, draft := _as_drafts([rule.without(weakest)]))
         return rule, 0.0
 

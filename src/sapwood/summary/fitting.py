@@ -9,6 +9,7 @@ import numpy as np
 
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule, conditions_in
+from sapwood.summary.behaviour import with_behaviour_first
 from sapwood.summary.cover import Cover
 from sapwood.summary.evidence import GridRule, surplus
 from sapwood.summary.finder import RuleFinder
@@ -54,7 +55,9 @@ def fit_rules(
     shapes = np.array([is_shape(feature) for feature in grid.features])
     if shapes.all() or any(c.kind == "text" and c.term != "column" for c in conditions_in(given)):
         shapes[:] = False
-    found = _best(grid.select(np.flatnonzero(~shapes)) if shapes.any() else grid, space, random, start)
+    found = _best(
+        grid.select(np.flatnonzero(~shapes)) if shapes.any() else grid, space, random, start
+    )
     if shapes.any() and not given and found.score + TUNING.shape_margin < 1:
         with_shapes = _best(grid, space, random)
         found = with_shapes if with_shapes.score > found.score + TUNING.shape_margin else found
@@ -65,6 +68,8 @@ def fit_rules(
         return Fit([])
     grid = found.objective.grid
     spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
+    if not given and options["min_precision"] is None:
+        found = found._replace(rules=with_behaviour_first(found.rules, found.objective, random))
     return Fit(_as_rules(found), spare, not reached)
 
 

@@ -45,12 +45,16 @@ class Itemized:
         named = named[: len(self.items)]
         if not named.any():
             return condition_on(self.feature, "is present")
-        # Of a few categories, naming the one that matches says more than naming the others.
-        if negated and self.op == "in" and self.choices == len(named) == named.sum() + 1:
-            named, negated = ~named, False
         items = [self.items[at] for at in np.flatnonzero(named)]
         op = f"not {self.op}" if negated else self.op
         return condition_on(self.feature, op, PRIVATE_NETWORKS if self._is_private else items)
+
+    def held_by(self, values: Ints) -> Bools | None:
+        """The items of these values of a category, if each has one."""
+        links = self.links[np.isin(self.links[:, 0], values)]
+        return (
+            np.isin(np.arange(len(self.items)), links[:, 1]) if len(links) == len(values) else None
+        )
 
     def named_by(self, condition: Condition) -> Bools | None:
         """The items that a condition names, if it is one on this feature."""

@@ -1,12 +1,13 @@
 """Between rules on the grid and rules in the user's terms."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats
-from sapwood.features.thresholds import bound_amid, condition_on
+from sapwood.features.thresholds import bound_amid, bound_between, condition_on
 from sapwood.kernels.jit import to_bools
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
@@ -17,6 +18,7 @@ from sapwood.summary.grid import Grid
 from sapwood.summary.layout import ANY_OF, NONE_OF, RANGE, UNUSED, GridCondition
 from sapwood.summary.tuning import TUNING
 
+_NEW_VALUES = 0.05  # the share of a list's rows that may be expected to bring a new value
 _NEAR_BINS = 8  # on each side of a bound, within which its threshold is placed
 
 
@@ -72,8 +74,7 @@ def _placed(
     conditions, tied = [], []
     for at, (slot, bound) in enumerate(used):
         if bound.form != RANGE:
-            itemized = grid.lists[bound.feature - len(grid.numbers)]
-            condition = itemized.condition(rule.named[slot], negated=bound.form == NONE_OF)
+            condition, passes[at] = _list(rule, slot, grid)
         elif _has_threshold(bound, grid):
             present = grid.codes[bound.feature] > 0
             others = np.all([present, *passes[:at], *passes[at + 1 :]], axis=0)
@@ -83,7 +84,41 @@ def _placed(
             condition = condition_on(grid.features[bound.feature], op)
         conditions.append(condition)
         tied += [condition] * is_tied(bound, grid)
+    for dates in rule.open_dates(grid):
+        condition, rows = _last_date(dates, np.all(passes, axis=0), grid)
+        conditions, passes, tied = [*conditions, condition], [*passes, rows], [*tied, condition]
     return PlacedRule(dict(zip(conditions, passes, strict=True)), tied)
+
+
+def _list(rule: GridRule, slot: int, grid: Grid) -> tuple[Condition, Bools]:
+    """Categories are named for what they match where that is about as short.
+
+    That cannot be if some come only once, since the next rows will bring others.
+    """
+    feature, form, *_ = rule.used[slot]
+    itemized, values = (
+        grid.lists[feature - len(grid.numbers)],
+        grid.listed[feature - len(grid.numbers)],
+    )
+    excluded = rule.named[slot].sum() if form == NONE_OF else 0
+    if excluded and itemized.op == "in":
+        hits = to_bools(rule.rows, len(grid.odd)) & grid.odd & grid.real
+        matched, counts = np.unique(values[hits], return_counts=True)
+        is_short = 0 < len(matched) <= excluded + TUNING.positive_extra
+        is_closed = np.sum(counts == 1) <= _NEW_VALUES * counts.sum()
+        if is_short and is_closed and (named := itemized.held_by(matched)) is not None:
+            return itemized.condition(named, negated=False), np.isin(values, matched)
+    condition = itemized.condition(rule.named[slot], negated=form == NONE_OF)
+    return condition, to_bools(rule.passes[slot], len(grid.odd))
+
+
+def _last_date(dates: int, matched: Bools, grid: Grid) -> tuple[Condition, Bools]:
+    """A round upper bound just after the matched rows."""
+    values, encoding = grid.values[dates], grid.numbers[dates]
+    seen = values[matched] if matched.any() else values
+    last, span = np.nanmax(seen), np.nanmax(seen) - np.nanmin(seen)
+    condition, limit = bound_between(encoding, last, last + max(math.ceil(span / 100), 1))
+    return condition, values <= limit
 
 
 def _has_threshold(bound: GridCondition, grid: Grid) -> bool:
