@@ -27,7 +27,7 @@ INCIDENTAL = {"Timestamp", "Date", "Time", "time", "UtcTime", "ts", "uid", "ip",
 
 def parts(name):
     log = pd.read_csv(data_path(f"logs/{name}"), dtype=str, keep_default_na=False)
-    log = log.drop(columns=["network", "campaign"], errors="ignore")
+    log = log.drop(columns=["network", "campaign", "kind", "attack_type"], errors="ignore")
     return [log[log.part == part].drop(columns="part") for part in ("fit", "test")]
 
 
@@ -54,7 +54,8 @@ def tree(fit, test):
     return model.fit(matrix[: len(fit)], fit.label == "1").predict(matrix[len(fit) :])
 
 
-def measure(name):
+def fit_and_test(name):
+    """The rules for the first part as a file, and their F1 on the second."""
     warnings.simplefilter("ignore", sapwood.DataWarning)  # the new file is known to differ
     fit, test = parts(name)
     with TemporaryDirectory() as folder:
@@ -62,8 +63,12 @@ def measure(name):
         for part, path in zip((fit, test), paths, strict=True):
             part.to_csv(path, index=False)
         rules = sapwood.summarize(paths[0], "label")
-        truth = (test.label == "1").to_numpy()
-        ours, theirs = f1(truth, rules.predict(paths[1])), f1(truth, tree(fit, test))
+        return rules, f1((test.label == "1").to_numpy(), rules.predict(paths[1]))
+
+
+def measure(name):
+    (rules, ours), (fit, test) = fit_and_test(name), parts(name)
+    theirs = f1((test.label == "1").to_numpy(), tree(fit, test))
     claim = f"{claimed_f1(rules):.2f}, by {rules.held_out.by}"
     target = TARGETS[name]
     figures = (f"{ours:.3f}", claim, conditions_in(rules), f"{theirs:.3f}", f"≥ {target}")

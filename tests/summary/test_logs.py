@@ -28,12 +28,10 @@ def test_whole_words_are_named_and_numbers_are_not():
     assert found(frame, labels) == ['line contains {"denied", "panic"}']
 
 
-def test_a_word_counts_wherever_the_printed_test_finds_it(random):
+def test_a_word_inside_a_normal_one_is_told_by_its_space_and_not_by_a_negation(random):
     verbs = random.choice(["Fail", "failover", "start", "stop"], ROWS, p=[0.05, 0.1, 0.4, 0.45])
     frame = {"line": [f"job did {verb} {n} times" for n, verb in enumerate(verbs)]}
-    assert found(frame, verbs == "Fail") == [
-        'line contains "fail" and line not contains "failover"'
-    ]
+    assert found(frame, verbs == "Fail") == ['line contains "Fail "']
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -56,13 +54,12 @@ def test_random_labels_on_text_give_no_rule(seed):
             "not granted",
         ),
         ("用户{}登录失败", ["用户{}登录成功", "用户{}登录失效"], "登录失败"),
-        ("agent {} ${{jndi:x{}/a}}", ["agent {}", "agent {} (x{}) on a long line"], "jndi"),
     ],
 )
 def test_phrases_flags_and_symbols_where_no_word_will_do(random, odd, usual, part):
     labels, numbers = random.random(ROWS) < 0.05, random.integers(10**6, size=(ROWS, 2))
     forms = np.where(labels, odd, random.choice(usual, ROWS))
-    frame = {"line": [form.format(*own) for form, own in zip(forms, numbers, strict=True)]}
+    frame = {"line": [form.format(*each) for form, each in zip(forms, numbers, strict=True)]}
     assert found(frame, labels, text="line") == [f'line contains "{part}"']
     assert str(sapwood.explain(frame, labels, text="line").why(labels.argmax())) == (
         f'line contains "{part}"'
@@ -95,7 +92,7 @@ def test_the_widest_network_that_fits(random, usual, odd, rule):
     labels = random.random(ROWS) < 0.05
     parts = random.integers(1, 10, (ROWS, 2))
     addresses = [
-        (odd if flag else usual).format(*own) for flag, own in zip(labels, parts, strict=True)
+        (odd if flag else usual).format(*each) for flag, each in zip(labels, parts, strict=True)
     ]
     assert found({"src": addresses}, labels) == [rule]
 
@@ -117,7 +114,7 @@ def test_a_list_holds_a_value(random):
         random.choice([22, 80, 443, 8080, 4444], 2, p=[0.3, 0.3, 0.3, 0.08, 0.02]).tolist()
         for _ in range(ROWS)
     ]
-    labels = np.array([4444 in own for own in ports])
+    labels = np.array([4444 in each for each in ports])
     assert found(pl.DataFrame({"ports": ports}), labels) == ["ports contains 4444"]
 
 

@@ -121,14 +121,28 @@ def _parts(pattern: Feature, distinct: DistinctCells, given: Sequence[str]) -> C
             (pl.col("part") != word) | (punctuated < TUNING.absorbed * pl.col("count"))
         )
     odd = odd.head(_MOST_PHRASES if pattern.phrases else _MOST_PARTS)
-    spelled = pl.concat([pl.Series(given, dtype=pl.String), odd["spelling"]])
+    spaced = _spaced(odd, normal["part"]) if pattern.names_words else []
+    spelled = pl.concat([pl.Series(given, dtype=pl.String), odd["spelling"], *spaced])
     spelled = spelled.filter(fold_case(spelled).is_first_distinct())
     parts = fold_case(spelled)
     # A longer word says more, and a longer affix less than the last part of a path does.
-    lengths = parts.str.len_chars().to_numpy().astype(np.int64)
+    lengths = (
+        (parts.str.strip_chars() if spaced else parts).str.len_chars().to_numpy().astype(np.int64)
+    )
     ranks = -lengths if pattern.op == "contains" else lengths
     links = _links(occurrences(pattern.op, distinct.folded, parts.to_list()), parts)
     return Candidates(spelled, ranks, *links, choices)
+
+
+def _spaced(odd: pl.DataFrame, normal: pl.Series) -> list[pl.Series]:
+    """With a space before or after, the words that are parts of normal ones: "fail" of "failover"."""
+    words = normal.filter(~normal.str.contains("[[:punct:]]"))
+    found = pl.DataFrame(
+        {"word": words, "part": occurrences("contains", words, odd["part"].to_list())}
+    )
+    inner = found.explode("part").filter(pl.col("part") != pl.col("word"))["part"]
+    spellings = odd.filter(pl.col("part").is_in(inner.implode()))["spelling"]
+    return [spellings + " ", " " + spellings]
 
 
 def _counted_parts(pattern: Feature, sample: pl.DataFrame) -> pl.DataFrame:

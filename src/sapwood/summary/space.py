@@ -19,6 +19,7 @@ from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Membership
+from sapwood.rules.text import fold_case
 from sapwood.summary.binning import bin_edges, to_codes
 from sapwood.summary.candidates import (
     DistinctCells,
@@ -126,12 +127,12 @@ def _lists(
                 offered.append(replace(feature, categorical=False, op="contains"))
         for each in offered:
             given = [value for c in conditions if is_list_of(c, each) for value in c.value]
-            candidates, may_name = (
-                candidates_of(each, distinct, given),
-                partial(_may_name, each, space),
-            )
-            itemized, rows = itemize(each, distinct, candidates, given, may_name)
             is_category = not each.op or (is_text_pattern(each) and each.names not in free_text)
+            # A word that is a whole category is better named as one.
+            wholes = distinct.folded if each.op and is_category else None
+            may_name = partial(_may_name, each, space, wholes)
+            candidates = candidates_of(each, distinct, given)
+            itemized, rows = itemize(each, distinct, candidates, given, may_name)
             yield replace(itemized, is_exclusive=is_category), rows
         if feature.op == "in network":
             untied, candidates = replace(feature, tied_to=None), private_network(distinct)
@@ -150,9 +151,13 @@ def _hides_secrets(feature: Feature, space: SearchSpace) -> bool:
     return is_string and not is_text_pattern(feature) and feature.names[0] not in asked_for
 
 
-def _may_name(feature: Feature, space: SearchSpace, items: pl.Series) -> Bools:
-    """Which items hold no secret, and can be said in the target's language."""
+def _may_name(
+    feature: Feature, space: SearchSpace, barred: pl.Series | None, items: pl.Series
+) -> Bools:
+    """Which items are not barred in any case, hold no secret, and can be said in the target's language."""
     allowed = np.ones(len(items), dtype=bool)
+    if barred is not None:
+        allowed &= ~fold_case(items).is_in(barred.implode()).to_numpy()
     if items.dtype == pl.String and _hides_secrets(feature, space):
         allowed &= (without_secrets(items) == items).to_numpy()
     if space.options["target"] and len(items):
