@@ -67,13 +67,14 @@ def test_a_text_that_only_anomalies_have_is_present_and_has_no_shape(random):
         ("send {} now", "kXqZpWmRtLvNbHs"),
     ],
 )
-def test_a_secret_is_not_quoted_as_a_category_or_as_a_word(random, form, secret):
+def test_a_secret_is_not_quoted_as_a_category_or_as_a_word(random, tmp_path, form, secret):
     labels = random.random(300) < 0.1
     commands = np.where(labels, form.format(secret), random.choice(["ls", "pwd"], 300))
     for options in ({}, {"text": "command"}):
         rules = summary({"command": commands}, labels, **options)
         assert np.array_equal(rules.predict({"command": commands}), labels)
-        assert secret[-6:].lower() not in str(rules.to_dict()).lower()
+        rules.save(path := tmp_path / "rules.json")
+        assert secret[-6:].lower() not in path.read_text().lower()
     assert secret in texts(summary({"command": commands}, labels, categorical="command"))[0]
 
 

@@ -143,6 +143,3 @@ def _among(items: pl.Series, values: Sequence[Any], feature: Feature) -> Bools:
     if is_text_pattern(feature):
         items, values = fold_case(items), folded(values)
     return items.is_in(pl.Series(values, dtype=items.dtype, strict=False).implode()).to_numpy()
-
-
-Vocabulary = Itemized

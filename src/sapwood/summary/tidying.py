@@ -51,7 +51,10 @@ def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
     matched = rule.rows[grid.real]
     for condition in list(passes):
         others = [rows for other, rows in passes.items() if other != condition]
-        if others and np.array_equal(np.all(others, axis=0), matched):
+        # No row shows the need for the end of a range of dates, which keeps out the future.
+        starts = (c for c in passes if c in rule.tied and c.op[0] == ">")
+        is_end = condition.op[0] == "<" and any(c.columns == condition.columns for c in starts)
+        if others and not is_end and np.array_equal(np.all(others, axis=0), matched):
             del passes[condition]
     conditions: list[Condition] = []
     for condition in passes:
