@@ -129,8 +129,7 @@ def test_dates_can_name_columns(saved):
 def test_ignore_takes_patterns():
     data = {"tmp_a": [1], "tmp_b": [2], "tmp_y": [3], "v [m]": [4], "x*": [5], "xx": [6]}
     request = Request(resolve({"ignore": "tmp_*,* [m],x*", "keep": "tmp_b"}, "tmp_y"))
-    request.reader(list(data))
-    assert request.options["ignore"] == ["tmp_a", "v [m]", "x*"]
+    assert request.settled(list(data)).options["ignore"] == ["tmp_a", "v [m]", "x*"]
     with pytest.raises(InputError, match="matches no column"):
         read(data, ignore="z*")
 
@@ -151,9 +150,7 @@ def test_ignore_takes_patterns():
 def test_a_saved_index(saved, text, options, left_out):
     request = Request(resolve(options))
     sheet = open_sheet(saved(text), request.options)
-    request.reader(list(sheet.cells))
-    notes = request.leave_out_index(sheet.row_numbers)
-    assert list(request.aside) == left_out == [name for note in notes for name in note.columns]
+    assert list(request.settled(list(sheet.cells), sheet.row_numbers).aside) == left_out
 
 
 def test_a_shuffled_index_does_not_become_the_rule(saved):

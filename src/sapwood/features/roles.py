@@ -30,8 +30,6 @@ from sapwood.features.strings import Content, are_codes, content_of
 from sapwood.features.who_and_when import WhoAndWhen, find_who_and_when
 from sapwood.rules.addresses import has_ports
 
-IDENTIFIERS = Flaw.UNIQUE_IDENTIFIERS
-
 _JUDGED = 50_000  # rows, where a column's role does not depend on a few of them
 _FEW_CATEGORIES = 12  # a rule can list them, so it needs no word in them
 _MANY_CODES = 100

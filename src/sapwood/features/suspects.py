@@ -48,8 +48,3 @@ def _repeats_label(feature: Feature, table: Table, flags: Bools, probes: list[In
     agreed = odd[mostly_odd].sum()
     matches = agreed >= _ALL_BUT * max(odd.sum(), rows[mostly_odd].sum())
     return bool(matches and max(odd.max() / odd.sum(), normal.max() / normal.sum()) >= _ALL_BUT)
-
-
-def gap_code_notes(*_: object) -> list[Note]:
-    """Gone: `assign_roles` now finds the sentinels, and notes them."""
-    return []

@@ -72,7 +72,7 @@ class Reader:
         }
         expected = {name: by_kind.get(column.kind, "number") for name, column in columns.items()}
         codes = {name: column.missing for name, column in columns.items()}
-        units = {name: getattr(column.source, "unit", "") for name, column in columns.items()}
+        units = {name: column.source.unit for name, column in columns.items()}
         told = Conventions(options["decimal"], options["date_format"])
         return cls(expected, codes, told, remembered, units=units)
 
@@ -214,6 +214,7 @@ def _source(name: str, sheet: Sheet, spelling: Spelling, read: pl.Series) -> Sou
         padded=source.padded or is_quoted,
         respelled=source.respelled or spelling.respelled,
         offsets=spelling.offsets,
+        unit=spelling.unit,
         empty=empty,
         empty_and_missing=empty and read.has_nulls(),
     )

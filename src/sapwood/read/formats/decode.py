@@ -88,7 +88,7 @@ def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
     while block := block + text.readline(_BLOCK):
         if "\0" in block:
             block = _HOLE.sub("", block)
-        if "\n " in block or block.startswith(" "):
+        if block.startswith(" ") or _ONLY_SPACES.search(block):
             block = _ONLY_SPACES.sub("\n", "\n" + block)[1:]
         if block:
             yield block

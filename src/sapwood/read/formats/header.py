@@ -69,6 +69,10 @@ def is_figure(cell: str) -> bool:
     return _shape(cell) in ("number", "stamp")
 
 
+def is_number(cell: str) -> bool:
+    return _shape(cell) == "number"
+
+
 def is_gap(cell: str) -> bool:
     return _shape(cell) == "gap"
 

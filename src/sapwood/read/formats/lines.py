@@ -82,9 +82,9 @@ class LinesLayout(Layout):
         return connection.read_parquet(list(map(duck.literal_path, paths)), hive_partitioning=False)
 
     def sheet(self, body: pl.DataFrame, *, has_head: bool = True, has_foot: bool = True) -> Sheet:  # noqa: ARG002
-        written = body.to_series().alias("")
-        lines = written.str.strip_chars()
-        padded = bool((lines.str.len_bytes() != written.str.len_bytes()).any())
+        lines = body.to_series().alias("")
+        if padded := lines.str.contains(r"^\s").any() or lines.str.contains(r"\s$").any():
+            lines = lines.str.strip_chars()
         notes = list(self.notes)
         if (is_blank := lines == "").any():
             lines = lines.filter(~is_blank)
@@ -110,7 +110,7 @@ class LinesLayout(Layout):
 
 def _continuations(lines: pl.Series) -> pl.Series:
     """The indented lines. In a log with times, also the lines without one that adjoin them."""
-    indented = lines.str.contains(r"^[ \t]+\S")
+    indented = lines.str.starts_with(" ") | lines.str.starts_with("\t")
     if not indented.any():
         return indented
     marks = pl.DataFrame({"indented": indented, "timed": lines.str.contains(_TIMED)})

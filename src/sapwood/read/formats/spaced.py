@@ -30,7 +30,7 @@ def spaced_layout(text: Text, lines: Sequence[str], skip_rows: int | None) -> La
         return None
     first, *body = (rows[at] for at in table)
     columns = list(zip(*(row for row in body if row != first), strict=True))
-    only_numbers = all(re.fullmatch(r"[-+.\deE]*\d", cell) for row in body for cell in row)
+    only_numbers = all(re.fullmatch(r"[-+]?[.\d]+([eE][-+]?\d+)?", c) for row in body for c in row)
     if width < 3 and not only_numbers:  # "Event time" heads one column, of dates with times
         return None
     if _names_columns(first, columns):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats
-from sapwood.read.formats.header import is_figure, is_gap
+from sapwood.read.formats.header import is_figure, is_gap, is_number
 from sapwood.read.spelling.numbers import read_numbers
 
 _TOTAL = r"(?:grand |sub-?)?totals?|totale|totaal|totalt|summe|gesamt|celkem|итого|合計|合计"
@@ -93,7 +93,7 @@ def _is_foot(
         if all(row) and is_alone and statistics[0] in (np.min, np.max, np.median):
             return False
         if not has_head and _ONE_WORD.fullmatch(cell) and is_sum:
-            return numbers.is_exceeded(row, above)
+            return _exceeds(row, numbers.cells[above])
         return numbers.agrees(row, statistics, above)
     if len(words) == len(filled) == 1 and len(row) > 2:
         ((place, cell),) = words.items()
@@ -104,6 +104,29 @@ def _is_foot(
 def _is_remark(place: int, above: pl.DataFrame) -> bool:
     """Whether a row with only this cell lacks what every row of data has."""
     return any(not column.has_nulls() for at, column in enumerate(above) if at != place)
+
+
+def _exceeds(row: Cells, above: pl.DataFrame) -> bool:
+    """Whether the row has numbers, and each is larger than the last ones above it.
+
+    Nearly every file ends in a row that fails this, which spares reading its columns.
+    """
+
+    def size(cell: str | None, mark: str) -> float:
+        whole, _, fraction = (re.sub(r"\D", "", part) for part in (cell or "").partition(mark))
+        return float(f"0{whole}.{fraction}")
+
+    last = above.tail(_LAST_ROWS).rows()
+    larger = [
+        any(all(size(cell, mark) > size(other[at], mark) for other in last) for mark in ".,")
+        for at, cell in _first_figures(row)
+    ]
+    return bool(larger) and all(larger)
+
+
+def _first_figures(row: Cells) -> Iterator[tuple[int, str]]:
+    figures = ((at, cell) for at, cell in enumerate(row) if cell and is_number(cell))
+    return islice(figures, _FIGURES_TRIED)
 
 
 class _Numbers:
@@ -130,8 +153,7 @@ class _Numbers:
 
     def are_sums(self, row: Cells, rows: slice) -> bool:
         """Every figure is the sum of many numbers."""
-        last = _Numbers(self.cells[rows].tail(_LAST_ROWS))  # spares reading a long column
-        return last.is_exceeded(row, slice(None)) and all(
+        return _exceeds(row, self.cells[rows]) and all(
             any(
                 abs(f - v.sum()) <= slack and np.count_nonzero(v) >= _FEWEST_UNNAMED
                 for f, v, slack in readings
@@ -139,19 +161,10 @@ class _Numbers:
             for readings in self._figures(row, rows)
         )
 
-    def is_exceeded(self, row: Cells, rows: slice) -> bool:
-        """Whether the row has figures, and each is larger than all the numbers above it."""
-        larger = (
-            any(abs(figure) > np.abs(values).max() for figure, values, _ in readings)
-            for readings in self._figures(row, rows)
-        )
-        return next(larger, False) and all(larger)
-
     def _figures(self, row: Cells, rows: slice) -> Iterator[list[tuple[float, Floats, float]]]:
         """For each of a row's numbers, by each decimal mark that reads it: the number, those
         above it, and how far rounding may have moved their sum."""
-        figures = ((at, cell) for at, cell in enumerate(row) if cell and is_figure(cell))
-        for at, cell in islice(figures, _FIGURES_TRIED):
+        for at, cell in _first_figures(row):
             readings = []
             for mark in self._marks(at, cell):
                 figure, values = _number(cell, mark), self._column(at, mark)[rows]
