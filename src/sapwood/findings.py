@@ -1,6 +1,7 @@
 """Everything found in one study. Reasons and incidents are worked out when first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from sapwood.base.words import exact
@@ -16,6 +17,7 @@ from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.summarizing import summarize_study
 
 _MOST_KINDS = 1_000
+_SEEKING = ("contains", "starts with", "ends with")
 
 
 def summary_of(study: Study) -> tuple[PlainRuleSet, Tally]:
@@ -51,6 +53,14 @@ class Findings:
         return list(map(_named, by_rule))
 
     @cached_property
+    def words(self) -> list[dict[str, tuple[int, int]]]:
+        """For each rule with a list of words, the normal rows and anomalies that each matches."""
+        narrowed = [dict(_by_word(rule)) for rule in self.rules]
+        every = [rule for by_word in narrowed for rule in by_word.values()]
+        counts = iter(self.study.population.tally(every).matched.tolist() if every else ())
+        return [{word: tuple(next(counts)) for word in by_word} for by_word in narrowed]
+
+    @cached_property
     def recall_by_kind(self) -> dict[str, tuple[int, int]] | None:
         """For each of the check column's values: its anomalies that a rule matches, and all."""
         if (column := self.study.options["check"]) is None:
@@ -62,6 +72,14 @@ class Findings:
         missed = anomalies_of(self.study.population.unmatched_by(self.rules))
         every = anomalies_of(self.study.population)
         return {kind: (count - missed.get(kind, 0), count) for kind, count in every.items()}
+
+
+def _by_word(rule: PlainRule) -> Iterator[tuple[str, PlainRule]]:
+    for listing in rule.conditions:
+        if listing.op in _SEEKING and listing.kind == "text" and len(listing.value) > 1:
+            others = [condition for condition in rule.conditions if condition != listing]
+            for word in listing.value:
+                yield word, PlainRule([*others, replace(listing, value=word)])
 
 
 def _named(counts: dict[object, int]) -> dict[str, int]:

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import stat
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -53,22 +54,50 @@ def require_writable(*targets: PathLike) -> None:
 @contextmanager
 def replacing(target: PathLike) -> Iterator[Path]:
     """Yield a draft path that becomes the target once the block succeeds."""
+    with _draft_for(target) as (draft, path):
+        yield draft
+        draft.replace(path)
+
+
+def write_together(writers: Mapping[Path, Callable[[Path], object]]) -> None:
+    """Every target is replaced, or none is."""
+    with ExitStack() as drafts, ExitStack() as undo:
+        written = []
+        for target, write in writers.items():
+            written.append(drafts.enter_context(_draft_for(target)))
+            write(written[-1][0])
+        for target, (draft, path) in zip(writers, written, strict=True):
+            with explaining_failure(target):
+                if path.exists():
+                    earlier = _hidden_beside(path)
+                    drafts.callback(earlier.unlink, missing_ok=True)
+                    path.replace(earlier)
+                    undo.callback(earlier.replace, path)
+                else:
+                    undo.callback(path.unlink, missing_ok=True)
+                draft.replace(path)
+        undo.pop_all()
+
+
+@contextmanager
+def _draft_for(target: PathLike) -> Iterator[tuple[Path, Path]]:
+    """A draft and the target's own path. No one can read the draft who cannot read the target."""
     with explaining_failure(target):
         path = _file_path(target)
-        draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft = _hidden_beside(path)
         try:
-            yield draft
-            draft.replace(path)
+            if path.exists():
+                mode = stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR
+                draft.touch(mode)
+                draft.chmod(mode)  # the umask has no say over a file that is only replaced
+            yield draft, path
         finally:
             draft.unlink(missing_ok=True)
 
 
-def write_together(writers: Mapping[Path, Callable[[Path], object]]) -> None:
-    """No target is replaced until every draft is whole."""
-    with ExitStack() as drafts:
-        for target, write in writers.items():
-            write(drafts.enter_context(replacing(target)))
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
 
 
 def write_text(target: PathLike, text: str) -> None:
@@ -80,7 +109,7 @@ def write_text(target: PathLike, text: str) -> None:
 def explaining_failure(target: PathLike) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, BrokenPipeError):
         raise
     except (OSError, UnicodeEncodeError) as error:
         cause = getattr(error, "strerror", None) or error

@@ -3,10 +3,12 @@
 import gc
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from sapwood.base.errors import InputError
 from sapwood.base.options import ExplainOptions, ForestOptions, MeasureOptions, WhyOptions
@@ -15,7 +17,21 @@ from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
 from sapwood.cli.flags import taking
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
+_CRASH = 70  # Python's own 1 would mean drift
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise typer.Exit(_CLOSED_PIPE) from None
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 File = Annotated[
     str,
@@ -224,6 +240,11 @@ def main() -> None:
     except InputError as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2)
+    except BrokenPipeError:
+        sys.exit(_CLOSED_PIPE)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(_CRASH)
     except SystemExit as stop:
         if stop.code == 130:  # Ctrl-C must not wait for threads to finish their work
             remove_scratch_folders()

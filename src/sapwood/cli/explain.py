@@ -51,7 +51,7 @@ def run_explain(
         document = describe_findings(findings) if json else None
         if outputs:
             _write_outputs(findings, *outputs)
-    parts += ["", kinds_table(findings.study.kinds)] if kinds else []
+    parts += ["", kinds_table(findings.study.kinds, _examples(findings))] if kinds else []
     notes = [n for n in findings.summary[0].notes if json or n.kind.severity > Severity.OUTCOME]
     print_result(document, parts, notes)
     if out:
@@ -112,3 +112,9 @@ def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
                     else option(name, None if value is True else value)
                 )
     yield from (option("ignore", flags[name]) for name in ("check", "group") if flags[name])
+
+
+def _examples(findings: Findings) -> dict[str, object]:
+    """Each column's first value. An ignored column has none, as it is not kept."""
+    cells = findings.study.population.glance().cells.items()
+    return {name: next(iter(values.drop_nulls().head(1).to_list()), None) for name, values in cells}

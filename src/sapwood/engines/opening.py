@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -29,7 +28,8 @@ from sapwood.read.missing import absent_code_notes
 from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
 from sapwood.read.sheet import Sheet, flat_sheet
-from sapwood.read.spelling.decide import MARK_OF_OTHERS, ORDER_OF_OTHERS, Conventions
+from sapwood.read.spelling.assumptions import MARK_OF_OTHERS, ORDER_OF_OTHERS
+from sapwood.read.spelling.decide import Conventions
 from sapwood.read.spelling.survey import Survey
 
 if TYPE_CHECKING:
@@ -168,10 +168,8 @@ def _text_sheets(
                 f"{layout.text.name} does not have the same columns as {layouts[0].text.name}."
             )
         with layout.explaining_errors():
-            parts = batches(layout.relation(workspace.connection))
-            for batch, following in pairwise(chain(parts, [None])):
-                assert batch is not None
-                sheet = layout.sheet(batch, has_foot=following is None).renamed(spelled)
+            for written in layout.sheets(batches(layout.relation(workspace.connection))):
+                sheet = written.renamed(spelled)
                 for name, value in partition.items():
                     cells = pl.repeat(value, sheet.height, dtype=pl.String, eager=True)
                     sheet.cells.setdefault(name, cells.alias(""))

@@ -12,7 +12,7 @@ _FACTOR = 1.5
 _LOSS = 0.1
 
 
-class Counts(NamedTuple):
+class MinuteCounts(NamedTuple):
     """So many among so many, minute by minute. The last entry is for rows that have no time."""
 
     part: Floats
@@ -24,11 +24,11 @@ class Counts(NamedTuple):
         return Share(float(self.part[stretch].sum()), float(self.whole[stretch].sum()))
 
 
-class Trial(NamedTuple):
+class DriftTest(NamedTuple):
     """A share as it was, against the same share in new data."""
 
     then: Share
-    counts: Counts
+    counts: MinuteCounts
     is_rate: bool  # a rate drifts either way; precision and recall only by falling
     burst: float | None = None  # the size of its bursts then, if that is known
 
@@ -37,6 +37,11 @@ class Trial(NamedTuple):
         if self.is_rate:
             return high >= _FACTOR * low
         return now.value < (1 - _LOSS) * self.then.value
+
+    def is_large(self) -> bool:
+        """Whether the change over the whole file would matter, if it were more than chance."""
+        now = self.counts.since(0)
+        return now.whole > 0 and self.matters(now)
 
     def chance(self, start: int) -> float:
         """Each side's evidence is counted in bursts, not in rows."""
@@ -54,14 +59,14 @@ class Trial(NamedTuple):
         return burst_size(whole - part, whole, 1 - share)  # it is the failures that come in bursts
 
 
-class Change(NamedTuple):
+class Drift(NamedTuple):
     then: Share
     now: Share
     start: int  # the place in the counts from which it holds
     lasting: bool  # or else bursts can explain it
 
 
-def find_change(trial: Trial, starts: list[int], tests: int) -> Change | None:
+def find_change(trial: DriftTest, starts: list[int], tests: int) -> Drift | None:
     """Try the counts from each start to the end. Of those that drift, take the sharpest break."""
     whole, changes = trial.counts.since(0), []
     for start in starts:
@@ -70,9 +75,9 @@ def find_change(trial: Trial, starts: list[int], tests: int) -> Change | None:
         if trial.matters(now) and chance_of_gap(trial.then, now) < level:
             lasting = trial.chance(start) < level
             if lasting or not start:  # some period or other nearly always has a burst
-                changes.append(Change(trial.then, now, start, lasting))
+                changes.append(Drift(trial.then, now, start, lasting))
 
-    def sharpness(change: Change) -> tuple[bool, float]:
+    def sharpness(change: Drift) -> tuple[bool, float]:
         before = np.add(trial.then, whole) - change.now
         return change.lasting, deviance(Share(*before), change.now)
 

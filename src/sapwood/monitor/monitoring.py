@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,7 +14,7 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.options import Options
 from sapwood.base.words import option
 from sapwood.features.statistics import Share
-from sapwood.monitor.drift import Change, Counts, Trial, find_change
+from sapwood.monitor.drift import Drift, DriftTest, MinuteCounts, find_change
 from sapwood.monitor.new_rows import NewRows, load_new, open_new, without_alternatives
 from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute, likeliest_clock
 from sapwood.monitor.uncovered import rules_for_uncovered
@@ -43,10 +44,18 @@ SHORT_OF_A_CYCLE = NoteKind(
 UNTIMED = NoteKind(Severity.INFO, "{columns} has no time in {rows:#row}, which no period counts.")
 
 
+class Standing(StrEnum):
+    DRIFT = "drift"
+    BURST = "burst"
+    TOO_FEW = "too few to tell"
+    NO_DRIFT = "no drift"
+    UNKNOWN = "unknown"
+
+
 class Finding(NamedTuple):
     rule: int  # its position, or ANY for the rules as a whole
     measure: Measure
-    change: Change
+    change: Drift
     since: datetime | None  # None where it holds for the whole file
 
 
@@ -65,6 +74,7 @@ class Comparison:
     clock: str | None
     periods: Periods | None
     findings: list[Finding]
+    undecided: set[int]  # rules with a large change, on rows too few to tell it from chance
     notes: list[Note]
     new: NewRows
 
@@ -83,11 +93,13 @@ class Comparison:
     def stats(self, rule: int) -> Stats:
         return as_stats(self.counts, rule)
 
-    def verdict(self, rule: int) -> str:
+    def verdict(self, rule: int) -> Standing:
         lasting = [f.change.lasting for f in self.findings if f.rule == rule]
         if lasting:
-            return "drift" if any(lasting) else "burst"
-        return "no drift" if self.saved.rules[rule].stats else "unknown"
+            return Standing.DRIFT if any(lasting) else Standing.BURST
+        if rule in self.undecided:
+            return Standing.TOO_FEW
+        return Standing.NO_DRIFT if self.saved.rules[rule].stats else Standing.UNKNOWN
 
 
 def as_stats(counts: Ints, rule: int) -> Stats:
@@ -109,9 +121,23 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
     notes = [*(note for note in saved.notes if note.kind == EDITED), *new.notes]
     periods = None if period is None else _periods(timeline, period, notes)
     labelled = has_labels(options)
-    findings = _findings(_trials(saved, timeline, labelled, notes), saved, timeline, periods, notes)
+    trials = _trials(saved, timeline, labelled, notes)
+    findings = _findings(trials, saved, timeline, periods, notes)
+    judged = (
+        key for key in trials if key[1] != "support" or _is_whole_cycle(saved, key[0], timeline)
+    )
+    undecided = {key[0] for key in judged if trials[key].is_large()} - {f.rule for f in findings}
     return Comparison(
-        saved, labelled, flagged.by, counts, timeline.clock, periods, findings, notes, new
+        saved,
+        labelled,
+        flagged.by,
+        counts,
+        timeline.clock,
+        periods,
+        findings,
+        undecided,
+        notes,
+        new,
     )
 
 
@@ -138,34 +164,48 @@ def _periods(timeline: Timeline, every: str, notes: list[Note]) -> Periods:
 
 def _trials(
     saved: PlainRuleSet, timeline: Timeline, labelled: bool, notes: list[Note]
-) -> dict[tuple[int, Measure], Trial]:
+) -> dict[tuple[int, Measure], DriftTest]:
     counts = np.concatenate([timeline.counts, timeline.untimed[None]]).astype(float)
     rows, odd, kept = counts.sum(axis=2), counts[:, :, 1], _precision_kept(saved)
-    trials: dict[tuple[int, Measure], Trial] = {}
+    trials: dict[tuple[int, Measure], DriftTest] = {}
     for at, rule in enumerate(saved.rules):
         if not (then := rule.stats):
             notes.append(NO_STATS(number=at + 1))
             continue
         rate, burst = Share(then.matched, then.total_rows), saved.origin.bursts.get(rule.conditions)
-        trials[at, "support"] = Trial(rate, Counts(rows[:, at], rows[:, ALL]), True, burst)
+        trials[at, "support"] = DriftTest(
+            rate, MinuteCounts(rows[:, at], rows[:, ALL]), True, burst
+        )
         if labelled:
             precision = Share(kept * then.anomalies, then.matched)
-            trials[at, "precision"] = Trial(precision, Counts(odd[:, at], rows[:, at]), False)
-    if labelled and (held_out := saved.held_out):
-        recall = Share(held_out.recall * held_out.anomalies, held_out.anomalies)
-        trials[ANY, "recall"] = Trial(recall, Counts(odd[:, ANY], odd[:, ALL]), False)
+            trials[at, "precision"] = DriftTest(
+                precision, MinuteCounts(odd[:, at], rows[:, at]), False
+            )
+    if labelled and (recall := _least_recall(saved)):
+        trials[ANY, "recall"] = DriftTest(recall, MinuteCounts(odd[:, ANY], odd[:, ALL]), False)
     return trials
+
+
+def _least_recall(saved: PlainRuleSet) -> Share | None:
+    """The low end of what was promised or, failing that, what was last measured."""
+    if held_out := saved.held_out:
+        least = held_out.recall_range[0] if held_out.recall_range else held_out.recall
+        return Share(least * held_out.anomalies, held_out.anomalies)
+    return saved.together and Share(saved.together.anomalies, saved.together.total_anomalies)
 
 
 def _precision_kept(saved: PlainRuleSet) -> float:
     """Rules flatter the rows that they were found on. To fall as they did held out is no drift."""
     stats = [rule.stats for rule in saved.rules if rule.stats]
     fitted = Share(sum(s.anomalies for s in stats), sum(s.matched for s in stats)).value
-    return min(1.0, saved.held_out.precision / fitted) if saved.held_out and fitted else 1.0
+    if not (held_out := saved.held_out) or not fitted:
+        return 1.0
+    least = held_out.precision_range[0] if held_out.precision_range else held_out.precision
+    return min(1.0, least / fitted)
 
 
 def _findings(
-    trials: dict[tuple[int, Measure], Trial],
+    trials: dict[tuple[int, Measure], DriftTest],
     saved: PlainRuleSet,
     timeline: Timeline,
     periods: Periods | None,
@@ -188,6 +228,11 @@ def _findings(
         if change := find_change(trial, starts, len(trials)):
             findings.append(Finding(at, measure, change, since[change.start]))
     return findings
+
+
+def _is_whole_cycle(saved: PlainRuleSet, rule: int, timeline: Timeline) -> bool:
+    term = _cyclic_term(saved.rules[rule])
+    return term is None or _spans(timeline.minutes, term)
 
 
 def _cyclic_term(rule: PlainRule) -> str | None:

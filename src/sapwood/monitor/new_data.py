@@ -22,6 +22,7 @@ from sapwood.read.sheet import Sheet, flat_sheet
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.summary.profiling import with_profile
 
 _HEAD_ROWS = 10_000
 
@@ -90,4 +91,7 @@ def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
     flagged = new.flagged()
     rules, tally = measure(new.saved.rules, flagged.population)
     found = replace(new.saved, rules=rules, notes=new.notes, held_out=None)
-    return replace(found, together=tally.together()), tally, flagged.by
+    origin = found.origin
+    if {field.name for field in new.known.needed} - origin.profiles.keys():
+        origin = origin.plus(with_profile(found, flagged.population).origin)
+    return replace(found, origin=origin, together=tally.together()), tally, flagged.by

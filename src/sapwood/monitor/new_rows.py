@@ -79,6 +79,8 @@ def open_new(
 ) -> NewRows:
     """Alternatives on columns that the data lacks are dropped. A `clock` is typed if present."""
     loaded = load_new(data, options, in_memory=in_memory)
+    if isinstance(loaded, Sheet) and loaded.weights and not options["weight"]:
+        options = options | {"weight": loaded.weights}
     saved = fitted_to_lists(saved, loaded)
     needed = _fields(without_alternatives(saved).rules)
     known = Known(needed, saved.origin.conventions, _fields(saved.rules))

@@ -96,7 +96,7 @@ def prepare(data: Any, request: Request) -> Study:
     """Read the data, derive further columns, flag the anomalies, and give each column its role."""
     loaded = _load(data, request)
     native = loaded.native if isinstance(loaded, Sheet) else None
-    read = read_columns(loaded, _with_declared_categories(request, native))
+    read = read_columns(loaded, _as_declared(request, loaded))
     request, options, notes = read.request, read.request.options, read.notes
     rows, labels, roles = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
@@ -150,11 +150,15 @@ def _load(data: Any, request: Request) -> Any:
     return loaded
 
 
-def _with_declared_categories(request: Request, native: Any) -> Request:
+def _as_declared(request: Request, loaded: Any) -> Request:
+    """A frame can mark its categories, and a file its weights."""
+    if not isinstance(loaded, Sheet):
+        return request
     options = request.options
-    declared = set(declared_categories(native)) - set(as_names(options["numeric"]))
+    declared = set(declared_categories(loaded.native)) - set(as_names(options["numeric"]))
     categories = (*as_names(options["categorical"]), *sorted(declared))
-    return replace(request, options=options | {"categorical": categories})
+    weight = options["weight"] or (None if request.purpose is Purpose.FOREST else loaded.weights)
+    return replace(request, options=options | {"categorical": categories, "weight": weight})
 
 
 def read_columns(loaded: Any, request: Request) -> Columns:

@@ -12,7 +12,7 @@ from rich.table import Table
 from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, Severity, worded
 from sapwood.base.words import anomalies, counted, exact, percent, printable
-from sapwood.monitor.monitoring import Comparison, Finding, Periods, as_stats
+from sapwood.monitor.monitoring import Comparison, Finding, Periods, Standing, as_stats
 from sapwood.monitor.timeline import ALL, ANY
 from sapwood.monitor.uncovered import NOT_SEARCHED
 from sapwood.report.terminal import rules_table
@@ -70,11 +70,15 @@ def _headline(comparison: Comparison) -> str:
     size = counted(together.total_rows, "row")
     if comparison.labelled:
         size += f", {anomalies(together.total_anomalies)} ({printable(comparison.flagged_by)})"
-    drifted = sum(comparison.verdict(at) == "drift" for at in rules)
+    drifted = sum(comparison.verdict(at) is Standing.DRIFT for at in rules)
     if drifted:
         verb = "has" if drifted == 1 else "have"
         return f"{size}.  {drifted:,} of {counted(len(rules), 'rule')} {verb} drifted."
-    return f"{size}.  {'The rules cover less than they did' if comparison.drifted else 'No drift'}."
+    if comparison.drifted:
+        return f"{size}.  The rules cover less than they did."
+    if comparison.undecided:
+        return f"{size}.  There are too few rows to tell whether the rules have drifted."
+    return f"{size}.  No drift."
 
 
 def _listing(comparison: Comparison) -> Listing:
@@ -130,7 +134,7 @@ def describe_comparison(comparison: Comparison) -> dict[str, Any]:
             "then": rule.stats and _measures(rule.stats, labelled=True),
             "now": _measures(comparison.stats(at), labelled),
             "verdict": comparison.verdict(at),
-            "drifted": comparison.verdict(at) == "drift",
+            "drifted": comparison.verdict(at) is Standing.DRIFT,
         }
         for at, rule in enumerate(comparison.saved.rules)
     ]

@@ -29,7 +29,7 @@ def findings_card(findings: Findings) -> Card:
             f"{wording.size_sentence(tally, study.flagged_by)}  {wording.NOTHING_STANDS_APART}"
         )
     listing = wording.summary_listing(
-        rules.rules, tally, findings.checks, study.options["check"] or ""
+        rules.rules, tally, findings.checks, study.options["check"] or "", findings.words
     )
     return heading, listing, list(map(printable, worded(rules.notes)))
 

@@ -29,6 +29,9 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
     ]
     for entry, counts in zip(described, findings.checks or (), strict=False):
         entry["check"] = counts
+    for entry, words in zip(described, findings.words, strict=True):
+        by_word = {word: {"anomalies": odd, "normal": n} for word, (n, odd) in words.items()}
+        entry |= {"words": by_word} if words else {}
     together = tally.together()
     reasons = [
         {

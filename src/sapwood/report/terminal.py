@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sapwood.base.words import printable
+from sapwood.base.words import exact, printable, shorten
 from sapwood.report.wording import Listing
 
 _SAVED_WIDTH = 120
@@ -46,8 +46,9 @@ def rules_table(listing: Listing) -> Table:
     return table
 
 
-def kinds_table(kinds: Mapping[str, str]) -> Table:
-    table = Table("column", "kind", box=None, pad_edge=False, header_style="bold")
+def kinds_table(kinds: Mapping[str, str], examples: Mapping[str, object]) -> Table:
+    table = Table("column", "kind", "example", box=None, pad_edge=False, header_style="bold")
     for name, kind in kinds.items():
-        table.add_row(Text(printable(name)), kind)
+        example = "" if examples.get(name) is None else shorten(exact(examples[name]))
+        table.add_row(Text(printable(name)), kind, Text(printable(example)))
     return table

@@ -8,6 +8,7 @@ from sapwood.base.words import anomalies, counted, exact, listing, percent, prin
 from sapwood.report.held_out import episodes_sentence, held_out_sentence
 from sapwood.rules.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
 from sapwood.rules.rule import PlainRule
+from sapwood.rules.tests import quoted
 
 _CHECK_VALUES = 5
 _MOST_KINDS = 12
@@ -80,6 +81,7 @@ def summary_listing(
     tally: Tally,
     checks: Sequence[Mapping[str, int]] | None = None,
     check: str = "",
+    words: Sequence[Mapping[str, tuple[int, int]]] = (),
 ) -> Listing:
     lines = []
     for at, rule in enumerate(rules):
@@ -92,6 +94,8 @@ def summary_listing(
                 rule.cautions,
             )
         )
+        if words and words[at]:
+            lines.append(Line("", by_word(words[at])))
         lines += (
             line._replace(figures=(line.figures[0], "", *line.figures[1:]))
             for line in _alternatives(rule)
@@ -131,6 +135,19 @@ def breakdown(counts: Mapping[str, int]) -> str:
     ]
     rest = list(counts.values())[_CHECK_VALUES:]
     return ", ".join(shown + [f"{counted(len(rest), 'other value')} {sum(rest):,}"] * bool(rest))
+
+
+def by_word(counts: Mapping[str, tuple[int, int]]) -> str:
+    """
+    >>> by_word({"xml": (49, 12), ".env": (0, 120)})
+    'anomalies by word: ".env" 120, "xml" 12 (and 49 normal)'
+    """
+    ranked = sorted(counts.items(), key=lambda item: -item[1][1])
+    shown = (
+        f"{quoted(word)} {odd:,}" + f" (and {normal:,} normal)" * bool(normal)
+        for word, (normal, odd) in ranked
+    )
+    return printable(f"anomalies by word: {', '.join(shown)}")
 
 
 def recall_by_kind(check: str, counts: Mapping[str, tuple[int, int]]) -> str:

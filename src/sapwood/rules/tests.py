@@ -1,10 +1,12 @@
 """The tests that a condition can put a term to. A test is one class."""
 
-import json
 import re
 import sys
 from abc import ABC, abstractmethod
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
+from itertools import accumulate
 from typing import Any, ClassVar
 
 from sapwood.base.errors import InputError
@@ -28,7 +30,7 @@ from sapwood.rules.tree import (
 
 TESTS: dict[str, "Test"] = {}
 
-_SHOWN_VALUES = 8
+_LIST_CHARACTERS, _ALWAYS_SHOWN = 320, 5
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,{}"]| and ')
 
 
@@ -93,7 +95,7 @@ class Membership(Test):
 
     def text(self, term: Term, value: Any) -> str:
         sign = self.op if len(value) > 1 else "=" if self.op == "in" else "!="
-        return f"{sign} {set_text([value_text(term, item) for item in value])}"
+        return f"{sign} {set_text(_value_texts(term, value))}"
 
     def lower(self, tested: Value, value: Any) -> Predicate:
         return OneOf(tested, value, negated=self.op == "not in")
@@ -134,7 +136,7 @@ class Containment(Test):
         return kind == _kind_of(value[0]) == "text"
 
     def text(self, term: Term, value: Any) -> str:  # noqa: ARG002
-        return f"{self.op} {set_text(list(map(quoted, value)))}"
+        return f"{self.op} {set_text(_all_quoted(value))}"
 
     def lower(self, tested: Value, value: Any) -> Predicate:
         negated = self.op == "not contains"
@@ -165,24 +167,41 @@ class NetworkMembership(Test):
         return InNetwork(tested, value, negated=self.op == "not in network")
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, mark: str = "") -> str:
     """A text in quotes, with no escapes, so that a Windows path reads as it was written."""
     if not isinstance(value, str):
         return exact(value)
-    return (
-        f"'{value}'" if '"' in value and "'" not in value else '"' + value.replace('"', '""') + '"'
-    )
+    mark = mark or _quote_mark([value])
+    return mark + value.replace(mark, mark * 2) + mark
+
+
+def _quote_mark(values: Iterable[object]) -> str:
+    text = "".join(map(str, values))
+    return "'" if '"' in text and "'" not in text else '"'
+
+
+def _all_quoted(values: Sequence[object]) -> list[str]:
+    mark = _quote_mark(values)
+    return [quoted(value, mark) for value in values]
 
 
 def value_text(term: Term, value: object) -> str:
-    if isinstance(value, str) and _NEEDS_QUOTES.search(value):
-        return json.dumps(value, ensure_ascii=False)
-    return term.value_text(value)
+    return _value_texts(term, [value])[0]
+
+
+def _value_texts(term: Term, values: Sequence[object]) -> list[str]:
+    """If one needs quotes, all get them."""
+    if any(isinstance(value, str) and _NEEDS_QUOTES.search(value) for value in values):
+        return _all_quoted(values)
+    return list(map(term.value_text, values))
 
 
 def set_text(shown: list[str]) -> str:
-    if len(shown) > _SHOWN_VALUES:
-        shown = [*shown[:5], f"… {len(shown) - 5:,} more"]
+    """Whole, unless that would take more than a few lines: a hidden value cannot be checked."""
+    ends = list(accumulate(len(text) + 2 for text in shown))
+    kept = max(bisect(ends, _LIST_CHARACTERS), _ALWAYS_SHOWN)
+    if len(shown) > kept + 1:
+        shown = [*shown[:kept], f"… {len(shown) - kept:,} more"]
     return shown[0] if len(shown) == 1 else f"{{{', '.join(shown)}}}"
 
 
