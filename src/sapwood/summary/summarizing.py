@@ -8,36 +8,74 @@ from typing import Any, Literal
 from sapwood.base.errors import InputError, require_choice, require_columns
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
+from sapwood.base.running import Run, stage
 from sapwood.base.words import option
-from sapwood.engines.population import measure
+from sapwood.engines.population import Population, measure
 from sapwood.export.targets import TARGETS, expresses
+from sapwood.features.context import wants_context
 from sapwood.features.roles import CODES
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import Study, prepare
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule import PlainRule, conditions_in
+from sapwood.rules.rule import PlainRule, conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tests import Membership
 from sapwood.summary.cautions import with_cautions
+from sapwood.summary.context import (
+    clearly_wins,
+    fit_screened,
+    promising_windows,
+    with_window_features,
+)
+from sapwood.summary.fitting import fit_rules
 from sapwood.summary.profiling import with_profile
 from sapwood.summary.selection import select_by_novelty
 from sapwood.summary.space import SearchSpace
-from sapwood.summary.summarize import Searched, search, summarize, with_alternatives
+from sapwood.summary.summarize import (
+    Fitter,
+    Searched,
+    Summary,
+    search,
+    summarize,
+    with_alternatives,
+)
 from sapwood.summary.verdicts import summary_notes
 
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
-    space = search_space(study)
-    summary = summarize(study.population, space, study.run)
-    # An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
-    while unfit := {c.columns for c in conditions_in(summary.rules) if not space.allows(c)}:
-        features = [f for f in space.features if not any(f.names[0] in own for own in unfit)]
-        space = replace(space, features=features)
-        summary = summarize(study.population, space, study.run)
+    """First each row is judged alone. Earlier rows enter only where they clearly add to that."""
+    population, run = study.population, study.run
+    summary, space = _exportable_summary(population, search_space(study), run, fit_rules)
+    # The built-in detector brings the terms that it flagged the rows by, and no others can matter.
+    if wants_context(study.options) and not any(feature.window for feature in study.features):
+        with stage("Looking at earlier rows"):
+            windows = promising_windows(summary, population, space, study.roles)
+            widened = population.with_windows(windows)
+        if windows:
+            wider = with_window_features(space, windows)
+            found, wider = _exportable_summary(widened, wider, run, fit_screened)
+            if clearly_wins(found, summary, study.options["beta"]):
+                summary, space, population = found, wider, widened
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
     rules = with_cautions(summary.rules, summary.searched, space)
-    found = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
-    return with_profile(found, study.population, study.request.aside), summary.tally
+    rule_set = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
+    return with_profile(rule_set, population, study.request.aside), summary.tally
+
+
+def _exportable_summary(
+    population: Population, space: SearchSpace, run: Run, fit: Fitter
+) -> tuple[Summary, SearchSpace]:
+    """An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
+
+    The search is then repeated without that column.
+    """
+    while True:
+        summary = summarize(population, space, run, fit)
+        unfit = tested_columns(*(c for c in conditions_in(summary.rules) if not space.allows(c)))
+        if not unfit:
+            return summary, space
+        space = replace(space, features=[f for f in space.features if f.names[0] not in unfit])
 
 
 def rework(
@@ -49,7 +87,14 @@ def rework(
     """The given rules have already seen these rows, so the result has no held-out figures."""
     study, rules = prepare(data, Request(options, saved)), saved.rules
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    population, run = study.population, study.run
+    windows, run = windows_in(rules), study.run
+    if windows and options["weight"] is not None:
+        raise InputError(
+            f"{windows[0].name} looks at earlier rows one by one, so it cannot go with "
+            f"{option('weight')}."
+        )
+    study = study.with_windows(windows)
+    population = study.population
     space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
     searched = Searched.of(population, space, run)
     if how == "alternatives":
@@ -70,7 +115,7 @@ def rework(
 
 def search_space(study: Study) -> SearchSpace:
     roles, options = study.roles, study.options
-    features = [*roles.features, *roles.patterns, *roles.dates]
+    features = [*roles.features, *roles.patterns, *roles.dates, *roles.codes]
     space = SearchSpace(
         features, list(roles.kinds), options, roles.clock, who_and_when=roles.who_and_when
     )
@@ -88,7 +133,6 @@ def search_space(study: Study) -> SearchSpace:
 def _guessed_codes(study: Study, rules: Sequence[PlainRule]) -> list[Note]:
     lists = (c for c in conditions_in(rules) if c.op in Membership.ops and c.term == "column")
     listed = {condition.columns[0] for condition in lists if len(condition.value) > 1}
-    numbers = [f.names[0] for f in study.features if f.is_plain_number]
+    numbers = [f.names[0] for f in study.features if f.is_amount]
     codes = [name for name in numbers if name in listed]
-    study.kinds.update(dict.fromkeys(codes, "number, also as codes"))
     return [CODES(*codes)] if codes else []
