@@ -11,7 +11,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.table import Table
+from sapwood.base.table import Column, Table
 from sapwood.base.words import listing, option, printable
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 
@@ -55,7 +55,8 @@ class Flag:
         zones = [zone for name in self.names if (zone := table.columns[name].zone)]
         try:
             with sealed_connection(*zones[:1]) as connection:
-                found = selected(connection, frame, f"({self.sql}) AS flag").to_series()
+                sql = _in_placeholder_years(self.sql, [table.columns[n] for n in self.names])
+                found = selected(connection, frame, f"({sql}) AS flag").to_series()
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             kinds = listing(f"{name!r} holds {table.columns[name].kind}" for name in self.names)
             cause = re.sub(r"^.*?\w+ Error: ", "", str(error).splitlines()[0]).rstrip(".")
@@ -63,6 +64,19 @@ class Flag:
         if found.dtype != pl.Boolean:
             raise _refusal(self.text, "must be true or false, as a comparison is", self.known)
         return found.fill_null(False).to_numpy()
+
+
+def _in_placeholder_years(sql: str, columns: list[Column]) -> str:
+    """A log with no year was given one. The user knows the true one, and may write that."""
+    extracts = [column.source.extract for column in columns if column.kind == "time"]
+    days = {extract and extract.stamp and extract.stamp.first_day for extract in extracts}
+    if len(days) != 1 or not (first := days.pop()):
+        return sql
+    return re.sub(
+        r"'[0-9]{4}-(?=([0-9]{2}-[0-9]{2}))",
+        lambda found: f"'{first.year + (found[1] < f'{first:%m-%d}')}-",
+        sql,
+    )
 
 
 def parse_flag(text: str, columns: Collection[str]) -> Flag:

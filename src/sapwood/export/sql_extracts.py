@@ -111,10 +111,8 @@ def _json_value(text: str, extract: Extract, dialect: Dialect) -> str:
     path = dialect.string("$" + "".join(f'."{key}"' for key in extract.keys))
     value = f"json_extract_string({text}, {path})"
     if isinstance(dialect, Sqlite):  # it gives true as 1
-        value = (
-            f"CASE WHEN json_type({text}, {path}) IN ('true', 'false') THEN json_type({text}, {path}) "
-            f"ELSE CAST(json_extract({text}, {path}) AS TEXT) END"
-        )
+        sort, found = f"json_type({text}, {path})", f"CAST(json_extract({text}, {path}) AS TEXT)"
+        value = f"CASE WHEN {sort} IN ('true', 'false') THEN {sort} ELSE {found} END"
     return f"CASE WHEN json_valid({text}) THEN {value} END"
 
 

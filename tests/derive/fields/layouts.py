@@ -4,6 +4,8 @@ Each has a template for `str.format`, in which `t` is a time, `n` counts the lin
 address. The values are those of the first line, which was written at `START`.
 """
 
+# ruff: noqa: E501, ISC004
+
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -24,8 +26,8 @@ LAYOUTS = {
         | {"message": f"Failed password for root from {IP} port 22 ssh2"},
     ),
     "syslog with a priority": (
-        "<34>{t:%b %e %T} web-1 su(pam_unix): failure; uid={n} ruser= rhost=a.example  user=root",
-        {"facility": 4, "severity": 2, "program": "su(pam_unix)", "uid": 1, "ruser": None}
+        "<34>{t:%b %e %T} web-1 su(pam_unix): failure; uid={n} ruser= (by=0) rhost=a.example  user=root",
+        {"facility": 4, "severity": 2, "program": "su(pam_unix)", "uid": 1, "by": 0}
         | {"rhost": "a.example", "user": "root"},
     ),
     "rsyslog": (
@@ -81,7 +83,7 @@ LAYOUTS = {
     ),
     "iptables": (
         "{t:%b %e %T} gw kernel: [1.5] [UFW BLOCK] IN=eth0 OUT= SRC={ip} LEN=6{n} DF DPT=22 LEN=4",
-        {"IN": "eth0", "OUT": None, "SRC": IP, "LEN": 61, "DPT": 22},
+        {"IN": "eth0", "SRC": IP, "LEN": 61, "DPT": 22},
     ),
     "fortigate": (
         '<189>date={t:%F} time={t:%T} devname="FG 1" srcip={ip} action="deny" sentbyte={n}',

@@ -13,6 +13,7 @@ _ACCESS = (
     r"([^ ]+) [^ ]+ ([^ ]+) \[([0-9]+/[A-Za-z]{3}/[0-9]{4}[: ][^\]]+)\] "
     f'"({IN_QUOTES})" ([0-9]{{3}}|-) ([0-9]+|-)'
 )
+_ACCESS_GROUPS = ["address", "user", "time", "request", "status", "bytes", "referrer", "agent"]
 _COMBINED = f'(?: "({IN_QUOTES})" "({IN_QUOTES})"?)?'  # a server may cut the agent short
 _REQUEST = "^(?:([A-Z]+) )?(.*?)(?: ([A-Z]+/[0-9][.0-9]*))?$"
 _EXTRA = f' +("{IN_QUOTES}"|[^ "][^ ]*)'
@@ -90,10 +91,10 @@ def share_of_records(texts: list[str], *, after_words: bool = False) -> float:
 
 
 def address_field(sample: LineSample, steps: Steps, pairs: Fields) -> Fields:
-    """The first address in the text, unless that is rare or always the value of one key."""
+    """The first address in the text, unless there is none or it is always the value of one key."""
     address = (*steps, Step(_ADDRESS))
     found = sample.lines.after(address)
-    if found.count() < max(1, _RARE * len(sample.texts(steps))):
+    if not found.count():
         return {}
     for column in pairs.values():
         if extract := column.source.extract:
@@ -125,7 +126,7 @@ def _header(sample: LineSample, steps: Steps, pattern: str, names: tuple[str, ..
 
 def _access_fields(sample: LineSample, steps: Steps, *, has_site: bool) -> Fields:
     pattern = f"^{'([^ ]+) ' * has_site}{_ACCESS}{_COMBINED}(.*)$"
-    names = ["site"] * has_site + "address user time request status bytes referrer agent".split()
+    names = ["site"] * has_site + _ACCESS_GROUPS
     at = {name: (*steps, Step(pattern, group)) for group, name in enumerate([*names, "rest"], 1)}
     fields = {}
     for name in names:

@@ -58,7 +58,7 @@ class Lines:
 
 
 def with_fields(table: Table, fields: Mapping[str, Column], notes: list[Note]) -> Table:
-    """The table with these fields as further columns. Those with no `source.extract` are ignored."""
+    """The table with these fields added. Columns with no `source.extract` are ignored."""
     extracts = {name: e for name, column in fields.items() if (e := column.source.extract)}
     cells: dict[str, pl.Series] = {}
     for raw in dict.fromkeys(extract.column for extract in extracts.values()):

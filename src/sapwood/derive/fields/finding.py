@@ -18,9 +18,13 @@ _SAMPLED_LINES = 5_000
 _SAMPLED_BYTES = 5_000_000
 _GLANCED_LINES = 200
 # Every layout has one of these. Most columns have none, and cost no more than this test.
-_SIGN_OF_A_LOG = (
-    r'[0-9][:.][0-9]{1,2}[:.][0-9].*[ \t|]|[0-9]{6}[ \t|.]|[0-9]:[0-9]{2}.* |=.*[ \t,;|].*=|^\s*\{\s*"'
-    r"|^\[? ?[A-Z]{3,}[\] :|]|^CEF:"
+_SIGN_OF_A_LOG = "|".join(
+    [
+        r"[0-9]:[0-9].*[ \t|]|[0-9][-.][0-9]{2}[-.][0-9].*[ \t|]|[0-9]{6}.*[ \t|]",  # a time
+        r"=.*[ \t,;|].*=",
+        r'^\s*\{\s*"',
+        r"^\[? ?[A-Z]{3,}[\] :|]",  # a level, or CEF
+    ]
 )
 
 NO_YEAR = NoteKind(

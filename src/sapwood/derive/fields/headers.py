@@ -11,18 +11,11 @@ from sapwood.derive.fields.sample import MOST, Fields, LineSample, Steps, as_col
 from sapwood.derive.fields.stamps import GLOG, ISO, SYSLOG, UNIX, WRITTEN_OUT, StampForm
 
 _LEVELS = (
-    "TRACE DEBUG VERBOSE INFO INFORMATION NOTICE NOTE WARN WARNING ERROR ERR SEVERE FATAL CRITICAL "
-    "CRIT ALERT EMERG EMERGENCY PANIC FAILURE FINE FINER FINEST CONFIG"
-).split()
-_CAPITALS = "|".join(
-    [*_LEVELS, *"LOG DETAIL HINT STATEMENT VRB TRC DBG INF WRN FTL DEBU ERRO".split()]
+    "TRACE|DEBUG|VERBOSE|INFO|INFORMATION|NOTICE|NOTE|WARN|WARNING|ERROR|ERR|SEVERE|FATAL|CRITICAL|"
+    "CRIT|ALERT|EMERG|EMERGENCY|PANIC|FAILURE|FINE|FINER|FINEST|CONFIG"
 )
-_LEVEL_STYLES = (
-    _CAPITALS,
-    "|".join([*map(str.title, _LEVELS), "System"]),
-    "|".join(map(str.lower, _LEVELS)),
-    "[VDIWEF]",
-)
+_CAPITALS = f"{_LEVELS}|LOG|DETAIL|HINT|STATEMENT|VRB|TRC|DBG|INF|WRN|FTL|DEBU|ERRO|FATA"
+_LEVEL_STYLES = (_CAPITALS, f"{_LEVELS.title()}|System", _LEVELS.lower(), "[VDIWEF]")
 _ANY_LEVEL = "|".join(_LEVEL_STYLES[:3])
 _OPENING = r"[ \t\[(<|,:]"
 _CLOSING = r'[ \t\])>|,:/"]'
@@ -67,7 +60,7 @@ def around_stamp(*forms: StampForm) -> str:
 
 
 def stamp_forms(texts: pl.Series) -> list[StampForm]:
-    """The forms that fit the first time in most lines equally well. A Unix time is the last resort."""
+    """The forms that best fit the first time in most lines. A Unix time is the last resort."""
     heads = texts.gather_every(len(texts) // _JUDGED_LINES + 1).str.head(300)
     ranks = {}
     for form in (*WRITTEN_OUT, UNIX):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from sapwood.base.extract import Encoding, Step
-from sapwood.derive.fields.sample import Fields, LineSample, Steps
+from sapwood.derive.fields.sample import Fields, LineSample, Steps, share
 
 MOST_FIELDS = 100  # of one column
 KEY = "[A-Za-z_][-A-Za-z0-9_.]{0,63}"
@@ -15,8 +15,7 @@ _QUOTED = f'"{IN_QUOTES}"'
 _PAIR = re.compile(f"(?s){_QUOTED}|(?:^|(?<={BEFORE_KEY}))({KEY})=(?!=)")
 _CEF_PAIR = re.compile(f"(?:^| )({KEY})=")
 _USUALLY = 0.8
-_OPENERS = {"'": "'", ")": "(", "]": "[", "}": "{"}
-_SHOWN_VALUES = 200  # of each key, to see how they end
+_CLOSERS = {",": ",", ";": ";", "'": "'", ")": "(", "]": "[", "}": "{"}  # each with its opener
 
 
 def pairs_in(text: str) -> list[tuple[str, str]]:
@@ -44,16 +43,17 @@ def pair_fields(sample: LineSample, steps: Steps, fewest_lines: float) -> Fields
     has_quotes = texts.str.contains('"', literal=True).any()
     # Someone else may have written the text in quotes, so a key there must not count.
     outside_quotes = f'^(?:[^"]*{_QUOTED})*?(?:[^"]*?{BEFORE_KEY})??'
-    line_mark = _separator([tail for some in tails.values() for tail in some[:_SHOWN_VALUES]])
+    line_mark = _separator([tail for some in tails.values() for tail in some])
     fields = {}
     for key in _commonest(lines, fewest_lines):
-        mark = _separator(tails[key][:_SHOWN_VALUES]) if tails[key] else line_mark.strip(",;")
-        value = _value_pattern([*tails[key], *last_tails[key]][:_SHOWN_VALUES], mark)
+        mark = _separator(tails[key]) if tails[key] else line_mark.strip(",;")
+        value = _value_pattern([*tails[key], *last_tails[key]], mark)
         if has_quotes:  # PostgreSQL takes the whole of a value only if the match runs to the end
             step = Step(f"{outside_quotes}{_literal(key)}={value}.*$")
         else:
             step = Step(f"(?:^|{BEFORE_KEY}){_literal(key)}={value}")
-        fields[key] = sample.guessed((*steps, step), Encoding.QUOTED)
+        if share(sample.texts((*steps, step)), "."):
+            fields[key] = sample.guessed((*steps, step), Encoding.QUOTED)
     return fields
 
 
@@ -95,6 +95,12 @@ def _value_pattern(tails: Sequence[str], separator: str) -> str:
         stops = rf"\r\n{separator}".replace("\t", r"\t")
         return f'({_QUOTED}|(?:[^"{stops}][^{stops}]*)?[^" {stops}])'
     words = [re.split("[ \t\r\n]", tail, maxsplit=1)[0] for tail in tails]
-    last = (word[-1:] for word in words if _OPENERS.get(word[-1:], " ") not in word[:-1])
-    stops = r" \t\r\n" + re.escape(_usual(last, ",;')]}"))
+    stops = r" \t\r\n" + "".join(re.escape(m) for m in _CLOSERS if _only_closes(m, words))
     return f'({_QUOTED}|[^"{stops}][^{stops}]*|)'
+
+
+def _only_closes(mark: str, words: Sequence[str]) -> bool:
+    """Whether the mark belongs to the text around these values, as in `(uid=0)`."""
+    marked = [word for word in words if mark in word]
+    closing = sum(word[-1] == mark and _CLOSERS[mark] not in word[:-1] for word in marked)
+    return closing >= max(_USUALLY * len(marked), len(words) / 10)

@@ -1,0 +1,1 @@
+"""Allow-lists: rules for the false alerts that are safe to suppress."""

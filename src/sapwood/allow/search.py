@@ -1,0 +1,178 @@
+"""Covers the false alerts with rules, the largest first.
+
+A rule is grown until it is clear of true anomalies. It is then closed around its false alerts,
+so that an alert unlike them does not match. It is kept if luck would not have left it so clear.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from sapwood.allow.aspects import Aspect, Says
+from sapwood.allow.limits import HIDING_COST, Alerts, Limit, gain
+from sapwood.features.statistics import log_likelihood_ratio
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
+
+Draft: TypeAlias = dict[int, Limit]  # by the aspect's position
+
+_MOST_HIDDEN = 0.005  # of the anomalies. It allows for wrong labels, where there are 200 or more
+_FEWEST_ALERTS = 10
+_SMALLEST_RULE = 0.005  # of the false alerts
+_STARTS = 8
+_SURPRISE = 2.0  # nats of evidence, beyond those that the choice of the limits accounts for
+_TELLING = 0.1  # a further limit must rule out this share of the anomalies on its own
+_WORTH_LISTS = 1.05  # a list of values also lets through pairings that were never seen
+
+
+@dataclass(frozen=True)
+class AllowSearch:
+    aspects: Sequence[Aspect]
+    alerts: Alerts
+    max_rules: int
+    max_conditions: int
+    allows: Callable[[Condition], bool]
+    lists: bool = False
+
+    def rules(self) -> list[PlainRule]:
+        """With one value of a category for each rule, unless lists suppress clearly more."""
+        drafts, suppressed = self._cover()
+        if _WORTH_LISTS * suppressed < self.alerts.false.sum():
+            listing, more = replace(self, lists=True)._cover()
+            drafts = listing if more > _WORTH_LISTS * suppressed else drafts
+        return [PlainRule(c for limit in d.values() for c in limit.conditions) for d in drafts]
+
+    def _cover(self) -> tuple[list[Draft], float]:
+        drafts: list[Draft] = []
+        left = self.alerts
+        while len(drafts) < self.max_rules and left.false.any() and left.true.any():
+            starts = self._splits({}, left)[:_STARTS]
+            grown = (self._grown(start, left) for start in starts)
+            closed = [rule for draft in grown if draft and (rule := self._closed(draft, left))]
+            sound = [draft for draft in closed if self._is_sound(draft, left)]
+            if not sound:
+                break
+            drafts.append(max(sound, key=lambda d: _inside(d, left).false.sum()))
+            left = left.take(~np.isin(left.rows, _inside(drafts[-1], left).rows))
+        return drafts, float(self.alerts.false.sum() - left.false.sum())
+
+    def _splits(self, draft: Draft, left: Alerts) -> list[Draft]:
+        """The draft with one limit added or narrowed, from the most gainful."""
+        inside, found = _inside(draft, left), []
+        for at, aspect in enumerate(self.aspects):
+            if aspect.says == Says.HOUR and not draft:  # an attacker can wait for an hour
+                continue
+            for limit in aspect.limits.split(inside, lists=self.lists):
+                after, split = inside.within([limit]), self._with(draft, at, limit)
+                if split and self._is_large(after) and after.true.sum() < inside.true.sum():
+                    found.append((gain(after.false.sum(), after.true.sum(), inside), split))
+        return [split for worth, split in sorted(found, key=lambda pair: -pair[0]) if worth > 0]
+
+    def _with(self, draft: Draft, at: int, limit: Limit) -> Draft | None:
+        """The limit in place of any of its sort, if there is room and none of those is tighter."""
+        column, says, _ = self.aspects[at]
+        rivals = [n for n in draft if self.aspects[n][:2] == (column, says)]
+        is_listed = any(self.aspects[n][:2] == (column, Says.VALUE) for n in draft)
+        if any(n < at for n in rivals) or (is_listed and says != Says.VALUE):
+            return None
+        if says == Says.VALUE:
+            rivals = [n for n in draft if self.aspects[n].column == column]
+        choices = limit.choices + sum(draft[n].choices for n in rivals)
+        joined = {n: draft[n] for n in draft if n == at or n not in rivals}
+        joined[at] = limit._replace(choices=choices)
+        size = sum(len(each.conditions) for each in joined.values()) + len(self._open_ends(joined))
+        return (
+            joined
+            if size <= self.max_conditions and all(map(self.allows, limit.conditions))
+            else None
+        )
+
+    def _open_ends(self, draft: Draft) -> set[str]:
+        """The columns in which anything may follow a beginning, for want of a composition."""
+        said = {self.aspects[at][:2] for at in draft}
+        begun = {column for column, says in said if says == Says.BEGINNING}
+        return {column for column in begun if (column, Says.COMPOSITION) not in said}
+
+    def _grown(self, draft: Draft, left: Alerts) -> Draft | None:
+        for _ in range(2 * self.max_conditions):
+            if self._is_clear(_inside(draft, left), left):
+                return draft
+            if not (splits := self._splits(draft, left)):
+                return None
+            draft = splits[0]
+        return None
+
+    def _closed(self, draft: Draft, left: Alerts) -> Draft | None:
+        """With each limit as tight as it can be, and then the further ones that tell the most."""
+        inside = _inside(draft, left)
+        false, true = inside.take(inside.false > 0), self.alerts.take(self.alerts.true > 0)
+        ranked = []
+        for at, (column, says, limits) in enumerate(self.aspects):
+            # A range is rounded outwards, and must stop short of the anomalies beside it.
+            beside = true.within([draft[n] for n in draft if n != at])
+            around = Alerts(*map(np.concatenate, zip(false, beside, strict=True)))
+            if at in draft and draft[at].conditions[0].op not in (">=", "consists of"):
+                continue
+            if limit := limits.enclose(around):
+                ruled_out = 1 - true.within([limit]).true.sum() / true.true.sum()
+                is_used = any(self.aspects[n].column == column for n in draft)
+                is_text = says in (Says.COMPOSITION, Says.LENGTH)
+                if is_used or ruled_out >= _TELLING or says == Says.COMPOSITION:
+                    urgent = at in draft or (is_used and says != Says.LENGTH)
+                    ranked.append(
+                        (not urgent, says == Says.LENGTH, -ruled_out - is_text, at, limit)
+                    )
+        for *_, at, limit in sorted(ranked, key=lambda entry: entry[:4]):
+            # Two columns may say one thing, as a signature's name and its number do.
+            kept = limit.holds(self.alerts.rows)
+            is_twin = any(
+                np.array_equal(kept, draft[n].holds(self.alerts.rows)) for n in draft if n != at
+            )
+            tighter = None if is_twin else self._with(draft, at, limit)
+            if tighter and _inside(tighter, left).true.sum() <= inside.true.sum():
+                draft = tighter
+        return None if self._open_ends(draft) else draft
+
+    def _is_large(self, inside: Alerts) -> bool:
+        enough = _SMALLEST_RULE * self.alerts.false.sum()
+        return np.count_nonzero(inside.false) >= _FEWEST_ALERTS and inside.false.sum() >= enough
+
+    def _is_clear(self, inside: Alerts, left: Alerts) -> bool:
+        """With those that earlier rules hide, next to no anomalies."""
+        every = self.alerts.true.sum()
+        hidden = every - left.true.sum() + inside.true.sum()
+        return hidden <= _MOST_HIDDEN * every + 1e-9 and self._is_nearly_all_false(inside)
+
+    def _is_nearly_all_false(self, inside: Alerts) -> bool:
+        usual = self.alerts.false.sum() / self.alerts.true.sum()
+        return bool(inside.false.sum() >= max(HIDING_COST, 20 * usual) * inside.true.sum())
+
+    def _is_sound(self, draft: Draft, left: Alerts) -> bool:
+        """The rule stands out among the rows that are left, and so does each limit that it needs
+        among the rows that the other limits keep."""
+        inside, picking = _inside(draft, left), math.log(len(self.aspects)) + _SURPRISE
+        if _evidence(inside, left) < picking + sum(limit.choices for limit in draft.values()):
+            return False
+        for at, limit in draft.items():
+            wider = left.within([draft[n] for n in draft if n != at])
+            is_needed = not self._is_nearly_all_false(wider)
+            if is_needed and _evidence(inside, wider) < picking + limit.choices:
+                return False
+        return self._is_large(inside)
+
+
+def _inside(draft: Draft, alerts: Alerts) -> Alerts:
+    return alerts.within(list(draft.values()))
+
+
+def _evidence(inside: Alerts, among: Alerts) -> float:
+    """The log likelihood ratio, in sampled rows, for anomalies being rarer inside."""
+    true = np.array([np.count_nonzero(inside.true), np.count_nonzero(among.true)])
+    rows = np.array([len(inside.rows), len(among.rows)])
+    if not 0 < (rate := true[1] / rows[1]) < 1:
+        return 0.0
+    within, beyond = log_likelihood_ratio(np.diff(true, prepend=0), np.diff(rows, prepend=0), rate)
+    return float(beyond - within)
