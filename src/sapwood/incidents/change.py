@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+_PLAIN = 10  # a change of this size is beyond doubt, and a larger one counts for no more
 _ALIKE = 0.75  # the cosine between two incidents' changes
 
 
@@ -59,6 +60,8 @@ class Comparison:
 
     def _directions(self) -> dict[object, float]:
         return {
-            (change.column, change.value, change.during > change.usual): math.log(change.size)
+            (change.column, change.value, change.during > change.usual): math.log(
+                min(change.size, _PLAIN)
+            )
             for change in self.notable
         }

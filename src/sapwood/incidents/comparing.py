@@ -7,24 +7,22 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.features.clock import ticks_per_second
+from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.roles import Roles
 from sapwood.incidents.change import Aspect, Baseline, Change, Comparison
-from sapwood.incidents.departures import Departures, Gauge, gauges_of
+from sapwood.incidents.cycles import Cycle, find_cycle
+from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of
 from sapwood.incidents.healthy import Yardstick, healthy_stretches
 from sapwood.incidents.ordered import (
     MOST_BASELINE_ROWS,
     MOST_ROWS,
     OrderedRows,
-    Span,
     Stretches,
     at_even_steps,
     baseline_length,
-    entities_of,
 )
 from sapwood.prepare.study import Study
 from sapwood.rules.tree import Field
@@ -60,11 +58,38 @@ class Comparer:
 
     @cached_property
     def _reference(self) -> Surroundings:
+        return self._measured(self._reference_rows)
+
+    @cached_property
+    def _reference_rows(self) -> OrderedRows:
         """All the rows or, of a large table, some entities or stretches of time."""
         sample = self._population.whole_entities(self._key_name, self._clock.name, self._most)
         if not self._is_counted:  # a row that stood for other entities' too would speed its own up
             sample = sample._replace(weights=np.ones(len(sample.flags)))
-        return self._measured(OrderedRows.of(sample, self._clock, self._key))
+        return OrderedRows.of(sample, self._clock, self._key)
+
+    @cached_property
+    def _large_entities(self) -> dict[object, Ints]:
+        """Those that are measured by their own normal rows, each with them in the reference."""
+        rows = self._reference_rows
+        ends = np.searchsorted(rows.normal, list(rows.ranges.values())).reshape(-1, 2).tolist()
+        fewest = max(_OWN_ROWS, _OWN_SHARE * len(rows.normal))
+        return {
+            entity: rows.normal[first:end]
+            for entity, (first, end) in zip(rows.ranges, ends, strict=True)
+            if end - first >= fewest
+        }
+
+    @cached_property
+    def _cycles(self) -> dict[str, dict[object, Cycle]]:
+        rows, cycles = self._reference_rows, defaultdict[str, dict[object, Cycle]](dict)
+        tells_hours = self._clock.column.kind != "number"
+        for name in (f.names[0] for f in self._features if f.is_plain_number and tells_hours):
+            numbers = as_floats(rows.table.cells[name])
+            for entity, normal in self._large_entities.items():
+                if cycle := find_cycle(rows.seconds[normal], numbers[normal]):
+                    cycles[name][entity] = cycle
+        return cycles
 
     def surroundings(self, spans: Sequence[Span], lengths: Sequence[int]) -> Surroundings:
         """`lengths` has the number of anomalies in each span."""
@@ -76,25 +101,10 @@ class Comparer:
             sides = ((start - reach, start), (start, end), (end, end + reach))
             wanted += [Span(*side, entity) for side in sides]
         sample = self._population.in_spans(
-            self._clock.name, self._key_name, self._as_frame(wanted), 2 * MOST_BASELINE_ROWS
+            self._clock.name, self._key_name, wanted, 2 * MOST_BASELINE_ROWS
         )
         rows = OrderedRows.of(sample, self._clock, self._key)
         return self._measured(rows.with_ordinary_rows_of(reference))
-
-    def _as_frame(self, spans: Sequence[Span]) -> pl.DataFrame:
-        """In the types of the clock and the key, and a little wider for the floats' rounding."""
-        (starts, ends, entities), table = zip(*spans, strict=True), self._reference.rows.table
-        times = table.cells[self._clock.name]
-        ticks = ticks_per_second(times) if times.dtype.is_numeric() else 1e6
-        sides = np.nextafter([starts, ends], [[-np.inf], [np.inf]]) * ticks
-        if not times.dtype.is_float():
-            sides = np.array([np.floor(sides[0]), np.ceil(sides[1])]).astype(np.int64)
-        frame = pl.DataFrame({"start": sides[0], "end": sides[1]})
-        if times.dtype.is_temporal():
-            frame = frame.cast(pl.Datetime("us", getattr(times.dtype, "time_zone", None)))
-        return frame.with_columns(
-            key=pl.Series(entities, dtype=entities_of(table, self._key).dtype)
-        )
 
     def compare(self, spans: Sequence[Span], lengths: Sequence[int]) -> list[Comparison]:
         rows, gauges = self.surroundings(spans, lengths)
@@ -113,24 +123,21 @@ class Comparer:
                 [during[at] for at in members], [baselines[at][1] for at in members]
             )
             departures = [gauge.departures(stretches) for gauge in gauges]
-            for line, (at, sizes) in enumerate(
-                zip(members, yardstick.sizes(departures).T, strict=True)
-            ):
-                changes = _changes(gauges, departures, sizes, line)
-                strong = bool(sizes.max() > yardstick.strong_above)
+            sizes, ways = yardstick.measure(gauges, departures)
+            for line, at in enumerate(members):
+                changes = _changes(gauges, departures, sizes[:, line], ways[:, line], line)
+                strong = bool(sizes[:, line].max() > yardstick.strong_above)
                 comparisons[at] = Comparison(changes, strong, baselines[at][0])
         return comparisons
 
     def _measured(self, rows: OrderedRows) -> Surroundings:
-        return Surroundings(rows, gauges_of(self._features, self._clock.name, rows))
+        return Surroundings(rows, gauges_of(self._features, self._clock.name, rows, self._cycles))
 
     def _kind(self, span: Span, length: int, baseline: Baseline) -> _Kind:
-        reference = self._reference.rows
-        entity_range = reference.ranges.get(span.entity, (0, 0))
-        normal = np.diff(np.searchsorted(reference.normal, entity_range))[0]
-        is_large = normal >= max(_OWN_ROWS, _OWN_SHARE * len(reference.normal))
+        is_large = span.entity in self._large_entities
+        entity_range = self._reference_rows.ranges[span.entity] if is_large else None
         rounded = round(2 ** (round(2 * math.log2(length)) / 2))  # to a power of √2
-        return _Kind(rounded, baseline != Baseline.TABLE, entity_range if is_large else None)
+        return _Kind(rounded, baseline != Baseline.TABLE, entity_range)
 
     def _yardstick(self, kind: _Kind) -> Yardstick | None:
         if kind not in self._yardsticks:
@@ -146,20 +153,20 @@ class Comparer:
 def _compared_features(roles: Roles, left_out: set[str | None]) -> list[Feature]:
     """Whole columns, and the words in them. They go by name, so that their order has no say."""
     whole = [f for f in roles.features if f.term == "column" and f.tied_to != Tie.PORTS]
-    whole = [f for f in whole if f.categorical or f.is_plain_number]
+    whole = [f for f in whole if f.is_plain_number or (f.categorical and not f.sentinels)]
     words = [f for f in roles.patterns if f.names_words]
     features = [f for f in (*whole, *words) if f.names[0] not in left_out]
     return sorted(features, key=lambda feature: feature.names)
 
 
 def _changes(
-    gauges: Sequence[Gauge], departures: Sequence[Departures], sizes: Floats, line: int
+    gauges: Sequence[Gauge], departures: Sequence[Departures], sizes: Floats, ways: Ints, line: int
 ) -> tuple[Change, ...]:
     """Each column's largest change, largest first."""
     changes: dict[str, Change] = {}
     for at in np.argsort(-sizes, kind="stable"):
         gauge, found = gauges[at], departures[at]
-        usual, during = float(found.usual[line]), float(found.during[line])
+        usual, during = float(found.usual[ways[at], line]), float(found.during[ways[at], line])
         least = 1 if gauge.aspect == Aspect.PACE else _LEAST_SIZE
         if sizes[at] > least and gauge.column not in changes:
             changes[gauge.column] = Change(

@@ -1,10 +1,13 @@
 """How far a column departs, in a stretch of rows, from what it was in the baseline.
 
 Each kind of gauge takes many stretches at once, and treats incidents and healthy stretches alike.
+Its `emphasis` weighs its ways of measuring. Its `noise`, over the root of the number of rows, is
+how far chance alone moves it, even if no healthy stretch happens to show that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,18 +17,19 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.vocabulary import parts_of
 from sapwood.incidents.change import Aspect
+from sapwood.incidents.cycles import Cycle
 from sapwood.incidents.ordered import NO_ROW, OrderedRows, Stretches
 
-_LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
+LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
 _FALL = 0.5  # one value's rise is another's fall, and says more
 _FEWEST_FOR_PACE = 10
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
 class Departures(NamedTuple):
-    """For each stretch. NaN where there is nothing to compare."""
+    """Each array is [way of measuring, stretch], with NaN where there is nothing to compare."""
 
-    distances: Floats  # [way of measuring, stretch]
+    distances: Floats
     usual: Floats
     during: Floats
     values: Sequence[object]  # that the shares are of
@@ -33,45 +37,56 @@ class Departures(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A number, by its farthest value, which shows a spike, and its median, which shows a shift."""
+    """A number, by its median, which shows a shift, and its farthest value, which shows a spike."""
 
     column: str
     numbers: Floats
+    expected: Floats  # how far its cycle takes it from its middle; 0 with no cycle
     weights: Floats
 
     aspect = Aspect.LEVEL
     # Healthy medians hardly move, so that any drift would outrank a spike.
-    emphasis = (1.0, 1 / 3)
+    emphasis = (1 / 3, 1.0)
+    noise = 0.0
 
     def departures(self, stretches: Stretches) -> Departures:
-        nearest = np.maximum((stretches.during != NO_ROW).sum(axis=1) // 2, _LEVEL_ROWS)
-        baseline = stretches.baseline[:, : nearest.max()]
+        rows, baseline = stretches
+        nearest = np.maximum((rows != NO_ROW).sum(axis=1) // 2, LEVEL_ROWS)
+        baseline = baseline[:, : nearest.max()]
         baseline = np.where(np.arange(baseline.shape[1]) < nearest[:, None], baseline, NO_ROW)
-        usual = self.medians(baseline)
-        away = np.nan_to_num(_at(self.numbers, stretches.during, np.nan) - usual[:, None])
-        peak = np.take_along_axis(away, np.abs(away).argmax(axis=1)[:, None], axis=1)[:, 0]
-        median = self.medians(stretches.during)
-        # Where the median has not followed, the value to tell is that of the spike.
+        level = self._medians(self._residuals, baseline)
+        away = np.nan_to_num(_at(self._residuals, rows, np.nan) - level[:, None])
+        peak, shift = _farthest(away), self._medians(self._residuals, rows) - level
         in_spike = away * np.sign(peak)[:, None] >= np.abs(peak)[:, None] / 2
-        spike = self.medians(np.where(in_spike, stretches.during, NO_ROW))
-        moved = np.mean(
-            away * (median - usual)[:, None] > 0, axis=1, where=stretches.during != NO_ROW
-        )
-        during = np.where((moved > 0.8) & ((median - usual) * peak > 0), median, spike)
-        return Departures(np.abs([peak, median - usual]), usual, during, [None] * len(usual))
+        told = (rows, np.where(in_spike, rows, NO_ROW))
+        usual = np.array([level + self._medians(self.expected, some) for some in told])
+        during = np.array([self._medians(self.numbers, some) for some in told])
+        return Departures(np.abs([shift, peak]), usual, during, [None] * len(rows))
 
-    def medians(self, rows: Ints) -> Floats:
+    def readings(self, rows: Ints, _: object = None) -> Floats:
+        return self._medians(self.numbers, rows)
+
+    def level_of(self, rows: Ints) -> float:
+        """Their median, with the cycle taken out."""
+        return float(self._medians(self._residuals, np.r_[rows, NO_ROW][None])[0])
+
+    def extremes(self, rows: Ints, usual: float) -> Floats:
+        """The value of each line that is farthest from the usual one."""
+        return usual + _farthest(_at(self.numbers, rows, np.nan) - usual)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return self.numbers - self.expected
+
+    def _medians(self, values: Floats, rows: Ints) -> Floats:
         """Of each line, weighted."""
-        numbers = _at(self.numbers, rows, np.nan)
+        numbers = _at(values, rows, np.nan)
         order = np.argsort(numbers, axis=1)
         weights = np.where(np.isnan(numbers), 0, self.weights[rows])
         so_far = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
         middle = (so_far >= so_far[:, -1:] / 2).argmax(axis=1)
         lines = np.arange(len(rows))
         return np.asarray(numbers[lines, order[lines, middle]])
-
-    def readings(self, rows: Ints, _: object) -> Floats:
-        return self.medians(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +104,7 @@ class Shares:
     weights: Floats
 
     emphasis = (1.0,)
+    noise = 0.5  # over √rows, the standard error of a share's square root
 
     @classmethod
     def of(cls, column: str, aspect: Aspect, lists: pl.Series, weights: Floats) -> "Shares":
@@ -114,7 +130,7 @@ class Shares:
         named = self.names.gather(distinct[best] % max(len(self.names), 1))
         for line, value in zip(found, named, strict=True):
             values[line] = value
-        return Departures(facts[:1], facts[1], facts[2], values)
+        return Departures(facts[:1], facts[1:2], facts[2:], values)
 
     def readings(self, rows: Ints, value: object) -> Floats:
         """The share of each line's rows that have the value."""
@@ -145,13 +161,14 @@ class Pace:
 
     aspect = Aspect.PACE
     emphasis = (1.0,)
+    noise = 1.0
 
     def departures(self, stretches: Stretches) -> Departures:
         # The first row's gap is the quiet before the stretch.
         usual, during = self.readings(stretches.baseline), self.readings(stretches.during[:, 1:])
         enough = (stretches.during != NO_ROW).sum(axis=1) >= _FEWEST_FOR_PACE
         distances = np.where(enough, np.log(during / usual).round(6).clip(0), np.nan)
-        return Departures(distances[None], usual, during, [None] * len(usual))
+        return Departures(distances[None], usual[None], during[None], [None] * len(usual))
 
     def readings(self, rows: Ints, _: object = None) -> Floats:
         gaps = _at(self.gaps, rows, np.nan)
@@ -164,23 +181,39 @@ class Pace:
 Gauge: TypeAlias = Level | Shares | Pace
 
 
-def gauges_of(features: Sequence[Feature], clock: str, rows: OrderedRows) -> list[Gauge]:
-    """The same features give the same gauges, in the same order, for any rows."""
+def gauges_of(
+    features: Sequence[Feature],
+    clock: str,
+    rows: OrderedRows,
+    cycles: Mapping[str, Mapping[object, Cycle]],
+) -> list[Gauge]:
+    """The same features give the same gauges, in the same order, for any rows.
+
+    `cycles` goes by column, and then by entity.
+    """
     gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)]
     for feature in features:
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
         if feature.names_words:
             gauges.append(Shares.of(name, Aspect.WORD, _words(feature, cells), rows.weights))
-        elif feature.categorical or feature.tied_to == Tie.VALUES:
+        elif feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:
             gauges.append(Shares.of(name, Aspect.VALUE, _listed(cells), rows.weights))
         else:
-            numbers = cells.cast(pl.Float64).to_numpy().clip(-_LARGEST, _LARGEST)
+            numbers = as_floats(cells)
+            expected = np.zeros(len(numbers))
+            for entity, cycle in cycles.get(name, {}).items():
+                among = slice(*rows.ranges.get(entity, (0, 0)))
+                expected[among] = cycle.at(rows.seconds[among])
             gaps = np.isnan(numbers)
             none, starts = pl.Series([None], dtype=cells.dtype), np.r_[0, gaps.cumsum()]
             codes = np.zeros(starts[-1], dtype=np.int64)
-            gauges.append(Level(name, numbers, rows.weights))
+            gauges.append(Level(name, numbers, expected, rows.weights))
             gauges.append(Shares(name, Aspect.VALUE, none, codes, starts, rows.weights))
     return gauges
+
+
+def as_floats(cells: pl.Series) -> Floats:
+    return cells.cast(pl.Float64).to_numpy().clip(-_LARGEST, _LARGEST)
 
 
 def _listed(cells: pl.Series) -> pl.Series:
@@ -198,3 +231,9 @@ def _words(pattern: Feature, cells: pl.Series) -> pl.Series:
 
 def _at(values: Floats, rows: Ints, absent: float) -> Floats:
     return np.where(rows == NO_ROW, absent, values[rows])
+
+
+def _farthest(away: Floats) -> Floats:
+    return np.asarray(
+        away[np.arange(len(away)), np.nan_to_num(np.abs(away), nan=-1).argmax(axis=1)]
+    )

@@ -7,12 +7,12 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.errors import InputError
-from sapwood.engines.population import Sample
+from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
 from sapwood.features.episodes import find_episodes
 from sapwood.incidents.change import Comparison
 from sapwood.incidents.comparing import Comparer
-from sapwood.incidents.ordered import Span, entities_of
+from sapwood.incidents.ordered import entities_of
 from sapwood.incidents.traces import Trace, traces_of
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import tested_columns

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.incidents.departures import Departures, Gauge
+from sapwood.incidents.departures import LEVEL_ROWS, Departures, Gauge
 from sapwood.incidents.ordered import (
     FEWEST_BASELINE_ROWS,
     NO_ROW,
@@ -19,9 +19,7 @@ from sapwood.incidents.ordered import (
 _STRETCHES = 200
 _FEWEST_STRETCHES = 20
 _UNIT = 0.9  # this quantile of a column's healthy departures is a change of size 1
-# A strong incident's largest change is this many times what this share of the stretches stay below.
-# The margin is there because the stretches overlap, and have set their own units.
-_MARGIN, _SELDOM = 1.25, 0.95
+_SELDOM = 0.95  # a strong incident changes more than this share of the healthy stretches do
 _LARGEST_SIZE = 1_000.0  # as of a column that never moves otherwise
 
 
@@ -32,23 +30,31 @@ class Yardstick(NamedTuple):
     @classmethod
     def of(cls, gauges: Sequence[Gauge], stretches: Stretches) -> "Yardstick":
         departures = [gauge.departures(stretches) for gauge in gauges]
+        length = stretches.during.shape[1]
         units = [
-            _units(np.nan_to_num(found.distances)) / gauge.emphasis
+            _units(np.nan_to_num(found.distances)).clip(gauge.noise / length**0.5)
             for gauge, found in zip(gauges, departures, strict=True)
         ]
-        largest = cls(units, np.inf).sizes(departures).max(axis=0)
+        largest = cls(units, np.inf).measure(gauges, departures)[0].max(axis=0)
         if len(largest) < _FEWEST_STRETCHES:
             return cls(units, np.inf)
-        return cls(units, _MARGIN * max(float(np.quantile(largest, _SELDOM)), 1))
+        # A few stretches miss much of what is healthy, and overlapping ones add little.
+        rows = np.union1d(stretches.during, stretches.baseline[:, :LEVEL_ROWS])
+        separate = len(rows) / (length + LEVEL_ROWS)
+        return cls(units, (1 + 2 / separate**0.5) * max(float(np.quantile(largest, _SELDOM)), 1))
 
-    def sizes(self, departures: Sequence[Departures]) -> Floats:
-        """[gauge, stretch]"""
-        sizes = []
-        for found, units in zip(departures, self.units, strict=True):
+    def measure(
+        self, gauges: Sequence[Gauge], departures: Sequence[Departures]
+    ) -> tuple[Floats, Ints]:
+        """[gauge, stretch]: each change's size, and the way of measuring that shows it best."""
+        sizes, ways = [], []
+        for gauge, found, units in zip(gauges, departures, self.units, strict=True):
             distances = np.nan_to_num(found.distances)
             least = np.maximum(distances / _LARGEST_SIZE, 1e-300)
-            sizes.append((distances / np.maximum(units[:, None], least)).max(axis=0))
-        return np.array(sizes)
+            each = (distances / np.maximum(units[:, None], least)).round(6)
+            sizes.append((each.T * gauge.emphasis).max(axis=1))
+            ways.append(each.argmax(axis=0))
+        return np.array(sizes), np.array(ways)
 
 
 def healthy_stretches(
@@ -82,4 +88,6 @@ def healthy_stretches(
 def _units(distances: Floats) -> Floats:
     """The root mean square is the larger for a column that is mostly still, but jumps at times."""
     spread = np.sqrt((distances**2).mean(axis=1))
-    return np.asarray(np.maximum(np.quantile(distances, _UNIT, axis=1), spread))
+    units: Floats = np.maximum(np.quantile(distances, _UNIT, axis=1), spread)
+    # A median that never moves may still take one step of a rounded column.
+    return units if units.all() or not units.any() else units.clip(distances[distances > 0].min())

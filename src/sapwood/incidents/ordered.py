@@ -10,7 +10,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table, stack
-from sapwood.engines.population import Sample
+from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
 from sapwood.incidents.change import Baseline
 from sapwood.rules.tree import Field
@@ -20,14 +20,6 @@ MOST_ROWS = 500  # of a stretch; a longer one is taken at even steps
 FEWEST_BASELINE_ROWS = 5
 MOST_BASELINE_ROWS = 1_000
 _FEWEST_FOR_GAP = 30
-
-
-class Span(NamedTuple):
-    """A stretch of one entity's time, in the seconds of `seconds_of`. Both ends are in it."""
-
-    start: float
-    end: float
-    entity: object
 
 
 class Stretches(NamedTuple):

@@ -7,24 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.engines.population import Span
 from sapwood.incidents.change import Aspect, Change
 from sapwood.incidents.comparing import Surroundings
-from sapwood.incidents.ordered import NO_ROW, Span
+from sapwood.incidents.departures import Level
+from sapwood.incidents.ordered import NO_ROW
 
-_MOST_READINGS = 60  # during the incident
+_MOST_READINGS = 80  # during the incident
 _SIDE_READINGS = 30  # at least, on each side
 _ROWS_FOR_SHARE = 10  # in one reading, where the incident has rows enough
 
 
 class Trace(NamedTuple):
-    """A reading is of a few consecutive rows: their median, a value's share, or their pace."""
+    """A reading is of a few consecutive rows: their level, a value's share, or their pace."""
 
     change: Change
-    before: Floats
-    during: Floats
-    after: Floats
-    first: float  # the seconds of the first row that was read, and of the last
-    last: float
+    readings: list[Floats]  # before, during and after
+    usual: list[Floats]  # the same, where the column has a cycle
+    seconds_before: float  # how far the readings reach from the incident
+    seconds_after: float
 
 
 def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change]) -> list[Trace]:
@@ -39,10 +40,22 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
         # The gap before an incident's first row is not part of its pace.
         during = around.anomalies[int(change.aspect == Aspect.PACE) :]
         parts = (around.before[-side:], during, around.after[:side])
-        readings = [gauge.readings(_in_lines(part, each), change.value) for part in parts]
-        seconds = rows.seconds[np.concatenate(parts)]
-        traces.append(Trace(change, *readings, seconds.min(), seconds.max()))
+        lines = [_in_lines(part, each) for part in parts]
+        readings, usual = [gauge.readings(some, change.value) for some in lines], []
+        if isinstance(gauge, Level) and gauge.expected[during].any():
+            level = gauge.level_of(around.before if len(around.before) else around.after)
+            usual = [level + gauge.expected[some[:, 0]] for some in lines]
+        elif isinstance(gauge, Level) and not _reach(readings[1], change):
+            readings = [gauge.extremes(some, change.usual) for some in lines]
+        seconds = np.r_[rows.seconds[np.concatenate(parts)], span.start, span.end]
+        sides = (span.start - seconds.min(), seconds.max() - span.end)
+        traces.append(Trace(change, readings, usual, *sides))
     return traces
+
+
+def _reach(readings: Floats, change: Change) -> bool:
+    """Whether they show the change, which medians do not if it is a short spike."""
+    return bool(np.any((readings - change.during) * (change.during - change.usual) >= 0))
 
 
 def _in_lines(rows: Ints, each: int) -> Ints:

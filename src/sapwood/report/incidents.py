@@ -14,6 +14,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import plain
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
+from sapwood.features.clock import ticks_per_second
 from sapwood.incidents.change import Aspect, Baseline, Change, Comparison
 from sapwood.incidents.finding import Incidents, gathering_of, incident_of
 from sapwood.incidents.gathering import Gathering
@@ -89,11 +90,17 @@ def when(among: Gathering, number: int) -> str:
         start, end = (exact(round(value, 3)) for value in ends)
         return printable(f"{among.clock.name} {start}" + f" to {end}" * (start != end))
     lasts = span.end - span.start
-    start = moment_text(among, ends[0], span.start)
-    return start + (f" for {counted(*duration(lasts))}" if lasts >= 1 else "")
+    start = _moment_text(among, ends[0], span.start)
+    return start + (f" for {span_text(among, lasts)}" if lasts else "")
 
 
-def moment_text(among: Gathering, value: object, seconds: float) -> str:
+def span_text(among: Gathering, seconds: float) -> str:
+    if among.in_steps:
+        return counted(round(seconds * ticks_per_second(among.starts)), "step")
+    return counted(*duration(seconds)) if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def _moment_text(among: Gathering, value: object, seconds: float) -> str:
     if among.clock.column.kind in TICKS_PER_SECOND:
         value = datetime.fromtimestamp(seconds, UTC)
     if not isinstance(value, datetime):
@@ -127,10 +134,10 @@ def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
     """What changed, from what, and to what."""
     pair = (change.usual, change.during)
     if change.aspect == Aspect.LEVEL:
-        return printable(change.column), *_told_apart(*pair)
+        return printable(change.column), *number_pair(*pair)
     if change.aspect == Aspect.PACE:
         unit, seconds = pace_unit(among, change)
-        return f"rows {unit}", *_told_apart(pair[0] * seconds, pair[1] * seconds, digits=2)
+        return f"rows {unit}", *number_pair(pair[0] * seconds, pair[1] * seconds, digits=2)
     value = "missing" if change.value is None else shorten(exact(change.value), 40)
     if change.aspect == Aspect.WORD:
         value = f"contains {quoted(value)}"
@@ -146,7 +153,7 @@ def pace_unit(among: Gathering, change: Change) -> tuple[str, int]:
     return next((u for u in _PACE_UNITS if change.during * u[1] >= 10), _PACE_UNITS[-1])
 
 
-def _told_apart(usual: float, during: float, digits: int = 3) -> tuple[str, str]:
+def number_pair(usual: float, during: float, digits: int = 3) -> tuple[str, str]:
     def shown(value: float) -> str:
         if 1000 <= abs(value) < 1e15:
             return f"{round(value, max(digits - 4, 0)):,}".removesuffix(".0")
