@@ -1,0 +1,164 @@
+"""Names the whole of a slice that fails more often than the other rows, but not always.
+
+A slice is the rows with one value in each of a few columns. The F score leaves out any part of it
+whose rate is under half the score, however far above the usual rate that part still is. The
+likelihood ratio of two rates, one inside and one outside, keeps the slice whole.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.options import as_names
+from sapwood.engines.population import Sample, any_match
+from sapwood.features.feature import Encoding
+from sapwood.features.statistics import log_likelihood_ratio
+from sapwood.features.thresholds import condition_on
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
+from sapwood.summary.space import SearchSpace
+
+_NEARLY_ALWAYS = 0.9  # rules this precise describe anomalies, not a rate
+_MOST_CONDITIONS = 3
+_MOST_COLUMNS = 8  # those with the best slices of their own are combined
+_MOST_LEVELS = 20  # of a whole number that may be a setting, such as a bitrate
+_KEPT = 0.9  # of the evidence, for each condition; a further one must add a ninth
+_LEAST_KEPT = 0.6
+
+
+class Excess(NamedTuple):
+    """A slice's anomalies beyond those that it would have at the other rows' rate."""
+
+    rate: float
+    others_rate: float
+    anomalies: float
+    share: float  # of all the anomalies
+
+
+class _Dimension(NamedTuple):
+    encoding: Encoding
+    values: Floats  # NaN is missing
+    codes: Ints  # each row's place among the values
+
+
+def with_whole_slice(
+    rules: Sequence[PlainRule], sample: Sample, space: SearchSpace
+) -> list[PlainRule]:
+    """The likeliest slice takes the place of the rules that lie in it, if it says about as much.
+
+    A caller who asks for a precision, or weighs it against recall, gets the rules that do that.
+    """
+    options = space.options
+    if options["min_precision"] is not None or options["beta"] != 1 or space.seeds:
+        return list(rules)
+    odd = sample.weights * sample.flags
+    rows = {rule: any_match([rule], sample.table) for rule in rules}
+    vague = [
+        r for r in rules if odd[rows[r]].sum() < _NEARLY_ALWAYS * sample.weights[rows[r]].sum()
+    ]
+    dimensions = _dimensions(sample, space) if vague else {}
+    vague = [r for r in vague if all(_is_on(c, dimensions) for c in r.conditions)]
+    if not vague or not (whole := _likeliest(list(dimensions.values()), sample, space)):
+        return list(rules)
+    inside = any_match([whole], sample.table)
+    parts = [r for r in vague if _overlap(odd * rows[r], odd * inside) > 1 / 2]
+    others = [rule for rule in rules if rule not in parts]
+    saved = sum(_length(c) for rule in parts for c in rule.conditions) - len(whole.conditions)
+    before, after = (
+        _evidence_for(any_match(some, sample.table), sample) for some in (rules, [whole, *others])
+    )
+    if not parts or whole in others or after <= before * max(_KEPT**saved, _LEAST_KEPT):
+        return list(rules)
+    larger = sum(odd[rows[rule]].sum() > odd[inside].sum() for rule in others)
+    return [*others[:larger], space.in_order(whole), *others[larger:]]
+
+
+def excess_of(rule: PlainRule) -> Excess | None:
+    """From the counts of a rule that is a slice, and that fails more often but not always."""
+    stats = rule.stats
+    is_slice = all(c.op == "in" and c.term == "column" and not c.value[1:] for c in rule.conditions)
+    if not (is_slice and stats and stats.lift > 1 and stats.precision < _NEARLY_ALWAYS):
+        return None
+    others = (stats.total_anomalies - stats.anomalies) / (stats.total_rows - stats.matched)
+    excess = stats.anomalies - others * stats.matched
+    return Excess(stats.precision, others, excess, excess / stats.total_anomalies)
+
+
+def _dimensions(sample: Sample, space: SearchSpace) -> dict[str, _Dimension]:
+    """The columns of categories that may recur, and of a few whole numbers."""
+    dimensions, amounts = {}, as_names(space.options["numeric"])
+    for feature in space.features:
+        if feature.term != "column" or feature.op or feature.tied_to:
+            continue
+        if not feature.categorical:
+            few = feature.values(sample.table).head(1_000).n_unique() <= _MOST_LEVELS
+            if not (few and feature.is_plain_number) or feature.names[0] in amounts:
+                continue
+        encoding = Encoding.fit(feature, sample.table)
+        values, codes = np.unique(encoding.encode(sample.table), return_inverse=True)
+        if encoding.whole and (feature.categorical or len(values) <= _MOST_LEVELS):
+            dimensions[feature.names[0]] = _Dimension(encoding, values, codes)
+    return dimensions
+
+
+def _is_on(condition: Condition, dimensions: dict[str, _Dimension]) -> bool:
+    return condition.term == "column" and condition.columns[0] in dimensions
+
+
+def _overlap(one: Floats, other: Floats) -> float:
+    """The share of the smaller's anomalies that the other has too."""
+    return float(np.minimum(one, other).sum() / max(min(one.sum(), other.sum()), 1))
+
+
+def _length(condition: Condition) -> int:
+    """A list of values, or an exception, is more to read than one value."""
+    return 1 + (condition.op == "not in" or (condition.op == "in" and len(condition.value) > 1))
+
+
+def _likeliest(
+    dimensions: Sequence[_Dimension], sample: Sample, space: SearchSpace
+) -> PlainRule | None:
+    """The slice with the most evidence for its number of conditions."""
+    ranked = sorted(dimensions, key=lambda one: (-_best_cell([one], sample)[0], str(one.encoding)))
+    most, best = 0.0, None
+    for size in range(1, min(_MOST_CONDITIONS, space.options["max_conditions"]) + 1):
+        for some in combinations(ranked[:_MOST_COLUMNS], size):
+            evidence, row = _best_cell(some, sample)
+            if evidence * _KEPT**size > most:
+                conditions = [
+                    condition_on(encoding.feature, "in", [encoding.decode(values[codes[row]])])
+                    for encoding, values, codes in some
+                ]
+                if all(map(space.allows, conditions)):
+                    most, best = evidence * _KEPT**size, PlainRule(conditions)
+    return best
+
+
+def _best_cell(dimensions: Sequence[_Dimension], sample: Sample) -> tuple[float, int]:
+    """The most evidence that one combination of values has, and a row with those values."""
+    cells, present = np.zeros(len(sample.flags), dtype=np.int64), np.ones_like(sample.flags)
+    for _, values, codes in dimensions:
+        cells = cells * len(values) + codes
+        present &= ~np.isnan(values)[codes]
+        if cells.max() >= len(cells):
+            cells = np.unique(cells, return_inverse=True)[1]
+    weights = sample.weights * present
+    evidence = _evidence(
+        np.bincount(cells, weights * sample.flags), np.bincount(cells, weights), sample
+    )
+    return float(evidence.max()), int(np.argmax(cells == evidence.argmax()))
+
+
+def _evidence_for(rows: Bools, sample: Sample) -> float:
+    odd, matched = sample.weights[rows & sample.flags].sum(), sample.weights[rows].sum()
+    return float(_evidence(np.array(odd), np.array(matched), sample))
+
+
+def _evidence(odd: Floats, rows: Floats, sample: Sample) -> Floats:
+    """The log-likelihood ratio of two rates to one. It is negative where these rows' is lower."""
+    anomalies, total = sample.anomalies, sample.weights.sum()
+    outside = log_likelihood_ratio(anomalies - odd, total - rows, anomalies / total)
+    return log_likelihood_ratio(odd, rows, anomalies / total) - outside
