@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 from sapwood import Condition, Rule
 from sapwood.api.rule import population_for
 from sapwood.base.options import resolve
-from sapwood.report.captions import small_print
+from sapwood.base.table import Column, Table
+from sapwood.report.captions import meaning, small_print
 from sapwood.report.charts.chart import MOST_DOTS, charts_of
 from sapwood.report.drawing import drawing_of
+from sapwood.report.excerpts import derived_values
 from sapwood.report.ticks import linear_ticks, log_ticks, time_ticks
+from sapwood.rules.condition import window_of
 
 LABELS = np.arange(300) % 9 == 0
 
@@ -94,3 +97,49 @@ def test_ticks_are_few_and_say_where_they_are(low, power, size):
     for place, label in linear_ticks(low, high).items():
         assert low <= place <= high
         assert float(label.replace("k", "e3").replace("M", "e6")) == pytest.approx(place)
+
+
+def test_many_rings_go_under_the_anomalies():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(random.random((6_000, 2)), ["x", "y"])
+    rule = Rule([Condition("x", ">", 0.7), Condition("y", ">", 0.7)])
+    _, drawing = drawn(rule, frame, random.random(6_000) < 0.2)
+    assert len(drawing.dots["false alarms"]) < len(drawing.dots["anomalies"])
+    assert list(drawing.dots)[-1] == "anomalies"
+
+
+def test_an_example_has_no_error_of_the_floats():
+    condition = Condition(("hot", "cold"), "<", 8.6, term="difference")
+    cells = {"hot": pl.Series([308.7]), "cold": pl.Series([300.1])}
+    table = Table(cells, dict.fromkeys(cells, Column("number")), 1)
+    assert list(derived_values([condition], table).values()) == [["8.6"]]
+
+
+@pytest.mark.filterwarnings("ignore::sapwood.DataWarning")
+@pytest.mark.parametrize(
+    ("term", "column", "test", "window"),
+    [
+        ("count", (), (">=", 4), "2h"),
+        ("distinct", "country", (">=", 3), "2h"),
+        ("mean", "bytes_in", (">", 30_000), "2h"),
+        ("since_previous", (), ("<", 600), None),
+        ("first_seen", "country", ("in", [True]), "1d"),
+        ("over_usual", "bytes_out", (">", 3), None),
+        ("minus_usual", "duration", ("<", -1), None),
+    ],
+)
+def test_each_term_over_earlier_rows_has_its_picture(flows_path, term, column, test, window):
+    flows = pl.read_csv(flows_path, try_parse_dates=True).head(1_500)
+    condition = Condition(column, *test, term=term, per="service", window=window, time="time")
+    for rule in (Rule([condition]), Rule([condition, Condition("duration", ">", 2)])):
+        assert rule.matches(flows).any()
+        assert_shades_what_matches(rule, flows, flows["alert"].to_numpy() == 1)
+    assert " with the same service" in meaning(window_of(condition))
+
+
+def test_a_counted_table_has_the_bars_of_the_table_written_out():
+    counted = pl.DataFrame({"cdn": ["a", "b", "c"], "rows": [900, 50, 7], "failed": [9, 40, 0]})
+    rule = Rule([Condition("cdn", "in", "b")])
+    population = population_for(rule, counted, resolve({"weight": "rows"}, "failed"))
+    (chart,) = charts_of([rule], population)
+    assert chart.counts.tolist() == [[10, 40], [891, 9], [7, 0]]

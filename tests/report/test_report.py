@@ -13,18 +13,10 @@ from tables import numbers
 import sapwood
 from sapwood.base.words import percent
 from sapwood.report import contents as limits
+from sapwood.report.held_out import range_text
 
 PHONE = {"width": 360, "height": 700}
 SCRIPT = "</script><img src=x onerror=document.title=1><script>document.title=1</script>"
-
-
-@pytest.fixture(scope="module")
-def write(tmp_path_factory):
-    def written(result):
-        result.to_html(path := tmp_path_factory.mktemp("report") / "report.html")
-        return path
-
-    return written
 
 
 @pytest.fixture(scope="module")
@@ -64,27 +56,6 @@ def log(flows_path, write):
     return result, write(result)
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page offline. It must raise no error, and ask for nothing but itself."""
-    trouble, contexts = [], []
-
-    def open_page(path, **settings):
-        contexts.append(browser.new_context(offline=True, **settings))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(10_000)
-        page.on("pageerror", lambda error: trouble.append(error.message))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda asked: asked.url == path.as_uri() or trouble.append(asked.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not trouble
-
-
 def test_the_headline_the_rules_and_their_pictures(visit, report, explained):
     page = visit(report)
     assert "4 rules cover 96% of them" in page.inner_text(".lead")
@@ -104,6 +75,43 @@ def test_searching_filtering_and_sorting(visit, report):
         assert page.inner_text("#list summary >> nth=0").endswith(strength)
 
 
+def test_sorting_by_strength_keeps_each_verdict_together(visit, paid):
+    page = visit(paid[1])
+    for order, ranks in (("weakest", "weak precise strong"), ("chance", "strong precise weak")):
+        page.select_option("#sort", order)
+        verdicts = page.evaluate("matching.map(row => row.verdict)")
+        assert len(set(verdicts)) > 1
+        assert verdicts == sorted(verdicts, key=ranks.split().index)
+
+
+def test_the_search_finds_what_the_page_shows(visit, report, explained):
+    page = visit(report)
+    wanted = {"flow_id  F10001": 1, "no rule": 6, "Rule 2": explained.rules[1].stats.anomalies}
+    for typed, count in wanted.items():
+        page.fill("#search", typed)
+        assert page.inner_text("#count") == f"{count} of 140"
+
+
+def test_back_returns_from_a_rules_anomalies_to_the_rule(visit, report):
+    page = visit(report)
+    page.locator("#rule-2 [data-filter]").scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    page.click("#rule-2 [data-filter]")
+    page.go_back()
+    page.wait_for_selector("#count:text-is('140 of 140')")
+    page.wait_for_function(f"() => scrollY == {place}")
+    page.go_forward()
+    page.wait_for_selector("#count:text-is('36 of 140')")
+
+
+def test_a_row_that_the_browser_unfolds_has_its_values(visit, report):
+    page = visit(report)
+    page.eval_on_selector("#list details", "one => one.open = true")
+    page.wait_for_selector("#list details[open] .values")
+    page.dblclick("#list summary")
+    assert page.locator("#list .values").count() == 1
+
+
 def test_an_anomaly_opens_by_keyboard(visit, report, explained):
     page = visit(report)
     page.focus("#search")
@@ -117,7 +125,10 @@ def test_the_rules_are_listed_first_and_their_words_explained(visit, report, exp
     assert page.locator("#overview code").all_inner_texts() == list(map(str, explained.rules))
     assert {"held out", "new", "lift", "weak"} <= set(page.locator(".terms dt").all_inner_texts())
     assert "Rows count from 0" in page.inner_text("#scope")
-    assert f"{explained.rules.held_out.recall:.0%}" in page.inner_text(".tiles > :nth-child(3)")
+    held_out = explained.rules.held_out
+    assert f"{held_out.recall:.0%}" in page.inner_text(".tiles > :nth-child(3)")
+    for tile, ends in ((3, held_out.recall_range), (4, held_out.precision_range)):
+        assert f"expect {range_text(ends)}" in page.inner_text(f".tiles > :nth-child({tile})")
 
 
 def test_each_picture_says_what_to_see(visit, report):
@@ -341,6 +352,7 @@ def test_ten_thousand_anomalies_are_drawn_a_page_at_a_time(visit, tmp_path):
     rows, odd = numbers(rows=21_000, columns=1), np.arange(21_000) < 10_000
     sapwood.explain(rows + 20 * odd[:, None], odd).to_html(path := tmp_path / "report.html")
     page = visit(path)
+    assert "not a row. 5,000 of them" in page.inner_text("#scope")
     page.click("#more")
     assert (page.inner_text("#count"), page.locator("#list > *").count()) == (
         "10,000 of 10,000",

@@ -11,6 +11,7 @@ from sapwood.base.arrays import Bools, Ints
 from sapwood.base.notes import Note, Severity
 from sapwood.base.options import as_names
 from sapwood.findings import Findings
+from sapwood.incidents.finding import gathering_of
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.excerpts import Cells, Excerpt, derived_values
 from sapwood.rules.condition import tested_columns
@@ -30,6 +31,7 @@ class Listed(NamedTuple):
     place: int
     reason: PlainReason
     rules: list[int]  # the numbers of all that match
+    incident: int  # its number, or 0
     weighed: bool
     named: list[str]  # the columns that its reason and its rules read
     values: dict[str, Excerpt]
@@ -70,31 +72,41 @@ class Report:
         """If not, a row comes with only the columns that explain it."""
         return len(self._places) * len(self.columns) <= MOST_CELLS
 
+    @property
+    def _incidents(self) -> list[int]:
+        """For each listed anomaly. One that is an incident by itself is not said to be in one."""
+        gathering, anomalies = gathering_of(self.findings.incidents), self.findings.anomalies
+        if gathering is None or not anomalies.has_positions:
+            return [0] * len(self._places)
+        numbers = gathering.numbers_at(anomalies.rows.positions[self._places])
+        return list((numbers * (gathering.lengths[numbers - 1] > 1)).tolist())
+
     @cached_property
     def listed(self) -> list[Listed]:
         findings, weighed, places = self.findings, set(self.weighed), self._places.tolist()
         table, listed = findings.anomalies.rows.table.take(self._places), []
-        cells = Cells(table)
+        cells, incidents = Cells(table), self._incidents
         for at, (place, reason) in enumerate(zip(places, findings.reasons.at(places), strict=True)):
             numbers = (np.flatnonzero(self._matches[:, place]) + 1).tolist()
-            own = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
-            conditions = [c for rule in own if rule for c in rule.conditions]
+            rules = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
+            conditions = [c for rule in rules if rule for c in rule.conditions]
             named = list(dict.fromkeys(name for c in conditions for name in tested_columns(c)))
             values = cells.of(at, self.columns if self.has_all_values else named, conditions)
-            listed.append(Listed(place, reason, numbers, place in weighed, named, values))
+            listed.append(
+                Listed(place, reason, numbers, incidents[at], place in weighed, named, values)
+            )
         return listed
 
     def examples(self, number: int) -> dict[int, dict[str, Excerpt]]:
         """A few of a rule's anomalies by their place, first those that no earlier rule has."""
-        rule, own = self.findings.rules[number - 1], self._matches[number - 1]
-        new = own & ~self._matches[: number - 1].any(axis=0)
-        places = _spread(np.flatnonzero(new if new.sum() >= _EXAMPLES else own), _EXAMPLES)
-        table = self.findings.anomalies.rows.table.select(tested_columns(*rule.conditions)).take(
-            places
-        )
+        rule, matched = self.findings.rules[number - 1], self._matches[number - 1]
+        new = matched & ~self._matches[: number - 1].any(axis=0)
+        places = _spread(np.flatnonzero(new if new.sum() >= _EXAMPLES else matched), _EXAMPLES)
+        names = dict.fromkeys([*rule.columns, *tested_columns(*rule.conditions)])
+        table = self.findings.anomalies.rows.table.select(names).take(places)
         cells, derived = Cells(table), derived_values(rule.conditions, table)
         return {
-            place: cells.of(at, tested_columns(*rule.conditions), rule.conditions)
+            place: cells.of(at, names, rule.conditions)
             | {name: values[at] for name, values in derived.items()}
             for at, place in enumerate(places.tolist())
         }

@@ -41,7 +41,7 @@ def derived_values(conditions: Sequence[Condition], table: Table) -> dict[str, l
 
     def shown(term: Term, value: object) -> Excerpt:
         if isinstance(value, float):
-            return rounded(value, *limits)[0]
+            return rounded(_without_float_error(value), *limits)[0]
         return None if value is None else term.value_text(value)
 
     return {
@@ -49,6 +49,11 @@ def derived_values(conditions: Sequence[Condition], table: Table) -> dict[str, l
         for c in conditions
         if c.term != "column"
     }
+
+
+def _without_float_error(value: float) -> float:
+    """308.7 − 300.1 comes out as 8.59999999999997."""
+    return float(f"{value:.11g}") if abs(value) < 1e11 else value
 
 
 def excerpt(value: object, conditions: Sequence[Condition] = ()) -> Excerpt:

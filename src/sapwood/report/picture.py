@@ -27,10 +27,10 @@ def picture_of(drawing: Drawing) -> dict[str, Any]:
         percents = np.column_stack([_percent(x, dots[:, 0]), 100 - _percent(y, dots[:, 1])])
         return list(percents.round(1).tolist())
 
-    y_ticks = [(round(100 - at, 2), label) for at, label in _ticks(y)]
+    y_ticks = [(round(100 - at, 2), label) for at, label in ticks_in_percent(y)]
     return {
         "height": drawing.height,
-        "x": {"title": x.title, "ticks": _ticks(x)},
+        "x": {"title": x.title, "ticks": ticks_in_percent(x)},
         "y": {"title": y.title, "ticks": y_ticks},
         "label_width": max((len(label) for _, label in y_ticks), default=0),
         "key": {kind: _CLASSES[kind] for kind in (*drawing.bars, *drawing.dots)},
@@ -45,6 +45,6 @@ def _percent(axis: Axis, places: Any) -> Floats:
     return 100 * axis.shares(places)
 
 
-def _ticks(axis: Axis) -> list[tuple[float, str]]:
+def ticks_in_percent(axis: Axis) -> list[tuple[float, str]]:
     ticks = axis.ticks(axis.start, axis.end)
     return list(zip(_percent(axis, list(ticks)).round(2).tolist(), ticks.values(), strict=True))

@@ -10,34 +10,39 @@ from sapwood.base.running import stage
 from sapwood.base.version import VERSION
 from sapwood.base.words import anomalies, counted, exact, percent, printable
 from sapwood.findings import Findings
-from sapwood.reasons.reason import ORDINARY, PRECISE, UNLIKE
+from sapwood.incidents.finding import gathering_of
 from sapwood.report import captions, wording
 from sapwood.report.charts.chart import Chart, charts_of
 from sapwood.report.contents import Listed, Report, warnings_in, warnings_on
 from sapwood.report.drawing import drawing_of
 from sapwood.report.excerpts import excerpt
+from sapwood.report.held_out import episodes_sentence, range_text, what_the_ends_assume
 from sapwood.report.picture import picture_of
 from sapwood.report.queries import queries_for
-from sapwood.report.reasons import count_sentence, influence_sentences
+from sapwood.report.reasons import evidence_and_counts, grade, influence_sentences
+from sapwood.report.slices import slice_sentence
 from sapwood.report.templating import render
+from sapwood.report.timeline import incidents_section
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import unseen_units
-from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule import PlainRule, windows_in
 
 _SHOWN_COLUMNS = 10
 _CHECK_VALUES = 8
-_VERDICTS = {UNLIKE: "strong", PRECISE: "precise", ORDINARY: "weak"}
 
 
 def render_report(findings: Findings) -> str:
     (saved, tally), study, report = findings.summary, findings.study, Report(findings)
     rules, group = saved.rules, study.options["group"]
+    held_out = saved.held_out
     importance = findings.reasons.importance(report.weighed)
     listed = [_entry(findings, row) for row in report.listed]
     notes = [*saved.notes, *findings.reasons.notes]
     with stage("Drawing the report"):
         charts = charts_of(rules, study.population) if rules else []
         cards = [_card(report, number, chart) for number, chart in enumerate(charts, 1)]
+        gathering = gathering_of(findings.incidents)
+        incidents = gathering and incidents_section(gathering, study.population.sample())
     named = findings.reasons.columns([row.place for row in report.listed])
     return render(
         "report.html",
@@ -47,9 +52,14 @@ def render_report(findings: Findings) -> str:
         coverage=wording.coverage_sentence(tally, saved.held_out, group),
         total=findings.anomalies.count,
         together=tally.together(),
-        held_out=saved.held_out,
-        unseen=saved.held_out and printable(unseen_units(saved.held_out.by, group)),
+        held_out=held_out,
+        unseen=held_out and printable(unseen_units(held_out.by, held_out.key or group)),
+        range_ends=held_out and held_out.recall_range and what_the_ends_assume(held_out),
+        by_episode=episodes_sentence(held_out.by_episode)
+        if held_out and held_out.by_episode
+        else "",
         cards=cards,
+        incidents=incidents,
         importance=list(islice(importance.items(), _SHOWN_COLUMNS)),
         by_detector=findings.reasons.asks_detector,
         weighed=len(report.weighed),
@@ -62,7 +72,7 @@ def render_report(findings: Findings) -> str:
         settings=_settings(findings),
         kinds=study.kinds,
         version=VERSION,
-        **{f.__name__: f for f in (anomalies, counted, percent, printable)},
+        **{f.__name__: f for f in (anomalies, counted, percent, printable, range_text)},
     )
 
 
@@ -90,10 +100,11 @@ def _entry(findings: Findings, row: Listed) -> dict[str, Any]:
     return {
         "name": _row_name(findings, row.place),
         "rules": row.rules,
+        "incident": row.incident,
         "reason": str(reason),
-        "verdict": _VERDICTS[reason.verdict],
+        "verdict": grade(reason),
         "chance": round(reason.chance, 4),
-        "evidence": f"{reason.evidence} {count_sentence(reason)}".strip(),
+        "evidence": evidence_and_counts(reason),
         "alternatives": list(map(str, reason.alternatives)),
         "influence": influence_sentences(reason) if row.weighed else [],
         "named": list(map(printable, row.named)),
@@ -109,6 +120,8 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
         "new": int(tally.first[at, 1]),
         "so_far": tally.together(number),
         "warnings": worded(warnings_on(rule, saved.notes)),
+        "slice": slice_sentence(rule),
+        "terms": [(w.name, captions.meaning(w)) for w in windows_in([PlainRule(rule.conditions)])],
         "check": findings.checks and _check(findings, findings.checks[at]),
         "examples": [(_row_name(findings, p), row) for p, row in report.examples(number).items()],
         "lists": [

@@ -1,10 +1,12 @@
 """The HTML templates. Everything put into them is escaped."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from markupsafe import Markup
 
 
 @cache
@@ -12,13 +14,22 @@ def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("sapwood.report")
-    return Environment(
+    environment = Environment(
         loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["breakable"] = _breakable
+    return environment
+
+
+def _breakable(label: str) -> "Markup":
+    """A label that may wrap after the punctuation of a path or a name, and so not inside a word."""
+    from markupsafe import Markup
+
+    return Markup("<wbr>").join(re.split(r"(?<=[_/\\(.])(?=[^\W\d])", label))
 
 
 def render(template: str, **values: object) -> str:

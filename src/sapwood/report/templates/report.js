@@ -6,10 +6,12 @@ const byId = (id) => document.getElementById(id);
 const withCommas = (count) => count.toLocaleString("en");
 const { columns, rows } = JSON.parse(byId("data").textContent);
 const anomalies = rows.map((row, place) => ({ ...row, place }));
+const grades = { strong: 0, precise: 1, weak: 2 };
+const strongestFirst = (a, b) => grades[a.verdict] - grades[b.verdict] || a.chance - b.chance;
 const orders = {
   row: () => 0,
-  chance: (a, b) => a.chance - b.chance,
-  weakest: (a, b) => b.chance - a.chance,
+  chance: strongestFirst,
+  weakest: (a, b) => strongestFirst(b, a),
   rule: (a, b) => (a.rules[0] ?? 1e9) - (b.rules[0] ?? 1e9),
   reason: (a, b) => (a.reason > b.reason) - (a.reason < b.reason),
 };
@@ -28,8 +30,11 @@ function excerpt(value) {
   return [value].flat().map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
 }
 
-function ownValues(row) {
-  const cells = (columns.length ? columns : row.named).map((name, at) => {
+const columnsOf = (row) => (columns.length ? columns : row.named);
+const rulesText = (row) => (row.rules.length ? `rule ${row.rules.join(", ")}` : "no rule");
+
+function valueList(row) {
+  const cells = columnsOf(row).map((name, at) => {
     const named = row.named.includes(name);
     const { length } = String(row.values[at]);
     const size = length > 32 ? "wide" : Math.max(length, name.length) > 15 ? "double" : "";
@@ -40,23 +45,27 @@ function ownValues(row) {
 }
 
 function entry(row) {
-  const rules = row.rules.length ? `rule ${row.rules.join(", ")}` : "no rule";
   const summary = element(
     "summary",
     "",
     element("span", "", row.name),
-    element("span", "small", rules),
+    element("span", "small", rulesText(row)),
     element("code", "", row.reason),
     element("span", row.verdict, row.verdict),
   );
   const details = element("details", "", summary, element("p", "", row.evidence));
-  const fill = () =>
+  const fill = () => {
+    if (details.querySelector(".values")) return;
     details.append(
       ...row.alternatives.map((text) => element("p", "small", `Or, by other columns: ${text}`)),
       ...row.influence.map((text) => element("p", "influence", text)),
-      ownValues(row),
+      ...(row.incident ? [element("p", "small", `Part of incident ${row.incident}.`)] : []),
+      valueList(row),
     );
-  summary.addEventListener("click", fill, { once: true });
+  };
+  // The browser's own search unfolds a row with no click. A click comes sooner than its toggle.
+  summary.addEventListener("click", fill);
+  details.addEventListener("toggle", fill);
   return details;
 }
 
@@ -69,20 +78,40 @@ function showUpTo(count) {
   return entries[0];
 }
 
+const folded = (text) => text.toLowerCase().replace(/\s+/g, " ");
+
+// All that the row shows when it is open.
+function searchedText(row) {
+  const valueText = (value) => [value ?? "missing"].flat().join("");
+  const texts = [
+    ...[row.name, rulesText(row), row.reason, row.verdict, row.evidence],
+    ...row.alternatives,
+    ...row.influence,
+    ...columnsOf(row).map((name, at) => `${name} ${valueText(row.values[at])}`),
+  ];
+  return texts.map(folded).join("\n");
+}
+
+// A choice is "", "none", a rule's number, or "incident" and its number.
+function isChosen(row, choice) {
+  if (choice === "none") return !row.rules.length;
+  return !choice || row.rules.includes(+choice) || choice === `incident ${row.incident}`;
+}
+
 function mentions(row, wanted) {
-  if (!wanted) return true;
-  const values = row.values.map((value) => [value].flat().join(""));
-  const texts = [row.name, row.reason, row.verdict, row.evidence, ...row.alternatives, ...values];
-  return texts.join("\n").toLowerCase().includes(wanted);
+  // "rule 1" is not the start of "rule 12".
+  const [, rule, incident] = wanted.match(/^(?:rule (\d+)|(incident \d+))$/) ?? [];
+  if (rule ?? incident) return isChosen(row, rule ?? incident);
+  return !wanted || (row.searched ??= searchedText(row)).includes(wanted);
 }
 
 function refresh() {
   const typed = byId("search").value.trim();
-  const { value: rule, selectedOptions } = byId("filter");
+  const { value: choice, selectedOptions } = byId("filter");
   const order = orders[byId("sort").value];
-  const found = anomalies.filter((row) => mentions(row, typed.toLowerCase()));
+  const found = anomalies.filter((row) => mentions(row, folded(typed)));
   matching = found
-    .filter((row) => !rule || (rule === "none" ? !row.rules.length : row.rules.includes(+rule)))
+    .filter((row) => isChosen(row, choice))
     .sort((a, b) => order(a, b) || a.place - b.place);
   const selection = selectedOptions[0].text + (typed && `, with “${typed}”`);
   byId("selection").textContent = `${selection}:`;
@@ -102,10 +131,17 @@ function refresh() {
   byId("widen").onclick = () => select("", elsewhere ? typed : "");
 }
 
-function select(rule, typed = "") {
+function setControls({ choice, typed }) {
   byId("search").value = typed;
-  byId("filter").value = rule;
+  byId("filter").value = choice;
   refresh();
+}
+
+// It is a step in the history, so that Back returns to where the reader was.
+function select(choice, typed = "") {
+  history.replaceState({ choice: byId("filter").value, typed: byId("search").value }, "");
+  history.pushState({ choice, typed }, "", "#browser");
+  setControls({ choice, typed });
   byId("filter").focus({ preventScroll: true });
   byId("browser").scrollIntoView();
 }
@@ -140,6 +176,10 @@ for (const id of ["search", "filter", "sort"]) byId(id).addEventListener("input"
 for (const button of document.querySelectorAll("[data-filter]")) {
   button.addEventListener("click", () => select(button.dataset.filter));
 }
+addEventListener("popstate", ({ state }) => state && setControls(state));
+for (const link of document.querySelectorAll(".marks a")) {
+  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
+}
 byId("more").addEventListener("click", () => {
   showUpTo(byId("list").children.length + PAGE).firstChild.focus();
 });
@@ -153,11 +193,11 @@ addEventListener("pageshow", ({ persisted }) => {
 // Paper cannot be clicked, so it gets the whole selection and all that is folded away.
 addEventListener("beforeprint", () => {
   const shown = byId("list").children.length;
-  const folded = document.querySelectorAll("details:not([open], #list *)");
-  for (const details of folded) details.open = true;
+  const closed = document.querySelectorAll("details:not([open], #list *)");
+  for (const details of closed) details.open = true;
   showUpTo(matching.length);
   const restore = () => {
-    for (const details of folded) details.open = false;
+    for (const details of closed) details.open = false;
     showUpTo(shown);
   };
   addEventListener("afterprint", restore, { once: true });
