@@ -51,7 +51,8 @@ def test_distinct_measurements_and_repeating_codes_stay():
 def test_absolute_time_enters_a_rule_with_a_caution_unless_kept(times):
     frame, late = {"t": times, "value": VALUE}, np.arange(ROWS) >= 380
     (rule,), (kept,) = (sapwood.summarize(frame, late, keep=keep) for keep in (None, "t"))
-    assert (rule, rule.columns) == (kept, ("t",))
+    assert rule.matches(frame).tolist() == kept.matches(frame).tolist() == late.tolist()
+    assert rule.columns == ("t",)
     assert "tied to these dates in t" in set(rule.cautions) - set(kept.cautions)
 
 

@@ -43,7 +43,7 @@ def test_no_rounder_whole_number_lies_between(first, width):
         (np.float32([0.05, 0.1]), np.float32([0.2, 0.3]), "a > 0.15"),
         ([1e-9, 2e-9], [4e-9, 5e-9], "a > 3e-09"),
         ([2**60 - 9, 2**60], [2**60 + 1, 2**60 + 9], f"a >= {2**60 + 1}"),
-        ([0.5, 1.0], [math.nextafter(1, 2), 2.5], "a >= 1.0000000000000002"),
+        ([0.5, 1.0], [math.nextafter(1, 2), 2.5], "a > 1"),
         ([0.5, 1.5], [math.inf, math.inf], "a > 2"),
     ],
 )

@@ -76,8 +76,10 @@ def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
         return False
     gaps = [abs(far - near) for near, far in pairwise([edge, *candidates])]
     span = high - low
-    if len(candidates) == 1 and len(ordinary) >= _ENOUGH_VALUES and candidates[0] < 0 <= low:
-        return bool(candidates[0].is_integer() or _looks_chosen(candidates[0]))  # -1 among sizes
+    is_lone_negative = len(candidates) == 1 and candidates[0] < 0 <= low  # -1 among sizes
+    is_plain = candidates[0].is_integer() or _looks_chosen(candidates[0])
+    if is_lone_negative and is_plain and len(ordinary) >= _ENOUGH_VALUES:
+        return True
     if all(map(_looks_chosen, candidates)):
         return bool(gaps[0] > span / 2)
     if len(ordinary) < _ENOUGH_VALUES or shares.sum() > 0.5:
