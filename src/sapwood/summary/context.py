@@ -23,7 +23,7 @@ from sapwood.summary.grid import Grid, row_counts
 from sapwood.summary.space import SearchSpace, make_grid
 from sapwood.summary.summarize import Searched, Summary
 
-LEAST_GAIN = 0.03  # in F score, which must pay for the history that such rules need
+LEAST_GAIN = 0.02  # in F score, which must pay for the history that such rules need
 FEWEST_EPISODES = 3
 
 _SCREENED_ROWS = 30_000

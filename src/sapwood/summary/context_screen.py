@@ -24,7 +24,7 @@ _MOST_STEPS = 30
 _THRESHOLDS = 20  # about how many of a feature's thresholds give independent splits
 # A term must beat every feature that is already in use by so many nats, and by this share of all
 # that there is to explain.
-_LEAST_EVIDENCE, _LEAST_SHARE = 3.0, 0.02
+_LEAST_EVIDENCE, _LEAST_SHARE = 3.0, 0.01
 
 
 class Screening(NamedTuple):
@@ -96,7 +96,7 @@ def _by_rate(values: Ints, odd: Bools) -> Ints:
 def _evidence_weights(grid: Grid) -> Floats:
     """An episode counts as one row. Normal rows shrink as much, and never exceed those sampled."""
     totals = grid.total()
-    normal = min(totals.normal * totals.units / totals.anomalies, totals.sampled_normal)
+    normal = totals.sampled_normal
     weights: Floats = grid.counts["units"] + grid.counts["normal"] * (normal / totals.normal)
     return weights
 
