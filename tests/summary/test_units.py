@@ -4,14 +4,23 @@ import pytest
 from tables import noted, numbers, texts
 
 import sapwood
-from benchmarks.holdout import claimed_f1, hosts, jittered, random_walks, repeated, replayed, resent
+from benchmarks.holdout import (
+    categories,
+    claimed_f1,
+    hosts,
+    jittered,
+    random_walks,
+    repeated,
+    replayed,
+    resent,
+)
 from sapwood import InputError, SaplingRuleClassifier
 
 
 @pytest.mark.parametrize(
     ("case", "by"),
     [
-        *((case, "duplicates") for case in (repeated, jittered, resent, replayed)),
+        *((case, "duplicates") for case in (repeated, jittered, resent, categories, replayed)),
         (random_walks, "time"),
         (hosts, "group"),
     ],

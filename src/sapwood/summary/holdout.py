@@ -13,6 +13,7 @@ from sapwood.features.who_and_when import WhoAndWhen
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import EpisodeRecall, HeldOut, Unit
 from sapwood.rules.rule import PlainRule
+from sapwood.summary.agreement import times_found
 from sapwood.summary.evidence import evidence
 from sapwood.summary.folds import Fold, Plan
 from sapwood.summary.grid import Grid
@@ -94,6 +95,7 @@ def hold_out(
         key=key,
         by_episode=_by_episode(tested, sample, units, who_and_when) if has_episodes else None,
         folds=len(folds),
+        times_found=tuple(times_found(rule, found, sample) for rule in rules),
     )
     return HoldOut(figures, tested.beats_chance(grid))
 
