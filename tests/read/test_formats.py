@@ -43,6 +43,8 @@ FORMS = {
         {"results": [{"series": [{"columns": [*CELLS], "values": LISTS}]}]}
     ),
 }
+FORMS["influx from a sheet.csv"] = "sep=;\n" + FORMS["influx.csv"].replace(",", ";")
+FORMS["padded.csv"] = "ip,verb,ms\n" + ROWS.replace(" ", "\0\0,")
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -16,7 +16,8 @@ from sapwood.read.limits import MOST_LINE_CHARACTERS
 JSON_START = r'\s*(\[\s*)?\{\s*["}]'
 _BLOCK = 2**20
 _ONLY_SPACES = re.compile(r"\n +(?=\n|\Z)")  # DuckDB skips an empty line, but calls this one ragged
-_HOLE = re.compile("\0{8,}")  # which a crash, or truncating an open log, leaves in it
+# A crash or a truncated log leaves a run of NULs, and a fixed-width export pads cells with them.
+_HOLE = re.compile('\0{8,}|\0+(?=[,;|\t\n]|"[,;|\t\n]|\\Z)')
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _GLANCE = 2**16

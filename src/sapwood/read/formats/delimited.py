@@ -9,7 +9,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.words import counted
 from sapwood.read.formats.decode import Text
 from sapwood.read.formats.header import PREVIEW_ROWS, find_header
-from sapwood.read.formats.influx import influx_layout, is_influx
+from sapwood.read.formats.influx import influx_delimiter, influx_layout
 from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.lines import LinesLayout, is_plain_log
 from sapwood.read.formats.spaced import spaced_layout
@@ -29,9 +29,9 @@ def find_layout(text: Text, skip_rows: int | None) -> Layout:
         return w3c_layout(text)
     if is_zeek(lines):
         return zeek_layout(text, lines)
-    if is_influx(lines):
+    if annotated_with := influx_delimiter(lines):
         text.require_decoded()
-        return influx_layout(text)
+        return influx_layout(text, annotated_with)
     if spaced := spaced_layout(text, lines, skip_rows):
         return spaced
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(lines[skip_rows:], mark))

@@ -14,6 +14,8 @@ from sapwood.read.formats.rewriting import Row, rewritten
 from sapwood.read.sheet import Declared
 
 _ANNOTATION = re.compile(r"#(group|datatype|default)(?: (.+))?")
+_START = re.compile(r'"?#(?:group|datatype|default)(?: \S+?)?"?(?P<delimiter>[,;\t])')
+_MOST_TITLES = 10
 _BOOKKEEPING = ("", "result", "table")  # the first columns of a query's answer
 _KINDS = {"string": "category", "tag": "category", "boolean": "boolean"} | dict.fromkeys(
     ("double", "long", "unsignedLong"), "number"
@@ -26,14 +28,16 @@ ANNOTATIONS = NoteKind(
 )
 
 
-def is_influx(lines: Sequence[str]) -> bool:
-    return bool(re.match(r"#(group|datatype|default)[, ].*,", lines[0]))
+def influx_delimiter(lines: Sequence[str]) -> str | None:
+    """None unless the file has such annotations at its start."""
+    starts = filter(None, map(_START.match, lines[:_MOST_TITLES]))
+    return next((found["delimiter"] for found in starts), None)
 
 
-def influx_layout(text: Text) -> Layout:
+def influx_layout(text: Text, delimiter: str) -> Layout:
     """The tables may have different columns. A type counts where they all agree on it."""
     kinds: dict[str, set[str | None]] = defaultdict(set)
-    for names, types in dict.fromkeys((row.names, types) for row, types in _rows(text)):
+    for names, types in dict.fromkeys((row.names, types) for row, types in _rows(text, delimiter)):
         for name, declared in zip(names, types or [""] * len(names), strict=False):
             kinds[name].add(_KINDS.get(declared.partition(":")[0]))
     if not kinds:
@@ -43,23 +47,23 @@ def influx_layout(text: Text) -> Layout:
     header = header[len(_BOOKKEEPING) * is_answer :]
     agreed = {name: held.pop() for name, held in kinds.items() if len(held) == 1}
     declared = {name: Declared(kind) for name, kind in agreed.items() if kind}
-    layout = rewritten(text, header, (row for row, _ in _rows(text)))
+    layout = rewritten(text, header, (row for row, _ in _rows(text, delimiter)))
     return replace(layout, declared=declared, notes=[ANNOTATIONS()] * is_answer)
 
 
-def _rows(text: Text) -> Iterator[tuple[Row, tuple[str, ...]]]:
+def _rows(text: Text, delimiter: str) -> Iterator[tuple[Row, tuple[str, ...]]]:
     """Each row with its defaults filled in, and its table's types."""
     names: tuple[str, ...] = ()
     says: dict[str, tuple[str, ...]] = {}
     with text.path.open(encoding="utf-8", newline="") as stream:
-        for cells in (reader := csv.reader(stream)):
+        for cells in (reader := csv.reader(stream, delimiter=delimiter, skipinitialspace=True)):
             if not any(cells) or tuple(cells) == names:
                 continue
             if found := _ANNOTATION.fullmatch(cells[0]):
                 says, names = {} if names else says, ()
                 says[found[1]] = (found[2] or "", *cells[1:])
             elif not names:
-                names = tuple(cells)
+                names = tuple(cells) if says else ()  # a title may come before the annotations
             else:
                 defaults = says.get("default", ())
                 cells[: len(defaults)] = (c or d for c, d in zip(cells, defaults, strict=False))

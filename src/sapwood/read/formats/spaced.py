@@ -1,6 +1,7 @@
 """Columns separated by spaces, as in VPC flow logs and the output of scientific programs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ _MOST_TITLES = 10
 
 
 def spaced_layout(text: Text, lines: Sequence[str], skip_rows: int | None) -> Layout | None:
-    """None unless the first lines all have as many cells, and show themselves to be a table.
+    """None unless the first lines have as many cells, and show themselves to be a table.
 
     Lines of words can agree in that too, so it takes a header over figures, or only numbers.
     """
@@ -23,15 +24,20 @@ def spaced_layout(text: Text, lines: Sequence[str], skip_rows: int | None) -> La
     rows = {at: split_at_spaces(line.removeprefix("# ")) for at, line in numbered if _is_row(line)}
     if len(rows) < 3 or any("\t" in line for _, line in numbered[-2:]):
         return None
-    width = len(list(rows.values())[-2])  # the last may be cut short
-    titles = [at for at in list(rows)[:-1] if len(rows[at]) != width]
-    table = [at for at in rows if at > max(titles, default=-1) and len(rows[at]) == width]
-    if width < 2 or len(table) < 2 or len(rows) - len(table) > min(_MOST_TITLES, len(table)):
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    table = [at for at in rows if len(rows[at]) == width]
+    titles = [at for at in rows if at < table[0]]
+    ragged = len(rows) - len(table) - len(titles)  # reading them will raise an error
+    if (
+        len(table) < 2
+        or len(titles) > min(_MOST_TITLES, len(table))
+        or ragged > 1 + len(table) // 20
+    ):
         return None
     first, *body = (rows[at] for at in table)
     columns = list(zip(*(row for row in body if row != first), strict=True))
     only_numbers = all(re.fullmatch(r"[-+]?[.\d]+([eE][-+]?\d+)?", c) for row in body for c in row)
-    if width < 3 and not only_numbers:  # "Event time" heads one column, of dates with times
+    if width < (2 if only_numbers else 3):  # "Event time" heads one column, of dates with times
         return None
     if _names_columns(first, columns):
         header, start = first, table[0] + 1

@@ -26,8 +26,6 @@ def names_dates(name: str) -> bool:
 
 def count_days(cells: pl.Series) -> Counter[str]:
     """How many of the cells could be such dates, and how many of those have a time of day."""
-    if cells.dtype == pl.String:
-        cells = cells.filter(cells.str.contains(r"^[345]\d[.,]?\d{3}(?:[.,]\d+)?$"))
     days = _days(cells)
     return Counter({"sheet day": days.count(), "sheet time": int((days != days.floor()).sum())})
 
@@ -45,7 +43,9 @@ def read_days(cells: pl.Series) -> pl.Series:
 
 def _days(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
-        point, comma = (read_numbers(cells, mark, pl.Float64) for mark in ".,")
-        cells = point.zip_with(point.is_between(_FIRST, _LAST).fill_null(False), comma)
+        point = read_numbers(cells, ".", pl.Float64)
+        fits = point.is_between(_FIRST, _LAST).fill_null(False)
+        others = cells.set(fits | ~cells.str.contains(r"^[345]\d.*[.,]").fill_null(False), None)
+        cells = point.zip_with(fits, read_numbers(others, ",", pl.Float64))
     days = cells.cast(pl.Float64)
     return days.set(~days.is_between(_FIRST, _LAST).fill_null(False), None)
