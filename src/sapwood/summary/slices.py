@@ -10,11 +10,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.options import as_names
 from sapwood.engines.population import Sample, any_match
-from sapwood.features.feature import Encoding
+from sapwood.features.feature import Encoding, Feature, fit_encodings
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.features.thresholds import condition_on
 from sapwood.rules.condition import Condition
@@ -54,14 +55,13 @@ def with_whole_slice(
     options = space.options
     if options["min_precision"] is not None or options["beta"] != 1 or space.seeds:
         return list(rules)
+    features = _slicing_features(sample, space)
     odd = sample.weights * sample.flags
-    rows = {rule: any_match([rule], sample.table) for rule in rules}
-    vague = [
-        r for r in rules if odd[rows[r]].sum() < _NEARLY_ALWAYS * sample.weights[rows[r]].sum()
-    ]
-    dimensions = _dimensions(sample, space) if vague else {}
-    vague = [r for r in vague if all(_is_on(c, dimensions) for c in r.conditions)]
-    if not vague or not (whole := _likeliest(list(dimensions.values()), sample, space)):
+    rows = {r: any_match([r], sample.table) for r in rules if _is_on(r, features)}
+    vague = [r for r in rows if odd[rows[r]].sum() < _NEARLY_ALWAYS * sample.weights[rows[r]].sum()]
+    named = {name for rule in vague for name in rule.columns}
+    features = [f for f in features if not f.tied_to or f.names[0] in named]
+    if not vague or not (whole := _likeliest(features, sample, space)):
         return list(rules)
     inside = any_match([whole], sample.table)
     parts = [r for r in vague if _overlap(odd * rows[r], odd * inside) > 1 / 2]
@@ -72,8 +72,8 @@ def with_whole_slice(
     )
     if not parts or whole in others or after <= before * max(_KEPT**saved, _LEAST_KEPT):
         return list(rules)
-    larger = sum(odd[rows[rule]].sum() > odd[inside].sum() for rule in others)
-    return [*others[:larger], space.in_order(whole), *others[larger:]]
+    larger = sum(odd[any_match([r], sample.table)].sum() > odd[inside].sum() for r in others)
+    return [*others[:larger], whole, *others[larger:]]
 
 
 def excess_of(rule: PlainRule) -> Excess | None:
@@ -87,25 +87,26 @@ def excess_of(rule: PlainRule) -> Excess | None:
     return Excess(stats.precision, others, excess, excess / stats.total_anomalies)
 
 
-def _dimensions(sample: Sample, space: SearchSpace) -> dict[str, _Dimension]:
-    """The columns of categories that may recur, and of a few whole numbers."""
-    dimensions, amounts = {}, as_names(space.options["numeric"])
-    for feature in space.features:
-        if feature.term != "column" or feature.op or feature.tied_to:
-            continue
-        if not feature.categorical:
-            few = feature.values(sample.table).head(1_000).n_unique() <= _MOST_LEVELS
-            if not (few and feature.is_plain_number) or feature.names[0] in amounts:
-                continue
-        encoding = Encoding.fit(feature, sample.table)
-        values, codes = np.unique(encoding.encode(sample.table), return_inverse=True)
-        if encoding.whole and (feature.categorical or len(values) <= _MOST_LEVELS):
-            dimensions[feature.names[0]] = _Dimension(encoding, values, codes)
-    return dimensions
+def _slicing_features(sample: Sample, space: SearchSpace) -> list[Feature]:
+    """The columns of categories, and those of a few whole numbers."""
+
+    def has_levels(values: pl.Series) -> bool:
+        few = all(some.n_unique() <= _MOST_LEVELS for some in (values.head(200), values))
+        return few and (values == values.round()).all()
+
+    amounts = as_names(space.options["numeric"])
+    whole_columns = (f for f in space.features if f.term == "column" and not f.op)
+    return [
+        f
+        for f in whole_columns
+        if (f.categorical and not f.sentinels)
+        or (f.is_plain_number and f.names[0] not in amounts and has_levels(f.values(sample.table)))
+    ]
 
 
-def _is_on(condition: Condition, dimensions: dict[str, _Dimension]) -> bool:
-    return condition.term == "column" and condition.columns[0] in dimensions
+def _is_on(rule: PlainRule, features: Sequence[Feature]) -> bool:
+    names = {feature.names for feature in features}
+    return all(c.term == "column" and c.columns in names for c in rule.conditions)
 
 
 def _overlap(one: Floats, other: Floats) -> float:
@@ -118,11 +119,14 @@ def _length(condition: Condition) -> int:
     return 1 + (condition.op == "not in" or (condition.op == "in" and len(condition.value) > 1))
 
 
-def _likeliest(
-    dimensions: Sequence[_Dimension], sample: Sample, space: SearchSpace
-) -> PlainRule | None:
+def _likeliest(features: Sequence[Feature], sample: Sample, space: SearchSpace) -> PlainRule | None:
     """The slice with the most evidence for its number of conditions."""
-    ranked = sorted(dimensions, key=lambda one: (-_best_cell([one], sample)[0], str(one.encoding)))
+    encodings = fit_encodings(list({f.names: f for f in features}.values()), sample.table)
+    dimensions = [
+        _Dimension(encoding, *np.unique(encoding.encode(sample.table), return_inverse=True))
+        for encoding in encodings
+    ]
+    ranked = sorted(dimensions, key=lambda one: -_best_cell([one], sample)[0])
     most, best = 0.0, None
     for size in range(1, min(_MOST_CONDITIONS, space.options["max_conditions"]) + 1):
         for some in combinations(ranked[:_MOST_COLUMNS], size):
@@ -133,7 +137,7 @@ def _likeliest(
                     for encoding, values, codes in some
                 ]
                 if all(map(space.allows, conditions)):
-                    most, best = evidence * _KEPT**size, PlainRule(conditions)
+                    most, best = evidence * _KEPT**size, PlainRule(sorted(conditions, key=lambda c: c.columns))
     return best
 
 
