@@ -1,5 +1,6 @@
 """Output is written whole or not at all, and never over the input."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -74,3 +75,12 @@ def test_no_room_for_standard_output(rules_path):
         done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
     assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
     assert done.returncode == 2
+
+
+def test_a_closed_pipe_is_not_taken_for_drift(rules_path, flows_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = [sys.executable, "-m", "sapwood", "monitor", rules_path, flows_path]
+    done = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")

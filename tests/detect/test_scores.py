@@ -54,3 +54,14 @@ def test_a_score_column_is_never_a_feature():
 def test_cuts_that_make_no_sense(options, cause):
     with pytest.raises(InputError, match=cause):
         explain(**options)
+
+
+@pytest.mark.parametrize(("share", "top"), [(0.1, 0.01), (0.005, 0.05)])
+def test_rows_with_equal_scores_get_the_same_flag(share, top):
+    odd = np.random.default_rng(0).random(2000) < share
+    assert np.array_equal(sapwood.explain(numbers(), scores=100 * odd, top=top).flagged, odd)
+
+
+def test_scores_of_minus_one_and_one_are_verdicts():
+    odd = numbers()[:, 0] > 2
+    assert np.array_equal(sapwood.explain(numbers(), scores=np.where(odd, -1, 1)).flagged, odd)

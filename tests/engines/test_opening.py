@@ -9,13 +9,13 @@ import pytest
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.base.source import Source
-from sapwood.engines.opening import open_outside
+from sapwood.engines.opening import _open_outside
 from sapwood.prepare.request import Request
 
 
 def opened(data, **options):
     request = Request(resolve(options))
-    return open_outside(data, request.options, request.reader)
+    return _open_outside(data, request.options, request.reader)
 
 
 def cells(data, **options):

@@ -186,3 +186,22 @@ def test_the_plot_shows_the_counts_and_keeps_text_as_text():
 def test_bad_options(keywords, cause):
     with pytest.raises(InputError, match=cause):
         RuleSet(map(Rule, HIGH)).monitor({"a": [1], "name": ["x"]}, **keywords)
+
+
+def test_a_large_fall_on_a_few_rows_is_too_few_to_tell():
+    x = np.arange(1000)
+    rules = fitted([[Condition("x", ">=", 900)]], {"x": x}, x >= 916)
+    result = rules.monitor({"x": x[25::25]}, x[25::25] == 975)
+    assert result.to_dict()["rules"][0]["verdict"] == "too few to tell"
+    assert not result.drifted
+    assert "too few rows to tell" in repr(result)
+
+
+def test_joined_and_measured_sets_lose_nothing():
+    a, b = np.random.default_rng(0).uniform(1, 100, (2, 3000))
+    table, odd = pl.DataFrame({"a": a, "b": b}), (a > 95) | (b > 95)
+    parts = [fitted([[Condition(name, ">", 95)]], table, odd) for name in "ab"]
+    joined = sapwood.RuleSet([*parts[0], *parts[1]])
+    with pytest.warns(sapwood.DataWarning, match="'b' is typically"):
+        joined.predict(table.with_columns(b=b * 1000))
+    assert joined.measure(table, odd).monitor(table, odd | (b < 20)).drifted

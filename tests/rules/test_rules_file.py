@@ -11,6 +11,7 @@ from sapwood import Condition, HeldOut, InputError, Rule, RuleSet, Stats
 VERSION_1 = Path(__file__).parent.parent / "fixtures" / "rules-v1.json"
 
 VERSION_2 = VERSION_1.with_name("rules-v2.json")
+VERSION_3 = VERSION_1.with_name("rules-v3.json")
 REWORDED = VERSION_1.with_name("rules-v1-reworded.json")
 
 
@@ -53,11 +54,11 @@ def test_a_version_1_file_opens_whole(tmp_path):
     assert rules.held_out == HeldOut(0.8, 0.75, 40)
     rules.save(tmp_path / "again.json")
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_1))
-    assert (new["version"], new["held_out"].pop("by")) == (2, "rows")
-    del new["data"]
+    assert (new["version"], new["held_out"].pop("by")) == (3, "rows")
+    del new["data"], new["labels"]["counted"]
     for rule in [*new["rules"], *new["rules"][0]["alternatives"]]:
         assert rule.pop("cautions") == []
-    assert new == old | {"version": 2}
+    assert new == old | {"version": 3}
 
 
 def test_a_version_1_rule_that_now_prints_differently_is_not_taken_for_edited(tmp_path):
@@ -78,7 +79,34 @@ def test_a_version_2_file_opens_whole(tmp_path):
     assert (rules[0].cautions, rules.held_out.by) == (("rests on 4 rows",), "group")
     assert rules[1].conditions[0].sources[0].path == ("process", "command")
     rules.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_2.read_bytes())
+    new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_2))
+    profiles, digested = new["data"].pop("columns"), old["data"].pop("columns")
+    assert new["labels"].pop("counted") is False
+    assert new == old | {"version": 3, "data": old["data"] | {"noted": []}}
+    assert profiles["amount"] == digested["amount"]
+    assert profiles["country"]["distinct"] == len(digested["country"]["categories"])
+    assert profiles["country"]["listed"].keys() == {"CZ", "DE"}
+
+
+def test_a_version_2_rule_that_now_prints_differently_is_not_taken_for_edited(tmp_path):
+    def with_long_list(file):
+        file["rules"][0]["conditions"][2]["value"] = [*"abcdefghi", "j, k"]
+        file["rules"][0]["text"] = "220.5 < amount <= 900 and country in {a, b, c, d, e, … 5 more}"
+
+    rules = edited(tmp_path, with_long_list)
+    assert str(rules[0]).endswith('"h", "i", "j, k"}')
+    assert rules[0].stats is not None
+
+
+def test_a_version_3_file_opens_whole(tmp_path):
+    rules = sapwood.load(VERSION_3)
+    assert [c.term for rule in rules for c in rule.conditions].count("count") == 1
+    assert rules[0].conditions[-1].per == "line.address"
+    assert rules.held_out.recall_range == (0.6, 0.9)
+    lines = [f"Mar  3 10:00:0{n} gate sshd[7]: Failed password from 203.0.113.9" for n in range(8)]
+    assert rules[:1].predict({"line": lines}, history=[]).tolist() == [False] * 5 + [True] * 3
+    rules.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_3.read_bytes())
 
 
 def test_a_file_can_be_written_by_hand(tmp_path):
@@ -99,15 +127,16 @@ def test_an_edited_rule_loses_its_stale_figures(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda f: f.update(version=3), "version 3.*Upgrade"),
+        (lambda f: f.update(version=4), "version 4.*Upgrade"),
         (lambda f: f.update(notes=["\ud800"]), "half of a character"),
         (lambda f: f["held_out"].update(recall=math.nan), "no NaN"),
         (lambda f: f["held_out"].update(recall=80), "shares from 0 to 1"),
-        (lambda f: f["rules"][0]["stats"].update(matched=-1), "rule 1: the counts"),
-        (lambda f: f["data"]["columns"]["amount"].update(span=[1]), "'amount': .* takes 3"),
-        (lambda f: f["data"].update(cased=[1]), '"cased" cannot be'),
+        (lambda f: f["rules"][0]["stats"].update(matched=-1), "rule 1: .*matched.* >= 0"),
+        (lambda f: f["rules"][0]["stats"].update(matched=0), "rule 1: the counts"),
+        (lambda f: f["data"]["columns"]["amount"].update(span=[1]), "span.*length 3"),
+        (lambda f: f["data"].update(cased=[1]), '"cased": expected `str`'),
         (lambda f: f.pop("format"), "not a rules file"),
-        (lambda f: f.update(rules={}), '"rules" cannot be'),
+        (lambda f: f.update(rules={}), '"rules": expected `array`'),
         (lambda f: f["rules"][1].update(conditions=[]), "rule 2: A rule needs"),
         (lambda f: f["rules"][0]["conditions"][1].update(vlaue=1), 'condition 2: "vlaue" is unk'),
         (lambda f: f["rules"][0]["conditions"][0].update(op="=>"), "op must be one of"),

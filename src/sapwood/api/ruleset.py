@@ -61,7 +61,11 @@ class RuleSet(Sequence[Rule]):
         """The rules from best to worst by lift, precision, support, recall or boost."""
         scored = zip(self._measured(by), self._measured("recall"), self, strict=True)
         ranked = [rule for *_, rule in sorted(scored, key=lambda row: (-row[0], -row[1]))]
-        return public_rules(replace(self._plain, rules=ranked))
+        held_out = self.held_out
+        if held_out and held_out.times_found:
+            found = dict(zip(self, held_out.times_found, strict=True))
+            held_out = replace(held_out, times_found=tuple(found[rule] for rule in ranked))
+        return public_rules(replace(self._plain, rules=ranked, held_out=held_out))
 
     def filter(self, by: str, *, above: float) -> "RuleSet":
         """The rules whose measure is greater than `above`."""

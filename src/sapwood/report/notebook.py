@@ -31,7 +31,11 @@ def findings_card(findings: Findings) -> Card:
     listing = wording.summary_listing(
         rules.rules, tally, findings.checks, study.options["check"] or "", findings.words
     )
-    return heading, listing, list(map(printable, worded(rules.notes)))
+    return (
+        heading,
+        wording.with_folds(listing, rules.held_out),
+        list(map(printable, worded(rules.notes))),
+    )
 
 
 def _rule_set_card(rules: PlainRuleSet) -> Card:

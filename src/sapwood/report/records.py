@@ -31,7 +31,7 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         entry["check"] = counts
     for entry, words in zip(described, findings.words, strict=True):
         by_word = {word: {"anomalies": odd, "normal": n} for word, (n, odd) in words.items()}
-        entry |= {"words": by_word} if words else {}
+        entry.update({"words": by_word} if words else {})
     together = tally.together()
     reasons = [
         {

@@ -105,6 +105,18 @@ def summary_listing(
     return Listing(("anomalies", "new", "normal", "precision"), lines)
 
 
+def with_folds(listing: Listing, held_out: HeldOut | None) -> Listing:
+    """A further column: how many of the folds' searches found each rule too."""
+    if not held_out or not held_out.times_found:
+        return listing
+    found = iter(f"{times} of {held_out.folds}" for times in held_out.times_found)
+    lines = [
+        line._replace(figures=(*line.figures, next(found))) if line.number else line
+        for line in listing.lines
+    ]
+    return Listing((*listing.headings, "folds"), lines)
+
+
 def measures_listing(rules: Sequence[PlainRule]) -> Listing:
     """For any set of rules: as many measures as they have."""
     boosted = any(rule.stats and rule.stats.confidence_boost is not None for rule in rules)
