@@ -8,8 +8,9 @@ from sapwood.base.options import resolve
 from sapwood.base.table import Column
 from sapwood.engines.opening import load
 from sapwood.features.feature import Encoding, Feature
+from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
-from sapwood.prepare.study import prepare, read_columns
+from sapwood.prepare.study import prepare
 from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 

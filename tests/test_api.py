@@ -66,7 +66,8 @@ def test_the_public_surface():
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
         "to_html why importance plot_importance incidents incidents_frame",
         "Forest": "aggregate why",
-        "HeldOut": "anomalies by by_episode key precision precision_range recall recall_range",
+        "HeldOut": "anomalies by by_episode folds key precision precision_range recall "
+        "recall_range suppressed times_found",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
@@ -76,7 +77,7 @@ def test_the_public_surface():
         "total_anomalies total_rows",
     }
     others = {"InputError", "SaplingRuleClassifier", "explain", "grow_forest", "load", "summarize"}
-    assert set(sapwood.__all__) == {*surface, *others, "DataWarning"}
+    assert set(sapwood.__all__) == {*surface, *others, "DataWarning", "allow_list"}
     for name, members in surface.items():
         public = getattr(sapwood, name)
         found = {*dir(public), *getattr(public, "__dataclass_fields__", ())}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from sapwood.base.version import VERSION as _VERSION
 
 if _TYPE_CHECKING:
+    from sapwood.api.allow import allow_list
     from sapwood.api.estimator import SaplingRuleClassifier
     from sapwood.api.explainer import Explainer
     from sapwood.api.explanation import Explanation
@@ -36,6 +37,7 @@ __all__ = [
     "RuleSet",
     "SaplingRuleClassifier",
     "Stats",
+    "allow_list",
     "explain",
     "grow_forest",
     "load",
@@ -50,6 +52,7 @@ _HOMES = {
     "InputError": "base.errors",
     "SaplingRuleClassifier": "api.estimator",
     "Stats": "rules.measures",
+    "allow_list": "api.allow",
     "load": "api.ruleset",
     **dict.fromkeys(("explain", "grow_forest", "summarize"), "api.functions"),
 }

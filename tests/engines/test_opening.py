@@ -9,18 +9,17 @@ import pytest
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.base.source import Source
-from sapwood.engines.opening import _open_outside
+from sapwood.engines.opening import open_population
 from sapwood.prepare.request import Request
 
 
 def opened(data, **options):
     request = Request(resolve(options))
-    return _open_outside(data, request.options, request.reader)
+    return open_population(data, request.options, request.reader)
 
 
 def cells(data, **options):
-    found = opened(data, **options)
-    table = found.typing(found.engine.select("*"))
+    table = opened(data, **options).population.glance()
     return {name: values.to_list() for name, values in table.cells.items()}
 
 
@@ -66,13 +65,13 @@ def test_a_relation_with_lists_structs_and_a_column_declared_text():
     rows = duckdb.connect().sql("SELECT [80, 443] AS ports, 7 AS n")
     assert cells(rows, text="n") == {"ports": [[80, 443]], "n": ["7"]}
     frame = pl.DataFrame({"user": [{"name": "ann"}]})
-    columns = opened(duckdb.connect().from_arrow(frame.to_arrow())).typing.columns
+    columns = opened(duckdb.connect().from_arrow(frame.to_arrow())).population.columns
     assert columns["user.name"].source == Source(path=("user", "name"))
 
 
 def test_how_a_file_wrote_its_columns(saved):
     path = saved('a,b,B,t\n1.5, x,"1,5",2024-03-14T15:09+01:00\n2,y,2,2024-06-14T15:09+02:00\n')
-    assert [column.source for column in opened(path).typing.columns.values()] == [
+    assert [column.source for column in opened(path).population.columns.values()] == [
         Source(delimited=True),
         Source(delimited=True, padded=True, namesake=True),
         Source(delimited=True, respelled=True, namesake=True),

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from conftest import ROOT
 from databases import to_spark
 
 import sapwood
 from sapwood import InputError
 from sapwood.base.options import resolve
-from sapwood.engines.engine import SCORE
-from sapwood.engines.opening import open_outside
+from sapwood.engines.engine import ROWS
+from sapwood.engines.opening import open_population
 from sapwood.engines.spark import SparkEngine
 from sapwood.prepare.request import Request
 
@@ -80,10 +81,9 @@ def test_structs_intervals_and_lists(spark):
         "SELECT named_struct('a.b', 1) AS s, INTERVAL '2' MINUTE AS took, array(80) ports, 7 n"
     )
     request = Request(resolve({"text": "n"}))
-    opened = open_outside(rows, request.options, request.reader)
-    found = opened.engine.select("`s.a.b`, took, ports, n")
-    assert found.rows() == [(1, 120, [80], "7")]
-    assert [c.kind for c in opened.typing.columns.values()] == ["number", "number", "list", "text"]
+    table = open_population(rows, request.options, request.reader).population.glance()
+    assert pl.DataFrame(table.cells).rows() == [(1, 120, [80], "7")]
+    assert [c.kind for c in table.columns.values()] == ["number", "number", "list", "text"]
 
 
 def test_scoring_where_nothing_may_be_persisted(spark, monkeypatch):
@@ -94,8 +94,8 @@ def test_scoring_where_nothing_may_be_persisted(spark, monkeypatch):
 
     rows = spark.range(3)
     monkeypatch.setattr(type(rows), "persist", refuse)
-    scored = SparkEngine(rows).scored(lambda batch: batch["id"].to_numpy() / 2)
-    assert scored.select(f"SUM({SCORE})").item() == 1.5
+    scored = SparkEngine(rows).with_columns(lambda batch: batch.select(score=pl.col("id") / 2))
+    assert scored.fetch(f"SELECT SUM(score) FROM {ROWS}").item() == 1.5
 
 
 def test_the_result_survives_a_killed_executor(spark, flows, tmp_path):
@@ -133,3 +133,30 @@ def test_words_networks_and_groups_give_the_rules_that_memory_does(spark, proces
     )
     assert [(rule, rule.stats) for rule in ours] == [(rule, rule.stats) for rule in theirs]
     assert ours.held_out.by == "group"
+
+
+def test_fields_windows_and_history_give_the_rows_that_memory_does(spark):
+    lines = (ROOT / "examples" / "auth.log").read_text().splitlines()
+    rules, before, after = (
+        sapwood.load(ROOT / "tests/fixtures/rules-v3.json"),
+        lines[:900],
+        lines[900:],
+    )
+    expected = rules.apply({"line": after}, history={"line": before})
+    history, rows = (spark.createDataFrame(zip(part), ["line"]) for part in (before, after))
+    marked = pl.DataFrame(rules.apply(rows, history=history).toArrow())
+    assert expected["rule"].count() > 50
+    assert marked.sort(pl.all()).equals(expected.sort(pl.all()))
+
+
+def test_a_counted_table_and_a_condition(spark, flows):
+    counted = flows.group_by("service", "ports_tried").agg(
+        rows=pl.len().cast(int), odd=pl.sum("alert")
+    )
+    ours, theirs = (
+        sapwood.summarize(data, "odd", weight="rows")
+        for data in (to_spark(spark, counted), counted)
+    )
+    assert [(r, r.stats) for r in ours] == [(r, r.stats) for r in theirs]
+    stats = ours.measure(to_spark(spark, counted), flag="odd > 0", weight="rows")[0].stats
+    assert stats.total_anomalies == counted.filter(pl.col("odd") > 0)["rows"].sum()

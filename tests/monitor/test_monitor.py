@@ -9,7 +9,7 @@ from databases import to_spark
 from matplotlib import pyplot as plt
 from monitored import FLOW_RULES, fitted, without_profile
 
-from sapwood import Condition, HeldOut, InputError, Rule, RuleSet, Stats
+from sapwood import Condition, DataWarning, HeldOut, InputError, Rule, RuleSet, Stats
 
 col = pl.col
 HIGH = [[Condition("a", ">", 0.5)]]
@@ -201,7 +201,7 @@ def test_joined_and_measured_sets_lose_nothing():
     a, b = np.random.default_rng(0).uniform(1, 100, (2, 3000))
     table, odd = pl.DataFrame({"a": a, "b": b}), (a > 95) | (b > 95)
     parts = [fitted([[Condition(name, ">", 95)]], table, odd) for name in "ab"]
-    joined = sapwood.RuleSet([*parts[0], *parts[1]])
-    with pytest.warns(sapwood.DataWarning, match="'b' is typically"):
+    joined = RuleSet([*parts[0], *parts[1]])
+    with pytest.warns(DataWarning, match="'b' is typically"):
         joined.predict(table.with_columns(b=b * 1000))
     assert joined.measure(table, odd).monitor(table, odd | (b < 20)).drifted

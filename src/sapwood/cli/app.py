@@ -11,7 +11,13 @@ import typer
 from typer.core import TyperGroup
 
 from sapwood.base.errors import InputError
-from sapwood.base.options import ExplainOptions, ForestOptions, MeasureOptions, WhyOptions
+from sapwood.base.options import (
+    AllowOptions,
+    ExplainOptions,
+    ForestOptions,
+    MeasureOptions,
+    WhyOptions,
+)
 from sapwood.base.output import explaining_failure, remove_scratch_folders
 from sapwood.base.version import VERSION
 from sapwood.base.words import on_command_line, printable
@@ -112,6 +118,20 @@ def why(
     from sapwood.cli.why import run_why
 
     run_why(file, rows or [], incident or [], flags, json=json)
+
+
+@app.command()
+@taking(AllowOptions)
+def allow(
+    file: File,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write rules.json here.")] = None,
+    json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Describe the false alerts that are safe to suppress. The labels mark the true anomalies."""
+    from sapwood.cli.allow import run_allow
+
+    run_allow(file, out, flags, json=json)
 
 
 @app.command()

@@ -15,6 +15,7 @@ from sapwood.monitor.new_rows import open_new
 from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.request import Request
 from sapwood.report import wording
+from sapwood.report.allow import allow_card
 from sapwood.report.progress import showing_progress
 from sapwood.report.spreadsheet import table_format, write_csv, write_table
 from sapwood.report.terminal import rules_table
@@ -51,6 +52,8 @@ def run_apply(
     if labelled:
         heading = wording.headline(tally, flagged_by, None)
         listing = wording.summary_listing(found.rules, tally)
+        if found.origin.is_allow_list:
+            heading, listing, _ = allow_card(found, tally)
         document |= {
             "anomalies": together.total_anomalies,
             "precision": together.precision,

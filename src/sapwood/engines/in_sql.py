@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.running import stage
-from sapwood.base.table import Column, Table, without_codes
+from sapwood.base.table import Column, Table
 from sapwood.engines.duck import DuckEngine, Workspace
 from sapwood.engines.engine import ROW, ROWS, Engine
 from sapwood.engines.marks import marks_sql
@@ -25,13 +24,11 @@ from sapwood.engines.population import (
     Weights,
     sample_sizes,
 )
+from sapwood.engines.sql_rows import SqlRows, Typing
 from sapwood.engines.stretches import chosen_cells, grid_size
-from sapwood.export.dialects import DIALECTS, Dialect
-from sapwood.export.sql import any_sql, first_rule_sql, rule_sql
+from sapwood.export.sql import first_rule_sql, rule_sql
 from sapwood.export.sql_windows import with_windows_sql
-from sapwood.features.clock import ticks_per_second
-from sapwood.read.reader import Reader
-from sapwood.read.sheet import Sheet, cells_of
+from sapwood.read.sheet import cells_of
 from sapwood.rules.condition import Condition
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
@@ -40,47 +37,12 @@ from sapwood.rules.window import Window
 REFERENCE_ROWS = 200_000
 DRIVER_ANOMALIES = 1_000  # from a cluster, for the report
 _MOST_CHECK_GROUPS = 100_000
-_EXTRA = "__sapwood_extra"
-_HASH_RANGE = 2**30
 _TICK = 4e-7  # under half a microsecond, for seconds that two engines round differently
-_NO_ROW = "(1 = 0)"
 _COMMONEST = "ORDER BY COUNT(*) DESC LIMIT"
 
 
 @dataclass(frozen=True)
-class Typing:
-    """Turns rows fetched from an engine into a table. It is small, so it can go to executors."""
-
-    reader: Reader
-    columns: dict[str, Column]
-
-    def __call__(self, frame: pl.DataFrame) -> Table:
-        cells = {name: values for name, values in cells_of(frame).items() if name in self.columns}
-        typed = replace(self.reader, codes={}).convert(Sheet(cells, height=frame.height), {}).cells
-        columns = {name: self.columns[name] for name in cells}
-        cells = {name: without_codes(typed[name], columns[name].missing)[0] for name in cells}
-        return Table(cells, columns, frame.height)
-
-
-@dataclass(frozen=True)
-class InEngine:
-    engine: Engine
-    typing: Typing
-    seed: int = 0
-    flag: str = _NO_ROW  # SQL, never NULL
-    where: str = "TRUE"
-    weights: Weights | None = None
-    unsampled: frozenset[str] = frozenset()
-    windows: frozenset[str] = frozenset()  # adding one does not change which rows are sampled
-
-    @property
-    def columns(self) -> Mapping[str, Column]:
-        return self.typing.columns
-
-    @property
-    def has_positions(self) -> bool:
-        return self.engine.has_positions
-
+class InEngine(SqlRows):
     @property
     def height(self) -> int:
         return self._count("TRUE") if self.weights else int(self.totals.sum())
@@ -93,7 +55,7 @@ class InEngine:
 
     def with_columns(self, compute: Callable[[Table], Table]) -> "InEngine":
         typing = self.typing
-        added = compute(self._head(1)).columns
+        added = compute(self._head(1, self.columns)).columns
         engine = self.engine.with_columns(lambda batch: pl.DataFrame(compute(typing(batch)).cells))
         return self._with(engine, typing.columns | added)
 
@@ -144,15 +106,6 @@ class InEngine:
         flag = f"({self._name(weights.anomalies)} > 0)" if weights.anomalies else self.flag
         return replace(self, flag=flag, weights=weights)
 
-    @property
-    def _sides(self) -> tuple[str, str]:
-        """SQL for the normal rows and the anomalies that a row stands for."""
-        rows = self._sql.as_double(self._name(self.weights.rows)) if self.weights else "1"
-        odd = f"CASE WHEN {self.flag} THEN {rows} ELSE 0 END"
-        if self.weights and self.weights.anomalies:
-            odd = self._sql.as_double(self._name(self.weights.anomalies))
-        return f"({rows} - {odd})", odd
-
     # Sampling
 
     def glance(self) -> Table:
@@ -165,10 +118,6 @@ class InEngine:
     def _sample(self) -> Sample:
         sizes = sample_sizes(len(set(self._sampled) - self.windows))
         return self._drawn("TRUE", sizes, self.totals, salt=0)
-
-    @property
-    def _sampled(self) -> list[str]:
-        return [name for name in self.columns if name not in self.unsampled]
 
     def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
         wrong = np.array([self.tally(rules).first[:, 0].sum(), 0])
@@ -282,7 +231,9 @@ class InEngine:
         return Tally(sums[:-1], firsts[1:], sums[-1])
 
     def by_minute(self, rules: Sequence[PlainRule], clock: str | None) -> tuple[pl.Series, Ints]:
-        minute = self._sql.floor(f"({self._seconds(clock)} / 60)") if clock else "CAST(NULL AS INT)"
+        minute = (
+            self._sql.floor(f"({self._seconds(clock)} / 60)") if clock else "CAST(NULL AS BIGINT)"
+        )
         tests = [*(self._any([rule]) for rule in rules), self._any(rules), "TRUE"]
         return self._counts(minute, tests, "ORDER BY 1 NULLS LAST")
 
@@ -313,77 +264,6 @@ class InEngine:
             first += f" WHERE n < {count}"
         last = f"SELECT {'MIN' if descending else 'MAX'}(v) FROM ({first}) AS t"
         return float(self.engine.fetch(last).item())
-
-    def _count(self, where: str) -> int:
-        return max(int(self._select(["COUNT(*)"], f"AND {where}").item()), 1)
-
-    def _counts(self, key: str, tests: Sequence[str], rest: str = "") -> tuple[pl.Series, Ints]:
-        """In one pass: the key's values, and counts [value, test, normal or anomalous]."""
-        tested = [f"{test} AS t{at}" for at, test in enumerate(tests)]
-        sides = [f"{side} AS s{at}" for at, side in enumerate(self._sides)]
-        rows = f"SELECT {key} AS k, {', '.join(tested + sides)} FROM {ROWS} WHERE {self.where}"
-        sums = [
-            f"CAST(SUM(CASE WHEN t{test} THEN s{side} ELSE 0 END) AS {self._sql.double}) "
-            f"AS c{test}_{side}"
-            for test in range(len(tests))
-            for side in (0, 1)
-        ]
-        with stage("Counting rows"):
-            query = f"SELECT k, {', '.join(sums)} FROM ({rows}) AS t GROUP BY 1 {rest}"
-            frame = self.engine.fetch(query)
-        counts = np.rint(frame.drop("k").to_numpy()).astype(np.int64)
-        return frame["k"], counts.reshape(frame.height, len(tests), 2)
-
-    # SQL
-
-    @property
-    def _sql(self) -> Dialect:
-        return DIALECTS[self.engine.dialect]
-
-    def _name(self, column: str) -> str:
-        return self._sql.name(column)
-
-    def _names(self, columns: Iterable[str]) -> str:
-        return ", ".join(map(self._name, columns))
-
-    def _any(self, rules: Sequence[PlainRule]) -> str:
-        return any_sql([rule.conditions for rule in rules], self.engine.dialect)
-
-    def _chance(self, salt: int) -> str:
-        """A number from 0 to 1 that is random, but fixed for each row."""
-        return f"({self.engine.hashed(ROW, 3 * self.seed + salt)} / {_HASH_RANGE}e0)"
-
-    def _seconds(self, clock: str) -> str:
-        """Since 1970. The session's time zone must play no part."""
-        values, name = self.only([clock])._head(1_000).cells[clock], self._name(clock)
-        if values.dtype.is_numeric():
-            return f"({self._sql.as_double(name)} / {ticks_per_second(values)})"
-        if self.engine.dialect == "duckdb":
-            return f"epoch({name})"
-        if self.columns[clock].zone:
-            return f"(unix_micros({name}) / 1e6)"
-        local = f"CAST({name} AS TIMESTAMP_NTZ)"
-        return f"(timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {local}) / 1e6)"
-
-    def _head(self, rows: int) -> Table:
-        query = f"SELECT {self._names(self.columns)} FROM {ROWS} LIMIT {rows}"
-        return self.typing(self.engine.fetch(query))
-
-    def _select(self, columns: Sequence[str], rest: str = "") -> pl.DataFrame:
-        named = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))
-        return self.engine.fetch(f"SELECT {named} FROM {ROWS} WHERE {self.where} {rest}")
-
-    def _fetch(
-        self, where: str, extra: Sequence[str], names: Sequence[str] | None = None
-    ) -> tuple[Table, Ints, Floats]:
-        """The rows in order, their ROW, and the values of the extra SQL."""
-        aliases = [f"{_EXTRA}{at}" for at in range(len(extra))]
-        values = [f"{self._sql.as_double(v)} AS {a}" for v, a in zip(extra, aliases, strict=True)]
-        columns = [*map(self._name, self._sampled if names is None else names), ROW, *values]
-        with stage("Sampling rows"):
-            query = f"SELECT {', '.join(columns)} FROM {ROWS} WHERE {self.where} AND {where}"
-            frame = self.engine.fetch(query).sort(ROW)
-        return self.typing(frame), frame[ROW].to_numpy(), frame.select(aliases).to_numpy()
 
 
 def _engine_of(rows: Population, names: Sequence[str]) -> Engine:

@@ -12,10 +12,11 @@ from sapwood.base.options import Options
 from sapwood.base.running import Run, stage
 from sapwood.base.table import Column, Table, kind_of, standardized
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
-from sapwood.engines.in_sql import InEngine, Typing
+from sapwood.engines.in_sql import InEngine
 from sapwood.engines.memory import InMemory
 from sapwood.engines.population import Population
 from sapwood.engines.spark import SparkEngine, first_row, flattened
+from sapwood.engines.sql_rows import Typing
 from sapwood.read.duck import is_relation, without_intervals
 from sapwood.read.files import as_path, folder_format, format_of, lay_out, require_applicable
 from sapwood.read.folders import Partition, partitions

@@ -8,6 +8,7 @@ from sapwood.base.notes import worded
 from sapwood.base.words import counted, printable
 from sapwood.findings import Findings
 from sapwood.report import wording
+from sapwood.report.allow import allow_card
 from sapwood.report.held_out import held_out_sentence
 from sapwood.report.incidents import largest_incidents
 from sapwood.report.templating import render
@@ -39,6 +40,8 @@ def findings_card(findings: Findings) -> Card:
 
 
 def _rule_set_card(rules: PlainRuleSet) -> Card:
+    if rules.origin.is_allow_list:
+        return allow_card(rules)
     heading = f"RuleSet of {counted(len(rules.rules), 'rule')}"
     if len(rules.rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"

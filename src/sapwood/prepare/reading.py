@@ -1,0 +1,52 @@
+"""The first two stages: read the data, and derive further columns from it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.engines.opening import open_population
+from sapwood.engines.population import Population
+from sapwood.prepare.clocks import on_saved_clocks
+from sapwood.prepare.deriving import with_line_fields
+from sapwood.prepare.request import Purpose, Request, as_spelled
+from sapwood.read.spelling.decide import Conventions
+from sapwood.rules.condition import fields_read
+from sapwood.rules.rule import conditions_in, windows_in
+from sapwood.rules.rule_set import columns_needed
+from sapwood.rules.window import Window
+
+SAVED_INDEX = NoteKind(
+    Severity.INFO, "Left out, as a saved index: {columns}. To use it, name it in {--keep}."
+)
+
+
+@dataclass(frozen=True)
+class ReadRows:
+    """Rows that have been read and derived, with the request as their columns settle it."""
+
+    request: Request
+    population: Population
+    conventions: Conventions
+    notes: list[Note]
+
+
+def read_columns(loaded: Any, request: Request) -> ReadRows:
+    """The data's own columns, the fields of its lines, and the windows of any saved rules."""
+    opened = open_population(loaded, request.options, request.reader)
+    rows, notes = opened.population, list(opened.notes)
+    saved = [field for c in conditions_in(request.saved.rules) for field in fields_read(c)]
+    spelled = {as_spelled(name, rows.columns): name for name in columns_needed(saved)}
+    rows = rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
+    if request.purpose is not Purpose.FOREST:
+        lines = request.possible_lines(list(rows.columns))
+        rows = with_line_fields(rows, saved, lines, request.options, notes)
+    request = request.settled(list(rows.columns), opened.row_numbers)
+    notes += [SAVED_INDEX(*request.row_numbers)] if request.row_numbers else []
+    rows = on_saved_clocks(rows, saved, notes)
+    usable = [w for w in windows_in(request.saved.rules) if _can_derive(w, rows.columns)]
+    return ReadRows(request, rows.with_windows(usable), opened.conventions, notes)
+
+
+def _can_derive(window: Window, names: Collection[str]) -> bool:
+    return all(operand.name in names for operand in window.operands)
