@@ -64,7 +64,7 @@ def unrepeated_periods(table: Table, time: Feature | None) -> dict[str, Tie]:
         return {}
     if time and clock.is_time(time):
         seconds = clock.seconds_of(time.values(table))
-        days = (np.nanmax(seconds) - np.nanmin(seconds)) / 86_400
+        days = float(np.nanmax(seconds) - np.nanmin(seconds)) / 86_400
     else:
         years = clock.find_period(table)
         days = 365 * (cells[years].n_unique() if years else 1)

@@ -38,8 +38,8 @@ def influx_layout(text: Text, delimiter: str) -> Layout:
     """The tables may have different columns. A type counts where they all agree on it."""
     kinds: dict[str, set[str | None]] = defaultdict(set)
     for names, types in dict.fromkeys((row.names, types) for row, types in _rows(text, delimiter)):
-        for name, declared in zip(names, types or [""] * len(names), strict=False):
-            kinds[name].add(_KINDS.get(declared.partition(":")[0]))
+        for name, datatype in zip(names, types or [""] * len(names), strict=False):
+            kinds[name].add(_KINDS.get(datatype.partition(":")[0]))
     if not kinds:
         raise InputError(f"{text.name} has a header and no rows.")
     header = list(kinds)

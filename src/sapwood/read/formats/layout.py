@@ -57,9 +57,11 @@ class Layout:
         source = self.text.path.read_text("utf-8")
         if self.quote and re.search(f'(?m)(?:^|{re.escape(self.delimiter)}) +"', source):
             return None
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader = csv.reader(
-            io.StringIO(source), delimiter=self.delimiter, quoting=quoting, strict=True
+            io.StringIO(source),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            strict=True,
         )
         try:
             rows = list(filter(None, islice(reader, len(self.above), None)))
