@@ -12,8 +12,8 @@ import polars as pl
 from sapwood import Condition, InputError, Rule, RuleSet
 from sapwood.base.table import Column
 from sapwood.rules.addresses import PRIVATE_NETWORKS
-from sapwood.rules.condition import on_window
-from sapwood.rules.terms import TERMS, Context
+from sapwood.rules.condition import on_window, window_of
+from sapwood.rules.terms import TERMS, ContextTerm
 from sapwood.rules.tests import TESTS
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Season, Statistic, Window
@@ -53,11 +53,28 @@ LINES = [
         "οδος",
         "STRAẞE",
     ),
-    *("ПРИВЕТ", "名前👍🏽", "${x}", "a\x1b[0m\x85\u202e", "two\nlines\n", "-"),
+    *(
+        "ПРИВЕТ",
+        "名前👍🏽",
+        "${x}",
+        "a\x1b[0m\x85\u202e",
+        "two\nlines\n",
+        "-",
+        "end\n",
+        "a@b#c",
+        "a\x01b",
+    ),
 ]
 PARTS = [
     *("\\cmd.exe", "CMD", "\\", "%", "0% ", "a_c", "*", "?", "[c]", "'", '"', "É", "istanbul", "i"),
     *("key", "οδος", "Σ", "ß", "привет", "👍", "${x}", "\x1b[", "\x85", "\n", "lines", "-"),
+]
+ALPHABETS = [
+    ["letters"],
+    ["letters", "non-ASCII letters", "\n"],
+    ["letters", "digits", ".", " /", "% ", "_", " ", ":\\", "\\"],
+    ["letters", "*", "?[", "]", "'", ' "', '"', "${", "}", "-", "separator first"],
+    ["letters", "digits", "*", "?", "[", "]", "${", "}", "@", "#", "~"],
 ]
 ADDRESSES = [
     *("10.0.0.1", "10.255.255.255:443", " 11.0.0.0 ", "9.255.255.255", "172.31.0.9", "172.32.0.9"),
@@ -133,6 +150,7 @@ def log_conditions():
     for op, step in {"contains": 1, "not contains": 6, "starts with": 3, "ends with": 2}.items():
         yield from (Condition("line", op, parts) for parts in [*PARTS[::step], PARTS[:5]])
         yield Condition("line", op, ["-", "cmd"], missing=[["-"]])
+    yield from (Condition("line", "consists of", allowed) for allowed in ALPHABETS)
     yield from (Condition("ip", "in network", networks) for networks in NETWORKS)
     yield from (Condition("ip", "not in network", networks) for networks in NETWORKS[::3])
     for op in ("contains", "not contains"):
@@ -179,7 +197,7 @@ def conditions():
 # For each kind of column: one of them, and values that tests of it could take.
 EXAMPLES = {
     "number": ("real", [0.2, [7, 0.1]]),
-    "text": (NAME, [["tcp", "a b"], "10.0.0.0/8"]),
+    "text": (NAME, [["tcp", "a b"], "10.0.0.0/8", ["letters", " "]]),
     "boolean": ("select", [[True]]),
     "time": ("moment", [_MOMENTS[5]]),
     "epoch seconds": ("seconds", [_SECONDS[5]]),
@@ -192,7 +210,7 @@ EXAMPLES = {
 def registered_conditions():
     """Every term of one row with every registered test, on each kind of column that it takes."""
     values = [None, 1, *(value for _, given in EXAMPLES.values() for value in given)]
-    plain = [term for term in TERMS.values() if not isinstance(term, Context)]
+    plain = [term for term in TERMS.values() if not isinstance(term, ContextTerm)]
     for term, op, value in itertools.product(plain, TESTS, values):
         for kind in dict.fromkeys(term.kinds):
             with contextlib.suppress(InputError):  # the value does not suit the test or the kind
@@ -260,3 +278,64 @@ def rule_sets(count=25):
         RuleSet(Rule(draw.sample(pool, draw.randint(1, 3))) for _ in range(size % 5))
         for size in range(count)
     ]
+
+
+# What SIEMs are given
+
+NAMES = [
+    *("Source IP", "c-ip", "cs(User-Agent)", "id.resp_p", "event.type", "@timestamp", "1st", "_x"),
+    *("title", "time", "date", "project", "desc", "first", "in", "By", "NOT", "a.in", "True"),
+    *("it's", "`x`", 'say "hi"', "back\\slash", "a[0]", "a:b", "{x}", "é名", "__id", "plain_1"),
+]
+BARE = ["10.0.0.1", "11.0.0.0", "172.31.0.9", "172.32.0.9", "192.168.1.7", "fd00::1", "2a00::1"]
+
+
+def siem_table():
+    """As a SIEM holds logs: no NaN, only bare addresses, and no values that differ only by case."""
+    return (
+        table()
+        .rename({NAME: "user"})
+        .select(*SIEM_COLUMNS, "moment", "at")
+        .with_columns(
+            pl.col(pl.Float64).fill_nan(None),
+            pl.col("user").replace("TCP", "udp"),
+            pl.col("line").replace({"İSTANBUL": "ISTANBUL", "\N{KELVIN SIGN}ey": "Key"}),
+            ip=pl.Series([*BARE, None] * 40)[:300],
+        )
+    )
+
+
+SIEM_COLUMNS = ("real", "tiny", "whole", "select", "line", "user", "ip")
+
+
+def siem_conditions():
+    for c in conditions():
+        if c.columns[0] == NAME and c.value != ("TCP",):
+            yield replace(c, columns=("user",))
+        elif c.columns[0] in ("real", "tiny", "whole", "select", "line", "moment"):
+            yield c
+    for op in ("in network", "not in network"):
+        yield from (Condition("ip", op, nets) for nets in ("172.16.0.0/12", PRIVATE_NETWORKS))
+
+
+def on_name(name):
+    """A condition of each kind on a column of text."""
+    yield from (Condition(name, op, ["x", "y"]) for op in ("in", "not in", "contains"))
+    yield Condition(name, "in", "x")
+    yield Condition(name, "in network", "10.0.0.0/8")
+    yield Condition(name, "is missing")
+
+
+def count(limit, of=(), per="user", window="1d", op=">=", fixed=False):
+    term = "distinct" if of else "count"
+    sliding = Condition(of, op, limit, term=term, per=per, window=window, time="moment")
+    return on_window(replace(window_of(sliding), fixed=fixed), op, limit)
+
+
+def counting_rules(**options):
+    """Counts alone, beside a plain condition, and beside each other."""
+    rows, ports = count(2, **options), count(2.5, "whole", "select", "7h", **options)
+    plain = Condition("real", ">", 0)
+    keyless = [count(35, per=None, **options), count(8, "whole", None, op="<", **options)]
+    together = [[rows, plain], [ports, plain], [rows, ports, plain]]
+    return [*(Rule([c]) for c in (rows, ports, *keyless)), *map(Rule, together)]

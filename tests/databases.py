@@ -1,6 +1,7 @@
 """Loads a Polars frame into each real engine as the table `rows`. Each gives a query runner."""
 
 import json
+import re
 import sqlite3
 from datetime import date
 
@@ -31,6 +32,10 @@ def _as_stored(cell):
     return str(cell) if isinstance(cell, date) else cell
 
 
+def _search(pattern, text):
+    return None if text is None else bool(re.search(pattern, text))
+
+
 def in_duckdb(frame, _):
     connection = duckdb.connect()
     connection.execute("SET TimeZone = 'Asia/Kathmandu'")
@@ -40,6 +45,7 @@ def in_duckdb(frame, _):
 
 def in_sqlite(frame, _=None):
     connection = sqlite3.connect(":memory:")
+    connection.create_function("regexp", 2, _search)  # for pySigma's backend
     connection.execute(f"CREATE TABLE rows ({', '.join(map(_quoted, frame.columns))})")
     cells = [list(map(_as_stored, row)) for row in frame.rows()]
     connection.executemany(f"INSERT INTO rows VALUES ({', '.join('?' * frame.width)})", cells)

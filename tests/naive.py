@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from sapwood.rules.alphabet import CHARACTER_CLASSES
+
 COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 SHARES = {"digit_share": "0123456789", "vowel_share": "aeiouAEIOU"}
 FINDERS = {"contains": operator.contains, "starts with": str.startswith, "ends with": str.endswith}
@@ -60,12 +62,28 @@ def address(text):
     return getattr(parsed, "ipv4_mapped", None) or parsed
 
 
+def consists_of(text, allowed):
+    def class_of(letter):
+        return next((n for n, r in CHARACTER_CLASSES.items() if re.match(f"[{r}]", letter)), None)
+
+    runs = ["".join(run) for _, run in itertools.groupby(text, lambda c: class_of(c) is None)]
+    words = [run for run in runs if class_of(run[0])]
+    return (
+        bool(words)
+        and all(class_of(letter) in allowed for letter in "".join(words))
+        and all(run in allowed for run in runs if run not in words)
+        and (runs[0] in words or "separator first" in allowed)
+    )
+
+
 def holds(condition, row):
     value = term(condition, row)
     if value is None or condition.op.startswith("is "):
         return condition.op == ("is missing" if value is None else "is present")
     if condition.op in COMPARE:
         return COMPARE[condition.op](value, condition.value)
+    if condition.op == "consists of":
+        return consists_of(value, condition.value)
     op, wanted = condition.op.removeprefix("not "), not condition.op.startswith("not ")
     if op == "in network":
         networks, value = map(ipaddress.ip_network, condition.value), address(value)

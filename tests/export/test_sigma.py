@@ -1,5 +1,6 @@
 """Sigma rules are parsed by pySigma, and run in SQLite through its backend."""
 
+import json
 import warnings
 from dataclasses import replace
 
@@ -17,21 +18,15 @@ from sigma.collection import SigmaCollection
 
 import sapwood
 from sapwood import Condition, DataWarning, InputError, Rule, RuleSet
-from sapwood.export.targets import expresses
-from sapwood.rules.addresses import PRIVATE_NETWORKS
+from sapwood.export.exporting import export
+from sapwood.export.targets import expresses, window_for
+from sapwood.rules.condition import on_window
 
-# As a SIEM holds logs: no NaN and only bare addresses. Sigma ignores case, so none differs by it.
-BARE = ["10.0.0.1", "11.0.0.0", "172.31.0.9", "172.32.0.9", "192.168.1.7", "fd00::1", "2a00::1"]
-TABLE = (
-    awkward.table()
-    .rename({awkward.NAME: "user"})
-    .with_columns(
-        pl.col(pl.Float64).fill_nan(None),
-        pl.col("user").replace("TCP", "udp"),
-        pl.col("line").replace({"İSTANBUL": "ISTANBUL", "\N{KELVIN SIGN}ey": "Key"}),
-        ip=pl.Series([*BARE, None] * 40)[:300],
-    )
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(would not quote .real.|looks like a code|look back)"
 )
+
+TABLE = awkward.siem_table()
 
 
 def parsed(rule):
@@ -50,22 +45,12 @@ def assert_same_rows(rules):
     assert not wrong
 
 
-def candidates():
-    for c in awkward.conditions():
-        if c.columns[0] == awkward.NAME and c.value != ("TCP",):
-            yield replace(c, columns=("user",))
-        elif c.columns[0] in ("real", "tiny", "whole", "select", "line", "moment"):
-            yield c
-    for op in ("in network", "not in network"):
-        yield from (Condition("ip", op, nets) for nets in ("172.16.0.0/12", PRIVATE_NETWORKS))
+EXPRESSED = [condition for condition in awkward.siem_conditions() if expresses("sigma", condition)]
 
 
-EXPRESSED = [condition for condition in candidates() if expresses("sigma", condition)]
-
-
-@pytest.mark.filterwarnings("error::sapwood.DataWarning")
+@pytest.mark.filterwarnings("error:.*may select other rows")
 def test_sigma_selects_the_rows_that_python_does():
-    assert {c.op for c in EXPRESSED} == {c.op for c in awkward.conditions()}
+    assert {c.op for c in EXPRESSED} == {c.op for c in awkward.conditions()} - {"consists of"}
     pairs = list(zip(EXPRESSED, EXPRESSED[::-1], strict=True))[::5]
     assert_same_rows([*(Rule([c]) for c in EXPRESSED), *map(Rule, pairs)])
 
@@ -82,8 +67,11 @@ def test_other_backends_convert_each_kind_of_rule(backend):
 
 @pytest.mark.filterwarnings("ignore::sapwood.DataWarning")
 def test_what_only_some_backends_keep_is_right_in_one_that_does():
-    doubted = [c for c in candidates() if c.term in ("hour", "length") and c.op[0] in "<>"]
-    doubted += [c for c in candidates() if c.kind == "text" and "*" in str(c.value)]
+    doubted = [
+        c for c in awkward.siem_conditions() if c.term in ("hour", "length") and c.op[0] in "<>"
+    ]
+    doubted += [c for c in awkward.siem_conditions() if c.kind == "text" and "*" in str(c.value)]
+    doubted += [c for c in awkward.siem_conditions() if c.op == "consists of"]
     assert_same_rows(Rule([c]) for c in doubted if c.value != 0)
 
 
@@ -97,6 +85,7 @@ def test_what_only_some_backends_keep_is_right_in_one_that_does():
         (Condition("a", "contains", "x", kind="list"), "in a list"),
         (Condition("a", "in", "x", sources=[{"padded": True}]), "spaces"),
         (Condition("a", "in network", "10.0.0.0/8", sources=[{"ports": True}]), "port"),
+        (Condition("a", "not in", "x", sources=[{"empty": True}]), "empty texts"),
     ],
 )
 def test_what_a_backend_would_change_is_named(condition, cause):
@@ -154,3 +143,67 @@ def test_what_sigma_cannot_express_is_refused_by_name(condition, cause):
     with pytest.raises(InputError, match=f"rule 1 .*{cause}.*target='sigma'"):
         RuleSet([Rule([condition])]).to_sigma()
     assert not expresses("sigma", condition)
+
+
+def alerts(rule, run):
+    """The seconds at which SQLite's backend, whose windows slide, raises an alert, and for whom."""
+    (query,) = sqliteBackend(table="rows", timestamp_field="moment").convert(parsed(rule))
+    return {(seconds, *json.loads(keys).values()) for _, keys, seconds, *_ in run(query)}
+
+
+@pytest.mark.filterwarnings("ignore:.*chain of correlations")
+@pytest.mark.parametrize("rule", awkward.counting_rules()[:-1], ids=str)
+def test_a_correlation_alerts_when_and_for_whom_the_rule_matches(rule):
+    # Each row gets a time of its own, so that an alert stands for one row.
+    frame = TABLE.with_columns(pl.col("moment") + pl.duration(seconds=2 * pl.col("at")))
+    keys = dict.fromkeys(c.per for c in rule.conditions if c.per)
+    matched = frame.filter(rule.matches(frame))
+    if rule.conditions[0].columns and not keys:  # only rows with a value are its events
+        matched = matched.drop_nulls(rule.conditions[0].columns)
+    expected = set(matched.select(pl.col("moment").dt.epoch("s"), *keys).rows())
+    assert 10 < len(expected) < 250
+    assert alerts(rule, in_sqlite(frame)) == expected
+
+
+def test_a_chain_and_buckets_are_named():
+    with pytest.warns(DataWarning, match="Rule 1 is a chain"):
+        RuleSet([Rule([awkward.count(2), Condition("a", ">", 1)])]).to_sigma()
+    with pytest.warns(DataWarning, match="Rule 1 counts in fixed buckets"):
+        RuleSet([Rule([awkward.count(2, fixed=True)])]).to_sigma()
+
+
+@pytest.mark.parametrize("target", ["sigma", "splunk", "esql", "kusto"])
+def test_other_terms_over_earlier_rows_are_refused_by_name(target):
+    for window in awkward.windows():
+        deployed = window_for(target, window)
+        if window.statistic in ("count", "distinct") and target != "kusto":
+            slides_or_not = target != "sigma" or not window.fixed
+            if slides_or_not and not window.span.microseconds and awkward.NAME not in window.name:
+                assert deployed == replace(window, fixed=target != "sigma")
+            continue
+        assert deployed is None
+        with pytest.raises(InputError, match=f"(?i)the .* export has no {window.statistic}"):
+            export([Rule([on_window(window, "is present")])], target)
+
+
+def test_the_data_gives_a_word_its_spellings():
+    words = ["Invoke-Mimikatz", "Invoke-Mimikatz", "INVOKE-MIMIKATZ"] * 8 + ["Invoke-Item"] * 400
+    lines = [f"powershell -c {word} {n}" for n, word in enumerate(words)]
+    rules = sapwood.summarize({"line": lines}, np.arange(len(lines)) < 24, target="sigma")
+    with pytest.warns(DataWarning, match="'line' spells one text in several ways"):
+        (sought,) = yaml.safe_load(rules.to_sigma())["detection"]["selection_1"].values()
+    assert [any(part in line for part in sought) for line in lines] == [True] * 24 + [False] * 400
+
+
+def test_an_allow_list_is_a_filter_that_keeps_every_other_alert():
+    allowed = [
+        Rule([Condition("line", "consists of", ["letters", "digits", " ", ".", " /"])]),
+        Rule([Condition("whole", "<=", 2), Condition("user", "in", ["tcp", "a b", "abc"])]),
+    ]
+    detector = RuleSet([Rule([Condition("at", ">=", 20)])])
+    both = f"{detector.to_sigma()}---\n{export(allowed, 'sigma', allow=True).text}"
+    (query,) = sqliteBackend().convert(SigmaCollection.from_yaml(both))
+    rows = in_sqlite(TABLE)(f"SELECT at FROM rows WHERE {query.partition(' WHERE ')[2]}")
+    kept = detector.predict(TABLE) & ~RuleSet(allowed).predict(TABLE)
+    assert 100 < kept.sum() < 270
+    assert np.ravel(rows).tolist() == np.flatnonzero(kept).tolist()

@@ -9,7 +9,8 @@ from databases import LOADERS, in_sqlite
 import sapwood
 from sapwood import Condition, InputError, Rule, RuleSet
 
-pytestmark = pytest.mark.filterwarnings("ignore:.ip. holds no IP address")
+# The table is meant to look suspect.
+pytestmark = pytest.mark.filterwarnings("ignore::sapwood.DataWarning")
 
 TABLE = awkward.table()
 

@@ -11,6 +11,8 @@ from naive_windows import naive_window
 from sapwood import Condition, InputError, Rule, RuleSet
 from sapwood.export.sql_windows import with_windows_sql
 
+pytestmark = pytest.mark.filterwarnings("ignore:The rules look back")
+
 TABLE = awkward.table()
 BURST = RuleSet([Rule([Condition([], ">=", 2, term="count", per="k", window="1m", time="t")])])
 

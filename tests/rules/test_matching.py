@@ -9,7 +9,8 @@ import pytest
 
 from sapwood import Condition, InputError, Rule
 
-pytestmark = pytest.mark.filterwarnings("ignore:.ip. holds no IP address")
+# The table is meant to look suspect.
+pytestmark = pytest.mark.filterwarnings("ignore::sapwood.DataWarning")
 
 TABLE = awkward.table()
 

@@ -1,12 +1,17 @@
-"""What pySigma's backends would change in a valid Sigma rule, or fail on.
+"""Why a condition cannot go to a SIEM as it is: what in the data is the matter, and what to do.
 
 It needs no pySigma, since a search asks it of each condition. The tests hold it to the backends.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from sapwood.base.words import UNPRINTABLE
+from sapwood.base.words import UNPRINTABLE, option
+from sapwood.export.correlations import correlation, event_tests
+from sapwood.export.sigma_searches import UnsupportedError, searches
+from sapwood.rules.alphabet import ConsistsOf
+from sapwood.rules.condition import Condition, window_of
 from sapwood.rules.text import folded, other_cases
 from sapwood.rules.tree import (
     CharacterCount,
@@ -15,99 +20,161 @@ from sapwood.rules.tree import (
     HasItem,
     HasText,
     InNetwork,
+    IsMissing,
     OneOf,
     Predicate,
     TimePart,
     fields_in,
 )
 
-
-def sigma_doubt(test: Predicate) -> str | None:
-    """Why the choice of backend could matter to which rows a Sigma rule selects."""
-    if isinstance(test.value, CharacterCount):
-        return "the Splunk and Kusto backends turn the wildcard ? into *"
-    if any("*" in text for text in _texts(test)):
-        return "Splunk reads * as a wildcard, even escaped"
-    return _in_every_backend(test)
+_SPLUNK_TIME_MODIFIERS = ("earliest", "latest", "starttime", "endtime")
 
 
-def backend_fault(backend: str, test: Predicate) -> str | None:
-    """Why the backend's query would not select the test's rows. Field names are judged apart."""
-    if any(map(UNPRINTABLE.search, _texts(test))):
-        return "the backend does not escape control characters"
-    if any("*" in text for text in _texts(test)):
-        return "the backend cannot match a literal *"
-    if any(isinstance(value, int | float) and abs(value) >= 2**63 for value in _values(test)):
-        return "the backend writes a number past 2^63 as a whole number, which overflows"
-    return _in_every_backend(test) or BACKENDS[backend](test)
+class Backend(NamedTuple):
+    title: str
+    fault: Callable[[Predicate], str | None]
+    counts: bool = True
 
 
-def name_fault(backend: str, name: str) -> str | None:
-    if backend == "kusto":
-        return None if is_plain_name(name) else f"the backend would read {name!r} as text"
-    if UNPRINTABLE.search(name) or re.search(r'["\\*]' if backend == "splunk" else "`", name):
-        return f"the backend cannot quote the name {name!r}"
-    if backend == "esql" and re.fullmatch(r"[\w.]+", name):  # which it leaves bare
-        return None if all(map(is_plain_name, name.split("."))) else f"ES|QL must quote {name!r}"
+def sigma_fault(condition: Condition, title: str = "Sigma") -> str | None:
+    """Why no Sigma rule says the condition. `title` is the export that the user chose."""
+    try:
+        if window := window_of(condition):
+            correlation(condition, window)
+        for test in event_tests(condition):
+            searches(test)
+    except UnsupportedError as error:
+        return f"the {title} export {error}"
     return None
 
 
-def is_plain_name(name: str) -> bool:
-    return name.isascii() and name.isidentifier()
+def sigma_doubt(condition: Condition) -> str | None:
+    """Why the choice of pySigma's backend could matter to which rows a Sigma rule selects."""
+    return _first(map(_doubt, event_tests(condition)))
 
 
-def _in_every_backend(test: Predicate) -> str | None:
-    source = fields_in(test.value)[0].column.source
+def query_fault(name: str, condition: Condition) -> str | None:
+    """Why the backend's query would not select the condition's rows. Names are judged apart."""
+    backend = BACKENDS[name]
+    if (window := window_of(condition)) and not backend.counts:
+        return (
+            f"the {backend.title} export has no {window.statistic}, nor any term over earlier rows"
+        )
+    checks = (_unwritable, _in_every_siem, backend.fault)
+    return sigma_fault(condition, backend.title) or _first(
+        check(test) for test in event_tests(condition) for check in checks
+    )
+
+
+def name_fault(backend: str, name: str) -> str | None:
+    """Why the query cannot name the field."""
+    title = BACKENDS[backend].title
+    if found := UNPRINTABLE.search(name) or (backend == "splunk" and re.search(r'["\\*]', name)):
+        return f"{title} cannot quote the {found[0]!r} in the name {name!r}"
+    if backend == "splunk" and name.lower() in _SPLUNK_TIME_MODIFIERS:
+        return f"Splunk takes the name {name!r} for the search's time range"
+    return None
+
+
+def _first(causes: Iterable[str | None]) -> str | None:
+    return next(filter(None, causes), None)
+
+
+def _doubt(test: Predicate) -> str | None:
+    if isinstance(test.value, CharacterCount):
+        return "the Splunk and Kusto backends turn the wildcard ? into *"
+    if isinstance(test, ConsistsOf):
+        return "pySigma's Splunk, ES|QL and Lucene backends change what a regular expression means"
+    if any("*" in text for text in _texts(test)):
+        return "Splunk reads * as a wildcard, even escaped"
+    if _field(test).column.source.empty and _tells_empty_from_missing(test):
+        return f"{_field(test).name!r} has empty texts, which Splunk and Kusto take for missing"
+    return _in_every_siem(test)
+
+
+def _unwritable(test: Predicate) -> str | None:
+    for text in [*_texts(test), *(test.separators if isinstance(test, ConsistsOf) else ())]:
+        if found := UNPRINTABLE.search(re.sub("[\t\n\r]", "", text)):
+            return f"the query language has no way to write {found[0]!r}"
+    if any(isinstance(value, int | float) and abs(value) >= 2**63 for value in _values(test)):
+        return "the query would hold a whole number past 2^63, which overflows"
+    return None
+
+
+def _in_every_siem(test: Predicate) -> str | None:
+    name, column = _field(test).name, _field(test).column
     match test:
         case Predicate(TimePart()):
-            return "most backends drop |hour, and compare the time itself"
+            return "most of pySigma's backends drop |hour, and compare the time itself"
         case HasItem():
-            return "Sigma does not define a match in a list"
-        case InNetwork() if source.ports:
-            return "|cidr matches no address that is written with a port or brackets"
+            return f"{name!r} holds lists, and each SIEM matches in a list in its own way"
+        case InNetwork() if column.source.ports:
+            return (
+                f"some addresses in {name!r} are written with a port or brackets, which a SIEM "
+                "matches to no network; split the port off first"
+            )
         case HasText(parts=parts) if any(map(_has_wide_case, folded(parts))):
-            return "backends ignore case only in ASCII"
-        case OneOf(Field(column=column)) | HasText(Field(column=column), "start" | "end"):
-            if source.padded and column.kind == "text":
-                return "the rule reads its values without the spaces around them"
+            return "it ignores the case of letters outside ASCII, and SIEMs do so only in ASCII"
+        case OneOf(Field()) | HasText(_, "start" | "end") | ConsistsOf():
+            if column.source.padded and column.kind == "text":
+                return (
+                    f"some cells of {name!r} have spaces around them, which the rule ignores and "
+                    "a SIEM would not; trim them where the events are loaded, and in this file"
+                )
     return None
 
 
 def _splunk(test: Predicate) -> str | None:
     if isinstance(test.value, CharacterCount):
-        return "the backend turns the wildcard ? into *"
-    return "a Splunk search takes an empty text for a missing one" if _seeks_empty(test) else None
-
-
-def _esql(test: Predicate) -> str | None:
-    if any("?" in text for text in _texts(test)):
-        return "the backend's escape for ? is not valid in ES|QL"
-    if isinstance(test, HasText) and test.place == "anywhere" and "\\" in "".join(test.parts):
-        return "the backend does not escape a backslash for LIKE"
-    return None
+        return "a Splunk search has no wildcard for one character, so it cannot bound a length"
+    for text in _texts(test):
+        if found := re.search("[*\t\n\r]", text):
+            return f"a Splunk search cannot match the {found[0]!r} in {text!r}"
+    return _empty_fault(test, "Splunk")
 
 
 def _kusto(test: Predicate) -> str | None:
     match test:
         case Predicate(CharacterCount()):
-            return "the backend turns the wildcard ? into *"
+            return "the Kusto export has no lengths"
         case InNetwork(_, networks, negated) if negated or ":" in "".join(networks):
-            return "the backend reads every address as IPv4"
-        case OneOf(_, (bool(), *_)):
-            return "the backend compares a boolean as text"
-    return "Kusto takes an empty text for a missing one" if _seeks_empty(test) else None
+            return "the Kusto export reads every address as IPv4, so it only finds IPv4 networks"
+    return _empty_fault(test, "Kusto")
 
 
-BACKENDS: dict[str, Callable[[Predicate], str | None]] = {
-    "splunk": _splunk,
-    "esql": _esql,
-    "kusto": _kusto,
+def _empty_fault(test: Predicate, title: str) -> str | None:
+    """Where a column has empty texts and nothing missing, a negated test needs no guard."""
+    source = _field(test).column.source
+    is_lost = source.empty if isinstance(test, IsMissing) else source.empty_and_missing
+    seeks_empty = isinstance(test, OneOf) and "" in test.choices
+    if not (seeks_empty or (is_lost and _tells_empty_from_missing(test))):
+        return None
+    return (
+        f"{_field(test).name!r} has empty texts, which {title} cannot tell from missing values; "
+        f"make them missing with {option('missing', '')}"
+    )
+
+
+BACKENDS = {
+    "splunk": Backend("Splunk", _splunk),
+    "esql": Backend("ES|QL", lambda _: None),
+    "kusto": Backend("Kusto", _kusto, counts=False),
 }
+
+
+def _field(test: Predicate) -> Field:
+    return fields_in(test.value)[0]
+
+
+def _tells_empty_from_missing(test: Predicate) -> bool:
+    if isinstance(test, OneOf) and "" in test.choices:
+        return not test.negated
+    return isinstance(test, IsMissing) or (isinstance(test, OneOf | HasText) and test.negated)
 
 
 def _values(test: Predicate) -> tuple[object, ...]:
     """All that the Sigma rule compares the field with."""
-    codes = fields_in(test.value)[0].column.missing
+    codes = _field(test).column.missing
     match test:
         case OneOf(_, values) | HasItem(_, values) | HasText(_, _, values):
             return (*values, *codes)
@@ -118,10 +185,6 @@ def _values(test: Predicate) -> tuple[object, ...]:
 
 def _texts(test: Predicate) -> list[str]:
     return [value for value in _values(test) if isinstance(value, str)]
-
-
-def _seeks_empty(test: Predicate) -> bool:
-    return isinstance(test, OneOf) and "" in test.choices
 
 
 def _has_wide_case(part: str) -> bool:

@@ -1,24 +1,30 @@
-"""How an export says that it cannot keep a rule's meaning."""
+"""What an export gives, and how it says that it cannot keep a rule's meaning."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
 
-from sapwood.base.errors import InputError, warn_caller
-from sapwood.base.notes import Note, worded
+from sapwood.base.errors import InputError
+from sapwood.base.notes import Note
 from sapwood.base.words import option
 from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
+
+Numbered: TypeAlias = Mapping[int, PlainRule]  # by the numbers that the user knows them by
 
 
-def refuse_faults(
-    rules: Iterable[Sequence[Condition]], target: str, check: Callable[[Condition], object]
-) -> None:
-    """Raise one error for all the conditions on which the check raises."""
-    faults = []
-    for number, conditions in enumerate(rules, 1):
-        for condition in conditions:
-            try:
-                check(condition)
-            except InputError as error:
-                faults.append(f"rule {number} ({condition}): {str(error).removesuffix('.')}")
+class Export(NamedTuple):
+    text: str
+    notes: list[Note]  # the ways in which it may select other rows than the rules do
+
+
+def each_condition(rules: Numbered) -> Iterator[tuple[int, Condition]]:
+    """With its rule's number."""
+    return ((number, c) for number, rule in rules.items() for c in rule.conditions)
+
+
+def refuse_faults(rules: Numbered, target: str, fault: Callable[[Condition], str | None]) -> None:
+    """Raise one error for all the conditions that have a fault."""
+    faults = [f"rule {n} ({c}): {cause}" for n, c in each_condition(rules) if (cause := fault(c))]
     if faults:
         raise InputError(
             f"Cannot export {'; '.join(faults)}. "
@@ -26,5 +32,9 @@ def refuse_faults(
         )
 
 
-def warn(notes: Iterable[Note]) -> None:
-    warn_caller(worded(notes))
+def warned(done: Export) -> str:  # until the API moves
+    from sapwood.base.errors import warn_caller
+    from sapwood.base.notes import worded
+
+    warn_caller(worded(done.notes))
+    return done.text

@@ -1,77 +1,81 @@
-"""Rules as Splunk, ES|QL and Kusto queries, which pySigma's own backends write."""
+"""Rules as Splunk, ES|QL and Kusto queries, which pySigma's backends write."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import yaml
 
-from sapwood.base.errors import InputError, require_choice
+from sapwood.base.errors import InputError
 from sapwood.base.output import PathLike
-from sapwood.base.words import option
-from sapwood.export.backends import BACKENDS, backend_fault, name_fault
-from sapwood.export.cautions import refuse_faults, warn
-from sapwood.export.sigma import case_notes, document
-from sapwood.export.sigma_searches import searches
+from sapwood.base.words import UNPRINTABLE, option
+from sapwood.export.backends import BACKENDS, name_fault, query_fault
+from sapwood.export.cautions import Export, Numbered, each_condition, refuse_faults
+from sapwood.export.correlations import siem_fields
+from sapwood.export.siem_names import siem_name
+from sapwood.export.siem_notes import bucket_notes, case_notes, field_notes
+from sapwood.export.sigma_documents import LogSource, document_groups
 from sapwood.read.files import explaining_os_errors
-from sapwood.rules.condition import Condition, lower
-from sapwood.rules.rule import PlainRule
-from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.condition import Condition
 
 if TYPE_CHECKING:
     from sigma.processing.pipeline import ProcessingPipeline
 
-_CLASSES = {
-    "splunk": ("splunk", "SplunkBackend"),
-    "esql": ("elasticsearch", "ESQLBackend"),
-    "kusto": ("kusto", "KustoBackend"),
-}
-# ES|QL minds case. The strings that Sapwood looks for are in lower case already.
-_ESQL_IGNORING_CASE = {
-    "startswith_expression": "starts_with(to_lower({field}), {value})",
-    "endswith_expression": "ends_with(to_lower({field}), {value})",
-    "wildcard_match_expression": "to_lower({field}) like {value}",
-}
+    from sapwood.export.queries.mended import MendedBackend
 
 
-def to_query(
-    saved: PlainRuleSet,
+def export_queries(
+    rules: Numbered,
     name: str,
-    pipeline: PathLike | None = None,
-    logsource: dict[str, str] | None = None,
-) -> str:
-    """One query for each rule, with a blank line between. The pipeline is pySigma's YAML."""
-    require_choice("The query language", name, BACKENDS)
+    table: str | None,
+    pipeline: PathLike | None,
+    logsource: LogSource,
+    *,
+    allow: bool = False,
+) -> Export:
+    """One query for each rule, with a blank line between. The pipeline is pySigma's YAML.
+
+    To `allow`, it is one query, for the events that no rule matches.
+    """
     backend = _backend_class(name)(None if pipeline is None else _read_pipeline(Path(pipeline)))
-    if name == "esql":
-        vars(backend).update(_ESQL_IGNORING_CASE)
-
-    def check(condition: Condition) -> None:
-        test = lower(condition)
-        searches(test)
-        if fault := backend_fault(name, test):
-            raise InputError(fault)
-        # A name counts as the pipeline leaves it.
-        for field in _converted(backend, PlainRule([condition]), logsource)[1]:
-            if fault := name_fault(name, field):
-                raise InputError(f"{fault}, unless {option('pipeline')} maps it to a plain name")
-
-    refuse_faults([rule.conditions for rule in saved.rules], name, check)
-    warn(() if name == "esql" else case_notes(saved))  # its equality minds case, as rules do
-    return "\n\n".join(_converted(backend, rule, logsource)[0] for rule in saved.rules)
+    if table is not None and (not table or UNPRINTABLE.search(table)):
+        raise InputError(f"{option('table')} takes the name of an index or table; got {table!r}.")
+    backend.table = table
+    backend.fields = {siem_name(f): f for _, c in each_condition(rules) for f in siem_fields(c)}
+    refuse_faults(rules, name, lambda condition: query_fault(name, condition))
+    groups = document_groups(list(rules.values()), logsource, name, allow=allow)
+    with _explaining("pySigma could not convert it"):
+        queries = list(map(backend.query, groups))
+    _refuse_names(rules, name, backend.written)
+    notes = [*bucket_notes(rules, name, BACKENDS[name].title), *field_notes(rules, backend.written)]
+    # In the others, equality minds case, as it does in rules.
+    return Export("\n\n".join(queries), [*notes, *(case_notes(rules) if name == "splunk" else ())])
 
 
-def _backend_class(name: str) -> Any:
-    module, backend = _CLASSES[name]
+def _refuse_names(rules: Numbered, backend: str, written: set[str]) -> None:
+    """A name counts as the pipeline leaves it."""
+    faults = {name: fault for name in sorted(written) if (fault := name_fault(backend, name))}
+
+    def unmapped_fault(condition: Condition) -> str | None:
+        found = next(filter(None, (faults.get(siem_name(f)) for f in siem_fields(condition))), None)
+        return found and f"{found}; map it to a plain name with {option('pipeline')}"
+
+    refuse_faults(rules, backend, unmapped_fault)
+    for fault in faults.values():
+        raise InputError(f"The pipeline gives a name that cannot be used: {fault}.")
+
+
+def _backend_class(name: str) -> type["MendedBackend"]:
     try:
-        return getattr(import_module(f"sigma.backends.{module}"), backend)
+        backend: type[MendedBackend] = import_module(f"sapwood.export.queries.{name}").BACKEND
     except ImportError as error:
         raise InputError(
             f"Queries for {name} need the extra `siem`. "
             "In Sapwood's folder, run pip install '.[siem]'."
         ) from error
+    return backend
 
 
 def _read_pipeline(path: Path) -> "ProcessingPipeline":
@@ -83,33 +87,6 @@ def _read_pipeline(path: Path) -> "ProcessingPipeline":
         return ProcessingPipeline.from_yaml(content.decode("utf-8-sig"), source_path=str(path))
 
 
-def _converted(
-    backend: Any, rule: PlainRule, logsource: dict[str, str] | None
-) -> tuple[str, list[str]]:
-    """The query, and the fields that it tests."""
-    from sigma.collection import SigmaCollection
-
-    kusto = type(backend).__name__ == "KustoBackend"
-    # Kusto has no null text, and its backend would put a list of numbers in quotes.
-    numbers = any(c.kind != "text" for c in rule.conditions)
-    backend.convert_or_as_in = not (kusto and numbers)
-    parsed = SigmaCollection.from_dicts([document(rule, logsource, by_exists=kusto)])
-    with _explaining("pySigma could not convert it"):
-        converted = backend.convert(parsed)
-    detections = parsed.rules[0].detection.detections.values()  # type: ignore[union-attr]
-    # A pipeline's finalizer makes one text of the list of queries.
-    query = converted if isinstance(converted, str) else "\n".join(map(str, converted))
-    return query, [field for detection in detections for field in _fields(detection)]
-
-
-def _fields(detection: Any) -> Iterator[str]:
-    for item in detection.detection_items:
-        if hasattr(item, "detection_items"):
-            yield from _fields(item)
-        elif item.field:
-            yield item.field
-
-
 @contextmanager
 def _explaining(failure: str) -> Iterator[None]:
     # pySigma lets Python's own errors through where the YAML has the wrong shape.
@@ -117,3 +94,11 @@ def _explaining(failure: str) -> Iterator[None]:
         yield
     except (ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{failure}: {' '.join(str(error).split()).rstrip('.')}.") from error
+
+
+def to_query(saved, name, pipeline=None, logsource=None):  # type: ignore[no-untyped-def]  # until the API moves
+    from sapwood.base.errors import require_choice
+    from sapwood.export.cautions import warned
+
+    require_choice("The query language", name, BACKENDS)
+    return warned(export_queries(dict(enumerate(saved.rules, 1)), name, None, pipeline, logsource))

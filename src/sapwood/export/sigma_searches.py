@@ -1,4 +1,4 @@
-"""One condition as Sigma's searches."""
+"""One test of an event as Sigma's searches."""
 
 import math
 import re
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from sapwood.base.errors import InputError
 from sapwood.base.table import TICKS_PER_SECOND, number_codes
 from sapwood.base.words import exact
-from sapwood.rules.text import folded
+from sapwood.export.siem_names import siem_name
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.tree import (
     Arithmetic,
     CharacterCount,
@@ -24,15 +25,18 @@ from sapwood.rules.tree import (
     TimePart,
     Value,
     fields_in,
-    unknown,
 )
 
 Search = dict[str, Any]
 
-_SIGNS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+SIGNS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 _PLACES = {"anywhere": "contains", "start": "startswith", "end": "endswith"}
 _EVERY_ADDRESS = ["0.0.0.0/0", "::/0"]
 _MOST_WILDCARDS = 1000
+
+
+class UnsupportedError(InputError):
+    """Its message completes "The Splunk export …", for whichever export the user chose."""
 
 
 class Searches(NamedTuple):
@@ -42,77 +46,88 @@ class Searches(NamedTuple):
     unwanted: list[Search]
 
 
-def searches(test: Predicate, *, by_exists: bool = False) -> Searches:
-    """A missing value is a null, which every backend converts, or `by_exists` an absent field."""
+def searches(test: Predicate, target: str = "sigma") -> Searches:
+    """For any of pySigma's backends, or for the one that writes the target's queries."""
     field = fields_in(test.value)[0]
-    name, codes = _key(field), field.column.missing
+    name, codes = field_key(field), field.column.missing
     gaps = [exact(code) for code in codes] if field.column.kind == "text" else number_codes(codes)
-    coded = [_equals(name, gaps)] if gaps else []
-    missing = [{f"{name}|exists": False} if by_exists else {name: None}, *coded]
+    coded, present = _equals(name, gaps), [{f"{name}|exists": True}]
     match test:
-        case IsMissing(Field() | TimePart(), negated):
-            return Searches([], missing) if negated else Searches(missing, [])
+        case IsMissing(Field() | TimePart(), negated=True):
+            return Searches(present, coded)
+        case IsMissing(Field() | TimePart()):
+            return Searches([{f"{name}|exists": False}, *coded], [])
         case Compare(CharacterCount(_, None), sign, int() | float() as limit):
-            found, negated = _at_least(name, sign, limit), sign in ("<", "<=")
+            found, negated = [_at_least(name, sign, limit)], sign in ("<", "<=")
         case Compare(value, sign, limit):
-            found, negated = {f"{_key(value)}|{_SIGNS[sign]}": _number(limit)}, False
+            found, negated = [{f"{field_key(value)}|{SIGNS[sign]}": _number(limit)}], False
         case OneOf(value, choices, negated) | HasItem(value, choices, negated):
-            found = _equals(_key(value), choices)
+            found = _equals(field_key(value), choices)
         case HasText(_, place, parts, negated):
-            found = {f"{name}|{_PLACES[place]}": list(map(_escaped, folded(parts)))}
+            found = [{f"{name}|{_PLACES[place]}": list(map(_escaped, parts))}]
+        case ConsistsOf(separators=separators):
+            found, negated = [{f"{name}|re": f"^{test.pattern}$"}], False
+            if target == "sigma" and not any(run.endswith("\n") for run in separators):
+                coded.append({f"{name}|re": r"\n$"})  # in PCRE, $ also matches before one
         case InNetwork(_, networks, negated):
-            found = {f"{name}|cidr": list(networks)}
+            found = [{f"{name}|cidr": list(networks)}]
             if negated:  # what is no address must fail
-                return Searches([{f"{name}|cidr": _EVERY_ADDRESS}], [found, *coded])
+                return Searches([{f"{name}|cidr": _EVERY_ADDRESS}], [*found, *coded])
         case _:
-            _key(test.value)
-            raise unknown(test, "Sigma")
-    return Searches([], [*missing, found]) if negated else Searches([found], coded)
+            field_key(test.value)
+            raise UnsupportedError(f"cannot express {type(test).__name__}")
+    if not negated:
+        return Searches(found, coded)
+    # To these two, a field whose text is empty does not exist.
+    keeps_empty = field.column.source.empty and target in ("splunk", "kusto")
+    return Searches([] if keeps_empty else present, found + coded)
 
 
-def _key(node: Value) -> str:
+def field_key(node: Value) -> str:
+    """The name of the field, with any modifier that gives the value."""
     match node:
-        case Field(name, column):
-            if not name or "|" in name:
-                raise InputError("a field name cannot be empty or hold '|' in Sigma")
+        case Field(_, column):
+            if not (name := siem_name(node)) or "|" in name:
+                raise UnsupportedError("takes no field name that is empty or holds '|'; rename it")
             if column.source.duration:
-                raise InputError("Sigma has no durations")
+                raise UnsupportedError(f"has no durations; store {name!r} as a number")
             return name
         case TimePart("hour", field):
             if field.column.kind in TICKS_PER_SECOND:
-                raise InputError("Sigma has no hour of a Unix time")
+                raise UnsupportedError("has no hour of a Unix time")
             if field.column.zone not in (None, "UTC") or field.column.source.offsets:
-                raise InputError("Sigma has no time zones")
-            return f"{_key(field)}|hour"
+                raise UnsupportedError(f"has no time zones, and {field.name!r} is in one")
+            return f"{field_key(field)}|hour"
         case TimePart(part):
-            raise InputError(f"Sigma has no {part}")
+            raise UnsupportedError(f"has no {part}")
         case CharacterCount():
-            raise InputError("Sigma can only bound a length")
+            raise UnsupportedError("can only bound a length")
         case Arithmetic(left=CharacterCount()):
-            raise InputError("Sigma has no shares of characters")
+            raise UnsupportedError("has no shares of characters")
         case Arithmetic():
-            raise InputError("Sigma has no product, ratio or difference of two fields")
-    raise unknown(node, "Sigma")
+            raise UnsupportedError("has no product, ratio or difference of two fields")
+    raise UnsupportedError(f"cannot express {type(node).__name__}")
 
 
 def _at_least(name: str, sign: str, limit: float) -> Search:
     """The texts at or past the bound's cut, by one wildcard for each character."""
     fewest = math.ceil(limit) if sign in (">=", "<") else math.floor(limit) + 1
     if not 0 < fewest <= _MOST_WILDCARDS:
-        raise InputError(f"Sigma bounds only lengths from 1 to {_MOST_WILDCARDS:,}")
+        raise UnsupportedError(f"bounds only lengths from 1 to {_MOST_WILDCARDS:,}")
     return {name: "?" * fewest + "*"}
 
 
 def _number(value: object) -> object:
     if isinstance(value, datetime):
-        raise InputError("Sigma does not compare times")
+        raise UnsupportedError("does not compare times")
     if isinstance(value, int) and abs(value) > 2**53:
-        raise InputError("Sigma's numbers are not exact past 2^53")
+        raise UnsupportedError("has no exact numbers past 2^53; read the column as text")
     return value
 
 
-def _equals(key: str, values: Sequence[Any]) -> Search:
-    return {key: [_escaped(v) if isinstance(v, str) else _number(v) for v in values]}
+def _equals(key: str, values: Sequence[Any]) -> list[Search]:
+    listed = [_escaped(v) if isinstance(v, str) else _number(v) for v in values]
+    return [{key: listed}] if listed else []
 
 
 def _escaped(text: str) -> str:

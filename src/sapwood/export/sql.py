@@ -6,13 +6,12 @@ from dataclasses import replace
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.words import option
-from sapwood.export.cautions import refuse_faults, warn
+from sapwood.export.cautions import Export, Numbered, refuse_faults
 from sapwood.export.dialects import any_of, dialect_named
 from sapwood.export.sql_conditions import SqlWriter
 from sapwood.export.sql_fields import refuse_namesake
 from sapwood.export.sql_windows import on_table_sql
 from sapwood.rules.condition import Condition, fields_read, window_of
-from sapwood.rules.rule import PlainRule
 
 Conditions = Sequence[Condition]
 
@@ -42,38 +41,45 @@ def first_rule_sql(rules: Sequence[Conditions], dialect: str, *, as_loaded: bool
     return _first(rules, SqlWriter(dialect_named(dialect), as_loaded))
 
 
-def rules_sql(rules: Sequence[PlainRule], dialect: str, table: str | None = None) -> str:
-    """The export: an expression or, with a table, a query that says which rule fired."""
+def export_sql(rules: Numbered, dialect: str, table: str | None) -> Export:
+    """An expression or, with a table, a query that says which rule fired."""
+    names = {name for rule in rules.values() for name in rule.columns}
+    refuse_faults(rules, dialect, lambda condition: sql_fault(condition, dialect, names))
+    conditions = [rule.conditions for rule in rules.values()]
+    return Export(_exported(conditions, dialect, table), list(_cautions(conditions, dialect)))
+
+
+def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -> str | None:
+    """Why the dialect cannot express the condition on a table with these other columns."""
+    writer = SqlWriter(dialect_named(dialect), as_loaded=True)
+    try:
+        writer.all_of([condition])
+        for field in fields_read(condition):
+            writer.value(field)
+            if any(name != field.name and name.lower() == field.name.lower() for name in names):
+                refuse_namesake(field.name, writer.dialect)
+    except InputError as error:
+        return str(error).removesuffix(".")
+    return None
+
+
+def _exported(rules: Sequence[Conditions], dialect: str, table: str | None) -> str:
     writer = SqlWriter(dialect_named(dialect), as_loaded=True, in_any_session=True)
-    conditions = [rule.conditions for rule in rules]
-    names = {name for rule in rules for name in rule.columns}
-    refuse_faults(conditions, dialect, lambda condition: check_sql(condition, dialect, names))
-    windows = list(dict.fromkeys(w for rule in conditions for c in rule if (w := window_of(c))))
-    if windows and table is None:
-        raise InputError(
-            f"{windows[0].name} looks at earlier rows, so its SQL is a query and needs "
-            f"{option('table', 'events')}. For rules that judge each row alone, search with "
-            f"{option('context', False)}."
-        )
-    warn(_cautions(conditions, dialect))
+    windows = list(dict.fromkeys(w for rule in rules for c in rule if (w := window_of(c))))
     if table is None:
-        return _any(conditions, writer)
+        if windows:
+            raise InputError(
+                f"{windows[0].name} looks at earlier rows, so its SQL is a whole query, and needs "
+                f"a table's name, as in {option('table', 'events')}. For rules that judge each "
+                f"row alone, search with {option('context', False)}."
+            )
+        return _any(rules, writer)
     name = ".".join(map(writer.dialect.name, table.split(".")))
     if not windows:
-        return f"SELECT *,\n  {_first(conditions, writer)} AS rule\nFROM {name}"
+        return f"SELECT *,\n  {_first(rules, writer)} AS rule\nFROM {name}"
     # Numbered, since PostgreSQL keeps only the first 63 bytes of a name.
     columns = {window: f"{n}: {window.name}" for n, window in enumerate(windows, 1)}
-    return on_table_sql(writer, name, columns, _first(conditions, replace(writer, renamed=columns)))
-
-
-def check_sql(condition: Condition, dialect: str, names: Collection[str] = ()) -> None:
-    """Raise if the dialect cannot express the condition on a table with these other columns."""
-    writer = SqlWriter(dialect_named(dialect), as_loaded=True)
-    writer.all_of([condition])
-    for field in fields_read(condition):
-        writer.value(field)
-        if any(name != field.name and name.lower() == field.name.lower() for name in names):
-            refuse_namesake(field.name, writer.dialect)
+    return on_table_sql(writer, name, columns, _first(rules, replace(writer, renamed=columns)))
 
 
 def _any(rules: Sequence[Conditions], writer: SqlWriter) -> str:
@@ -96,3 +102,9 @@ def _cautions(rules: Sequence[Conditions], dialect: str) -> Iterator[Note]:
     names = [name for name, source in sources.items() if len(source.offsets) > 1]
     if names and dialect != "sqlite":
         yield SEVERAL_OFFSETS(*names)
+
+
+def rules_sql(rules, dialect, table=None):  # type: ignore[no-untyped-def]  # until the API moves
+    from sapwood.export.cautions import warned
+
+    return warned(export_sql(dict(enumerate(rules, 1)), dialect_named(dialect) and dialect, table))

@@ -10,6 +10,7 @@ from sapwood.base.words import exact
 from sapwood.export.dialects import Dialect, any_of
 from sapwood.export.sql_addresses import in_networks_sql
 from sapwood.export.sql_fields import clock_sql, field_sql
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.condition import Condition, lower
 from sapwood.rules.text import folded
 from sapwood.rules.tree import (
@@ -79,6 +80,8 @@ class SqlWriter:
             case HasItem(_, choices, negated):
                 sql = dialect.has_item(value, list(map(self._literal, choices)))
                 sql = f"{value} IS NOT NULL AND NOT {sql}" if negated else sql
+            case ConsistsOf():
+                sql = dialect.consists_of(value, test)
             case InNetwork(_, networks, negated):
                 sql = in_networks_sql(value, networks, negated, dialect)
             case _:
@@ -153,7 +156,8 @@ class SqlWriter:
             case Compare(sign="<" | "<=") | OneOf(negated=False):
                 return gaps  # NaN fails these by itself
         numeric = column.kind not in ("text", "boolean", "time", "list")
-        is_nan = self.dialect.is_nan(value) if numeric else None
+        is_extracted = self.as_loaded and isinstance(test.value, Field) and column.source.extract
+        is_nan = self.dialect.is_nan(value) if numeric and not is_extracted else None
         return [*gaps, is_nan] if is_nan else gaps
 
     def _code_literals(self, column: Column) -> list[str]:

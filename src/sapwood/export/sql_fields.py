@@ -2,6 +2,7 @@
 
 from sapwood.base.errors import InputError
 from sapwood.export.dialects import Dialect
+from sapwood.export.sql_extracts import extract_sql
 from sapwood.rules.tree import Field
 
 _PADDING = " \N{NO-BREAK SPACE}\t\r\n"
@@ -9,6 +10,9 @@ _PADDING = " \N{NO-BREAK SPACE}\t\r\n"
 
 def field_sql(field: Field, dialect: Dialect) -> str:
     kind, source = field.column.kind, field.column.source
+    if source.extract:
+        raw = source.path and dialect.nested(source.path, "text")
+        return extract_sql(field.column, raw or dialect.name(source.extract.column), dialect)
     if source.namesake:
         refuse_namesake(field.name, dialect)
     value = dialect.nested(source.path, kind) if source.path else dialect.name(field.name)
@@ -33,6 +37,8 @@ def refuse_namesake(name: str, dialect: Dialect) -> None:
 def clock_sql(field: Field, dialect: Dialect, zone: str | None) -> str:
     """The time on the zone's clock, or else on the one that it was written in."""
     value, offsets = field_sql(field, dialect), field.column.source.offsets
+    if field.column.source.extract:
+        return value
     if zone:
         return dialect.clock(value, dialect.in_zone(value, zone))
     if len(offsets) == 1:

@@ -1,13 +1,16 @@
 """Terms over earlier rows as window functions, with exactly the values of `derive.windows`.
 
-Spark adds up a sliding frame afresh for each row, which is quadratic for a busy key. So a total
-over a span of time is the difference of two running totals, in whole numbers to keep it exact.
+Engines are slow at a frame that slides by time, and Spark is quadratic. So each row is taken twice:
+as it enters the window, and as it leaves. A total over the window is then a running total, which
+is exact in whole numbers.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+from itertools import pairwise
 
 from sapwood.export.dialects import dialect_named
 from sapwood.export.sql_conditions import SqlWriter
@@ -21,7 +24,9 @@ from sapwood.rules.window import (
     Window,
 )
 
-WITH_WINDOWS = "__windows"  # the last of the steps
+Columns = dict[str, str]  # SQL, by the name that it gets
+
+_WITH_WINDOWS = "__windows"  # the last of the steps
 
 
 def with_windows_sql(
@@ -37,7 +42,7 @@ def with_windows_sql(
     selected = ", ".join(map(writer.dialect.name, [*names, *columns.values()]))
     ordered = f"SELECT *, {order_sql} AS __order FROM {rows_sql}"
     steps, _ = _window_steps(writer, ordered, columns)
-    return f"{steps}\nSELECT {selected} FROM {WITH_WINDOWS}"
+    return f"{steps}\nSELECT {selected} FROM {_WITH_WINDOWS}"
 
 
 def on_table_sql(
@@ -46,13 +51,13 @@ def on_table_sql(
     """A query for a user's table's columns and `rule`, whose SQL may test the windows."""
     dialect = writer.dialect
     steps, working = _window_steps(writer, dialect.in_stored_order(table_sql), columns)
-    return f"{steps}\n{dialect.stored_columns(table_sql, WITH_WINDOWS, working, rule_sql)}"
+    return f"{steps}\n{dialect.stored_columns(table_sql, _WITH_WINDOWS, working, rule_sql)}"
 
 
 def _window_steps(
     writer: SqlWriter, ordered_sql: str, columns: Mapping[Window, str]
 ) -> tuple[str, list[str]]:
-    """A WITH clause that ends in `WITH_WINDOWS`, and all the columns that it adds.
+    """A WITH clause that ends in `_WITH_WINDOWS`, and all the columns that it adds.
 
     `ordered_sql` is a query whose column `__order` breaks ties in time.
     """
@@ -61,30 +66,50 @@ def _window_steps(
         writer.dialect.name(name): _Timeline.of(window, writer, steps).statistic()
         for window, name in columns.items()
     }
-    stages = [steps.stages[number] for number in sorted(steps.stages)]
-    clauses, previous = [f"__rows AS ({ordered_sql})"], "__rows"
-    for number, stage in enumerate([*stages, final], 1):
-        name = WITH_WINDOWS if stage is final else f"__step_{number}"
-        added = "".join(f",\n    {sql} AS {column}" for column, sql in stage.items())
-        clauses.append(f"{name} AS (\n  SELECT *{added}\n  FROM {previous})")
-        previous = name
-    return "WITH " + ",\n".join(clauses), ["__order", *steps.named.values(), *final]
+    queries = [
+        *(partial(_adding, step) for step in (steps.operands, steps.neighbours) if step),
+        *(partial(_adding_totals, span, totals) for span, totals in steps.totals.items()),
+        *([partial(_adding, steps.gathered)] if steps.gathered else []),
+        partial(_adding, final),
+    ]
+    names = ["__rows", *(f"__step_{number}" for number in range(1, len(queries))), _WITH_WINDOWS]
+    clauses = [f"__rows AS ({ordered_sql})"]
+    for query, (previous, name) in zip(queries, pairwise(names), strict=True):
+        clauses.append(f"{name} AS (\n  {query(previous)})")
+    working = ["__order", *steps.named.values(), *map(_leaves, steps.totals), *final]
+    return "WITH " + ",\n".join(clauses), working
+
+
+def _adding(columns: Columns, rows: str) -> str:
+    added = "".join(f",\n    {sql} AS {name}" for name, sql in columns.items())
+    return f"SELECT *{added}\n  FROM {rows}"
+
+
+def _adding_totals(span: int, totals: Columns, rows: str) -> str:
+    twice = f"{rows} CROSS JOIN (SELECT 0 AS {_leaves(span)} UNION ALL SELECT 1) AS sides"
+    return f"SELECT * FROM ({_adding(totals, twice)}) AS twice\n  WHERE {_leaves(span)} = 0"
+
+
+def _leaves(span: int) -> str:
+    """The column that is 0 where a row enters a window of this span, and 1 where it leaves."""
+    return f"__leaves_{span}"
 
 
 class _Steps:
-    """Working columns, each computed once. One may use those of earlier stages."""
-
-    OPERANDS, NEIGHBOURS, TOTALS = range(3)
+    """Working columns, each computed once. Those of one step may use those of the steps before."""
 
     def __init__(self) -> None:
-        self.named: dict[str, str] = {}
-        self.stages: dict[int, dict[str, str]] = defaultdict(dict)
+        self.operands: Columns = {}
+        self.neighbours: Columns = {}
+        self.totals: dict[int, Columns] = defaultdict(dict)  # a step for each span
+        self.gathered: Columns = {}  # last, since these may be large
+        self.named: dict[str, str] = {}  # by their SQL
 
-    def add(self, stage: int, hint: str, sql: str) -> str:
+    def add(self, step: Columns, hint: str, sql: str) -> str:
         """The name of a column that holds the expression."""
         if sql not in self.named:
             self.named[sql] = f"__{hint}_{len(self.named) + 1}"
-            self.stages[stage][self.named[sql]] = sql
+            step[self.named[sql]] = sql
         return self.named[sql]
 
 
@@ -102,7 +127,7 @@ class _Timeline:
     @classmethod
     def of(cls, window: Window, writer: SqlWriter, steps: _Steps) -> "_Timeline":
         def operand(hint: str, sql: str) -> str:
-            return steps.add(steps.OPERANDS, hint, sql)
+            return steps.add(steps.operands, hint, sql)
 
         time = operand("micros", writer.microseconds(window.time))
         keys = [operand("key", writer.unless_missing(window.per))] if window.per else []
@@ -124,7 +149,7 @@ class _Timeline:
             case Statistic.COUNT | Statistic.DISTINCT if self.window.fixed:
                 sql = self._in_bucket()
             case Statistic.COUNT:
-                sql = self._total("1")
+                sql = f"CAST({self._total('1')} AS BIGINT)"
             case Statistic.DISTINCT:
                 sql = self._distinct()
             case Statistic.MEAN:
@@ -139,25 +164,26 @@ class _Timeline:
         placed = " AND ".join(f"{name} IS NOT NULL" for name in [self.time, *self.keys])
         return f"CASE WHEN {placed} THEN {sql} END"
 
-    def _over(self, *also_by: str, order: str = ", __order", frame: str = "") -> str:
-        """Rows with no time come last, so they are context for none that has one."""
+    def _partition(self, *also_by: str) -> str:
         groups = ", ".join([*self.keys, *also_by])
-        partition = f"PARTITION BY {groups} " if groups else ""
-        return f"OVER ({partition}ORDER BY {self.time} NULLS LAST{order}{frame})"
+        return f"PARTITION BY {groups} " if groups else ""
+
+    def _over(self, *also_by: str, frame: str = "") -> str:
+        """Rows with no time come last, so they are context for none that has one."""
+        return f"OVER ({self._partition(*also_by)}ORDER BY {self.time} NULLS LAST, __order{frame})"
 
     def _gap(self, neighbour: str, *also_by: str, rows: int = 1) -> str:
         """The microseconds to an earlier (LAG) or later (LEAD) row, or NULL if there is none."""
         other = f"{neighbour}({self.time}, {rows}) {self._over(*also_by)}"
-        return self.steps.add(self.steps.NEIGHBOURS, "gap", f"ABS({self.time} - {other})")
+        return self.steps.add(self.steps.neighbours, "gap", f"ABS({self.time} - {other})")
 
     def _total(self, entering: str, leaving: str | None = None) -> str:
         """The sum of `entering` up to this time, less that of `leaving` before the span."""
-        running = []
-        for sql, end in (entering, "CURRENT ROW"), (leaving, f"{self.span + 1} PRECEDING"):
-            over = self._over(order="", frame=f" RANGE BETWEEN UNBOUNDED PRECEDING AND {end}")
-            running.append(f"COALESCE(SUM({sql or entering}) {over}, 0)")
-        total = self.steps.add(self.steps.TOTALS, "total", " - ".join(running))
-        return total if self.window.statistic == Statistic.MEAN else f"CAST({total} AS BIGINT)"
+        leaves = _leaves(self.span)
+        change = f"CASE WHEN {leaves} = 0 THEN {entering} ELSE -{leaving or entering} END"
+        moment = f"{self.time} + {leaves} * {self.span + 1}"
+        total = f"SUM({change}) OVER ({self._partition()}ORDER BY {moment} NULLS LAST)"
+        return self.steps.add(self.steps.totals[self.span], "total", total)
 
     def _in_bucket(self) -> str:
         time, span, steps = self.time, self.span, self.steps
@@ -168,8 +194,8 @@ class _Timeline:
                 f"{self.value} IS NOT NULL AND {self._gap('LAG', bucket, self.value)} IS NULL"
             )
             counted = f"CASE WHEN {is_first} THEN 1 END"
-        over = f"OVER (PARTITION BY {', '.join([*self.keys, bucket])})"
-        return steps.add(steps.TOTALS, "total", f"COUNT({counted}) {over}")
+        over = f"OVER ({self._partition(bucket).strip()})"
+        return steps.add(steps.gathered, "total", f"COUNT({counted}) {over}")
 
     def _distinct(self) -> str:
         """A value's rows form runs, split by gaps longer than the span. Count the open runs."""
@@ -178,17 +204,17 @@ class _Timeline:
             "THEN 0 ELSE 1 END"
             for neighbour in ("LAG", "LEAD")
         )
-        return self._total(starts, ends)
+        return f"CAST({self._total(starts, ends)} AS BIGINT)"
 
     def _mean(self) -> str:
-        dialect, value, stage = self.writer.dialect, self.value, self.steps.NEIGHBOURS
+        dialect, value, step = self.writer.dialect, self.value, self.steps.neighbours
         most = dialect.number(float(LARGEST_AVERAGED))
         clipped = f"CASE WHEN ABS({value}) > {most} THEN SIGN({value}) * {most} ELSE {value} END"
         whole = dialect.floor(clipped)
         millionths = dialect.floor(f"(({clipped} - {whole}) * 1e6 + 0.5)")
         parts = [
-            f"CAST({self.steps.add(stage, 'whole', whole)} AS DECIMAL(28))",
-            self.steps.add(stage, "millionths", millionths),
+            f"CAST({self.steps.add(step, 'whole', whole)} AS DECIMAL(28))",
+            self.steps.add(step, "millionths", millionths),
             f"CASE WHEN {value} IS NOT NULL THEN 1 END",
         ]
         wholes, fractions, count = (dialect.as_double(self._total(part)) for part in parts)
@@ -203,7 +229,7 @@ class _Timeline:
         dialect, value, steps = self.writer.dialect, self.value, self.steps
         frame = f" ROWS BETWEEN {USUAL_ROWS} PRECEDING AND 1 PRECEDING"
         gathered = dialect.gathered(value, self._over(f"{value} IS NULL", frame=frame))
-        usual = dialect.median(steps.add(steps.TOTALS, "earlier", gathered))
+        usual = dialect.median(steps.add(steps.gathered, "earlier", gathered))
         enough = self._gap("LAG", f"{value} IS NULL", rows=FEWEST_EARLIER)
         is_ratio = self.window.statistic == Statistic.OVER_USUAL
         sql = f"{value} / NULLIF({usual}, 0)" if is_ratio else f"{value} - {usual}"

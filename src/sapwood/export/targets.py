@@ -1,11 +1,15 @@
 """Where rules can be exported, and what each export says with its meaning kept."""
 
-from sapwood.base.errors import InputError, require_choice
-from sapwood.export.backends import BACKENDS, backend_fault, name_fault, sigma_doubt
+from dataclasses import replace
+
+from sapwood.base.errors import require_choice
+from sapwood.export.backends import BACKENDS, name_fault, query_fault, sigma_doubt, sigma_fault
+from sapwood.export.correlations import CORRELATIONS, siem_fields
 from sapwood.export.dialects import DIALECTS
-from sapwood.export.sigma_searches import searches
-from sapwood.export.sql import check_sql
-from sapwood.rules.condition import Condition, lower
+from sapwood.export.siem_names import siem_name
+from sapwood.export.sql import sql_fault
+from sapwood.rules.condition import Condition, on_window, window_of
+from sapwood.rules.window import Window
 
 TARGETS = ("sigma", *BACKENDS, *DIALECTS)
 
@@ -18,14 +22,25 @@ def expresses(target: str, condition: Condition) -> bool:
     (True, False)
     """
     require_choice("target", target, TARGETS)
-    test = lower(condition)
-    try:
-        if target in DIALECTS:
-            check_sql(condition, target)
-            return True
-        searches(test)
-    except InputError:
+    if target in DIALECTS:
+        return not sql_fault(condition, target)
+    if (window := window_of(condition)) and window.fixed != (target != "sigma"):
         return False
     if target == "sigma":
-        return not sigma_doubt(test)
-    return not (backend_fault(target, test) or name_fault(target, condition.columns[0]))
+        return not (sigma_fault(condition) or sigma_doubt(condition))
+    if query_fault(target, condition):
+        return False
+    return not any(name_fault(target, siem_name(field)) for field in siem_fields(condition))
+
+
+def window_for(target: str | None, window: Window) -> Window | None:
+    """The term as the target computes it, or None if it cannot. Splunk and ES|QL use buckets."""
+    if target is None:
+        return window
+    if target in BACKENDS and window.statistic in CORRELATIONS:
+        window = replace(window, fixed=True)
+    return window if expresses(target, on_window(window, *_any_test(window))) else None
+
+
+def _any_test(window: Window) -> tuple[str, object]:
+    return ("in", True) if window.column.kind == "boolean" else (">=", 2)

@@ -1,20 +1,17 @@
 """One rule in every language that it can be exported to, with what each export has to say."""
 
-import re
-import warnings
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from sapwood.base.errors import DataWarning, InputError
+from sapwood.base.errors import InputError
+from sapwood.base.notes import worded
 from sapwood.export.backends import BACKENDS
 from sapwood.export.dialects import DIALECTS
-from sapwood.export.siem import to_query
-from sapwood.export.sigma import to_sigma
-from sapwood.export.sql import rules_sql
+from sapwood.export.exporting import export
+from sapwood.rules.condition import window_of
 from sapwood.rules.rule_set import PlainRuleSet
 
-_FIRST_RULE = re.compile(r"(?:^Rule|^Cannot export rule|; rule) 1(?= \(|:)")
+_TABLE = "events"  # for the reader to replace, where a rule's SQL must be a whole query
 
 
 class Query(NamedTuple):
@@ -24,24 +21,15 @@ class Query(NamedTuple):
 
 def queries_for(saved: PlainRuleSet, number: int) -> dict[str, Query]:
     """The SIEM languages are there only with the extra `siem`."""
-    alone = replace(saved, rules=[saved.rules[number - 1]])
     targets = [*DIALECTS, "sigma", *(BACKENDS if find_spec("sigma") else ())]
-    return {target: _query(alone, target, number) for target in targets}
+    return {target: _query(saved, target, number) for target in targets}
 
 
-def _query(alone: PlainRuleSet, target: str, number: int) -> Query:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
-        try:
-            text: str | None = _exported(alone, target)
-            messages = [str(one.message) for one in caught if one.category is DataWarning]
-        except InputError as error:
-            text, messages = None, [str(error)]
-    # Exported alone, every rule is the first.
-    return Query(text, [_FIRST_RULE.sub(lambda m: f"{m[0][:-1]}{number}", s) for s in messages])
-
-
-def _exported(alone: PlainRuleSet, target: str) -> str:
-    if target in DIALECTS:
-        return rules_sql(alone.rules, target)
-    return to_sigma(alone, None) if target == "sigma" else to_query(alone, target)
+def _query(saved: PlainRuleSet, target: str, number: int) -> Query:
+    rule, allow = saved.rules[number - 1], saved.origin.is_allow_list
+    table = _TABLE if target in DIALECTS and any(map(window_of, rule.conditions)) else None
+    try:
+        text, notes = export([rule], target, table=table, allow=allow, first_number=number)
+    except InputError as error:
+        return Query(None, [str(error)])
+    return Query(text, list(worded(notes)))

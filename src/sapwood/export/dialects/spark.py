@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from sapwood.base.errors import InputError
 from sapwood.export.dialects.standard import Dialect, refuse_nul, unicode_escapes
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.text import Place
 
 
@@ -78,6 +79,10 @@ class Spark(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         anchored = self.string(rf"^{pattern}\z")
         return f"{text} RLIKE {anchored}"
+
+    def consists_of(self, text: str, test: ConsistsOf) -> str:
+        # Unless the loop is possessive, Java's stack overflows on a long text.
+        return self.matches(text, test.pattern.replace("]+)*", "]+)*+"))
 
     def replace_all(self, text: str, pattern: str) -> str:
         return f"regexp_replace({text}, {self.string(pattern)}, '$1')"

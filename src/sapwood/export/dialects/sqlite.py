@@ -1,5 +1,6 @@
 """SQLite, which has no patterns, zones or lists, and where any column may hold text."""
 
+import itertools
 import json
 import math
 import re
@@ -9,6 +10,7 @@ from datetime import datetime
 from sapwood.base.errors import InputError
 from sapwood.base.table import Kind
 from sapwood.export.dialects.standard import Dialect
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.text import Place, other_cases
 
 _NOT_GROUPED = ("*[^0-9a-f:]*", f"*{'[^:]' * 5}*", "*::*::*", "*:::*", ":[^:]*", "*[^:]:")
@@ -126,6 +128,23 @@ class Sqlite(Dialect):
 
         pattern = "*" * (place != "start") + re.sub(".", either_case, part) + "*" * (place != "end")
         return f"lower({text}) GLOB {self.string(pattern)}"
+
+    def consists_of(self, text: str, test: ConsistsOf) -> str:
+        """Each separator becomes one mark, so two marks in a row are a run that is not listed."""
+        unused = (chr(code) for code in itertools.count(1) if chr(code) not in test.pattern)
+        mark = self.string(next(unused))
+        marked = text
+        for run in test.separators:
+            marked = f"replace({marked}, {self.string(run)}, {mark})"
+        tests = [
+            f"marked GLOB '*[{test.ranges}]*'",
+            f"marked NOT GLOB ('*[^{test.ranges}' || {mark} || ']*')",
+            f"instr(marked, {mark} || {mark}) = 0",
+            *([] if test.separator_first else [f"instr(marked, {mark}) <> 1"]),
+        ]
+        # GLOB stops reading at a NUL.
+        is_clean = f"instr(CAST({text} AS BLOB), x'00') = 0 AND instr({text}, {mark}) = 0"
+        return f"{is_clean} AND {self.let('marked', marked, ' AND '.join(tests))}"
 
     def before(self, text: str, mark: str) -> str:
         return f"substr({text}, 1, instr({text} || '{mark}', '{mark}') - 1)"

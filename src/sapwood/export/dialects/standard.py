@@ -9,6 +9,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.table import Kind
 from sapwood.base.words import UNPRINTABLE
 from sapwood.rules.addresses import IPV4_PATTERN, IPV6_PATTERN
+from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.text import Place, other_cases
 
 
@@ -173,6 +174,9 @@ class Dialect:
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, {self.string(pattern)})"
+
+    def consists_of(self, text: str, test: ConsistsOf) -> str:
+        return self.matches(text, test.pattern)
 
     def replace_all(self, text: str, pattern: str) -> str:
         """Each match becomes its first group."""

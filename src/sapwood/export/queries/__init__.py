@@ -1,0 +1,1 @@
+"""pySigma's backends, mended where their queries do not parse or select other rows."""

@@ -1,0 +1,139 @@
+"""Rules as Sigma's documents: detections, correlations and filters."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sapwood.base.words import percent, shorten
+from sapwood.export.correlations import correlation, counted_events
+from sapwood.export.sigma_searches import field_key, searches
+from sapwood.rules.condition import Condition, lower, window_of
+from sapwood.rules.rule import PlainRule, export_facts_of, windows_in
+from sapwood.rules.tree import HasText, IsMissing, Predicate, fields_in
+from sapwood.rules.window import span_text
+
+Document = dict[str, Any]
+LogSource = dict[str, str] | None
+
+_ID_SPACE = uuid.uuid5(uuid.NAMESPACE_OID, "sapwood")
+
+
+def document_groups(
+    rules: Sequence[PlainRule], logsource: LogSource, target: str, *, allow: bool
+) -> list[list[Document]]:
+    """The documents of each rule. An allow-list is one document for all its rules."""
+    if allow and rules:
+        return [[_allow_list(rules, logsource, target)]]
+    return [_documents(rule, logsource, target) for rule in rules]
+
+
+def _documents(rule: PlainRule, logsource: LogSource, target: str) -> list[Document]:
+    """The last is the one that alerts."""
+    found: list[Document] = []
+
+    def add(title: str, body: Document) -> str:
+        found.append(_document(title, body, [rule.conditions, len(found)]))
+        return str(found[-1]["id"])
+
+    def add_detection(title: str, tests: Sequence[Predicate]) -> str:
+        named, condition = _named_searches(tests, target)
+        return add(title, _source(logsource) | {"detection": named | {"condition": condition}})
+
+    parts = []
+    for condition in rule.conditions:
+        if window := window_of(condition):
+            counted = add_detection(f"Events for {window.name}", counted_events(window))
+            section = {"rules": [counted], **correlation(condition, window)}
+            parts.append(add(str(condition), {"correlation": section}))
+    if plain := [condition for condition in rule.conditions if not window_of(condition)]:
+        parts.append(add_detection(str(PlainRule(plain)), [_test(c, rule, target) for c in plain]))
+    if len(parts) > 1:
+        add(str(rule), {"correlation": _together(parts, rule, found)})
+    *used, last = found
+    heading = {key: last.pop(key) for key in ("title", "id")}
+    about = {"status": "experimental", "description": _description(rule)}
+    return [*used, heading | about | last | {"level": "medium"}]
+
+
+def _allow_list(rules: Sequence[PlainRule], logsource: LogSource, target: str) -> Document:
+    """A filter that keeps what no rule matches or, for a query, a detection of the same."""
+    section, allowed = {}, []
+    for number, rule in enumerate(rules, 1):
+        tests = [_test(condition, rule, target) for condition in rule.conditions]
+        named, condition = _named_searches(tests, target, f"_{number}")
+        # Where a test of a missing field gives null, so would its negation, and hide the alert.
+        fields = (fields_in(test.value)[0] for test in tests if not isinstance(test, IsMissing))
+        if present := {f"{field_key(field)}|exists": True for field in fields}:
+            named[f"present_{number}"], condition = present, f"present_{number} and {condition}"
+        section |= named
+        allowed.append(f"({condition})")
+    section["condition"] = f"not ({' or '.join(allowed)})"
+    body = {"filter": {"rules": "any", **section}} if target == "sigma" else {"detection": section}
+    description = (
+        f"Suppresses the alerts where {', or where '.join(map(str, rules))}. "
+        "Replace `any` with the id of the rule that raised them."
+    )
+    return _document("Allow-list", {"description": description} | _source(logsource) | body)
+
+
+def _document(title: str, body: Document, salt: object = None) -> Document:
+    """The same content always gets the same id."""
+    identity = uuid.uuid5(_ID_SPACE, repr([salt, body]))
+    return {"title": shorten(title, 200), "id": str(identity), **body}
+
+
+def _source(logsource: LogSource) -> Document:
+    return {"logsource": dict(logsource or {"category": "application"})}
+
+
+def _named_searches(
+    tests: Sequence[Predicate], target: str, mark: str = ""
+) -> tuple[Document, str]:
+    """And the condition on their names under which all the tests hold."""
+    named, terms = {}, []
+    for number, test in enumerate(tests, 1):
+        for name, some in zip(("selection", "filter"), searches(test, target), strict=True):
+            if some:
+                named[f"{name}{mark}_{number}"] = some if some[1:] else some[0]
+                terms.append(f"{'not ' * (name == 'filter')}{name}{mark}_{number}")
+    return named, " and ".join(terms)
+
+
+def _test(condition: Condition, rule: PlainRule, target: str) -> Predicate:
+    """Sigma ignores case, but an engine may not. So a text is sought as the data spells it."""
+    test = lower(condition)
+    if target != "sigma" or not isinstance(test, HasText):
+        return test
+    known = export_facts_of(rule).spellings.get(fields_in(test.value)[0].name, {})
+    parts = (spelling for part in test.parts for spelling in known.get(part, (part,)))
+    return replace(test, parts=tuple(dict.fromkeys(parts)))
+
+
+def _together(parts: list[str], rule: PlainRule, found: Sequence[Document]) -> Document:
+    """A count takes in all of its key's rows, so the other conditions cannot go in its detection.
+
+    They must hold at the same time as it does: within its bucket, or else Sigma's shortest span.
+    """
+    keys = [key for one in found for key in one.get("correlation", {}).get("group-by", ())]
+    buckets = [w.span for w in windows_in([PlainRule(rule.conditions)]) if w.fixed and w.span]
+    return {
+        "rules": parts,
+        "type": "temporal",
+        **({"group-by": list(dict.fromkeys(keys))} if keys else {}),
+        "timespan": span_text(max(buckets)) if buckets else "1s",
+    }
+
+
+def _description(rule: PlainRule) -> str:
+    sentences = [f"Rows where {rule}."]
+    if stats := rule.stats:
+        sentences.append(
+            f"It matched {stats.matched:,} rows, {percent(stats.precision)} anomalous."
+        )
+    if (facts := export_facts_of(rule)).missed_by_buckets:
+        sentences.append(
+            f"A backend that counts in fixed buckets would miss {facts.missed_by_buckets:,} of the "
+            f"{facts.episodes:,} episodes that it caught."
+        )
+    return " ".join(sentences)
