@@ -93,7 +93,7 @@ def _in_order_of_time(sample: Sample, clock: Field) -> Sample:
 def fit_screened(
     grid: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule]
 ) -> Fit:
-    """One fold's search, with the terms that its own rows choose, and with no lists of addresses."""
+    """One fold's search, with the terms that its own rows choose, and no lists of addresses."""
     if grid.odd.all() or not grid.odd.any():
         return Fit([])
     windows = windows_in(start) if start else screen(grid).chosen
