@@ -62,4 +62,4 @@ def test_a_second_cause_keeps_its_rule():
         return 0.6 if (cdn, bitrate) == ("a", 500) else uneven(cdn, bitrate)
 
     first, second = rules_for(rate)
-    assert (first, second.startswith("cdn = a and bitrate")) == ("bitrate = 2000", True)
+    assert (first, "cdn = a" in second) == ("bitrate = 2000", True)

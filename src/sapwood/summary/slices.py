@@ -67,9 +67,9 @@ def with_whole_slice(
     parts = [r for r in vague if _overlap(odd * rows[r], odd * inside) > 1 / 2]
     others = [rule for rule in rules if rule not in parts]
     saved = sum(_length(c) for rule in parts for c in rule.conditions) - len(whole.conditions)
-    before, after = (
-        _evidence_for(any_match(some, sample.table), sample) for some in (rules, [whole, *others])
-    )
+    # Judged on the rows that the other rules leave, or a large rule would hide a small one's loss.
+    left = sample._replace(weights=sample.weights * ~any_match(others, sample.table))
+    before, after = _evidence_for(any_match(parts, sample.table), left), _evidence_for(inside, left)
     if not parts or whole in others or after <= before * max(_KEPT**saved, _LEAST_KEPT):
         return list(rules)
     larger = sum(odd[any_match([r], sample.table)].sum() > odd[inside].sum() for r in others)
@@ -137,7 +137,10 @@ def _likeliest(features: Sequence[Feature], sample: Sample, space: SearchSpace) 
                     for encoding, values, codes in some
                 ]
                 if all(map(space.allows, conditions)):
-                    most, best = evidence * _KEPT**size, PlainRule(sorted(conditions, key=lambda c: c.columns))
+                    most, best = (
+                        evidence * _KEPT**size,
+                        PlainRule(sorted(conditions, key=lambda c: c.columns)),
+                    )
     return best
 
 
@@ -163,6 +166,6 @@ def _evidence_for(rows: Bools, sample: Sample) -> float:
 
 def _evidence(odd: Floats, rows: Floats, sample: Sample) -> Floats:
     """The log-likelihood ratio of two rates to one. It is negative where these rows' is lower."""
-    anomalies, total = sample.anomalies, sample.weights.sum()
+    anomalies, total = sample.anomalies, max(sample.weights.sum(), 1)
     outside = log_likelihood_ratio(anomalies - odd, total - rows, anomalies / total)
     return log_likelihood_ratio(odd, rows, anomalies / total) - outside
