@@ -59,7 +59,7 @@ def in_postgres(frame, request):
         + "tz" * bool(getattr(dtype, "time_zone", None))
         for name, dtype in frame.schema.items()
     ]
-    connection.execute("SET TimeZone = 'Asia/Kathmandu'; DROP TABLE IF EXISTS pg_temp.rows")
+    connection.execute("SET TimeZone = 'Asia/Kathmandu'; DROP TABLE IF EXISTS pg_temp.rows CASCADE")
     connection.execute(f"CREATE TEMPORARY TABLE rows ({', '.join(columns)})")
     with connection.cursor().copy("COPY rows FROM STDIN") as copy:
         for row in frame.rows():

@@ -59,7 +59,8 @@ def test_sigma_selects_the_rows_that_python_does():
     "backend", [SplunkBackend, ESQLBackend, KustoBackend, LuceneBackend, EqlBackend]
 )
 def test_other_backends_convert_each_kind_of_rule(backend):
-    kinds = {(c.op, c.kind, any(c.missing)): c for c in EXPRESSED}
+    known = [c for c in EXPRESSED if c.op != "is present" or backend is not EqlBackend]
+    kinds = {(c.op, c.kind, any(c.missing)): c for c in known}
     rules = RuleSet(Rule([condition]) for condition in kinds.values())
     queries = backend().convert(SigmaCollection.from_yaml(rules.to_sigma()))
     assert all(rule.columns[0] in query for rule, query in zip(rules, queries, strict=True))
@@ -156,6 +157,7 @@ def alerts(rule, run):
 def test_a_correlation_alerts_when_and_for_whom_the_rule_matches(rule):
     # Each row gets a time of its own, so that an alert stands for one row.
     frame = TABLE.with_columns(pl.col("moment") + pl.duration(seconds=2 * pl.col("at")))
+    frame = frame.with_columns(pl.col("user").str.to_lowercase())  # as the backend's keys are
     keys = dict.fromkeys(c.per for c in rule.conditions if c.per)
     matched = frame.filter(rule.matches(frame))
     if rule.conditions[0].columns and not keys:  # only rows with a value are its events

@@ -1,15 +1,21 @@
 """Terms over earlier rows, in the four real engines."""
 
 import sqlite3
+from datetime import timedelta
 
 import awkward
 import polars as pl
 import pytest
 from databases import LOADERS, in_sqlite
 from naive_windows import naive_window
+from tables import read
 
 from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood.derive.fields.finding import find_fields
 from sapwood.export.sql_windows import with_windows_sql
+from sapwood.rules.condition import on_window
+from sapwood.rules.tree import Field
+from sapwood.rules.window import Statistic, Window
 
 pytestmark = pytest.mark.filterwarnings("ignore:The rules look back")
 
@@ -44,16 +50,20 @@ def test_each_term_has_the_value_of_its_definition_to_the_last_bit(dialect, requ
 
 def test_the_query_gives_the_tables_columns_and_the_rule_that_apply_does(dialect, request):
     run = LOADERS[dialect](TABLE, request)
-    conditions = list(awkward.window_conditions())
+    table, conditions = "rows", list(awkward.window_conditions())
+    if dialect == "postgres":  # it puts short rows into the gaps of earlier pages
+        table = "in_order"
+        view = "CREATE TEMPORARY VIEW in_order AS SELECT * FROM rows ORDER BY rows.at"
+        request.getfixturevalue("postgres").execute(view)
     # Each rule has rows to itself, so that those before it do not hide it.
-    for shift in range(0, len(conditions), 30):
-        rules = RuleSet(
-            Rule([Condition("at", "in", list(range(n, 300, 30))), condition])
-            for n, condition in enumerate(conditions[shift : shift + 30])
-        )
-        rows = run(rules.to_sql(dialect, table="rows"))
-        assert {len(row) for row in rows} == {TABLE.width + 1}
-        assert [row[-2:] for row in rows] == rules.apply(TABLE).select("at", "rule").rows()
+    rules = RuleSet(
+        Rule([Condition("at", "in", list(range(n, 300, len(conditions)))), condition])
+        for n, condition in enumerate(conditions)
+    )
+    rows = run(rules.to_sql(dialect, table=table))
+    assert {len(row) for row in rows} == {TABLE.width + 1}
+    assert [row[-2:] for row in rows] == rules.apply(TABLE).select("at", "rule").rows()
+    assert len({row[-1] for row in rows}) > len(rules) / 2
 
 
 def test_without_a_table_the_error_says_what_to_do():
@@ -66,3 +76,23 @@ def test_a_view_stops_the_query_in_sqlite():
     run("CREATE VIEW seen AS SELECT * FROM rows")
     with pytest.raises(sqlite3.OperationalError, match=r"not a view|_rowid_"):
         run(BURST.to_sql("sqlite", table="seen"))
+
+
+def test_a_field_of_a_line_is_tested_and_is_a_windows_operand(dialect, request):
+    lines = [
+        f"Mar 14 22:{n // 9:02}:{n % 9 * 6:02} web-1 sshd[{n}]: Failed from 10.0.0.{n * n % 7} port 22"
+        for n in range(120)
+    ]
+    frame = pl.DataFrame({"line": lines}).with_columns(at=pl.int_range(len(lines)))
+    found = find_fields(read(frame.select("line")), ())
+    time, address, pid = (Field(n, found[n]) for n in ("line.time", "line.address", "line.pid"))
+    burst = Window(Statistic.COUNT, None, address, time, timedelta(minutes=1))
+    late = Condition(pid.name, ">", 30, sources=[pid.column.source])
+    rules = RuleSet([Rule([on_window(burst, ">=", 4), late])])
+    if dialect == "sqlite":
+        with pytest.raises(InputError, match="no regular expressions"):
+            rules.to_sql(dialect, table="rows")
+        return
+    rows = LOADERS[dialect](frame, request)(rules.to_sql(dialect, table="rows"))
+    assert [rule == 1 for *_, rule in sorted(rows)] == rules.predict(frame).tolist()
+    assert 5 < rules.predict(frame).sum() < 80

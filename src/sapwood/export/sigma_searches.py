@@ -52,11 +52,13 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
     name, codes = field_key(field), field.column.missing
     gaps = [exact(code) for code in codes] if field.column.kind == "text" else number_codes(codes)
     coded, present = _equals(name, gaps), [{f"{name}|exists": True}]
+    # pySigma's EQL backend has no `exists`, and its Kusto backend takes no text for null.
+    absent = [{name: None} if target == "sigma" else {f"{name}|exists": False}]
     match test:
         case IsMissing(Field() | TimePart(), negated=True):
             return Searches(present, coded)
         case IsMissing(Field() | TimePart()):
-            return Searches([{f"{name}|exists": False}, *coded], [])
+            return Searches(absent + coded, [])
         case Compare(CharacterCount(_, None), sign, int() | float() as limit):
             found, negated = [_at_least(name, sign, limit)], sign in ("<", "<=")
         case Compare(value, sign, limit):
@@ -78,6 +80,8 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
             raise UnsupportedError(f"cannot express {type(test).__name__}")
     if not negated:
         return Searches(found, coded)
+    if target == "sigma":
+        return Searches([], absent + coded + found)
     # To these two, a field whose text is empty does not exist.
     keeps_empty = field.column.source.empty and target in ("splunk", "kusto")
     return Searches([] if keeps_empty else present, found + coded)
