@@ -1,4 +1,8 @@
-"""The built-in detector, beside a plain isolation forest on one-hot columns."""
+"""The built-in detector, beside a plain isolation forest on one-hot columns. Name cases to run
+only those.
+"""
+
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,18 +11,23 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import NUMERIC_SETS, labelled, print_table, verdict
 from sapwood.base.options import resolve
-from sapwood.detect.builtin import BuiltInDetector
-from sapwood.features.roles import assign_roles
+from sapwood.detect.probing import UNCHANGED, Probes
 from sapwood.prepare.request import Request
-from sapwood.prepare.study import read_table
+from sapwood.prepare.study import prepare
+
+NOT_FEATURES = ["part", "kind", "network", "campaign", "attack_type", "TX_FRAUD_SCENARIO"]
 
 
-def built_in_scores(frame):
-    request = Request(resolve({}, None))
-    table, *_ = read_table(frame, request, [])
-    roles = assign_roles(table, request.options, {})
-    features = [*roles.features, *roles.patterns]
-    return BuiltInDetector(table, features, request.run).scores(table, request.run)
+def study_of(frame, **options):
+    return prepare(frame, Request(resolve(options, None)))
+
+
+def built_in_scores(frame, **options):
+    """Asks the detector of a study about each of its rows, unchanged."""
+    study = study_of(frame, **options)
+    table, _, rows = study.population.normal_rows()
+    as_they_are = np.full((len(rows), len(study.detector.columns)), UNCHANGED)
+    return study.detector.oddness(Probes(table, rows, table, rows, rows, as_they_are))
 
 
 def plain_scores(frame):
@@ -51,6 +60,10 @@ def results():
         for s in (built_in_scores(patients), plain_scores(patients))
     ]
     yield "rank of the patient aged 455, of 3,772", *ranks, "top 1%", verdict(ranks[0] <= 38)
+    people, _ = labelled("mixed/adult_errors", ["part", "logloss"])
+    wife = ((people.relationship == "Wife") & (people.sex == "Male")).idxmax()
+    ranks = [int(np.sum(s >= s[wife])) for s in (built_in_scores(people), plain_scores(people))]
+    yield "rank of the male wife in Adult, of 16,281", *ranks, "top 1%", verdict(ranks[0] <= 163)
 
 
 def shops(seed):
@@ -60,6 +73,16 @@ def shops(seed):
     town = (shop + (np.arange(2000) < 20) * random.integers(1, 10, 2000)) % 10
     names = {"shop": [f"shop {n}" for n in shop], "town": [f"town {n}" for n in town]}
     return pd.DataFrame(random.standard_normal((2000, 3)), columns=list("abc")).assign(**names)
+
+
+def uneven_shops(seed):
+    """The same with 40 shops that are spread unevenly over 14 towns, and skewed amounts."""
+    random = np.random.default_rng(seed)
+    shop, home = random.integers(40, size=2000), random.integers(14, size=40)
+    town = (home[shop] + (np.arange(2000) < 20) * random.integers(1, 14, 2000)) % 14
+    names = {"shop": [f"shop {n}" for n in shop], "town": [f"town {n}" for n in town]}
+    paid = random.choice(["card", "cash", "app"], 2000, p=[0.6, 0.3, 0.1])
+    return pd.DataFrame({**names, "paid": paid, "amount": random.lognormal(3, 0.8, 2000)})
 
 
 def spikes_in_time(seed):
@@ -83,6 +106,7 @@ def planted():
     cases = (
         ("20 shops in the wrong town: in the top 30", shops, 20, 0.8),
         ("the same, with no numbers", lambda seed: shops(seed)[["shop", "town"]], 20, 0.8),
+        ("the same, with 40 shops in 14 towns and a skewed amount", uneven_shops, 20, 0.8),
         ("20 spikes beside a time column: in the top 30", spikes_in_time, 20, 0.8),
         ("40 flows with the wrong protocol: in the top 60", wrong_protocols, 40, None),
     )
@@ -106,7 +130,50 @@ def logs():
         yield f"{name}: ROC-AUC", *(f"{auc:.3f}" for auc in aucs(frame, labels)), "", ""
 
 
-if __name__ == "__main__":
-    print_table(
-        ["case", "built-in", "plain forest", "target", ""], [*results(), *planted(), *logs()]
+def alone():
+    headings = ["case", "built-in", "plain forest", "target", ""]
+    print_table(headings, [*results(), *planted(), *logs()])
+
+
+def top_precision(name, **options):
+    frame, labels = labelled(name)
+    study = study_of(frame.drop(columns=NOT_FEATURES, errors="ignore"), **options)
+    terms = [str(feature) for feature in study.features if feature.window]
+    return labels[study.population.anomalous_rows().positions].mean(), terms
+
+
+def context():
+    """The precision of the top 1%, on labelled tables whose rows are contiguous in time."""
+    targets = {
+        "context/nab_taxi": 0.8,
+        "lines/auth_bruteforce_raw": 0.35,
+        "context/planted_logins": 0.85,
+        "context/zeek_portscan": 0.4,
+    }
+    others = (
+        "handbook",
+        "sparkov",
+        "can_replay",
+        "zeek_beacon",
+        "ait_contiguous",
+        "gecco",
+        "batadal",
     )
+    rows = []
+    for name in (*targets, *(f"context/{name}" for name in others), "lines/access_errors_raw"):
+        ours, terms = top_precision(name)
+        plain = top_precision(name, context=False)[0] if terms else ours
+        target = (
+            (f"≥ {targets[name]:.0%}", verdict(ours >= targets[name]))
+            if name in targets
+            else ("", "")
+        )
+        rows.append((name.split("/")[1], f"{ours:.0%}", f"{plain:.0%}", "; ".join(terms), *target))
+    print_table(["table", "built-in", "context=False", "terms", "target", ""], rows)
+
+
+CASES = {case.__name__: case for case in (alone, context)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or CASES:
+        CASES[name]()

@@ -33,8 +33,19 @@ def test_it_is_sound_on_mixed_public_tables():
 
 @pytest.mark.parametrize(
     "frame",
-    [detector.shops(5), detector.shops(5)[["shop", "town"]], detector.spikes_in_time(5)],
-    ids=["a shop in the wrong town", "with no numbers", "spikes beside a time"],
+    [
+        detector.shops(5),
+        detector.shops(5)[["shop", "town"]],
+        detector.uneven_shops(5),
+        detector.spikes_in_time(5),
+    ],
+    ids=["a shop in the wrong town", "with no numbers", "in uneven towns", "spikes beside a time"],
 )
 def test_twenty_planted_rows_are_among_the_top_thirty(frame):
     assert np.sum(np.argsort(-detector.built_in_scores(frame))[:30] < 20) >= 16
+
+
+def test_a_code_hides_no_spike():
+    rows = numbers(rows=3000, columns=2).round(2)
+    rows[:30, 0], rows[100:140, 1] = 8 + rows[:30, 0] / 3, -999
+    assert sapwood.explain(rows).flagged[:30].sum() >= 28

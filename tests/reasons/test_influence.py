@@ -14,7 +14,8 @@ from tables import noted, numbers
 
 import sapwood
 from sapwood import Explainer
-from sapwood.report.reasons import count_sentence, influence_sentences
+from sapwood.report.reason_influence import influence_sentences
+from sapwood.report.reasons import count_sentence
 
 ROWS = numbers(rows=600, columns=4)
 ROWS[:4] += 7 * np.eye(4)
@@ -174,12 +175,28 @@ def test_a_row_that_looks_ordinary_takes_the_summarys_rule_with_its_own_value():
     assert len(weak) > 0.2 * labels.sum()
     for row, reason in weak.items():
         assert "rule 1 of the summary" in count_sentence(reason)
-        own = shop == shop[row]
+        its_shop = shop == shop[row]
         assert (str(reason), reason.evidence) == (
             f"shop = s{shop[row]}",
             f"In this row, shop is s{shop[row]}.",
         )
-        assert reason.normal_matched == np.sum(own & ~labels)
-        assert reason.other_anomalies == np.sum(own & labels) - 1
+        assert reason.normal_matched == np.sum(its_shop & ~labels)
+        assert reason.other_anomalies == np.sum(its_shop & labels) - 1
         assert next(iter(reason.importance)) == "shop"
         assert reason.counterfactual["shop"] not in ("s0", "s1")
+
+
+@pytest.mark.parametrize("by_detector", [False, True])
+def test_a_counterfactual_leaves_every_rule_of_the_summary(by_detector):
+    frame = pd.DataFrame(numbers(rows=1500, columns=3), columns=list("abc"))
+    frame.loc[:39, "a"] += 9
+    frame.loc[:19, "b"] = 1.8  # these fit a second rule, which their own reasons do not name
+    labels = (frame.a > 5) | ((frame.b > 1.5) & (frame.index % 8 > 0))
+    # A detector that is content once the spike is gone.
+    detector = {"detector": lambda rows: (rows.a > 5) | ((rows.b > 1.5) & (rows.b != 1.8))}
+    result = sapwood.explain(frame, **(detector if by_detector else {"labels": labels}))
+    assert result.rules.predict(frame.assign(a=frame.c))[:20].all()
+    assert all(set(result.reasons[row].counterfactual) == {"a", "b"} for row in range(20))
+    changes = {row: r.counterfactual for row, r in result.reasons.items() if r.counterfactual}
+    after = pd.DataFrame([frame.loc[row].to_dict() | change for row, change in changes.items()])
+    assert not result.rules.predict(pd.concat([after, frame]))[: len(after)].any()

@@ -97,7 +97,7 @@ def test_ranks_equal_those_of_searchsorted(seed, rows):
 def test_stopping_at_a_strong_hole_changes_no_verdict():
     normal, rows = numbers(0, 900, 4), numbers(1, 300, 4)
     normal[:, 1] += 3 * normal[:, 0]
-    baseline = Explainer(normal)._reasoner.baseline
+    baseline = Explainer(normal)._alone[0].baseline
     measurer, calibration, novelty = baseline.measurer, baseline.calibration, np.zeros((300, 0))
     whole = measurer.measure(rows, novelty)
     assert (whole.holes.merit > calibration.strong_merit).any()

@@ -1,3 +1,5 @@
+import pickle
+
 import naive
 import numpy as np
 import polars as pl
@@ -180,7 +182,7 @@ def test_like_rows_share_a_rule_whichever_are_explained_with_them():
     assert max(map(rules.count, set(rules))) > 0.8 * len(odd)
     for rule in set(rules):
         assert not rule.matches(rows[~labels]).any()
-        assert rule.matches(odd[[own == rule for own in rules]]).all()
+        assert rule.matches(odd[[other == rule for other in rules]]).all()
     assert [explainer.why(row)[0] for row in odd[::100]] == reasons[::100]
 
 
@@ -188,6 +190,13 @@ def test_a_rare_category_needs_no_lucky_second_condition():
     normal = {"x": numbers(rows=1000)[:, 0], "tool": ["ftp"] + ["web", "dns", "ssh"] * 333}
     (reason,) = Explainer(normal).why({"x": normal["x"][0] + 0.3, "tool": "ftp"})
     assert (str(reason), reason.normal_matched) == ("tool = ftp", 1)
+
+
+def test_a_strong_row_that_normal_rows_match_is_like_few_of_them():
+    normal = {"tool": ["ftp"] * 2 + ["web", "dns", "ssh"] * 666, "x": numbers()[:, 0]}
+    rare, new = Explainer(normal).why({"tool": ["ftp", "irc"], "x": [2.0, 0.0]})
+    assert (rare.strong, rare.normal_matched, rare.verdict) == (True, 2, "like few normal rows")
+    assert (new.strong, new.normal_matched, new.verdict) == (True, 0, "like no normal row")
 
 
 @pytest.mark.parametrize(("weeks", "named"), [(2, False), (10, True)])
@@ -213,3 +222,36 @@ def test_an_hour_that_no_normal_row_has_is_one_condition():
     hours = np.array([3, *(hour for hour in range(24 * 60) if hour % 24 != 3)])
     times = np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")
     assert str(sapwood.explain({"time": times}, hours == 3).reasons[0]) == "hour(time) = 3"
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_order_of_the_columns_changes_neither_flags_nor_reasons(labelled):
+    frame, labels = mixed(3, rows=400)
+    frame = frame.with_columns(twin=pl.col("count"))
+    one, other = (
+        sapwood.explain(table, labels if labelled else None).to_frame()
+        for table in (frame, frame.select(frame.columns[::-1]))
+    )
+    assert one.equals(other)
+
+
+def test_a_pickled_reason_holds_neither_ignored_columns_nor_other_rows():
+    frame = pl.DataFrame({"x": numbers(rows=200)[:, 0]}).with_columns(
+        patient=pl.format("PATIENT{}", pl.int_range(200)),
+        ward=pl.format("WARD{}", pl.int_range(200) % 5),
+    )
+    for options in ({"labels": frame["x"] > 1.5}, {"top": 5}):
+        reason = next(iter(sapwood.explain(frame, ignore="patient", **options).reasons.values()))
+        saved = pickle.dumps(reason)
+        assert b"patient" not in saved.lower()
+        assert saved.count(b"WARD") <= 2
+        assert repr(pickle.loads(saved)) == repr(reason)
+
+
+def test_a_code_is_shown_as_it_is_and_never_proposed():
+    rows = numbers(rows=600, columns=2).round(2)
+    rows[:300:2, 0], rows[1:60:2, 1] = -999, -888
+    labels = (rows[:, 0] > 1.5) | (rows[:, 1] == -888)
+    reasons = sapwood.explain(rows, labels).reasons
+    assert reasons[1].evidence == "x1 is -888; every normal row has a real value."
+    assert all(min(reason.counterfactual.values()) > -9 for reason in reasons.values())

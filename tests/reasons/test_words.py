@@ -86,7 +86,7 @@ def test_the_built_in_detector_finds_the_odd_lines_of_a_log():
 def test_a_common_word_in_the_wrong_company():
     level = np.resize(["info", "info", "error"], 600)
     lines = [
-        f"{m} {'failed' * (own == 'error')}" for m, own in zip(messages(600), level, strict=True)
+        f"{m} {'failed' * (its == 'error')}" for m, its in zip(messages(600), level, strict=True)
     ]
     row = {"level": "info", "line": "disk cache user 17265 failed"}
     (reason,) = Explainer({"level": level, "line": lines}).why(row)

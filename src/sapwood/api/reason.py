@@ -3,17 +3,16 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from sapwood.api.rule import Rule, population_for, public_rule
 from sapwood.base.errors import InputError
 from sapwood.base.options import LabelOptions, resolve, with_options
-from sapwood.base.running import Run
-from sapwood.engines.population import InMemory, Population
+from sapwood.engines.memory import InMemory
+from sapwood.engines.population import Population
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.importance import plot_importance
 from sapwood.report.plots import plot_rule
-from sapwood.report.reasons import reason_html
+from sapwood.report.reason_evidence import evidence_text
+from sapwood.report.reasons import reason_html, strength
 from sapwood.rules.rule_set import Origin
 
 if TYPE_CHECKING:
@@ -27,6 +26,11 @@ class Reason(PlainReason):
     alternatives: tuple[Rule, ...]
     _population: Population | None = None
 
+    @property
+    def evidence(self) -> str:
+        """The row's values and the usual ones, in words."""
+        return evidence_text(self)
+
     @with_options
     def plot(
         self,
@@ -38,12 +42,11 @@ class Reason(PlainReason):
         """Draw the row and its rule over the rows that it was compared with, or over this data."""
         if self.rule is None:
             raise InputError("No rule sets this row apart, so there is nothing to draw.")
-        batch, row, columns = self._source
-        own = batch.table.select(columns).take(np.array([row]))
-        rows = self._population or InMemory.of(own.take(slice(0)), np.zeros(0, dtype=bool), Run())
+        row = self._source.cells
+        rows = self._population or InMemory.of(row.take(slice(0)))
         if data is not None:
             rows = population_for(self.rule, data, resolve(options, labels))
-        return plot_rule(self.rule, rows, ax, own)
+        return plot_rule(self.rule, rows, ax, row)
 
     def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns that matter most for this row."""
@@ -52,6 +55,9 @@ class Reason(PlainReason):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no other rows."""
         return vars(self) | {"_population": None}
+
+    def __repr__(self) -> str:
+        return f"Reason({self}; {strength(self)}. {self.evidence})"
 
     def _repr_html_(self) -> str:
         return reason_html(self)

@@ -130,7 +130,7 @@ class BuiltInDetector:
         return bool(is_plain.all()) and self._noise.accounts_for(values[~self._listed], rows)
 
     def _summed(self, signs: _Signs) -> Floats:
-        each = list(map(_rarity, self._departures, signs.departures))
+        each = list(map(_extremity, self._departures, signs.departures))
         departure = np.max(each, axis=0, initial=0)
         return np.asarray(self._by_itself(signs) + self._departure_weight * departure)
 
@@ -166,6 +166,12 @@ def _rarity(ordered: Floats, sizes: Floats) -> Floats:
     """The log of one over the share of the `ordered` sizes that are as large as each of these."""
     as_large = len(ordered) - ordered.searchsorted(sizes)
     return np.asarray(np.log((len(ordered) + 1) / (as_large + 1)))
+
+
+def _extremity(ordered: Floats, sizes: Floats) -> Floats:
+    """A rank says nothing of how far beyond the others a size is, so that is added."""
+    top = ordered[int((1 - _TOP) * len(ordered))]
+    return _rarity(ordered, sizes) + (np.log((sizes / top).clip(1, 1e6)) if top > 0 else 0)
 
 
 def _as_judged(feature: Feature) -> Feature:

@@ -76,103 +76,22 @@ def highest_unflagged(oddness: Floats, flags: Bools) -> float:
 def responses(ask: Ask, rows: Ints, usual: Ints, columns: Ints) -> Floats:
     """[row, column]: how much less odd a row is with that column at its `usual` donor's value.
 
-    Only each row's own `columns` are tried.
+    Only the `columns` listed for each row are tried.
     """
     as_is, each = np.full((len(rows), len(usual)), UNCHANGED), np.arange(len(rows))[:, None]
-    altered = _ask_each(ask, rows, as_is, columns, usual[columns])
+    altered = ask_each(ask, rows, as_is, columns, usual[columns])
     drops = np.zeros(as_is.shape)
     with np.errstate(invalid="ignore"):
-        drops[each, columns] = _ask_all(ask, rows, as_is)[:, None] - altered
+        drops[each, columns] = ask_all(ask, rows, as_is)[:, None] - altered
     return np.nan_to_num(drops, posinf=1e300).clip(0)
 
 
-class Effort(NamedTuple):
-    steps: int  # each makes the one change that helps most
-    columns: int  # tried at each step
-    reset: Sequence[int]  # failing that, how many columns to set to their usual values at once
-    copied: Sequence[int]  # and then how many to take from the most similar donor
+def ask_all(ask: Ask, rows: Ints, donors: Ints) -> Floats:
+    """[row]: the oddness with just these cells replaced."""
+    return ask_each(ask, rows, donors, np.zeros((len(rows), 1), np.int64), donors[:, :1])[:, 0]
 
 
-@dataclass
-class ChangeSearch:
-    """Seeks the fewest changes that bring rows down to the limit."""
-
-    ask: Ask
-    limit: float
-    ranked: Ints  # [row, rank]: each row's columns, the most important first
-    usual: Ints  # [column]: the donor of its usual value
-    neighbours: Callable[[Ints], Ints]  # [row, rank]: some rows' most similar donors
-
-    def donors(self, rows: Ints, effort: Effort) -> Ints:
-        """[row, column], for all rows: UNCHANGED for the others, and where nothing will do."""
-        donors = np.full_like(self.ranked, UNCHANGED)
-        near, left = None, rows
-        for _ in range(min(effort.steps, donors.shape[1])):
-            # The obvious change is tried first, as it is enough for most rows.
-            first = self._unchanged(donors, left, 1)
-            left = self._make_best(donors, left, first, self.usual[first], if_enough=True)
-            if not len(left):
-                break
-            if near is None:
-                nearest = self.neighbours(left)
-                near = np.zeros((len(donors), nearest.shape[1]), dtype=np.int64)
-                near[left] = nearest
-            columns = self._unchanged(donors, left, effort.columns)
-            givers = np.hstack([self.usual[columns], near[left].repeat(columns.shape[1], axis=1)])
-            left = self._make_best(donors, left, np.tile(columns, 1 + near.shape[1]), givers)
-        for count in effort.reset:
-            columns = self.ranked[left, :count]
-            left = self._make_all(donors, left, columns, self.usual[columns])
-        # Columns that depend on each other may have to change together, so copy from one donor.
-        if near is not None:
-            for count in effort.copied:
-                left = self._make_all(donors, left, self.ranked[left, :count], near[left, -1:])
-        donors[left] = UNCHANGED
-        return _without_needless(self.ask, self.limit, self.ranked, donors)
-
-    def _make_all(self, donors: Ints, rows: Ints, columns: Ints, givers: Ints) -> Ints:
-        """Make just these changes. Return the rows still odd."""
-        donors[rows] = UNCHANGED
-        donors[rows[:, None], columns] = givers
-        return np.asarray(rows[~(_ask_all(self.ask, rows, donors[rows]) <= self.limit)])
-
-    def _unchanged(self, donors: Ints, rows: Ints, most: int) -> Ints:
-        ranked = self.ranked[rows]
-        changed = np.take_along_axis(donors[rows], ranked, axis=1) != UNCHANGED
-        return np.take_along_axis(ranked, changed.argsort(axis=1, kind="stable")[:, :most], axis=1)
-
-    def _make_best(
-        self, donors: Ints, rows: Ints, columns: Ints, givers: Ints, *, if_enough: bool = False
-    ) -> Ints:
-        """Make the first change that is enough, or else the best. Return the rows still odd."""
-        oddness = _ask_each(self.ask, rows, donors[rows], columns, givers)
-        oddness[np.isnan(oddness) | (donors[rows[:, None], columns] != UNCHANGED)] = np.inf
-        best = np.arange(len(rows)), np.maximum(oddness, self.limit).argmin(axis=1)
-        done = oddness[best] <= self.limit
-        made = done | (not if_enough)
-        donors[rows[made], columns[best][made]] = givers[best][made]
-        return np.asarray(rows[~done])
-
-
-def _without_needless(ask: Ask, limit: float, ranked: Ints, donors: Ints) -> Ints:
-    changed = np.take_along_axis(donors, ranked, axis=1) != UNCHANGED
-    counts, in_turn = changed.sum(axis=1), np.argsort(~changed, axis=1, kind="stable")
-    for turn in reversed(range(counts.max(initial=0))):
-        rows = np.flatnonzero((counts > turn) & (counts > 1))
-        columns = ranked[rows, in_turn[rows, turn], None]
-        fine = (
-            _ask_each(ask, rows, donors[rows], columns, np.full_like(columns, UNCHANGED))[:, 0]
-            <= limit
-        )
-        donors[rows[fine], columns[fine, 0]] = UNCHANGED
-    return donors
-
-
-def _ask_all(ask: Ask, rows: Ints, donors: Ints) -> Floats:
-    return _ask_each(ask, rows, donors, np.zeros((len(rows), 1), np.int64), donors[:, :1])[:, 0]
-
-
-def _ask_each(ask: Ask, rows: Ints, donors: Ints, columns: Ints, givers: Ints) -> Floats:
+def ask_each(ask: Ask, rows: Ints, donors: Ints, columns: Ints, givers: Ints) -> Floats:
     """[row, trial]: the oddness with one more cell replaced."""
     trials, answers = columns.shape[1], np.empty(columns.shape)
     for part in chunks(len(rows), max(1, _BATCH_CELLS // (trials * donors.shape[1]))):

@@ -1,27 +1,25 @@
 """The normal rows, prepared once for explaining any number of rows against them."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Ints
 from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
 from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Encoding, Feature
 from sapwood.reasons.normal import NormalRows
-from sapwood.reasons.reference import SAMPLE_ROWS, Reference
-from sapwood.reasons.standing import CALIBRATION_ROWS, Calibration, Measurer
-from sapwood.reasons.words import VOCABULARY_ROWS, HasPart, PartSearch
+from sapwood.reasons.reference import Reference
+from sapwood.reasons.standing import Calibration, Measurer, Measures
+from sapwood.reasons.tuning import TUNING
+from sapwood.reasons.words import HasPart, PartSearch
 
-_DONORS = 2_000
-_FEWEST_DATES = 5 * 7
-_COMMON_PARTS, _PART_CELLS = 40, 4_000_000
-_DRAWN_CELLS = 4_000_000
-_BATCHES, _FEWEST_ROWS, _MOST_CELLS = 12, 128, 100_000
+_BATCHES, _FEWEST_ROWS, _MOST_CELLS = 12, 128, 100_000  # they change no result
 
 
 class Baseline:
@@ -38,14 +36,14 @@ class Baseline:
         """`features` includes the patterns. A detector may need `more` columns of the donors."""
         table, members = normal.table, normal.members
         drawn = run.random(7).choice(members, min(len(members), MOST_ROWS), replace=False)
-        used = {feature.names[0] for feature in features}
-        self.columns = [name for name in table.cells if name in used]
+        features = sorted(features, key=_by_name)
+        self.columns = list(dict.fromkeys(feature.names[0] for feature in features))
         self.most_sides, self.positions = int(most_sides), normal.positions
-        self.donors = table.select([*self.columns, *more]).take(drawn[:_DONORS])
-        self.donor_positions = normal.positions[drawn[:_DONORS]]
+        self.donors = table.select([*self.columns, *more]).take(drawn[: TUNING.donors])
+        self.donor_positions = normal.positions[drawn[: TUNING.donors]]
         self.texts = table.select(feature.names[0] for feature in features if feature.op)
         self.searches = [
-            PartSearch(f, table.cells[f.names[0]], members, drawn[:VOCABULARY_ROWS])
+            PartSearch(f, table.cells[f.names[0]], members, drawn[: TUNING.vocabulary_rows])
             for f in features
             if f.op
         ]
@@ -64,33 +62,36 @@ class Baseline:
         open_ended = [
             s for s in self.searches if s.pattern.names_words and s.pattern.names not in whole
         ]
-        most = min(_COMMON_PARTS, _PART_CELLS // rows) // max(len(open_ended), 1)
+        most = min(TUNING.common_words, TUNING.most_cells // rows) // max(len(open_ended), 1)
         return [feature for search in open_ended for feature in search.common(most, self.searches)]
 
     def _measurer(self, members: Ints, drawn: Ints) -> Measurer:
         columns = self.rows.columns
-        drawn = drawn[: max(_DRAWN_CELLS // max(len(columns), 1), SAMPLE_ROWS)]
+        drawn = drawn[: max(TUNING.most_cells // max(len(columns), 1), TUNING.sample_rows)]
         values = np.array([column[drawn] for column in columns]).reshape(-1, len(drawn))
         totals = {
             feature: np.bincount((codes := columns[feature][members])[codes >= 0].astype(int))
             for feature, encoding in enumerate(self.encodings)
             if encoding.feature.categorical
         }
-        words = [at for at, e in enumerate(self.encodings) if isinstance(e.feature, HasPart)]
-        sample = np.ascontiguousarray(values[:, :SAMPLE_ROWS])
-        reference = Reference(sample, totals, len(members), words)
+        # It is no reason that a row lacks a word, or has too few earlier rows for a term.
+        features = enumerate(encoding.feature for encoding in self.encodings)
+        optional = [at for at, f in features if isinstance(f, HasPart) or f.window]
+        sample = np.ascontiguousarray(values[:, : TUNING.sample_rows])
+        reference = Reference(sample, totals, len(members), optional)
         pairs = dependent_pairs(values, reference.categorical)
         return Measurer(reference, pairs, self.encodings, self.most_sides)
 
     def _calibration(self, run: Run) -> Calibration:
-        rows = self.measurer.reference.values[:, :CALIBRATION_ROWS].T
+        rows = self.measurer.reference.values[:, : TUNING.calibration_rows].T
         novelty = np.array([search.normal_novelty[: len(rows)] for search in self.searches])
         novelty, places = novelty.reshape(-1, len(rows)).T, np.arange(len(rows))
 
-        def measures(part: slice) -> Floats:
+        def measures(part: slice) -> Measures:
             return self.measurer.measure(rows[part], novelty[part], places[part]).measures
 
-        return Calibration(np.hstack(run.map("Calibrating", measures, self.batches(len(rows)))))
+        batches = run.map("Calibrating", measures, self.batches(len(rows)))
+        return Calibration(Measures._make(np.hstack(batches)))
 
     def batches(self, rows: int) -> list[slice]:
         most = _MOST_CELLS // max(len(self.encodings), 1) + 1
@@ -100,7 +101,32 @@ class Baseline:
     def usual_donors(self) -> dict[str, int]:
         """For each column, the donor with its median or its commonest value."""
         listed = {e.feature.names[0] for e in self.encodings if e.feature.categorical}
-        return {name: _usual(cells, name in listed) for name, cells in self.donors.cells.items()}
+        usual = {}
+        for name, cells in self.donors.cells.items():
+            rows = np.flatnonzero(self.fit_donors.get(name, np.ones(len(cells))))
+            given = cells if len(rows) == len(cells) else cells.gather(rows)
+            usual[name] = int(rows[_usual(given, name in listed)]) if len(rows) else 0
+        return usual
+
+    @cached_property
+    def fit_donors(self) -> dict[str, Bools]:
+        """Where only some donors can give a column, which. A code such as −999 is no value to
+        propose, and nor is the lack of a term over earlier rows.
+        """
+        fit = {}
+        for feature in (encoding.feature for encoding in self.encodings):
+            if feature.window or (feature.is_plain_number and feature.columns[0].missing):
+                is_gap = self.donors.cells[feature.names[0]].is_null() & (not feature.window)
+                fit[feature.names[0]] = (
+                    feature.values(self.donors).is_not_null() | is_gap
+                ).to_numpy()
+        return fit
+
+
+def _by_name(feature: Feature) -> list[tuple[str, int]]:
+    """So that the order of the columns has no say. x2 comes before x10."""
+    runs = re.findall("([^0-9]*)([0-9]{0,18})", feature.names[0])
+    return [*((text, int(digits or -1)) for text, digits in runs), (feature.names[0], 0)]
 
 
 def _stands_for_dates(feature: Feature, normal: Table) -> bool:
@@ -111,7 +137,7 @@ def _stands_for_dates(feature: Feature, normal: Table) -> bool:
     if feature.term != "weekday":
         return False
     weekdays = feature.values(normal).gather(normal.cells[feature.names[0]].arg_sort()).drop_nulls()
-    return weekdays.n_unique() == 7 and len(weekdays.rle()) < _FEWEST_DATES
+    return weekdays.n_unique() == 7 and len(weekdays.rle()) < TUNING.fewest_dates
 
 
 def _usual(cells: pl.Series, listed: bool) -> int:

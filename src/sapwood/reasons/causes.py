@@ -1,38 +1,36 @@
 """A precise rule of the summary as the reason for a row that looks ordinary by itself.
 
-Such a row's own box is probably luck, whereas the other anomalies bear the summary's rule out.
+The box found for such a row is probably luck, whereas other anomalies bear the summary's rule out.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Ints
+from sapwood.base.arrays import Ints
 from sapwood.base.table import Table
-from sapwood.base.words import exact, printable, rounded, shorten
 from sapwood.engines.population import Rows, any_match
-from sapwood.reasons.drafts import Draft, as_written, of_rule
+from sapwood.reasons.drafts import Doubt, ReasonDraft, Support
+from sapwood.reasons.evidence import Remark
 from sapwood.reasons.reason import is_precise
-from sapwood.rules.condition import Condition, lower, term_text, tested_columns
-from sapwood.rules.evaluate import all_hold, evaluate
+from sapwood.rules.condition import Condition, tested_columns
+from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.terms import TERMS
-from sapwood.rules.tests import value_text
 
 
 class Cause(NamedTuple):
-    draft: Draft  # the rule, with only the row's own value left in each list
+    draft: ReasonDraft  # the rule, with only this row's value left in each list
     number: int  # in the summary
     precision: float
 
 
 @dataclass(frozen=True)
 class Causes:
-    summary: Callable[[], Sequence[PlainRule]]  # it is found only if a row needs it
+    summary: Sequence[PlainRule]
     normal: Rows
     anomalies: Table | None  # if they are all at hand
 
@@ -40,47 +38,45 @@ class Causes:
     def _precise(self) -> dict[int, tuple[PlainRule, float]]:
         return {
             number: (rule, stats.precision)
-            for number, rule in enumerate(self.summary(), 1)
+            for number, rule in enumerate(self.summary, 1)
             if (stats := rule.stats)
             and is_precise(stats.anomalies, stats.matched - stats.anomalies)
         }
 
-    def any_fits(self, table: Table) -> Bools:
-        return any_match([rule for rule, _ in self._precise.values()], table)
-
     def to_send(self) -> "Causes":
         """For another process, which needs only the normal rows that the rules match."""
         table, members = self.normal.table, self.normal.members
-        kept = members[self.any_fits(table)[members]]
+        kept = members[any_match([rule for rule, _ in self._precise.values()], table)[members]]
         normal = self.normal._replace(
             table=table.take(kept), positions=kept, members=np.arange(len(kept))
         )
-        return Causes(partial(list, self.summary()), normal, None)
+        return Causes(self.summary, normal, None)
 
     def of_rows(self, table: Table, rows: Ints) -> dict[int, Cause]:
         """The first precise rule that each of these rows fits, if it fits one."""
         causes: dict[int, Cause] = {}
         for number, (rule, precision) in self._precise.items() if len(rows) else ():
-            own = table.select(tested_columns(*rule.conditions)).take(rows)
-            fits = all_hold(rule.conditions, own)
+            tested = table.select(tested_columns(*rule.conditions)).take(rows)
+            fits = all_hold(rule.conditions, tested)
             if fitting := rows[fits].tolist():
-                drafts = self._drafts(rule, own.take(np.flatnonzero(fits)))
+                drafts = self._drafts(rule, tested.take(np.flatnonzero(fits)))
                 causes |= {fitting[at]: Cause(draft, number, precision) for at, draft in drafts}
             rows = rows[~fits]
         return causes
 
-    def _drafts(self, rule: PlainRule, own: Table) -> Iterator[tuple[int, Draft]]:
+    def _drafts(self, rule: PlainRule, fitting: Table) -> Iterator[tuple[int, ReasonDraft]]:
         normal = _matched(rule, self.normal.table, self.normal.members)
         anomalies = None if self.anomalies is None else _matched(rule, self.anomalies)
-        alike, evidence = defaultdict(list), _own_values(rule, own)
-        narrowed = (_narrowed(condition, own) for condition in rule.conditions)
+        alike = defaultdict(list)
+        narrowed = (_narrowed(condition, fitting) for condition in rule.conditions)
         for at, narrow in enumerate(zip(*narrowed, strict=True)):
             alike[narrow].append(at)
         for narrow, places in alike.items():
             matched = int(all_hold(narrow, normal).sum())
             count = None if anomalies is None else int(all_hold(narrow, anomalies).sum())
-            for at in places:
-                yield at, of_rule(PlainRule(narrow), evidence[at], matched, count)
+            support = partial(Support, Remark.FROM_SUMMARY, count)
+            draft = ReasonDraft(PlainRule(narrow), (), matched, Doubt.GENERAL, support)
+            yield from ((at, draft) for at in places)
 
 
 def _matched(rule: PlainRule, table: Table, among: Ints | None = None) -> Table:
@@ -99,20 +95,3 @@ def _narrowed(condition: Condition, rows: Table) -> list[Condition]:
             for at in np.flatnonzero(all_hold([single], rows)):
                 narrowed[at] = single
     return narrowed
-
-
-def _own_values(rule: PlainRule, rows: Table) -> list[str]:
-    said = []
-    for condition in {(c.term, tested_columns(c)): c for c in rule.conditions}.values():
-        values = evaluate(lower(condition).value, rows)
-        name = shorten(term_text(condition))
-        said.append([f"{name} is {_shown(condition, value)}" for value in as_written(values)])
-    return [printable(f"In this row, {' and '.join(own)}.") for own in zip(*said, strict=True)]
-
-
-def _shown(condition: Condition, value: object) -> str:
-    if value is None:
-        return "missing"
-    if isinstance(value, str) or condition.term == "weekday":
-        return shorten(value_text(TERMS[condition.term], value), 200)
-    return shorten(exact(value), 200) if condition.term == "column" else rounded(value)[0]

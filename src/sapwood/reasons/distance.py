@@ -4,33 +4,31 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.kernels.jit import kernel
-from sapwood.reasons.reference import FAR, Placed, Ranks, Reference
+from sapwood.reasons.reference import FAR, PlacedRows, Ranks, Reference
+from sapwood.reasons.tuning import TUNING
 
-_NEAR_ROWS = 8
-_FAR_WIDER = 15.0
-_NARROWEST_STRETCH = 0.25  # in spreads
 _SLIGHT = 1e-9  # an infinite value is still beyond a finite one that counts as equally far
 
 
-def margins(reference: Reference, rows: Placed, whole: Bools) -> Floats:
+def margins(reference: Reference, rows: PlacedRows, whole: Bools) -> Floats:
     """[row, feature]: the width of the gap in which a value stands alone, or else 0.
 
     It does if it is beyond them all, or in a stretch far wider than the gaps around it.
     """
-    values, first, last = rows.values, rows.first, rows.last
+    values, first, last, near = rows.values, rows.first, rows.last, TUNING.near_rows
     below, above = reference.at_ranks(first - 1), reference.at_ranks(last)
     lowest, highest = first == 0, last >= reference.present
     with np.errstate(all="ignore"):
         usual = np.maximum(
-            below - reference.at_ranks(first - _NEAR_ROWS),
-            reference.at_ranks(last + _NEAR_ROWS - 1) - above,
-        ) / (_NEAR_ROWS - 1)
+            below - reference.at_ranks(first - near),
+            reference.at_ranks(last + near - 1) - above,
+        ) / (near - 1)
         nearest = np.where(lowest | (~highest & (above - values < values - below)), above, below)
         gap = np.abs(values - nearest)
         step = np.where(lowest | highest, gap, above - below) / reference.spread
-        stretch = (above - below > _FAR_WIDER * usual) & (gap > 2 * usual)
-    stretch &= (first >= _NEAR_ROWS) & (last + _NEAR_ROWS <= reference.present)
-    stretch &= (step > _NARROWEST_STRETCH) | (whole & (usual == 0))
+        stretch = (above - below > TUNING.wide_stretch * usual) & (gap > 2 * usual)
+    stretch &= (first >= near) & (last + near <= reference.present)
+    stretch &= (step > TUNING.narrowest_stretch) | (whole & (usual == 0))
     logs = np.abs(reference.logarithms(values) - reference.logarithms(nearest))
     step = np.fmax(step * reference.widening(rows), logs).clip(_SLIGHT, FAR)
     margin = np.where(lowest | highest | stretch, step, 0)
@@ -44,8 +42,8 @@ class Distances:
         self._reference = reference
         self._normal = np.ascontiguousarray(self._points(reference.values.T).transpose(1, 0, 2))
 
-    def nearest(self, rows: Placed, features: Ints) -> Floats:
-        """To the nearest row of the sample, in each row's own features. They end in -1."""
+    def nearest(self, rows: PlacedRows, features: Ints) -> Floats:
+        """To the nearest row of the sample, in the `features` listed for each row, up to a -1."""
         reference, distances = self._reference, np.zeros(len(features))
         if (features < 0).all():
             return distances

@@ -1,37 +1,47 @@
-"""Rules that could be a row's reason. Like rows share one, with its counts and its wording."""
+"""Rules that could be a row's reason. Like rows share one, with its counts and its evidence."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from sapwood.base.table import Table
 from sapwood.features.feature import Encoding, Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.features.vocabulary import Matcher
 from sapwood.kernels.index import Box, Index
-from sapwood.reasons.boxes import Found
-from sapwood.reasons.evidence import Evidence, Part, round_box, shown, tell
-from sapwood.reasons.normal import Counts
+from sapwood.reasons.boxes import FoundBox
+from sapwood.reasons.evidence import Remark, Usual, as_written
+from sapwood.reasons.normal import BoxCounts
+from sapwood.reasons.rounding import RoundedSide, round_box, usual_beside
 from sapwood.reasons.standing import is_narrow
 from sapwood.reasons.words import HasPart, NewPart
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 
-BY_CHANCE = 2
+
+class Doubt(IntEnum):
+    GENERAL = 0
+    MAY_NOT_RECUR = 1
+    BY_CHANCE = 2
+
+
+class Support(NamedTuple):
+    usual: Usual
+    anomalies: int | None  # those that the rule matches, if they are at hand
 
 
 @dataclass(frozen=True)
-class Draft:
+class ReasonDraft:
     rule: PlainRule
     box: Box  # empty for a rule on a part of a cell, or from the summary
-    matched: int
-    doubt: int  # 0 for a general rule, 1 for one that may not recur, or BY_CHANCE
-    told: Callable[[], tuple[Evidence, int | None]]  # with the anomalies that it matches
+    matched: int  # normal rows
+    doubt: Doubt
+    support: Callable[[], Support]  # it takes counting, and only a row's first rule needs it
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -64,7 +74,7 @@ class Drafter:
 
     def __init__(
         self,
-        counts: Counts,
+        counts: BoxCounts,
         encodings: Sequence[Encoding],
         table: Table,
         anomalies: AnomalyIndex | None,
@@ -72,13 +82,9 @@ class Drafter:
         self._counts, self._encodings, self._table = counts, encodings, table
         self._anomalies = anomalies
         self._cells: dict[int, list[Any]] = {}
-        self._drafts: dict[object, Draft] = {}
+        self._drafts: dict[object, ReasonDraft] = {}
 
-    def own_value(self, row: int, feature: int) -> str:
-        value = self._cell(row, feature)
-        return "missing" if value is None else shown(self._encodings[feature], value)
-
-    def of_box(self, row: int, found: Found) -> Draft:
+    def of_box(self, row: int, found: FoundBox) -> ReasonDraft:
         categories = {
             feature: self._cell(row, feature)
             for feature, low, _ in found.box
@@ -91,18 +97,18 @@ class Drafter:
                     part.conditions = [_equal_to(part.encoding.feature, categories[feature])]
             rule = PlainRule(condition for part in parts for condition in part.conditions)
             narrow = any(is_narrow(part.encoding.feature) for part in parts)
-            told = cache(
-                partial(_told, self._counts, self._anomalies, parts, found.matched, categories)
-            )
-            draft = Draft(
-                rule,
-                [p.side for p in parts],
-                found.matched,
-                int(narrow) if found.real else BY_CHANCE,
-                told,
-            )
+            doubt = Doubt(narrow) if found.real else Doubt.BY_CHANCE
+            support = cache(partial(self._support, parts, found.matched, categories))
+            draft = ReasonDraft(rule, [part.side for part in parts], found.matched, doubt, support)
             self._drafts[key] = self._drafts.setdefault((rule, found.real), draft)
         return self._drafts[key]
+
+    def _support(
+        self, parts: Sequence[RoundedSide], matched: int, categories: dict[int, Any]
+    ) -> Support:
+        box = [part.side for part in parts]
+        anomalies = self._anomalies.count(box, categories) if self._anomalies else None
+        return Support(usual_beside(self._counts, parts, matched), anomalies)
 
     def _cell(self, row: int, feature: int) -> Any:
         if feature not in self._cells:
@@ -114,39 +120,16 @@ def _equal_to(feature: Feature, value: Any) -> Condition:
     return feature.condition if isinstance(feature, HasPart) else condition_on(feature, "in", value)
 
 
-def _told(
-    counts: Counts,
-    anomalies: AnomalyIndex | None,
-    parts: Sequence[Part],
-    matched: int,
-    categories: dict[int, Any],
-) -> tuple[Evidence, int | None]:
-    box = [part.side for part in parts]
-    return tell(counts, parts, matched), anomalies.count(box, categories) if anomalies else None
+def of_part(new: NewPart) -> ReasonDraft:
+    doubt, support = Doubt(bool(new.pattern.tied_to)), Support(Remark.NEW_PART, new.anomalies)
+    return ReasonDraft(PlainRule([new.condition]), (), 0, doubt, lambda: support)
 
 
-def of_part(new: NewPart) -> Draft:
-    doubt = int(bool(new.pattern.tied_to))
-    return of_rule(PlainRule([new.condition]), new.evidence, 0, new.anomalies, doubt)
-
-
-def of_rule(
-    rule: PlainRule, evidence: str, matched: int, anomalies: int | None, doubt: int = 0
-) -> Draft:
-    return Draft(rule, (), matched, doubt, lambda: (Evidence(evidence), anomalies))
-
-
-def as_written(cells: pl.Series) -> list[Any]:
-    """A float32 0.1 is not to become 0.10000000149."""
-    is_narrow = cells.dtype == pl.Float32
-    return (cells.cast(pl.String).cast(pl.Float64) if is_narrow else cells).to_list()
-
-
-def in_order(drafts: Sequence[Draft]) -> list[Draft]:
+def in_order(drafts: Sequence[ReasonDraft]) -> list[ReasonDraft]:
     """The surest first, and each on columns of its own. Only the first may be chance."""
-    chosen: list[Draft] = []
+    chosen: list[ReasonDraft] = []
     for draft in sorted(drafts, key=lambda draft: draft.doubt):
         used = {name for earlier in chosen for name in earlier.columns}
-        if not chosen or (draft.doubt < BY_CHANCE and used.isdisjoint(draft.columns)):
+        if not chosen or (draft.doubt < Doubt.BY_CHANCE and used.isdisjoint(draft.columns)):
             chosen.append(draft)
     return chosen

@@ -1,178 +1,115 @@
-"""From a box to a rule with round thresholds, and to the sentences that let a reader check it."""
+"""The facts that let a reader check a reason: the row's values, and what normal rows have."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeAlias
 
-from sapwood.base.words import exact, listing, printable, rounded, shorten
-from sapwood.features.clock import is_moment
-from sapwood.features.feature import Encoding
-from sapwood.features.thresholds import bound_between, condition_on
-from sapwood.kernels.index import Box, Side
-from sapwood.reasons.normal import Counts, NormalRows
-from sapwood.reasons.words import HasPart
-from sapwood.rules.condition import Condition
-from sapwood.rules.terms import TERMS
-from sapwood.rules.tests import quoted, value_text
+import polars as pl
 
-_OWN = "\0"  # where a row's own value goes. Users' text is made printable, so it has none
-_LISTED = 6  # categories
+from sapwood.base.table import Table
+from sapwood.rules.condition import Condition, lower, term_text, window_of
+from sapwood.rules.evaluate import evaluate
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.tree import TimePart
 
 
-@dataclass
-class Part:
-    """One feature's part of a reason."""
+class UsualRange(NamedTuple):
+    """The row's value is beyond all the normal ones."""
 
-    side: Side
-    encoding: Encoding
-    conditions: list[Condition]
-    below: float = math.nan  # the nearest normal values that it cuts off, given the other parts
-    above: float = math.nan
+    least: Any
+    most: Any
 
-    @property
-    def bounded(self) -> bool:
-        return not (math.isnan(self.below) and math.isnan(self.above))
 
-    @property
-    def on_word(self) -> bool:
-        return isinstance(self.encoding.feature, HasPart)
+class EmptyStretch(NamedTuple):
+    """The row's value lies between these two normal ones, which are far apart."""
 
-    @property
-    def name(self) -> str:
-        return printable(str(self.encoding.feature))
+    below: Any
+    above: Any
 
-    @property
-    def state(self) -> str:
-        """Of a part that has no bound."""
-        (condition,) = self.conditions
-        if condition.value is None:
-            return condition.op.removeprefix("is ")
-        return shown(self.encoding, condition.value[0])
 
-    def edges(self, *encoded: float) -> list[str]:
-        """Normal values, in as many digits as tell them from each other and from the bounds."""
-        ends = [end for end in self.side[1:] if math.isfinite(end)]
-        return rounded(*map(self.encoding.decode, (*encoded, *ends)))[: len(encoded)]
+class UsualCategories(NamedTuple):
+    """The row's category is none of the normal ones."""
+
+    commonest: tuple[Any, ...]
+    total: int
+    share_of_three: float  # of the normal rows, that have one of the first three
+
+
+class UsualAmong(NamedTuple):
+    """What one term is among the normal rows that pass the rule's other conditions."""
+
+    focus: tuple[Condition, ...]
+    others: tuple[Condition, ...]
+    rows: int
+    at_most: Any = None  # of a number, the nearest of their values that the rule keeps out
+    at_least: Any = None
+    gaps: int = 0  # those of them that have no value
+
+
+class Remark(Enum):
+    """Evidence that needs no figures beyond the reason's own."""
+
+    NEVER_MISSING = auto()
+    ALWAYS_MISSING = auto()
+    NEW_PART = auto()  # no normal row has the word, ending or network that the rule names
+    FROM_SUMMARY = auto()
+    EQUALS_A_NORMAL_ROW = auto()
+    AMONG_THE_NORMAL_ROWS = auto()
+
+
+Usual: TypeAlias = UsualRange | EmptyStretch | UsualCategories | UsualAmong | Remark
+
+
+class Reading(NamedTuple):
+    """The row's value in one term of its rule."""
+
+    condition: Condition  # the first on that term
+    value: Any  # None if it is missing; a code such as −999 is given as it is
+    amount: Any = None  # under a term about a usual value, the row's amount itself
+    weekday: int | None = None  # and, if that goes by a season, when the row was
+    hour: int | None = None
 
 
 class Evidence(NamedTuple):
-    """Sentences with places for a row's own values, so that like rows can share them."""
-
-    text: str
-    features: Sequence[int] = ()
-
-    def of(self, own_value: Callable[[int], str]) -> str:
-        first, *rest = self.text.split(_OWN)
-        return first + "".join(own_value(f) + t for f, t in zip(self.features, rest, strict=True))
+    usual: Usual
+    readings: tuple[Reading, ...] = ()
 
 
-def shown(encoding: Encoding, value: object) -> str:
-    if not encoding.feature.categorical:
-        return exact(value) if encoding.feature.term == "column" else rounded(value)[0]
-    return printable(shorten(value_text(TERMS[encoding.feature.term], value), 200))
+class Readings:
+    """Of the rows of one table. Each term is evaluated once, for all of them."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._by_term: dict[str, list[list[Any]]] = {}
+        self._by_rule: dict[PlainRule, list[Callable[[int], Reading]]] = {}
+
+    def of(self, rule: PlainRule, row: int) -> tuple[Reading, ...]:
+        if (readers := self._by_rule.get(rule)) is None:
+            first = {term_text(c): c for c in reversed(rule.conditions)}
+            terms = dict.fromkeys(map(term_text, rule.conditions))
+            readers = self._by_rule[rule] = [self._reader(term, first[term]) for term in terms]
+        return tuple(read(row) for read in readers)
+
+    def _reader(self, term: str, condition: Condition) -> Callable[[int], Reading]:
+        if term not in self._by_term:
+            self._by_term[term] = list(map(as_written, self._columns(condition)))
+        columns = self._by_term[term]
+        return lambda row: Reading(condition, *(column[row] for column in columns))
+
+    def _columns(self, condition: Condition) -> list[pl.Series]:
+        table, window = self._table, window_of(condition)
+        if condition.term == "column" and condition.kind == "number":
+            return [table.cells[condition.columns[0]]]
+        columns = [evaluate(lower(condition).value, table)]
+        if window and window.of and window.statistic.is_about_usual:
+            columns.append(evaluate(window.of, table))
+        if window and window.season:
+            parts = TimePart("weekday", window.time), TimePart("hour", window.time)
+            columns += [evaluate(part, table) for part in parts]
+        return columns
 
 
-def round_box(normal: NormalRows, encodings: Sequence[Encoding], box: Box) -> list[Part]:
-    """Move each end of the box to a round value in the gap beyond it. A category is left as is."""
-    sides, parts = list(box), []
-    for at, (feature, low, _) in enumerate(box):
-        encoding = encodings[feature]
-        part = Part(sides[at], encoding, [])
-        if math.isnan(low):
-            part.conditions = [condition_on(encoding.feature, "is missing")]
-        elif not encoding.feature.categorical:
-            _round_part(normal, sides, at, part)
-        sides[at] = part.side
-        parts.append(part)
-    return parts
-
-
-def _round_part(normal: NormalRows, box: Box, at: int, part: Part) -> None:
-    (feature, *ends), encoding = part.side, part.encoding
-    nearest = [normal.nearest_cut_off(box, at, below=below) for below in (True, False)]
-    for end, outside in enumerate(nearest):
-        if math.isnan(outside):  # this end keeps out only rows without a value
-            ends[end] = (-math.inf, math.inf)[end]
-        else:
-            condition, ends[end] = bound_between(encoding, ends[end], outside)
-            part.conditions.append(condition)
-    part.side, (part.below, part.above) = (feature, ends[0], ends[1]), nearest
-    if not part.conditions:
-        part.conditions = [condition_on(encoding.feature, "is present")]
-    elif ends[0] == ends[1] and encoding.whole and not is_moment(encoding.feature):
-        part.conditions = [condition_on(encoding.feature, "in", encoding.decode(ends[0]))]
-
-
-def tell(counts: Counts, parts: Sequence[Part], matched: int) -> Evidence:
-    """Dwell on the part that keeps the most normal rows out, with the others as its context.
-
-    A threshold comes before a category, since it has a usual range to show.
-    """
-    if len(parts) == 1 and not matched and not parts[0].on_word:
-        return _alone(counts, parts[0])
-
-    def context(part: Part) -> list[Side]:
-        return [other.side for other in parts if other is not part]
-
-    focus = max(parts, key=lambda part: (part.bounded, part.on_word, counts.within(context(part))))
-    others, feature = [part for part in parts if part is not focus], focus.side[0]
-    where = " and ".join(str(condition) for other in others for condition in other.conditions)
-    usual = _usual(focus, matched)
-    if focus.bounded and counts.normal.extremes(feature)[2]:
-        gaps = counts.within([*context(focus), (feature, math.nan, math.nan)])
-        usual += f" (it is missing in {gaps:,})" if gaps else ""
-    rows = counts.within(context(focus))
-    among = "In the one normal row" if rows == 1 else f"Among the {rows:,} normal rows"
-    own = f"; here it is {_OWN}" * focus.bounded
-    has_verb = any(o.on_word or o.conditions[0].value is None for o in others)
-    joint = " where " if has_verb else " with " * bool(others)
-    text = f"{among}{joint}{where}, {usual}{own}".removesuffix(".") + "."
-    if bounded := [other for other in others if other.bounded]:
-        text += (
-            f" In this row, {listing((f'{shorten(o.name, 50)} is {_OWN}' for o in bounded), 12)}."
-        )
-    return Evidence(text, [feature] * focus.bounded + [other.side[0] for other in bounded])
-
-
-def _usual(part: Part, matched: int) -> str:
-    if part.on_word:
-        (condition,), rows = part.conditions, f"only {matched:,}" if matched else "none"
-        return f"{part.name} {condition.op} {printable(quoted(condition.value[0]))} in {rows}"
-    if not part.bounded:
-        state = f"{part.state} in only {matched:,}" if matched else f"never {part.state}"
-        return f"{part.name} is {state}"
-    bound, edge = ("at most", part.below) if math.isnan(part.above) else ("at least", part.above)
-    return f"{part.name} is {bound} {part.edges(edge)[0]}" + f" in all but {matched:,}" * bool(
-        matched
-    )
-
-
-def _alone(counts: Counts, part: Part) -> Evidence:
-    feature = part.side[0]
-    least, most, _ = counts.normal.extremes(feature)
-    if math.isnan(part.side[1]):
-        usual = "every normal row has it"
-    elif math.isnan(least):
-        usual = "it is missing in every normal row"
-    elif part.encoding.feature.categorical:
-        usual = _usual_categories(
-            part.encoding, counts.within([(feature, 0.0, 2.0)]) / counts.normal.size
-        )
-    elif not math.isnan(part.below + part.above):
-        usual = "no normal row lies between {} and {}".format(*part.edges(part.below, part.above))
-    else:
-        low, high = part.edges(least, most)
-        usual = "normal rows " + (
-            f"always have {low}" if low == high else f"run from {low} to {high}"
-        )
-    return Evidence(f"{part.name} is {_OWN}; {usual}.", [feature])
-
-
-def _usual_categories(encoding: Encoding, commonest: float) -> str:
-    """`commonest` is the share of the first three. A few of many identifiers would say nothing."""
-    names = [shown(encoding, encoding.decode(code)) for code in range(min(encoding.size, _LISTED))]
-    if encoding.size <= _LISTED:
-        return f"normal rows have {listing(names, _LISTED, 'or')}"
-    never = f"that is none of the {encoding.size:,} values that normal rows have"
-    return f"{never}, most often {listing(names[:3], joint='or')}" if commonest > 0.5 else never
+def as_written(cells: pl.Series) -> list[Any]:
+    """A float32 0.1 is not to become 0.10000000149."""
+    is_narrow = cells.dtype == pl.Float32
+    return (cells.cast(pl.String).cast(pl.Float64) if is_narrow else cells).to_list()

@@ -14,13 +14,10 @@ import numpy as np
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.detect.dependence import GROUP_SIZE
 from sapwood.kernels.jit import kernel
-from sapwood.reasons.reference import Placed, Ranks, Reference
+from sapwood.reasons.reference import PlacedRows, Ranks, Reference
+from sapwood.reasons.tuning import TUNING
 
 NO_SIDE = -1  # a side is 2 × feature for the values from the row's up, and 1 more for those down
-
-_MOST_KEPT = 0.9
-_CORNER_WEIGHT = 0.2  # of the rows expected in the box that ends at the row
-_SIDE_PRICE = 1.5  # a hole with one more side must be this many times as large
 
 
 class Shapes(NamedTuple):
@@ -36,6 +33,22 @@ class Holes(NamedTuple):
     merit: Floats  # the sample's rows that are lacking, weighted; 0 without a hole
 
 
+class _Sides(NamedTuple):
+    """Each array is [row, side], and counts ranks in the sample."""
+
+    start: Ints  # the side's rank that is nearest the row
+    inside: Ints  # the ranks in it, or -1 if it is not to be tried
+    beyond: Ints  # the ranks that it can grow by
+
+
+class _Bests(NamedTuple):
+    """For each row, of the best hole so far."""
+
+    shape: Ints
+    room: Ints
+    merit: Floats
+
+
 def shapes_of(sets: Iterable[Sequence[int]], worth: Floats) -> Shapes:
     """Each set of features, with every choice of directions. Each feature weighs its `worth`."""
     sides = [
@@ -45,8 +58,8 @@ def shapes_of(sets: Iterable[Sequence[int]], worth: Floats) -> Shapes:
         for ways in product((0, 1), repeat=len(features))
     ]
     table = np.array(sides, dtype=np.int64).reshape(-1, GROUP_SIZE + 1)
-    weights = np.append(worth / _SIDE_PRICE, 1)[table >> 1].prod(axis=1)
-    return Shapes(table, weights * _SIDE_PRICE**2)
+    weights = np.append(worth / TUNING.side_price, 1)[table >> 1].prod(axis=1)
+    return Shapes(table, weights * TUNING.side_price**2)
 
 
 def subsets(groups: Sequence[Sequence[int]], most: int) -> list[tuple[int, ...]]:
@@ -63,7 +76,7 @@ class HoleSearch:
 
     def best(
         self,
-        rows: Placed,
+        rows: PlacedRows,
         shapes: Shapes,
         banned: Bools | None = None,
         least: float = 0.0,
@@ -74,79 +87,77 @@ class HoleSearch:
         The first whose merit is above `enough` ends a row's search.
         """
         count = len(rows.values)
-        chosen, room, merit = np.full(count, -1), np.zeros(count, np.int64), np.full(count, least)
+        best = _Bests(np.full(count, -1), np.zeros(count, np.int64), np.full(count, least))
         if len(shapes.sides) and count:
-            spans = self._spans(rows, banned)
-            order, left_out = self._reference.order, rows.left_out
-            _search(order, self._ranks, spans, left_out, *shapes, enough, chosen, room, merit)
-        sides = np.vstack([shapes.sides, np.full(GROUP_SIZE + 1, NO_SIDE)])[chosen]
-        return Holes(sides, room, merit * (chosen >= 0))
+            order, sides = self._reference.order, self._sides(rows, banned)
+            corner_weight = TUNING.corner_weight
+            _search(order, self._ranks, sides, rows.left_out, shapes, corner_weight, enough, best)
+        chosen = np.vstack([shapes.sides, np.full(GROUP_SIZE + 1, NO_SIDE)])[best.shape]
+        return Holes(chosen, best.room, best.merit * (best.shape >= 0))
 
-    def _spans(self, rows: Placed, banned: Bools | None) -> Ints:
-        """[row, side]: its rank nearest the row, the ranks in it or -1, and the ranks beyond."""
-        reference, exact = self._reference, rows.exact
-        spans = np.empty((*exact.shape, 2, 3), dtype=np.int64)
-        up, down = np.moveaxis(spans, (2, 3), (0, 1))
-        up[0], down[0] = rows.first, rows.last - 1
-        up[1], down[1] = np.where(exact, rows.last, reference.present) - rows.first, rows.last
-        up[2], down[2] = np.where(exact, 0, rows.first), reference.present - rows.last
-        most = _MOST_KEPT * reference.size
-        up[1][np.where(exact, up[1] == rows.own, up[1] > most)] = -1
-        down[1][exact | (down[1] > most)] = -1
-        banned = rows.barred if banned is None else banned | rows.barred
-        up[1][banned] = down[1][banned] = -1
-        return spans.reshape(len(spans), 2 * exact.shape[1], 3)
+    def _sides(self, rows: PlacedRows, banned: Bools | None) -> _Sides:
+        """A category or a gap has only the upward side, which holds its equals and cannot grow."""
+        present, exact = self._reference.present, rows.exact
+        above, below = np.where(exact, rows.last, present) - rows.first, rows.last.copy()
+        most = TUNING.widest_side * self._reference.size
+        banned = rows.unusable if banned is None else banned | rows.unusable
+        above[banned | np.where(exact, above == rows.in_sample, above > most)] = -1
+        below[banned | exact | (below > most)] = -1
+        upward = _Sides(rows.first, above, np.where(exact, 0, rows.first))
+        downward = _Sides(rows.last - 1, below, present - rows.last)
+        both = zip(upward, downward, strict=True)
+        return _Sides._make(np.stack(pair, axis=2).reshape(len(exact), -1) for pair in both)
 
 
 @kernel
 def _search(
     order: Ranks,
     ranks: Ranks,
-    spans: Ints,
+    every_side: _Sides,
     left_out: Ints,
-    shapes: Ints,
-    weights: Floats,
+    shapes: Shapes,
+    corner_weight: float,
     enough: float,
-    chosen: Ints,
-    rooms: Ints,
-    merits: Floats,
+    best: _Bests,
 ) -> None:
     """A shape is dropped as soon as the rows met so far leave it less merit than the best."""
     size = order.shape[1]
-    for row in range(len(spans)):
-        span = spans[row]
-        for shape in range(len(shapes)):
-            if merits[row] > enough:
+    for row in range(len(left_out)):
+        start, inside = every_side.start[row], every_side.inside[row]
+        beyond, best_merit = every_side.beyond[row], best.merit[row]
+        for shape in range(len(shapes.sides)):
+            if best_merit > enough:
                 break
-            sides, lead, count, corner, room = shapes[shape], shapes[shape, 0], 0, 1.0, 0
+            sides, count, corner, room = shapes.sides[shape], 0, 1.0, 0
+            narrowest = sides[0]
             while sides[count] != NO_SIDE:
                 side = sides[count]
-                corner *= span[side, 1] / size
-                lead = side if span[side, 1] < span[lead, 1] else lead
-                room = max(room, span[side, 2])
+                corner *= inside[side] / size
+                narrowest = side if inside[side] < inside[narrowest] else narrowest
+                room = max(room, beyond[side])
                 count += 1
-            kept, inward = span[lead, 1], 1 - 2 * (lead & 1)
-            discount = (1 - _CORNER_WEIGHT) * corner if room else 0.0
+            kept, inward = inside[narrowest], 1 - 2 * (narrowest & 1)
+            discount = (1 - corner_weight) * corner if room else 0.0
             step, merit, met = 0, 0.0, True
             # Go through the rows of the narrowest side: those in it, and then those beyond it.
             while kept >= 0:
                 if met:
                     share = 1.0
                     for at in range(count):
-                        spare = span[sides[at], 2]
-                        share *= (span[sides[at], 1] + (min(spare, room))) / size
-                    merit = (share - discount) * size * weights[shape] if room >= 0 else 0.0
-                    if merit <= merits[row]:
+                        share *= (inside[sides[at]] + min(beyond[sides[at]], room)) / size
+                    merit = (share - discount) * size * shapes.weights[shape] if room >= 0 else 0.0
+                    if merit <= best_merit:
                         break
-                if step - kept >= room or step - kept >= span[lead, 2]:
-                    chosen[row], rooms[row], merits[row] = shape, room, merit
+                if step - kept >= room or step - kept >= beyond[narrowest]:
+                    best.shape[row], best.room[row], best_merit = shape, room, merit
                     break
                 depth = step if step < kept else kept - step - 1
-                other = order[lead >> 1, span[lead, 0] + inward * depth]
+                other = order[narrowest >> 1, start[narrowest] + inward * depth]
                 step, met, away = step + 1, other != left_out[row], 0
                 for at in range(count):
                     side = sides[at]
-                    depth = (ranks[side >> 1, other] - span[side, 0]) * (1 - 2 * (side & 1))
-                    met &= (depth < span[side, 1]) & (-depth <= span[side, 2]) & (-depth <= room)
+                    depth = (ranks[side >> 1, other] - start[side]) * (1 - 2 * (side & 1))
+                    met &= (depth < inside[side]) & (-depth <= beyond[side]) & (-depth <= room)
                     away = max(away, -depth)
                 room = away - 1 if met else room
+        best.merit[row] = best_merit

@@ -1,241 +1,171 @@
-"""Each column's part in a row's oddness, and the fewest changes that would make the row normal.
+"""The fewest changes that would make a row normal, and take it out of every rule of the summary.
 
-Both come from the detector if it can be asked, and otherwise from the normal rows alone.
+A detector judges the changed row if it can be asked, and otherwise the normal rows do.
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.notes import Note, NoteKind, Severity
-from sapwood.base.running import Run, chunks, stage
+from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
-from sapwood.detect.probing import (
-    UNCHANGED,
-    Ask,
-    ChangeSearch,
-    Detector,
-    DetectorError,
-    Effort,
-    Probes,
-    responses,
-)
-from sapwood.kernels.index import Box, holds
-from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.causes import Causes
-from sapwood.reasons.drafts import as_written
-from sapwood.reasons.reason import STRONG_CHANCE, Change, Effects
+from sapwood.detect.probing import UNCHANGED, Ask, Detector
+from sapwood.kernels.index import holds
+from sapwood.reasons.changes import ChangeSearch
+from sapwood.reasons.evidence import as_written
+from sapwood.reasons.importance import Importance
+from sapwood.reasons.reason import CellChange, Effects
+from sapwood.reasons.tuning import TUNING
+from sapwood.rules.condition import tested_columns
+from sapwood.rules.evaluate import all_hold
+from sapwood.rules.rule import PlainRule
 
-Result = TypeVar("Result")
-
-_PROBED_COLUMNS = 128
-_NEIGHBOURS = 3
-_WITH_DETECTOR = Effort(steps=10, columns=8, reset=(), copied=(4, 8, 16, 32))
-_WITHOUT = Effort(steps=1, columns=2, reset=(2, 3), copied=(2, 3, 6, 12))
-_NOT_STRONG = -math.nextafter(STRONG_CHANCE, 1)
-
-NOT_ASKED = NoteKind(
-    Severity.INFO,
-    "Importance and counterfactuals come from the normal rows, not from {name}: {cause}",
-)
+_NUDGE = 0.05  # of the importance: enough to have a column tried, but after those that matter
 
 
-@dataclass
-class Inquiry:
-    """A detector to ask, until it fails."""
-
-    detector: Detector | None
-    notes: list[Note] = field(default_factory=list)
-
-    def attempt(self, work: Callable[[Detector], Result]) -> Result | None:
-        if (detector := self.detector) is None:
-            return None
-        try:
-            with stage("Asking the detector"):
-                return work(detector)
-        except DetectorError as error:
-            self.detector = None
-            self.notes.append(NOT_ASKED(name=detector.name, cause=str(error)))
-            return None
-
-
-@dataclass
 class Influence:
     """For the rows of one table. Each thing is worked out for all of them when first asked for."""
 
-    baseline: Baseline
-    table: Table
-    positions: Ints
-    values: Floats  # [row, feature]
-    novelty: Floats  # [row, pattern]
-    weights: Floats  # [row, feature and then pattern]: importance by the normal rows alone
-    boxes: Sequence[Box]  # of the rows' rules
-    named: Sequence[Collection[str]]  # the columns of each row's rule and alternatives, if any
-    caused: Bools  # the rows whose rule is one of the summary's
-    causes: Causes | None
-    inquiry: Inquiry
-    run: Run
-    flagged: bool = True
-
-    def __post_init__(self) -> None:
-        self._drops: dict[int, Floats] = {}
+    def __init__(
+        self, importance: Importance, summary: Sequence[PlainRule], run: Run, flagged: bool
+    ) -> None:
+        self._importance, self._summary, self._run = importance, summary, run
+        self._baseline, self._rows, self.flagged = importance.baseline, importance.rows, flagged
 
     @property
-    def normal(self) -> Table:
-        return self.baseline.donors
+    def table(self) -> Table:
+        return self._rows.table
 
     def importance(self, row: int, most: int | None = None) -> dict[str, float]:
-        names, shares, ranked = self.shares
-        return {names[at]: shares.item(row, at) for at in ranked[row, :most].tolist()}
+        return self._importance.of_row(row, most)
 
     def effects(self, row: int) -> Effects:
         changes, by_detector = self._changes
         return Effects(changes[row], by_detector)
 
     @cached_property
-    def shares(self) -> tuple[Sequence[str], Floats, Ints]:
-        """The columns, each row's shares of them, and each row's columns from the largest."""
-        asked = self.asked(np.arange(self.table.height))
-        names, shares = asked or (self.baseline.columns, self._plain(self.baseline.columns))
-        return names, shares, np.argsort(-shares, axis=1, kind="stable")
+    def _changes(self) -> tuple[list[tuple[CellChange, ...]], bool]:
+        _, shares = self._importance.of_all
+        changes = self._importance.inquiry.attempt(partial(self._for_detector, shares=shares))
+        return (self._for_normal_rows(), False) if changes is None else (changes, True)
 
-    def asked(self, rows: Ints) -> tuple[Sequence[str], Floats] | None:
-        """The detector's columns, and these rows' shares of them. None if it cannot be asked."""
+    def _for_detector(self, detector: Detector, shares: Floats) -> list[tuple[CellChange, ...]]:
+        names, limit, ask = detector.columns, detector.limit(), self._importance.ask(detector)
+        # No change takes a row out of a rule on dates, of which the detector knows nothing.
+        rules = [r for r in self._summary if set(tested_columns(*r.conditions)) & set(names)]
 
-        def work(detector: Detector) -> tuple[Sequence[str], Floats]:
-            plain = self._plain(detector.columns)
-            new = np.array([row for row in rows.tolist() if row not in self._drops], dtype=np.int64)
-            tried = np.argsort(-plain[new], axis=1, kind="stable")[:, :_PROBED_COLUMNS]
-            found = responses(self._ask(detector), new, self._usual(detector.columns), tried)
-            self._drops.update(zip(new.tolist(), found, strict=True))
-            drops = np.array([self._drops[row] for row in rows.tolist()]).reshape(plain[rows].shape)
-            # The normal rows break ties, and stand in where no single column moves the detector.
-            return detector.columns, _as_shares(_as_shares(drops, 0) + 1e-9 * plain[rows])
+        def oddness(rows: Ints, donors: Ints) -> Floats:
+            """A row that is still in a rule stays just above the limit."""
+            fitted, scores = self._rules_fitted(rules, names, rows, donors), ask(rows, donors)
+            return np.where(fitted, scores.clip(limit) + fitted * 1e-9 * (abs(limit) + 1), scores)
 
-        return self.inquiry.attempt(work)
+        urgency = shares + _NUDGE * self._in_its_rules(rules, names)
+        search = self._search(oddness, limit, names, shares, urgency)
+        odd = np.arange(self.table.height if self.flagged else 0)
+        return self._described(names, search.ranked, search.donors(odd, TUNING.with_detector))
 
-    def _plain(self, names: Sequence[str]) -> Floats:
-        weights = np.zeros((self.table.height, len(names)))
-        for place, own in zip(self._places(names), self.weights.T, strict=True):
-            np.maximum(weights[:, place], own, out=weights[:, place])
-        # A number's z-score shows its part in a summary's rule, but a common category has none.
-        numbers = {e.feature.names[0] for e in self.baseline.encodings if e.feature.is_plain_number}
-        places = {name: at for at, name in enumerate(names) if name not in numbers}
-        most = weights.max(axis=1) + 1
-        for row in np.flatnonzero(self.caused).tolist():
-            for name in places.keys() & self.named[row]:
-                weights[row, places[name]] += most[row]
-        return _as_shares(weights, 1 / len(names))
-
-    def _places(self, names: Sequence[str]) -> Ints:
-        """The column of each feature and then of each pattern."""
-        baseline, places = self.baseline, {name: at for at, name in enumerate(names)}
-        features = [e.feature for e in baseline.encodings] + [s.pattern for s in baseline.searches]
-        return np.array([places[feature.names[0]] for feature in features], dtype=np.int64)
-
-    def _usual(self, names: Sequence[str]) -> Ints:
-        return np.array([self.baseline.usual_donors[name] for name in names])
-
-    def _ask(self, detector: Detector) -> Ask:
-        return lambda rows, donors: detector.oddness(self._probes(rows, donors))
-
-    def _probes(self, rows: Ints, donors: Ints) -> Probes:
-        known = self.table, self.positions, self.normal, self.baseline.donor_positions
-        return Probes(*known, rows, donors)
-
-    @cached_property
-    def _changes(self) -> tuple[list[tuple[Change, ...]], bool]:
-        names, shares, ranked = self.shares
-
-        def by_detector(detector: Detector) -> Ints:
-            search = self._search(self._ask(detector), detector.limit(), names, shares, ranked)
-            return search.donors(np.arange(self.table.height * self.flagged), _WITH_DETECTOR)
-
-        if (donors := self.inquiry.attempt(by_detector)) is not None:
-            return self._described(names, ranked, donors), True
-        if names is not self.baseline.columns:  # the detector has failed since
-            shares = self._plain(names := self.baseline.columns)
-        # Every rule that sets the row apart has to be broken, so their columns are tried first.
-        urgency, places = shares.copy(), {name: at for at, name in enumerate(names)}
-        for row, columns in enumerate(self.named):
-            for name in places.keys() & columns:
-                urgency[row, places[name]] += 1
-        ranked = np.argsort(-urgency, axis=1, kind="stable")
-        search = self._search(self._oddness, _NOT_STRONG, names, shares, ranked)
-        odd = np.flatnonzero(list(map(bool, self.named)))
-        return self._described(names, ranked, search.donors(odd, _WITHOUT)), False
+    def _for_normal_rows(self) -> list[tuple[CellChange, ...]]:
+        names = self._baseline.columns
+        shares, places = (
+            self._importance.by_normal_rows(names),
+            {n: at for at, n in enumerate(names)},
+        )
+        # Every rule that the row fits has to be broken, so their columns are tried first.
+        urgency = shares + self._in_its_rules(self._summary, names)
+        for row, columns in enumerate(self._rows.named):
+            urgency[row, [places[name] for name in places.keys() & columns]] += 1
+        not_strong = -math.nextafter(TUNING.strong_chance, 1)
+        search = self._search(self._oddness, not_strong, names, shares, urgency)
+        odd = np.flatnonzero(list(map(bool, self._rows.named)))
+        return self._described(names, search.ranked, search.donors(odd, TUNING.without_detector))
 
     def _search(
-        self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, ranked: Ints
+        self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, urgency: Floats
     ) -> ChangeSearch:
-        weights = (shares + self._plain(names))[:, self._places(names)[: self.values.shape[1]]]
+        limited = [(names.index(name), fit) for name, fit in self._baseline.fit_donors.items()]
+
+        def from_fit_donors(rows: Ints, donors: Ints) -> Floats:
+            refused = [~fit[donors[:, at]] & (donors[:, at] != UNCHANGED) for at, fit in limited]
+            return np.where(np.any(refused, axis=0), np.inf, ask(rows, donors))
+
+        features = self._importance.places(names)[: self._rows.values.shape[1]]
+        weights = (shares + self._importance.by_normal_rows(names))[:, features]
+        ranked, usual = np.argsort(-urgency, axis=1, kind="stable"), self._importance.usual_donors
         nearest = partial(self._nearest, weights=weights)
-        return ChangeSearch(ask, limit, ranked, self._usual(names), nearest)
+        return ChangeSearch(from_fit_donors, limit, ranked, usual(names), nearest)
+
+    def _in_its_rules(self, rules: Sequence[PlainRule], names: Sequence[str]) -> Bools:
+        """[row, column]: whether one of the rules that the row fits tests the column."""
+        tested = np.zeros((self.table.height, len(names)), dtype=bool)
+        for rule in rules:
+            fits = all_hold(rule.conditions, self.table)
+            tested[fits] |= np.isin(names, tested_columns(*rule.conditions))
+        return tested
+
+    def _rules_fitted(
+        self, rules: Sequence[PlainRule], names: Sequence[str], rows: Ints, donors: Ints
+    ) -> Ints:
+        """How many of the rules each changed row fits."""
+        tested = tested_columns(*(condition for rule in rules for condition in rule.conditions))
+        places = [at for at, name in enumerate(names) if name in tested]
+        changed = self._importance.probes(rows, donors[:, places]).as_table(
+            [names[p] for p in places]
+        )
+        rest = self.table.select(name for name in tested if name not in changed.cells).take(rows)
+        changed = replace(changed, cells=rest.cells | changed.cells)
+        fits = (all_hold(rule.conditions, changed) for rule in rules)
+        return sum(fits, np.zeros(len(rows), dtype=np.int64))
 
     def _described(
         self, names: Sequence[str], ranked: Ints, donors: Ints
-    ) -> list[tuple[Change, ...]]:
+    ) -> list[tuple[CellChange, ...]]:
         @cache
         def cells(name: str) -> list[list[Any]]:
-            return [as_written(table.cells[name]) for table in (self.table, self.normal)]
+            return [as_written(table.cells[name]) for table in (self.table, self._baseline.donors)]
 
-        changes: list[tuple[Change, ...]] = [()] * len(donors)
+        changes: list[tuple[CellChange, ...]] = [()] * len(donors)
         changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != UNCHANGED)
         for row, place in zip(changed.tolist(), ranked[changed, ranks].tolist(), strict=True):
-            own, usual = cells(name := names[place])
-            changes[row] += (Change(name, own[row], usual[donors[row, place]]),)
+            actual, usual = cells(name := names[place])
+            changes[row] += (CellChange(name, actual[row], usual[donors[row, place]]),)
         return changes
 
     def _nearest(self, rows: Ints, weights: Floats) -> Ints:
         """The donors most like these rows in their important features, or in all but one."""
-        reference = self.baseline.measurer.reference
-        placed = map(reference.place, (reference.values.T[: self.normal.height], self.values[rows]))
-        donors, own = ((p.first + p.last) / reference.size for p in placed)
+        reference, count = self._baseline.measurer.reference, TUNING.neighbours
+        both = reference.values.T[: self._baseline.donors.height], self._rows.values[rows]
+        donors, points = ((p.first + p.last) / reference.size for p in map(reference.place, both))
         ranks = (-weights[rows]).argsort(axis=1, kind="stable").argsort(axis=1)
-        nearest = np.empty((len(rows), _NEIGHBOURS), dtype=np.int64)
+        nearest = np.empty((len(rows), count), dtype=np.int64)
         with threadpool_limits(1):
-            for part, ignored in product(chunks(len(rows), 512), range(-1, _NEIGHBOURS - 1)):
+            for part, ignored in product(chunks(len(rows), 512), range(-1, count - 1)):
                 heed = (weights[rows[part]] * (ranks[part] != ignored)) ** 2
-                squares = heed @ (donors**2).T - 2 * (heed * own[part]) @ donors.T
+                squares = heed @ (donors**2).T - 2 * (heed * points[part]) @ donors.T
                 nearest[part, ignored] = squares.argmin(axis=1)
         return nearest
 
     def _oddness(self, rows: Ints, donors: Ints) -> Floats:
-        """In the place of a detector: 1 while a row's rule holds, and then its chance, negated."""
-        baseline, count = self.baseline, self.values.shape[1]
-        fits = self._fit_a_cause(rows, donors)
-        donors = donors[:, self._places(baseline.columns)]
+        """In the place of a detector: the rules that a row fits, or else its chance negated."""
+        baseline, count = self._baseline, self._rows.values.shape[1]
+        oddness = self._rules_fitted(self._summary, baseline.columns, rows, donors).astype(float)
+        donors = donors[:, self._importance.places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
-        values = np.where(donors[:, :count] == UNCHANGED, self.values[rows], given)
-        novelty = self.novelty[rows] * (donors[:, count:] == UNCHANGED)
-        boxes, oddness = (self.boxes[row] for row in rows.tolist()), np.ones(len(rows))
-        fits |= np.array([bool(b and holds(b, values, at)) for at, b in enumerate(boxes)], bool)
-        broken = np.flatnonzero(~fits)
+        values = np.where(donors[:, :count] == UNCHANGED, self._rows.values[rows], given)
+        novelty = self._rows.novelty[rows] * (donors[:, count:] == UNCHANGED)
+        boxes = (self._rows.boxes[row] for row in rows.tolist())
+        oddness += [bool(box and holds(box, values, at)) for at, box in enumerate(boxes)]
+        free, judge = np.flatnonzero(oddness == 0), baseline.measurer.chance_if_weak
 
-        def judge(part: slice) -> None:
-            own, calibration = broken[part], baseline.calibration
-            oddness[own] = -baseline.measurer.chance_if_weak(values[own], novelty[own], calibration)
+        def judge_part(part: slice) -> None:
+            some = free[part]
+            oddness[some] = -judge(values[some], novelty[some], baseline.calibration)
 
-        self.run.map("Trying changes", judge, baseline.batches(len(broken)))
+        self._run.map("Trying changes", judge_part, baseline.batches(len(free)))
         return oddness
-
-    def _fit_a_cause(self, rows: Ints, donors: Ints) -> Bools:
-        fits = self.caused[rows]
-        if self.causes and fits.any():
-            changed = self._probes(rows[fits], donors[fits]).as_table(self.baseline.columns)
-            own = self.table.take(rows[fits])
-            fits[fits] = self.causes.any_fits(replace(own, cells={**own.cells, **changed.cells}))
-        return fits
-
-
-def _as_shares(weights: Floats, otherwise: float = 0.0) -> Floats:
-    total, shares = weights.sum(axis=1, keepdims=True), np.full(weights.shape, float(otherwise))
-    np.divide(weights, total, out=shares, where=total > 0)
-    return shares

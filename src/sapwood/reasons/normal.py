@@ -2,28 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats
 from sapwood.kernels.index import Box, Index, Side
-from sapwood.reasons.reference import SAMPLE_ROWS
+from sapwood.reasons.tuning import TUNING
 
-_GLANCE = 1 / 32  # of the rows
+_GLANCE = 1 / 32  # of the rows, looked through first; it changes no result
+
+
+class Extremes(NamedTuple):
+    least: float
+    most: float
+    has_gaps: bool
 
 
 class NormalRows(Index):
     def __init__(self, columns: Sequence[Floats], members: Bools) -> None:
         super().__init__(columns, members)
         self._is_member, self.size = members, int(np.count_nonzero(members))
-        self._extremes: dict[int, tuple[float, float, bool]] = {}
+        self._extremes: dict[int, Extremes] = {}
 
-    def extremes(self, feature: int) -> tuple[float, float, bool]:
-        """The least value, the greatest, and whether any is missing."""
+    def extremes(self, feature: int) -> Extremes:
         if feature not in self._extremes:
             values = self.columns[feature][self._is_member]
             least, most = (float(end.reduce(values)) for end in (np.fmin, np.fmax))
-            self._extremes[feature] = least, most, bool(np.isnan(values).any())
+            self._extremes[feature] = Extremes(least, most, bool(np.isnan(values).any()))
         return self._extremes[feature]
 
     def count(self, box: Box) -> int:
@@ -47,7 +53,7 @@ class NormalRows(Index):
         if not others and start <= (extreme := self.extremes(feature)[below]) <= end:
             return extreme
         nearest = math.nan
-        for share in (_GLANCE, 1.0) if self.size > SAMPLE_ROWS else (1.0,):
+        for share in (_GLANCE, 1.0) if self.size > TUNING.sample_rows else (1.0,):
             values = self.columns[feature][self.rows([(feature, start, end), *others], share)]
             if len(values):
                 nearest = float(values.max() if below else values.min())
@@ -55,7 +61,7 @@ class NormalRows(Index):
         return nearest
 
 
-class Counts:
+class BoxCounts:
     """For the rows of one call. Their boxes recur, so each is counted once."""
 
     def __init__(self, normal: NormalRows) -> None:

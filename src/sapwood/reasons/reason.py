@@ -1,41 +1,41 @@
 """Why one row is odd."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sapwood.base.table import Table
+from sapwood.reasons.evidence import Evidence
+from sapwood.reasons.tuning import TUNING
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.rules_file import describe_condition
-
-STRONG_CHANCE = 0.05
-UNLIKE, PRECISE, ORDINARY = "like no normal row", "fits a precise rule", "looks ordinary"
-
-_PRECISE_SHARE = 0.8
-_PRECISE_ANOMALIES = 5
-_DESCRIBED_COLUMNS = 50
 
 
-class Change(NamedTuple):
+class ReasonVerdict(StrEnum):
+    UNLIKE = "like no normal row"
+    RARE = "like few normal rows"
+    PRECISE = "fits a precise rule"
+    ORDINARY = "looks ordinary"
+
+
+class CellChange(NamedTuple):
     column: str
-    own: Any
+    actual: Any
     usual: Any
 
 
 class Effects(NamedTuple):
     """The changes that make a row normal, if any were found, and whether a detector says so."""
 
-    changes: tuple[Change, ...]
+    changes: tuple[CellChange, ...]
     by_detector: bool
 
 
-class Batch(Protocol):
+class ExplainedRows(Protocol):
     """Rows that were explained together, and what their reasons work out when asked."""
 
-    @property
-    def normal(self) -> Table: ...
     @property
     def table(self) -> Table: ...
     def importance(self, row: int, most: int | None = None) -> dict[str, float]: ...
@@ -44,7 +44,6 @@ class Batch(Protocol):
 
 @dataclass(frozen=True)
 class _Detached:
-    normal: Table
     table: Table
     shares: dict[str, float]
     known: Effects
@@ -56,31 +55,33 @@ class _Detached:
         return self.known
 
 
-class Source(NamedTuple):
-    batch: Batch
+class ExplainedRow(NamedTuple):
+    batch: ExplainedRows
     row: int
-    columns: tuple[str, ...]  # of the rule
+    columns: tuple[str, ...]  # that its rule tests
+
+    @property
+    def cells(self) -> Table:
+        return self.batch.table.select(self.columns).take(np.array([self.row]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the row's own values in its rule's columns, and no other rows."""
-        own = self.batch.table.select(self.columns).take(np.array([self.row]))
+        """A pickle holds the row's values in its rule's columns, and no other rows."""
         known = self.batch.importance(self.row), self.batch.effects(self.row)
-        detached = _Detached(own.take(slice(0, 0)), own, *known)
-        return Source, (detached, 0, self.columns)
+        return ExplainedRow, (_Detached(self.cells, *known), 0, self.columns)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class PlainReason:
     """One short rule that holds for a row and for few or no normal rows, with its evidence."""
 
     rule: PlainRule | None
     """None where no rule sets the row apart."""
-    evidence: str
+    _evidence: Evidence
     normal_matched: int
     normal_checked: int
     chance: float
     """About the share of normal rows that stand as far from the others as this row does."""
-    _source: Source = field(compare=False)
+    _source: ExplainedRow = field(compare=False, repr=False)
     alternatives: tuple[PlainRule, ...] = ()
     """Rules on other columns that set the row apart as well."""
     other_anomalies: int | None = None
@@ -88,19 +89,23 @@ class PlainReason:
     equals: int | None = None
     """The position of a normal row that equals this one."""
     _summary_rule: tuple[int, float] | None = None  # a precise one: its number and its precision
+    _is_tail: bool = False  # it was picked as an extreme, and noise has such extremes too
 
     @property
     def strong(self) -> bool:
         """Whether the row is unusual among the normal rows. That does not make it harmful."""
-        return self.chance <= STRONG_CHANCE
+        return self.chance <= TUNING.strong_chance
 
     @property
-    def verdict(self) -> str:
-        """One of "like no normal row", "fits a precise rule" and "looks ordinary"."""
+    def verdict(self) -> ReasonVerdict:
+        """One of four strings, from "like no normal row" to "looks ordinary"."""
         if self.strong:
-            return UNLIKE
+            return ReasonVerdict.RARE if self.normal_matched else ReasonVerdict.UNLIKE
+        # The extremes of a tail always share a precise rule, having been picked by it.
         precise = is_precise((self.other_anomalies or 0) + 1, self.normal_matched)
-        return PRECISE if precise or self._summary_rule else ORDINARY
+        if self._summary_rule or (precise and not self._is_tail):
+            return ReasonVerdict.PRECISE
+        return ReasonVerdict.ORDINARY
 
     @property
     def importance(self) -> dict[str, float]:
@@ -115,16 +120,9 @@ class PlainReason:
     def __str__(self) -> str:
         return "no rule sets this row apart" if self.rule is None else str(self.rule)
 
-    def __repr__(self) -> str:
-        return f"Reason({self}; {strength(self)}. {self.evidence})"
-
 
 def is_precise(anomalies: int, normal: int) -> bool:
-    return anomalies >= max(_PRECISE_ANOMALIES, _PRECISE_SHARE * (anomalies + normal))
-
-
-def strength(reason: PlainReason) -> str:
-    return {UNLIKE: "strong: ", PRECISE: "", ORDINARY: "weak: "}[reason.verdict] + reason.verdict
+    return anomalies >= max(TUNING.precise_anomalies, TUNING.precise_share * (anomalies + normal))
 
 
 def most_important(reason: PlainReason, columns: int) -> dict[str, float]:
@@ -134,23 +132,5 @@ def most_important(reason: PlainReason, columns: int) -> dict[str, float]:
 def effects_of(reason: PlainReason) -> Effects:
     """A row that looks ordinary needs no change, unless it is to satisfy a detector."""
     effects = reason._source.batch.effects(reason._source.row)
-    return effects if effects.by_detector or reason.verdict != ORDINARY else Effects((), False)
-
-
-def describe_reason(reason: PlainReason) -> dict[str, Any]:
-    def describe(rule: PlainRule | None) -> list[dict[str, Any]]:
-        return [] if rule is None else list(map(describe_condition, rule.conditions))
-
-    names = (
-        *("evidence", "normal_matched", "normal_checked", "other_anomalies"),
-        *("chance", "strong", "verdict", "equals", "counterfactual"),
-    )
-    return {
-        "text": str(reason),
-        "conditions": describe(reason.rule),
-        **{name: getattr(reason, name) for name in names},
-        "importance": most_important(reason, _DESCRIBED_COLUMNS),
-        "alternatives": [
-            {"text": str(other), "conditions": describe(other)} for other in reason.alternatives
-        ],
-    }
+    needed = effects.by_detector or reason.verdict != ReasonVerdict.ORDINARY
+    return effects if needed else Effects((), False)

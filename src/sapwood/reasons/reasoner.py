@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,40 +12,44 @@ from sapwood.base.table import TIME_KINDS, Table
 from sapwood.engines.population import NO_POSITION
 from sapwood.features.feature import encode
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.boxes import MOST_BOXES, BoxFinder, Found
+from sapwood.reasons.boxes import BoxFinder, FoundBox
 from sapwood.reasons.causes import Cause, Causes
-from sapwood.reasons.drafts import BY_CHANCE, AnomalyIndex, Draft, Drafter, in_order, of_part
-from sapwood.reasons.influence import Influence, Inquiry
-from sapwood.reasons.normal import Counts
-from sapwood.reasons.reason import STRONG_CHANCE, PlainReason, Source, is_precise
+from sapwood.reasons.drafts import AnomalyIndex, Doubt, Drafter, ReasonDraft, in_order, of_part
+from sapwood.reasons.evidence import Evidence, Readings, Remark
+from sapwood.reasons.importance import Importance, Inquiry, MeasuredRows
+from sapwood.reasons.influence import Influence
+from sapwood.reasons.normal import BoxCounts
+from sapwood.reasons.picked import PickedExtremes
+from sapwood.reasons.reason import ExplainedRow, PlainReason, is_precise
+from sapwood.reasons.tuning import TUNING
 from sapwood.reasons.words import NewPart
 
-_MOST_MATCHED = 0.05  # a rule that more of the normal rows match sets nothing apart
 
-
-class Context(NamedTuple):
+class Background(NamedTuple):
     """What a study knows of the rows to be explained."""
 
     positions: Ints
-    anomalies: AnomalyIndex | None
     inquiry: Inquiry
-    flagged: bool = True  # whether the rows are among the anomalies
+    anomalies: AnomalyIndex | None = None
     causes: Causes | None = None
+    picked: PickedExtremes | None = None  # if the rows were flagged as the extremes
+    flagged: bool = True  # whether the rows are among the anomalies
 
 
-class _Row(NamedTuple):
-    drafts: list[Draft]  # the reason and its alternatives
-    found: Found  # the first box, even if it makes no rule
+class _DraftedRow(NamedTuple):
+    drafts: list[ReasonDraft]  # the reason and its alternatives
+    found: FoundBox  # the first box, even if it makes no rule
     twin: int | None  # an equal normal row's position
     cause: Cause | None = None
 
     def _bears_out(self, cause: Cause) -> bool:
-        """Whether the row's own rule is on the same columns, and is precise by itself."""
-        own, told = self.drafts[0], cause.draft
-        is_precise_too = is_precise(own.told()[1] or 0, own.matched)
-        return is_precise_too and not own.matched and set(own.columns) == set(told.columns)
+        """Whether the rule found for the row is on the same columns, and is precise by itself."""
+        first = self.drafts[0]
+        is_precise_too = is_precise(first.support().anomalies or 0, first.matched)
+        same_columns = set(first.columns) == set(cause.draft.columns)
+        return is_precise_too and not first.matched and same_columns
 
-    def explained_by(self, cause: Cause) -> "_Row":
+    def explained_by(self, cause: Cause) -> "_DraftedRow":
         """No rule sets a row apart from its twin, unless by the date, which boxes leave out."""
         if self.drafts and self._bears_out(cause):
             return self
@@ -68,20 +71,23 @@ class Reasoner:
         patterns = [search.pattern for search in self.baseline.searches]
         return AnomalyIndex(self.baseline.encodings, patterns, anomalies)
 
-    def explain(self, table: Table, context: Context | None = None) -> list[PlainReason]:
+    def explain(self, table: Table, background: Background | None = None) -> list[PlainReason]:
+        """A reason for each row. The table needs the columns of any terms over earlier rows."""
         if not table.height:
             return []
         baseline = self.baseline
-        context = context or Context(np.arange(table.height), None, Inquiry(None))
+        known = background or Background(np.arange(table.height), Inquiry(None))
         values = np.ascontiguousarray(encode(baseline.encodings, table).T)
-        novelty, new_parts = self._new_parts(table, context.anomalies)
-        finder = BoxFinder(baseline, counts := Counts(baseline.rows))
-        drafter = Drafter(counts, baseline.encodings, table, context.anomalies)
-        chances, weights = np.empty(table.height), np.hstack([values, 2 * novelty])
+        novelty, new_parts = self._new_parts(table, known.anomalies)
+        finder = BoxFinder(baseline, counts := BoxCounts(baseline.rows))
+        drafter = Drafter(counts, baseline.encodings, table, known.anomalies)
+        chances, least_chances = np.zeros((2, table.height))
+        weights = np.hstack([values, 2 * novelty])
 
-        def draft(part: slice) -> list[_Row]:
+        def draft(part: slice) -> list[_DraftedRow]:
             standing = baseline.measurer.measure(values[part], novelty[part])
             chances[part] = baseline.calibration.chance(standing.measures)
+            least_chances[part] = known.picked.chance(standing) if known.picked else 0
             weights[part, : values.shape[1]] = standing.surprise
             boxes = finder.find(standing, baseline.calibration.favours_hole(standing.measures))
             return [
@@ -91,22 +97,29 @@ class Reasoner:
 
         parts = self.run.map("Explaining rows", draft, baseline.batches(table.height))
         rows = [row for part in parts for row in part]
-        chances[[not row.drafts for row in rows]] = 1.0
-        if context.causes:
-            weak = np.flatnonzero(chances > STRONG_CHANCE)
-            for at, cause in context.causes.of_rows(table, weak).items():
+        chances = np.where([bool(row.drafts) for row in rows], chances.clip(least_chances), 1.0)
+        if known.causes and known.flagged:
+            weak = np.flatnonzero(chances > TUNING.strong_chance)
+            for at, cause in known.causes.of_rows(table, weak).items():
                 rows[at] = rows[at].explained_by(cause)
-        caused = np.array([bool(row.cause and row.drafts) for row in rows])
-        boxes = [row.drafts[0].box if row.drafts else () for row in rows]
         _add_dependence(weights, baseline.measurer.residuals.squares(values), rows, chances)
-        named = [[name for draft in row.drafts for name in draft.columns] for row in rows]
-        influence = Influence(
-            baseline, table, context.positions, values, novelty, weights, boxes, named,
-            caused, context.causes, context.inquiry, self.run, context.flagged,
-        )  # fmt: skip
-        _follow_detector(rows, influence)
+        measured = MeasuredRows(
+            table,
+            known.positions,
+            values,
+            novelty,
+            weights,
+            boxes=[row.drafts[0].box if row.drafts else () for row in rows],
+            named=[[name for draft in row.drafts for name in draft.columns] for row in rows],
+            caused=np.array([bool(row.cause and row.drafts) for row in rows]),
+        )
+        importance = Importance(baseline, measured, known.inquiry)
+        _follow_detector(rows, importance)
+        summary = known.causes.summary if known.causes else ()
+        influence = Influence(importance, summary, self.run, known.flagged)
+        readings, is_tail = Readings(table), (least_chances > TUNING.strong_chance).tolist()
         return [
-            self._reason(row, chance, at, influence, drafter)
+            self._reason(row, at, chance, influence, readings, is_tail=is_tail[at])
             for at, (row, chance) in enumerate(zip(rows, chances.tolist(), strict=True))
         ]
 
@@ -129,69 +142,73 @@ class Reasoner:
         table: Table,
         values: Floats,
         at: int,
-        boxes: list[Found],
+        boxes: list[FoundBox],
         new: list[NewPart],
         drafter: Drafter,
-    ) -> _Row:
+    ) -> _DraftedRow:
         first = boxes[0]
         drafts = [of_part(part) for part in sorted(new, key=lambda part: part.rank)]
-        if (
-            first.matched
-            and not new
-            and (twin := self._twin(table, values[at], at, first)) is not None
-        ):
-            return _Row([], first, twin)
-        if first.box and first.matched <= max(1, _MOST_MATCHED * self.baseline.rows.size):
+        twin = self._twin(table, values[at], at, first) if first.matched and not new else None
+        if twin is not None:
+            return _DraftedRow([], first, twin)
+        if first.box and first.matched <= max(1, TUNING.most_matched * self.baseline.rows.size):
             drafts += [drafter.of_box(at, found) for found in boxes]
-        return _Row(drafts if len(drafts) < 2 else in_order(drafts)[:MOST_BOXES], first, None)
+        drafts = drafts if len(drafts) < 2 else in_order(drafts)[: TUNING.most_rules]
+        return _DraftedRow(drafts, first, None)
 
-    def _twin(self, table: Table, row: Floats, at: int, found: Found) -> int | None:
+    def _twin(self, table: Table, row: Floats, at: int, found: FoundBox) -> int | None:
         equal = self.baseline.rows.rows(found.box)
         for value, column in zip(row, self.baseline.rows.columns, strict=True):
             equal = equal[np.isnan(column[equal]) if np.isnan(value) else column[equal] == value]
             if not len(equal):
                 return None
         for name, cells in self.baseline.texts.cells.items():
-            own = table.cells[name].slice(at, 1).cast(cells.dtype, strict=False)
-            equal = equal[cells.gather(equal).eq_missing(own).to_numpy()]
+            text = table.cells[name].slice(at, 1).cast(cells.dtype, strict=False)
+            equal = equal[cells.gather(equal).eq_missing(text).to_numpy()]
         return int(self.baseline.positions[equal[0]]) if len(equal) else None
 
     def _reason(
-        self, row: _Row, chance: float, at: int, influence: Influence, drafter: Drafter
+        self,
+        row: _DraftedRow,
+        at: int,
+        chance: float,
+        influence: Influence,
+        readings: Readings,
+        *,
+        is_tail: bool,
     ) -> PlainReason:
         checked = self.baseline.rows.size
         fitted = row.cause and (row.cause.number, row.cause.precision)
         if not row.drafts:
-            equals = None if row.twin == NO_POSITION else row.twin
-            source = Source(influence, at, ())
+            alike = Remark.AMONG_THE_NORMAL_ROWS if row.twin is None else Remark.EQUALS_A_NORMAL_ROW
             return PlainReason(
-                None, _without_rule(row), row.found.matched, checked, chance, source,
-                equals=equals, _summary_rule=fitted,
-            )  # fmt: skip
+                None,
+                Evidence(alike),
+                row.found.matched,
+                checked,
+                chance,
+                ExplainedRow(influence, at, ()),
+                equals=None if row.twin == NO_POSITION else row.twin,
+                _summary_rule=fitted,
+            )
         best, *others = row.drafts
-        evidence, anomalies = best.told()
+        usual, anomalies = best.support()
         return PlainReason(
             best.rule,
-            evidence.of(partial(drafter.own_value, at)),
+            Evidence(usual, () if usual is Remark.NEW_PART else readings.of(best.rule, at)),
             best.matched,
             checked,
             chance,
-            Source(influence, at, best.columns),
+            ExplainedRow(influence, at, best.columns),
             tuple(other.rule for other in others),
             None if anomalies is None else anomalies - influence.flagged,
             _summary_rule=fitted,
+            _is_tail=is_tail,
         )
 
 
-def _without_rule(row: _Row) -> str:
-    if row.twin is None:
-        return f"It lies among the normal rows: the best short rule matches {row.found.matched:,}."
-    which = "a normal row" if row.twin == NO_POSITION else f"the normal row {row.twin}"
-    return f"It equals {which} in every column used."
-
-
 def _add_dependence(
-    weights: Floats, residuals: Floats, rows: Sequence[_Row], chances: Floats
+    weights: Floats, residuals: Floats, rows: Sequence[_DraftedRow], chances: Floats
 ) -> None:
     """Columns that are odd only together have small z-scores, but a large residual or a rare rule.
 
@@ -199,17 +216,17 @@ def _add_dependence(
     """
     surprises = (-2 * np.log(chances)).tolist()
     for at, row in enumerate(rows):
-        if row.drafts and row.drafts[0].doubt < BY_CHANCE:
+        if row.drafts and row.drafts[0].doubt < Doubt.BY_CHANCE:
             for feature, _, _ in row.drafts[0].box:
                 residuals[at, feature] = max(residuals.item(at, feature), surprises[at])
     oddest = weights.max(axis=1, keepdims=True, initial=0)
     weights[:, : residuals.shape[1]] += (residuals - oddest).clip(0)
 
 
-def _follow_detector(rows: Sequence[_Row], influence: Influence) -> None:
+def _follow_detector(rows: Sequence[_DraftedRow], importance: Importance) -> None:
     """Of equally good rules, the one on the columns that the detector responds to comes first."""
     tied = [at for at, row in enumerate(rows) if len(row.drafts) > 1]
-    if tied and (asked := influence.asked(np.array(tied))):
-        for at, shares in zip(tied, asked[1], strict=True):
-            share = dict(zip(asked[0], shares.round(6).tolist(), strict=True))
+    if tied and (asked := importance.by_detector(np.array(tied))):
+        for at, shares in zip(tied, asked.shares, strict=True):
+            share = dict(zip(asked.names, shares.round(6).tolist(), strict=True))
             rows[at].drafts.sort(key=lambda draft: -sum(share[name] for name in draft.columns))

@@ -10,14 +10,13 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.features.feature import spreads
 from sapwood.kernels.jit import kernel
 
-SAMPLE_ROWS = 8_192
 NOBODY = -1  # in the place of a normal row to leave out
 FAR = 1e6  # in spreads: for infinity, and for any step away from a constant
 
 Ranks: TypeAlias = NDArray[np.int32]
 
 
-class Placed(NamedTuple):
+class PlacedRows(NamedTuple):
     """Rows to be explained. Each array is [row, feature]."""
 
     values: Floats
@@ -25,17 +24,16 @@ class Placed(NamedTuple):
     last: Ints  # up to this one
     exact: Bools  # a category or a gap, to which nothing is nearer than anything else
     alone: Bools  # no other row of the sample has the value, and no normal row the category
-    barred: Bools  # it makes no side
-    left_out: Ints  # [row]: its own place in the sample, or NOBODY
+    unusable: Bools  # a gap that no rule may name, such as the lack of a word
+    left_out: Ints  # [row]: its place in the sample if it is one of those rows, or NOBODY
 
-    def take(self, rows: Ints) -> "Placed":
-        return Placed._make(part[rows] for part in self)
+    def take(self, rows: Ints) -> "PlacedRows":
+        return PlacedRows._make(part[rows] for part in self)
 
     @property
-    def own(self) -> Bools:
-        """[row, 1]: whether the row is one of its equals."""
-        own: Bools = self.left_out[:, None] != NOBODY
-        return own
+    def in_sample(self) -> Bools:
+        """[row, 1]: whether the row is in the sample, and so counts among its own equals."""
+        return np.asarray(self.left_out[:, None] != NOBODY)
 
 
 class Reference:
@@ -44,7 +42,7 @@ class Reference:
     ) -> None:
         """`values` is [feature, row]. `totals` counts each category in all the normal `rows`.
 
-        That one of the `optional` features is missing makes no side.
+        No rule may say that one of the `optional` features is missing.
         """
         self._optional = np.isin(np.arange(len(values)), optional)
         self.values, self.size, self._totals = values, values.shape[1], totals
@@ -73,7 +71,7 @@ class Reference:
         self.other_category = _as_distance(once_here / (self.size + 1))
         self.new_gap = _as_distance((self.size - self.present + 1) / (self.size + 1))
 
-    def place(self, rows: Floats, left_out: Ints | None = None) -> Placed:
+    def place(self, rows: Floats, left_out: Ints | None = None) -> PlacedRows:
         first, last = np.empty((2, *rows.shape), dtype=np.int64)
         _rank(self.ordered, self.present, rows := np.array(rows, order="C"), first, last)
         left_out = np.full(len(rows), NOBODY) if left_out is None else left_out
@@ -83,8 +81,8 @@ class Reference:
             alone[known, feature] &= counts[rows[known, feature].astype(int)] == (
                 left_out[known] != NOBODY
             )
-        exact, barred = np.isnan(rows) | self.categorical, np.isnan(rows) & self._optional
-        return Placed(rows, first, last, exact, alone & ~barred, barred, left_out)
+        exact, unusable = np.isnan(rows) | self.categorical, np.isnan(rows) & self._optional
+        return PlacedRows(rows, first, last, exact, alone & ~unusable, unusable, left_out)
 
     def at_ranks(self, ranks: Ints) -> Floats:
         """[row, feature]: the values at these ranks, or at the nearest that have one."""
@@ -105,14 +103,17 @@ class Reference:
         logs[:, self._heavy] = np.nan_to_num(np.log(shifted) / self._log_spread, posinf=FAR)
         return logs
 
-    def widening(self, rows: Placed) -> Floats:
-        """By how much each row widens the spreads. It must not gain by that: a new row cannot."""
-        if not rows.own.any():
+    def widening(self, rows: PlacedRows) -> Floats:
+        """How many times wider each spread is for having the row in the sample.
+
+        Its distances are multiplied by this, so that it is measured as a new row would be.
+        """
+        if not rows.in_sample.any():
             return np.ones(rows.values.shape)
         others = np.maximum(self.present - 1, 1)
         scores = np.where(rows.exact | np.isinf(rows.values), 0, self.scaled(rows.values))
         left = (1 - scores**2 / others) * (others + 1) / others
-        return np.where(rows.own, 1 / np.sqrt(left.clip(FAR**-2)), 1)
+        return np.where(rows.in_sample, 1 / np.sqrt(left.clip(FAR**-2)), 1)
 
 
 @kernel

@@ -19,9 +19,10 @@ from sapwood.prepare.study import Study
 from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.causes import Causes
 from sapwood.reasons.drafts import AnomalyIndex
-from sapwood.reasons.influence import Inquiry
-from sapwood.reasons.reason import PlainReason, is_precise
-from sapwood.reasons.reasoner import Context, Reasoner
+from sapwood.reasons.importance import Inquiry
+from sapwood.reasons.picked import PickedExtremes
+from sapwood.reasons.reason import PlainReason
+from sapwood.reasons.reasoner import Background, Reasoner
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.codes import with_serial_codes
 
@@ -63,16 +64,21 @@ class RowReasons:
         return self.reasoner.anomaly_index(self._anomalies.rows.table) if known else None
 
     @cached_property
-    def causes(self) -> Causes | None:
-        if not is_precise(self._anomalies.count, 0):
+    def _picked(self) -> PickedExtremes | None:
+        detector, (normal, odd) = self.study.detector, self.study.population.totals
+        if detector is None or not detector.picks_extremes:
             return None
+        return PickedExtremes(self.reasoner.baseline, odd / (normal + odd))
+
+    @cached_property
+    def _causes(self) -> Causes:
         table = self._anomalies.rows.table if self._anomalies.has_positions else None
-        return Causes(self._summary, self._normal, table)
+        return Causes(self._summary(), self._normal, table)
 
     def for_workers(self) -> Callable[[Table], list[PlainReason]]:
         """A function that explains anomalies in another process, to which it can be sent."""
-        causes = self.causes and self.causes.to_send()
-        return partial(_explained_by_worker, self.reasoner.single_threaded(), causes)
+        reasoner, causes = self.reasoner.single_threaded(), self._causes.to_send()
+        return partial(_explained_by_worker, reasoner, causes, self._picked)
 
     def _reasoner_on(self, normal: Rows) -> Reasoner:
         study, detector = self.study, self.study.detector
@@ -83,10 +89,10 @@ class RowReasons:
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
-            rows, picked = self._anomalies.rows, np.array(new)
-            known = self._anomaly_index, self._inquiry
-            context = Context(rows.positions[picked], *known, causes=self.causes)
-            found = self.reasoner.explain(rows.table.take(picked), context)
+            rows, chosen = self._anomalies.rows, np.array(new)
+            known = self._inquiry, self._anomaly_index, self._causes, self._picked
+            background = Background(rows.positions[chosen], *known)
+            found = self.reasoner.explain(rows.table.take(chosen), background)
             self._reasons.update(zip(new, found, strict=True))
         return [self._reasons[place] for place in places]
 
@@ -107,13 +113,14 @@ class RowReasons:
             raise InputError(
                 f"Row {position} is the only normal row, so there is nothing to compare it with."
             )
-        context = Context(np.array([position]), self._anomaly_index, self._inquiry, flagged=False)
+        known = self._inquiry, self._anomaly_index, self._causes
+        background = Background(np.array([position]), *known, flagged=False)
         reasoner = self._reasoner_on(normal._replace(members=others))
-        return reasoner.explain(self.study.population.row_at(position), context)[0]
+        return reasoner.explain(self.study.population.row_at(position), background)[0]
 
     def columns(self, places: Sequence[int] | None = None) -> dict[str, int]:
         reasons = self.all() if places is None else self.at(places)
-        counts = Counter(name for reason in reasons if reason.rule for name in reason.rule.columns)
+        counts = Counter(name for reason in reasons for name in reason._source.columns)
         return dict(counts.most_common())
 
     def importance(self, places: Sequence[int] | None = None) -> dict[str, float]:
@@ -125,7 +132,7 @@ class RowReasons:
 
 
 def _explained_by_worker(
-    reasoner: Reasoner, causes: Causes | None, table: Table
+    reasoner: Reasoner, causes: Causes, picked: PickedExtremes | None, table: Table
 ) -> list[PlainReason]:
-    context = Context(np.arange(table.height), None, Inquiry(None), causes=causes)
-    return reasoner.explain(table, context)
+    background = Background(np.arange(table.height), Inquiry(None), None, causes, picked)
+    return reasoner.explain(table, background)

@@ -29,18 +29,18 @@ def grow_sapling(
     spread: Floats,
     most_sides: int,
     enough: int = 0,
-    barred: Sequence[int] = (),
+    unusable: Sequence[int] = (),
 ) -> list[Side]:
     """Add the side that keeps the fewest of the `others` in the box, until few `enough` are left.
 
     `others` is [feature, row]. Of equal sides, the one with the widest gap beyond it wins.
     """
-    grown, own, missing = list(box), row[:, None], np.flatnonzero(np.isnan(row))
+    grown, point, missing = list(box), row[:, None], np.flatnonzero(np.isnan(row))
     while others.shape[1] > enough and len(grown) < most_sides:
-        keeps = np.stack([others >= own, others <= own], axis=1)
+        keeps = np.stack([others >= point, others <= point], axis=1)
         keeps[exact] = keeps[exact].all(axis=1, keepdims=True)
         keeps[missing] = np.isnan(others[missing, None])
-        keeps[[*barred, *(feature for feature, _, _ in grown)]] = True
+        keeps[[*unusable, *(feature for feature, _, _ in grown)]] = True
         kept = keeps.sum(axis=2)
         if kept.min() == others.shape[1]:
             break
@@ -48,7 +48,7 @@ def grow_sapling(
         best = 0
         if len(features) > 1:
             with np.errstate(all="ignore"):
-                steps = np.abs(others[features] - own[features]) / spread[features, None]
+                steps = np.abs(others[features] - point[features]) / spread[features, None]
             gaps = np.fmin.reduce(steps, axis=1, where=~keeps[features, ways], initial=np.inf)
             best = int(np.where(exact[features] | np.isinf(gaps), 0, gaps).argmax())
         feature, way = int(features[best]), ways[best]

@@ -9,16 +9,18 @@ from collections.abc import Sequence
 
 from sapwood.features.feature import Encoding
 from sapwood.kernels.index import Box, Side, holds
-from sapwood.reasons.evidence import round_box
-from sapwood.reasons.normal import Counts
-from sapwood.reasons.reference import Placed, Reference
+from sapwood.reasons.normal import BoxCounts
+from sapwood.reasons.reference import PlacedRows, Reference
+from sapwood.reasons.rounding import round_box
 from sapwood.reasons.sapling import side_at
 
 _NEARLY = 1 / 32  # of a gap is left for a round threshold to lie in
 
 
 class SharedBoxes:
-    def __init__(self, reference: Reference, counts: Counts, encodings: Sequence[Encoding]) -> None:
+    def __init__(
+        self, reference: Reference, counts: BoxCounts, encodings: Sequence[Encoding]
+    ) -> None:
         self._reference, self._counts, self._encodings = reference, counts, encodings
         self._boxes: dict[tuple[Side, ...], tuple[tuple[Side, ...], Box] | None] = {}
 
@@ -32,7 +34,7 @@ class SharedBoxes:
         return end + step if min(end, value) < end + step < max(end, value) else value
 
     def hole(
-        self, rows: Placed, at: int, sides: Sequence[tuple[int, int]]
+        self, rows: PlacedRows, at: int, sides: Sequence[tuple[int, int]]
     ) -> tuple[Side, ...] | None:
         """The grid's lines are 16, 64, 256 and so on ranks from each end of the sample."""
         levels = {}

@@ -11,25 +11,26 @@ from sapwood.detect.dependence import dependent_groups
 from sapwood.features.feature import Encoding, Feature
 from sapwood.reasons.distance import Distances, margins
 from sapwood.reasons.holes import NO_SIDE, Holes, HoleSearch, Shapes, shapes_of, subsets
-from sapwood.reasons.reason import STRONG_CHANCE
-from sapwood.reasons.reference import Placed, Reference
+from sapwood.reasons.reference import PlacedRows, Reference
 from sapwood.reasons.residuals import Residuals
+from sapwood.reasons.tuning import TUNING
 
-CALIBRATION_ROWS = 500
 
-_RARE_MARGIN = 0.005  # of the normal rows
-_MOST_PAIRS, _MOST_GROUPS = 1_000, 40
-_ALL_PAIRS_UP_TO = 64  # features
-_INDEPENDENT_WEIGHT = 0.5  # a hole in features that seem independent is likelier to be chance
-_NARROW_WEIGHT = 0.5
+class Measures(NamedTuple):
+    """Of how far each row stands from the normal rows. Higher is odder."""
+
+    margin: Floats  # the widest gap in which one of its values stands alone
+    hole: Floats  # the merit of its best hole
+    distance: Floats  # to the nearest normal row, in its oddest features or in those of its hole
+    novelty: Floats  # of its newest word, ending or network
 
 
 class Standing(NamedTuple):
-    rows: Placed
+    rows: PlacedRows
     margins: Floats  # [row, feature]
     surprise: Floats  # [row, feature]: the square of a z-score, or what a rare category equals
     holes: Holes
-    measures: Floats  # [measure, row]: the widest margin, the hole's merit, a distance, and novelty
+    measures: Measures
 
 
 def is_narrow(feature: Feature) -> bool:
@@ -45,14 +46,18 @@ class Measurer:
         self.reference, self._whole = reference, np.array([e.whole for e in encodings], dtype=bool)
         self.search, self._distances = HoleSearch(reference), Distances(reference)
         self.residuals = Residuals(reference, pairs)
-        worth = np.array([_NARROW_WEIGHT if is_narrow(e.feature) else 1.0 for e in encodings])
-        linked = pairs[: _MOST_PAIRS if most_sides > 1 else 0].tolist()
-        larger = subsets(dependent_groups(pairs, _MOST_GROUPS), most_sides)
+        worth = np.array([TUNING.narrow_weight if is_narrow(e.feature) else 1 for e in encodings])
+        linked = pairs[: TUNING.most_pairs if most_sides > 1 else 0].tolist()
+        larger = subsets(dependent_groups(pairs, TUNING.most_groups), most_sides)
         self.dependent = shapes_of([*linked, *larger], worth)
-        count = len(encodings) if len(encodings) <= _ALL_PAIRS_UP_TO and most_sides > 1 else 0
+        count = (
+            len(encodings) if len(encodings) <= TUNING.every_pair_up_to and most_sides > 1 else 0
+        )
         others = sorted(set(combinations(range(count), 2)) - set(map(tuple, linked)))
         both = zip(
-            shapes_of(linked, worth), shapes_of(others, worth * _INDEPENDENT_WEIGHT), strict=True
+            shapes_of(linked, worth),
+            shapes_of(others, worth * TUNING.independent_weight),
+            strict=True,
         )
         self._every_pair = Shapes._make(map(np.concatenate, both))
         self._commonest = np.count_nonzero(reference.values == 0, axis=1)
@@ -61,21 +66,19 @@ class Measurer:
         """`novelty` is [row, pattern], from the search for new words."""
         rows, lone, surprise, measures = self._without_holes(values, novelty, left_out)
         holes = self.search.best(rows, self.dependent)
-        self._add_holes(measures, rows, holes)
-        return Standing(rows, lone, surprise, holes, measures)
+        return Standing(rows, lone, surprise, holes, self._with_holes(measures, rows, holes))
 
     def chance_if_weak(self, values: Floats, novelty: Floats, calibration: "Calibration") -> Floats:
         """Quicker, as it stops once a row is known to be strong. That row's is then too high."""
         rows, _, _, measures = self._without_holes(values, novelty, None)
         chances = calibration.chance(measures)
-        weak = np.flatnonzero(chances > STRONG_CHANCE)
-        rows, measures = rows.take(weak), measures[:, weak]
+        weak = np.flatnonzero(chances > TUNING.strong_chance)
+        rows, measures = rows.take(weak), Measures._make(measure[weak] for measure in measures)
         holes = self.search.best(rows, self.dependent, enough=calibration.strong_merit)
-        self._add_holes(measures, rows, holes)
-        chances[weak] = calibration.chance(measures)
+        chances[weak] = calibration.chance(self._with_holes(measures, rows, holes))
         return chances
 
-    def farthest_pair(self, rows: Placed) -> Ints:
+    def farthest_pair(self, rows: PlacedRows) -> Ints:
         """Each row's sides, if two leave a box empty. Where merit is low, distance says more.
 
         So the best pair by merit competes with the best that do without each of its features.
@@ -85,13 +88,13 @@ class Measurer:
         for features in sides[0].T[:2] >> 1:
             banned = np.arange(rows.values.shape[1]) == features[:, None]
             sides.append(self.search.best(rows, self._every_pair, banned).sides)
-        farthest = np.argmax([self._distances.nearest(rows, own >> 1) for own in sides], axis=0)
+        farthest = np.argmax([self._distances.nearest(rows, pair >> 1) for pair in sides], axis=0)
         first[found] = np.array(sides)[farthest, np.arange(len(found))]
         return first
 
     def _without_holes(
         self, values: Floats, novelty: Floats, left_out: Ints | None
-    ) -> tuple[Placed, Floats, Floats, Floats]:
+    ) -> tuple[PlacedRows, Floats, Floats, Measures]:
         rows = self.reference.place(values, left_out)
         lone, surprise = margins(self.reference, rows, self._whole), self._surprise(rows)
         oddest, others = np.full((len(values), 3), -1), surprise.copy()
@@ -100,18 +103,18 @@ class Measurer:
             others[np.arange(len(values)), oddest[:, rank]] = -1
         widest, newest = (part.max(axis=1, initial=0) for part in (lone, novelty))
         distance = self._distances.nearest(rows, oddest)
-        return rows, lone, surprise, np.array([widest, np.zeros(len(values)), distance, newest])
+        return rows, lone, surprise, Measures(widest, np.zeros(len(values)), distance, newest)
 
-    def _add_holes(self, measures: Floats, rows: Placed, holes: Holes) -> None:
-        measures[1] = holes.merit
-        measures[2] = np.maximum(measures[2], self._distances.nearest(rows, holes.sides >> 1))
+    def _with_holes(self, measures: Measures, rows: PlacedRows, holes: Holes) -> Measures:
+        distance = np.maximum(measures.distance, self._distances.nearest(rows, holes.sides >> 1))
+        return measures._replace(hole=holes.merit, distance=distance)
 
-    def _surprise(self, rows: Placed) -> Floats:
+    def _surprise(self, rows: PlacedRows) -> Floats:
         reference = self.reference
         squares = (reference.scaled(rows.values) * reference.widening(rows)) ** 2
         if not rows.exact.any():
             return squares
-        missing, equal = np.isnan(rows.values), rows.last - rows.first - rows.own
+        missing, equal = np.isnan(rows.values), rows.last - rows.first - rows.in_sample
         usual = np.maximum(reference.size - reference.present, reference.present)
         share = (equal + 1) / (np.where(missing, usual, self._commonest) + 1)
         # A category is no rarer than all the rare ones are together. The commoner come first.
@@ -124,25 +127,26 @@ class Measurer:
 class Calibration:
     """From the measures of some normal rows, each taken as if the row were new."""
 
-    def __init__(self, measures: Floats) -> None:
-        self._measures = np.sort(measures, axis=1)
-        self._rarest = np.sort(self._as_far(measures).min(axis=0))
-        beyond = np.full(measures.shape, -np.inf)
-        beyond[1] = np.nextafter(self._measures[1], np.inf)
-        strong = self.chance(beyond) <= STRONG_CHANCE
+    def __init__(self, measures: Measures) -> None:
+        self._usual = Measures._make(map(np.sort, measures))
+        self._rarest = np.sort(np.min(self._as_far(measures), axis=0))
+        merits, nothing = self._usual.hole, np.full(len(self._rarest), -np.inf)
+        just_beyond = Measures(nothing, np.nextafter(merits, np.inf), nothing, nothing)
+        strong = self.chance(just_beyond) <= TUNING.strong_chance
         # Any hole of more merit than this makes a row strong.
-        self.strong_merit = float(self._measures[1].min(where=strong, initial=np.inf))
+        self.strong_merit = float(merits.min(where=strong, initial=np.inf))
 
-    def chance(self, measures: Floats) -> Floats:
+    def chance(self, measures: Measures) -> Floats:
         """A row is judged by the measure that favours it most, and so is each normal row."""
-        rarer = np.searchsorted(self._rarest, self._as_far(measures).min(axis=0) + 1, "right")
+        rarer = np.searchsorted(self._rarest, np.min(self._as_far(measures), axis=0) + 1, "right")
         return np.asarray((rarer + 1) / (len(self._rarest) + 1))
 
-    def favours_hole(self, measures: Floats) -> Bools:
+    def favours_hole(self, measures: Measures) -> Bools:
         """In a wide table, many a row is just beyond all the others in some feature."""
-        margin, hole, *_ = self._as_far(measures)
-        return np.asarray(margin > np.maximum(hole, _RARE_MARGIN * len(self._rarest)))
+        rows, rare = self._as_far(measures), TUNING.rare_margin * len(self._rarest)
+        return np.asarray(rows.margin > np.maximum(rows.hole, rare))
 
-    def _as_far(self, measures: Floats) -> Ints:
-        pairs = zip(self._measures, measures, strict=True)
-        return np.array([len(usual) - usual.searchsorted(own) for usual, own in pairs])
+    def _as_far(self, measures: Measures) -> Measures:
+        """By each measure, how many of the normal rows stand as far out as each row."""
+        pairs = zip(self._usual, measures, strict=True)
+        return Measures._make(len(usual) - usual.searchsorted(given) for usual, given in pairs)

@@ -13,20 +13,14 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table
-from sapwood.base.words import counted, printable
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.features.vocabulary import Matcher, Vocabulary, is_widest, value_of
+from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
-from sapwood.rules.tests import quoted
 
-VOCABULARY_ROWS = 50_000
-
-_SELDOM = 0.2  # of the normal rows bring a new part, or else it is no reason by itself
-_NEARLY_ALL = 0.8
-_NESTED = 3  # parts of a cell, at most
-_SHARED = 3  # anomalies with one new part are no accident
+_NESTED = 3  # ends or networks that a cell has, at most
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,6 @@ class HasPart(Feature):
 class NewPart(NamedTuple):
     pattern: Feature
     condition: Condition
-    evidence: str
     anomalies: int | None  # those that have it
     novelty: float
 
@@ -60,13 +53,13 @@ class NewPart(NamedTuple):
 
 class PartSearch:
     def __init__(self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints) -> None:
-        self.pattern, self._checked = pattern, len(members)
+        self.pattern = pattern
         self._normal = Matcher(pattern, cells.gather(members))
-        self._vocabulary = Vocabulary(pattern, own := cells.gather(sample))
-        rows, _, seen = self._vocabulary.look_up(own)
+        self._vocabulary = Vocabulary(pattern, sampled := cells.gather(sample))
+        rows, _, seen = self._vocabulary.look_up(sampled)
         new = self._newness(rows, seen == 1, len(sample))
         self._usual = np.sort(new)
-        self.normal_novelty = self._novelty(new, own=True)
+        self.normal_novelty = self._novelty(new, in_sample=True)
 
     def common(self, most: int, searches: Sequence["PartSearch"]) -> list[Feature]:
         """A word that is nearly always the cell's ending is named as one, such as ".biz"."""
@@ -81,7 +74,9 @@ class PartSearch:
         for word, rows in self._vocabulary.common(most).items():
             ending, ended = endings.get(str(word), (None, 0))
             part, test = (
-                (ending, "ends with") if ended >= _NEARLY_ALL * rows else (word, "contains")
+                (ending, "ends with")
+                if ended >= TUNING.nearly_always_last * rows
+                else (word, "contains")
             )
             features.append(HasPart("column", names, columns, True, part=part, test=test))
         return features
@@ -93,9 +88,9 @@ class PartSearch:
             return new
         return np.where(new > 0, 1 + _NESTED - np.bincount(rows[~is_new], minlength=count), 0)
 
-    def _novelty(self, new: Ints, *, own: bool = False) -> Floats:
+    def _novelty(self, new: Ints, *, in_sample: bool = False) -> Floats:
         """The log of how rare it is for a normal row to be this new."""
-        others = len(self._usual) - own
+        others = len(self._usual) - in_sample
         novelty: Floats = np.log((others + 1) / (others - self._usual.searchsorted(new) + 1))
         return novelty
 
@@ -106,37 +101,31 @@ class PartSearch:
         rows, parts, seen = self._vocabulary.look_up(cells)
         novelty = self._novelty(self._newness(rows, seen == 0, len(cells)))
         rows, parts = rows[seen == 0], parts.filter(seen == 0)
-        seldom = novelty >= -np.log(_SELDOM)
+        seldom = novelty >= -np.log(TUNING.seldom_new)
         shared = anomalies.count(parts.unique().to_list()) if anomalies else {}
         hopeful = [
             (row, part)
             for row, part in zip(rows.tolist(), parts, strict=True)
-            if seldom[row] or shared.get(part, 0) >= _SHARED
+            if seldom[row] or shared.get(part, 0) >= TUNING.sharing_anomalies
         ]
         matched = self._normal.count(list({part for _, part in hopeful}))
         best: dict[int, object] = {}
         for row, part in sorted(hopeful, key=lambda found: -shared.get(found[1], 0)):
             if part not in matched:
                 best.setdefault(row, part)
-        told = {
-            part: self._told(part, anomalies, shared.get(part, 0)) for part in set(best.values())
+        named = {
+            part: self._named(part, anomalies, shared.get(part, 0)) for part in set(best.values())
         }
         return novelty, {
-            row: NewPart(self.pattern, *told[part], novelty[row]) for row, part in best.items()
+            row: NewPart(self.pattern, *named[part], novelty[row]) for row, part in best.items()
         }
 
-    def _told(
+    def _named(
         self, part: object, anomalies: Matcher | None, shared: int
-    ) -> tuple[Condition, str, int | None]:
-        pattern, op, value = self.pattern, self.pattern.op, value_of(self.pattern, part)
-        claim, verb = f"{op} {quoted(value)}", "does"
-        if op == "in network":
-            claim, verb = f"is in the network {value}", "is"
-            # Where an address is from says less than that it is from outside.
-            if is_widest(part) and (home := self._normal.home):
-                op, value = "not in network", value_of(pattern, home)
-                claim = f"is outside the network {value}"
-                shared = anomalies.outside(home) if anomalies else 0
-        rows = counted(self._checked, "normal row")
-        text = printable(f"{pattern.names[0]} {claim}, as none of {rows} {verb}.")
-        return condition_on(pattern, op, [value]), text, shared if anomalies else None
+    ) -> tuple[Condition, int | None]:
+        """The condition that names the part, and the anomalies that pass it."""
+        pattern, op = self.pattern, self.pattern.op
+        # Where an address is from says less than that it is from outside.
+        if op == "in network" and is_widest(part) and (home := self._normal.home):
+            op, part, shared = "not in network", home, anomalies.outside(home) if anomalies else 0
+        return condition_on(pattern, op, [value_of(pattern, part)]), shared if anomalies else None

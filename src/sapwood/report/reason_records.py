@@ -5,8 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.reasons.reason import PlainReason, describe_reason  # noqa: F401
-from sapwood.reasons.sentences import counterfactual_sentence, leading_columns
+from sapwood.reasons.reason import PlainReason, most_important
+from sapwood.report.reason_evidence import evidence_text
+from sapwood.report.reason_influence import counterfactual_sentence, leading_columns
+from sapwood.rules.rule import PlainRule
+from sapwood.rules.rules_file import describe_condition
+
+_DESCRIBED_COLUMNS = 50
 
 REASON_COLUMNS = {
     "rule": pl.Int64,
@@ -25,11 +30,14 @@ REASON_COLUMNS = {
 
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
+    """`rules` numbers the first rule of the summary that each row fits."""
     shared = {id(reason.rule): reason.rule for reason in reasons}  # like rows have the same one
     texts = {key: rule and str(rule) for key, rule in shared.items()}
     columns: dict[str, Sequence[Any]] = {
         "rule": rules,
         "reason": [texts[id(reason.rule)] for reason in reasons],
+        "evidence": list(map(evidence_text, reasons)),
+        "verdict": [str(reason.verdict) for reason in reasons],
         "alternatives": ["; ".join(map(str, reason.alternatives)) or None for reason in reasons],
         "importance": list(map(leading_columns, reasons)),
         "counterfactual": list(map(counterfactual_sentence, reasons)),
@@ -37,3 +45,25 @@ def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -
     for name in REASON_COLUMNS.keys() - columns.keys():
         columns[name] = [getattr(reason, name) for reason in reasons]
     return pl.DataFrame({name: columns[name] for name in REASON_COLUMNS}, REASON_COLUMNS)
+
+
+def describe_reason(reason: PlainReason) -> dict[str, Any]:
+    """For JSON."""
+
+    def describe(rule: PlainRule | None) -> list[dict[str, Any]]:
+        return [] if rule is None else list(map(describe_condition, rule.conditions))
+
+    counts = ("normal_matched", "normal_checked", "other_anomalies", "chance", "strong")
+    return {
+        "text": str(reason),
+        "conditions": describe(reason.rule),
+        "evidence": evidence_text(reason),
+        **{name: getattr(reason, name) for name in counts},
+        "verdict": str(reason.verdict),
+        "equals": reason.equals,
+        "counterfactual": reason.counterfactual,
+        "importance": most_important(reason, _DESCRIBED_COLUMNS),
+        "alternatives": [
+            {"text": str(other), "conditions": describe(other)} for other in reason.alternatives
+        ],
+    }

@@ -5,16 +5,17 @@ from rich.padding import Padding
 from rich.text import Text
 
 from sapwood.base.words import counted, percent
-from sapwood.reasons.reason import ORDINARY, PRECISE, PlainReason, effects_of, strength
-from sapwood.reasons.sentences import counterfactual_sentence, disagreement, leading_columns
+from sapwood.reasons.reason import PlainReason, ReasonVerdict
 from sapwood.report.notebook import card_html
+from sapwood.report.reason_evidence import evidence_text
+from sapwood.report.reason_influence import influence_sentences as influence_sentences
 from sapwood.report.wording import Listing
 
 _ON_PARTS = ("contains", "starts with", "ends with", "in network", "not in network")
 
 
 def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
-    colour = "yellow" if reason.verdict == ORDINARY else "green"
+    colour = "yellow" if reason.verdict == ReasonVerdict.ORDINARY else "green"
     verdict = Text(f"[{strength(reason)}]", style=colour)
     head = Text.assemble((f"{name}: ", "bold"), str(reason), "  ", verdict)
     return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in _lines(reason))]
@@ -34,12 +35,21 @@ def _lines(reason: PlainReason) -> list[str]:
 
 def grade(reason: PlainReason) -> str:
     """One word for its verdict: "strong", "precise" or "weak"."""
-    return "strong" if reason.strong else "precise" if reason.verdict == PRECISE else "weak"
+    if reason.strong:
+        return "strong"
+    return "precise" if reason.verdict == ReasonVerdict.PRECISE else "weak"
+
+
+def strength(reason: PlainReason) -> str:
+    """Such as `strong: like no normal row`."""
+    if reason.verdict == ReasonVerdict.PRECISE:
+        return str(reason.verdict)
+    return f"{grade(reason)}: {reason.verdict}"
 
 
 def evidence_and_counts(reason: PlainReason) -> str:
     """The row's values beside the usual ones, and how many rows its rule matches."""
-    return f"{reason.evidence} {count_sentence(reason)}".strip()
+    return f"{evidence_text(reason)} {count_sentence(reason)}".strip()
 
 
 def count_sentence(reason: PlainReason) -> str:
@@ -52,16 +62,18 @@ def count_sentence(reason: PlainReason) -> str:
         )
         sentences += [f"{others}."] * bool(reason.other_anomalies)
     elif reason.rule:
-        sentences.append(_own_counts(reason))
+        sentences.append(_both_counts(reason))
     if reason._summary_rule:
         number, precision = reason._summary_rule
         sentences.append(
             f"It fits rule {number} of the summary, which is {percent(precision)} precise."
         )
+    if reason._is_tail:
+        sentences.append("But any table has such extremes, and it was flagged for being one.")
     return " ".join(sentences)
 
 
-def _own_counts(reason: PlainReason) -> str:
+def _both_counts(reason: PlainReason) -> str:
     checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
     normal = (
         f"{matched:,} of the {checked} {'matches' if matched == 1 else 'match'}"
@@ -72,13 +84,3 @@ def _own_counts(reason: PlainReason) -> str:
         return f"{normal}."
     others = counted(reason.other_anomalies, "other anomaly does", "other anomalies do")
     return f"{normal}; {others}."
-
-
-def influence_sentences(reason: PlainReason) -> list[str]:
-    lead = "The detector responds to" if effects_of(reason).by_detector else "Oddest columns:"
-    sentences = (
-        f"{lead} {leading_columns(reason)}.",
-        disagreement(reason),
-        counterfactual_sentence(reason),
-    )
-    return list(filter(None, sentences))

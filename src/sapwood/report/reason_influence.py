@@ -1,13 +1,23 @@
 """A reason's importance and its counterfactual, in words."""
 
 from sapwood.base.words import counted, exact, listing, percent, printable, rounded, shorten
-from sapwood.reasons.reason import Change, PlainReason, effects_of, most_important
+from sapwood.reasons.reason import CellChange, PlainReason, effects_of, most_important
 
 _NAMED = 4  # columns
 _SPELLED = 6  # changes
 _LONGEST_NUMBER = 10  # characters
 _LEAST_SHARE = 0.05
 _UNHEEDED = 0.1  # of the importance
+
+
+def influence_sentences(reason: PlainReason) -> list[str]:
+    lead = "The detector responds to" if effects_of(reason).by_detector else "Oddest columns:"
+    sentences = (
+        f"{lead} {leading_columns(reason)}.",
+        _disagreement(reason),
+        counterfactual_sentence(reason),
+    )
+    return list(filter(None, sentences))
 
 
 def leading_columns(reason: PlainReason) -> str:
@@ -19,16 +29,16 @@ def leading_columns(reason: PlainReason) -> str:
     )
 
 
-def disagreement(reason: PlainReason) -> str | None:
+def _disagreement(reason: PlainReason) -> str | None:
     """Where a row is odd for one reason and flagged for another."""
     if reason.rule is None or not effects_of(reason).by_detector:
         return None
-    shares = reason.importance
-    if sum(shares.get(name, 0) for name in reason.rule.columns) >= _UNHEEDED * max(shares.values()):
+    shares, columns = reason.importance, reason._source.columns
+    if sum(shares.get(name, 0) for name in columns) >= _UNHEEDED * max(shares.values()):
         return None
     return printable(
         f"The rule says why the row is odd, but not why it was flagged: the detector responds to "
-        f"{shorten(next(iter(shares)))}, and hardly to {listing(reason.rule.columns, joint='or')}."
+        f"{shorten(next(iter(shares)))}, and hardly to {listing(columns, joint='or')}."
     )
 
 
@@ -42,12 +52,12 @@ def counterfactual_sentence(reason: PlainReason) -> str | None:
     return printable(f"With {', and '.join(parts)}, it would {outcome}.")
 
 
-def _change(change: Change) -> str:
-    name, own, usual = change
-    new, old = _value(usual), _value(own)
+def _change(change: CellChange) -> str:
+    name, actual, usual = change
+    new, old = _value(usual), _value(actual)
     if isinstance(usual, float) and len(new) > _LONGEST_NUMBER:
-        short, own_short = rounded(usual, own)
-        new, old = f"about {short}", own_short if isinstance(own, float) else old
+        short, actual_short = rounded(usual, actual)
+        new, old = f"about {short}", actual_short if isinstance(actual, float) else old
     verb = "" if usual is None else "set to " if isinstance(usual, str | bool | list) else "at "
     return f"{shorten(name)} {verb}{new}, not {old}"
 
