@@ -36,7 +36,7 @@ class Searched(NamedTuple):
     units: Units
 
     @classmethod
-    def of(cls, population: Population, space: SearchSpace, run: Run) -> "Searched":
+    def of(cls, population: Population, space: SearchSpace, _: object = None) -> "Searched":
         sample = _in_standard_order(population.sample())
         grid = make_grid(sample, space, space.seeds)
         units = find_units(sample, grid, space)
@@ -55,7 +55,7 @@ def summarize(
     population: Population, space: SearchSpace, run: Run, fit: Fitter = fit_rules
 ) -> Summary:
     """Rules stay if they beat chance where held out, or if their evidence is overwhelming."""
-    searched = Searched.of(population, space, run)
+    searched = Searched.of(population, space)
     plan = plan_folds(searched.sample, searched.units, space)
     (whole, *of_folds), searched = search(population, searched, space, run, plan, fit)
     found = [[] if fitted.short_of_precision else fitted.rules for fitted in of_folds]
