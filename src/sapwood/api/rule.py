@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
+from sapwood.api.exporting import exported
 from sapwood.base.arrays import Bools
+from sapwood.base.errors import require_choice
 from sapwood.base.options import MeasureOptions, NewRowOptions, Options, resolve, with_options
 from sapwood.engines.population import Population
-from sapwood.export.sql import rules_sql
+from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.new_data import open_labelled, predict
 from sapwood.report.plots import plot_rule
 from sapwood.rules.rule import PlainRule
@@ -35,7 +37,8 @@ class Rule(PlainRule):
 
         With `table`, a query on it, which a term over earlier rows needs.
         """
-        return rules_sql([self], dialect, table)
+        require_choice("The dialect", dialect, DIALECTS)
+        return exported([self], self._origin, dialect, table=table)
 
     @with_options
     def plot(

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from sapwood.api.exporting import exported
 from sapwood.api.monitoring import Monitoring
 from sapwood.api.rule import Rule, public_rule
 from sapwood.base.arrays import Bools
@@ -21,7 +22,8 @@ from sapwood.base.options import (
     with_options,
 )
 from sapwood.base.output import PathLike, refuse_overwrite, to_json, write_text
-from sapwood.export import siem, sigma, sql
+from sapwood.export.backends import BACKENDS
+from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.monitoring import monitor
 from sapwood.monitor.new_data import apply_rules, measured, open_labelled, predict
 from sapwood.report.notebook import rule_set_html, rule_set_text
@@ -135,11 +137,12 @@ class RuleSet(Sequence[Rule]):
 
     def to_sql(self, dialect: str, table: str | None = None) -> str:
         """A boolean expression, never NULL. With `table`, a query that says which rule fired."""
-        return sql.rules_sql(self._rules, dialect, table)
+        require_choice("The dialect", dialect, DIALECTS)
+        return exported(self, self._plain.origin, dialect, table=table)
 
     def to_sigma(self, logsource: dict[str, str] | None = None) -> str:
         """One Sigma rule for each rule, as YAML documents."""
-        return sigma.to_sigma(self._plain, logsource)
+        return exported(self, self._plain.origin, "sigma", logsource=logsource)
 
     def to_query(
         self,
@@ -147,9 +150,12 @@ class RuleSet(Sequence[Rule]):
         pipeline: PathLike | None = None,
         *,
         logsource: dict[str, str] | None = None,
+        table: str | None = None,
     ) -> str:
         """Queries for splunk, esql or kusto. `pipeline` is a pySigma file that maps field names."""
-        return siem.to_query(self._plain, name, Path(pipeline) if pipeline else None, logsource)
+        require_choice("The query language", name, BACKENDS)
+        settings = {"table": table, "pipeline": pipeline, "logsource": logsource}
+        return exported(self, self._plain.origin, name, **settings)
 
     def save(self, path: PathLike) -> None:
         """Write the rules file, which `sapwood.load` reads."""

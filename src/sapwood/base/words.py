@@ -16,6 +16,8 @@ def option(keyword: str, value: object = None) -> str:
     """Name an option as this user would type it: `--skip-rows 2` or `skip_rows=2`."""
     if not on_command_line.get():
         return f"{keyword}=" + ("" if value is None else repr(value))
+    if isinstance(value, bool):
+        return flag_name(keyword if value else f"no_{keyword}")
     return flag_name(keyword) + ("" if value is None else f" {shlex.quote(str(value))}")
 
 

@@ -213,9 +213,7 @@ def export(
     ],
     table: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="Print a query on this table that says which rule fired."
-        ),
+        typer.Option(metavar="NAME", help="The table or index to query."),
     ] = None,
     logsource: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="For Sigma, such as product=zeek.")

@@ -106,11 +106,7 @@ def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
         given = flags.get(name, default)
         if given != default and name not in ("progress", "n_jobs"):
             for value in given if isinstance(given, list) else [given]:
-                yield (
-                    "--no-context"
-                    if name == "context"
-                    else option(name, None if value is True else value)
-                )
+                yield option(name, value)
     yield from (option("ignore", flags[name]) for name in ("check", "group") if flags[name])
 
 

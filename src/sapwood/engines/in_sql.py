@@ -65,14 +65,24 @@ class InEngine(SqlRows):
         new = [window for window in windows if window.name not in self.columns]
         if not new:
             return self
+        added = {window.name: window.column for window in new}
+        for earlier in () if history else self._widened:
+            if added.keys() <= earlier.windows:
+                return earlier.only([*self.columns, *added])
         operands = list(dict.fromkeys(field.name for window in new for field in window.operands))
         carried = operands if self.has_positions else self.engine.names
         query = with_windows_sql(ROWS, [*carried, ROW], new, self.engine.dialect, ROW)
-        earlier = _engine_of(history, operands) if history else None
-        engine = self.engine.with_query(query, operands, earlier)
-        added = {window.name: window.column for window in new}
+        before = _engine_of(history, operands) if history else None
+        engine = self.engine.with_query(query, operands, before)
         derived = self._with(engine, self.typing.columns | added)
-        return replace(derived, windows=self.windows | added.keys())
+        derived = replace(derived, windows=self.windows | added.keys())
+        self._widened.extend([] if history else [derived])
+        return derived
+
+    @cached_property
+    def _widened(self) -> list["InEngine"]:
+        """What `with_windows` has given, which is too dear to sort for again."""
+        return []
 
     def renamed(self, names: Mapping[str, str]) -> "InEngine":
         if not names:

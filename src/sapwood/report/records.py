@@ -10,6 +10,7 @@ from sapwood.base.output import plain
 from sapwood.findings import Findings
 from sapwood.report.incidents import describe_incidents
 from sapwood.report.reason_records import REASON_COLUMNS, describe_reason, reasons_frame
+from sapwood.report.slices import describe_slice
 from sapwood.rules.rules_file import describe_rule
 
 
@@ -24,7 +25,7 @@ def findings_frame(findings: Findings) -> pl.DataFrame:
 def describe_findings(findings: Findings) -> dict[str, Any]:
     rules, tally = findings.summary
     described = [
-        describe_rule(rule) | {"new": int(new)}
+        describe_rule(rule) | describe_slice(rule) | {"new": int(new)}
         for rule, new in zip(rules.rules, tally.first[:, 1], strict=True)
     ]
     for entry, counts in zip(described, findings.checks or (), strict=False):

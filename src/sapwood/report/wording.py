@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.report.held_out import episodes_sentence, held_out_sentence
+from sapwood.report.slices import slice_sentence
 from sapwood.rules.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import quoted
@@ -94,6 +95,8 @@ def summary_listing(
                 rule.cautions,
             )
         )
+        if sentence := slice_sentence(rule):
+            lines.append(Line("", sentence))
         if words and words[at]:
             lines.append(Line("", by_word(words[at])))
         lines += (

@@ -12,9 +12,12 @@ from datetime import datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from sapwood.base.records import converted
 from sapwood.base.words import exact
 from sapwood.rules.condition import Condition
+from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.profile import listed_values
+from sapwood.rules.rule import PlainRule, with_export_facts
 
 _SIGNS = {"difference": " − ", "product": " × ", "ratio": " ÷ ", "column": ""}
 _WEEKDAYS: dict[object, str] = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -34,7 +37,13 @@ def migrated_data(data: Any, conditions: Sequence[Condition]) -> Any:
         name: _migrated_profile(entry, [c for c in conditions if name in c.columns])
         for name, entry in data.get("columns", {}).items()
     }
-    return data | {"columns": columns, "noted": []}
+    return {key: data[key] for key in data if key != "cased"} | {"columns": columns, "noted": []}
+
+
+def with_cased_columns(rule: PlainRule, data: Any) -> PlainRule:
+    """Version 2 listed them once for the whole file."""
+    cased = converted(data.get("cased", []) if isinstance(data, dict) else [], list[str])
+    return with_export_facts(rule, ExportFacts(cased=tuple(n for n in cased if n in rule.columns)))
 
 
 def _migrated_profile(entry: Any, conditions: Sequence[Condition]) -> Any:

@@ -84,7 +84,6 @@ class SavedData:
     columns: dict[str, SavedProfile] = field(default_factory=dict)
     clock: str | None = None
     ignored: tuple[str, ...] = ()
-    cased: tuple[str, ...] = ()
     noted: tuple[tuple[str, str], ...] = ()
 
 

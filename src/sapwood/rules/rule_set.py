@@ -25,7 +25,6 @@ class Origin:
     labels: LabelChoice | None = None
     conventions: Conventions = field(default_factory=Conventions)
     path: Path | None = None
-    cased: frozenset[str] = frozenset()  # columns with values that differ only by case
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # of the columns that rules use
     noted: frozenset[tuple[str, str]] = frozenset()  # the topic and column of each note on reading
     ignored: frozenset[str] = frozenset()  # columns that were kept from the search
@@ -39,7 +38,6 @@ class Origin:
             self.labels or other.labels,
             self.conventions.over(other.conventions),
             self.path or other.path,
-            self.cased | other.cased,
             {**other.profiles, **self.profiles},
             self.noted | other.noted,
             self.ignored | other.ignored,

@@ -100,7 +100,7 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
         "data": {
             "columns": {n: described(column) for n, column in origin.profiles.items() if n in used},
             "clock": origin.clock,
-            **{key: sorted(getattr(origin, key)) for key in ("ignored", "cased", "noted")},
+            **{key: sorted(getattr(origin, key)) for key in ("ignored", "noted")},
         },
         "notes": worded(saved.notes),
     }
@@ -162,6 +162,7 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
     with _within('"data"'):
         data = file.data or {}
         if file.version < VERSION:
+            rules = [earlier_versions.with_cased_columns(rule, data) for rule in rules]
             data = earlier_versions.migrated_data(data, conditions_in(rules))
         data = converted(data, SavedData)
     resolve(asdict(file.reading))
@@ -171,7 +172,6 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
         profiles={name: _read_profile(entry) for name, entry in data.columns.items()},
         clock=data.clock,
         ignored=frozenset(data.ignored),
-        cased=frozenset(data.cased),
         noted=frozenset(data.noted),
         bursts=bursts,
         is_allow_list=file.allow_list,

@@ -4,16 +4,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from sapwood.engines.population import Population, Sample
 from sapwood.features.clock import find_clock, minutes_of
 from sapwood.features.statistics import burst_size
+from sapwood.prepare.study import Study
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
-from sapwood.rules.profile import items, listed_values, profile_of
-from sapwood.rules.rule import PlainRule, conditions_in, windows_in
+from sapwood.rules.profile import profile_of
+from sapwood.rules.rule import PlainRule, conditions_in, windows_in, with_export_facts
 from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
+from sapwood.summary.export_facts import export_facts
+
+
+def ready_to_save(found: PlainRuleSet, study: Study, population: Population) -> PlainRuleSet:
+    """With all that new data and the exports must know of the study's rows."""
+    who_and_when = study.roles.who_and_when
+    rules = [with_export_facts(r, export_facts(r, population, who_and_when)) for r in found.rules]
+    return with_profile(replace(found, rules=rules), population, study.request.aside)
 
 
 def with_profile(
@@ -28,17 +36,11 @@ def with_profile(
     origin = replace(
         found.origin,
         profiles={name: profile_of(cells[name], sample.weights, used[name]) for name in used},
-        cased=frozenset(n for n in used if listed_values(used[n]) and _is_cased(cells[n])),
         ignored=frozenset(aside),
         clock=clock,
         bursts={} if clock is None else _bursts(found.rules, sample, clock),
     )
     return replace(found, origin=origin)
-
-
-def _is_cased(values: pl.Series) -> bool:
-    distinct = items(values).unique()
-    return distinct.dtype == pl.String and distinct.str.to_lowercase().n_unique() < len(distinct)
 
 
 def _bursts(
