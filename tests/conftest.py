@@ -26,6 +26,15 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so their fixtures. So do all that share a server."""
+    for item in items:
+        needs = " ".join([item.name, *item.fixturenames]).replace("scale.md", "spark")
+        server = next((name for name in ("spark", "postgres") if name in needs), None)
+        item.add_marker(pytest.mark.xdist_group(server or item.path.stem))
+
+
 def unavailable(reason):
     """CI installs every program, so there a skip would hide a broken set-up."""
     (pytest.fail if os.environ.get("SAPWOOD_NO_SKIPS") else pytest.skip)(reason)

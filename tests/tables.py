@@ -73,4 +73,4 @@ def read(data, **options):
 def searched(data, labels, **options):
     """The sample, the grid and the units that a summary would search."""
     study = prepare(data, Request(resolve(options, labels)))
-    return Searched.of(study.population, search_space(study), study.request.run)
+    return Searched.of(study.population, search_space(study))

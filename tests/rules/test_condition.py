@@ -18,7 +18,7 @@ from sapwood.rules.addresses import PRIVATE_NETWORKS
         (Condition("flag", "not in", "S0"), "flag != S0"),
         (Condition("ok", "in", True), "ok = true"),
         (Condition("city", "in", ["a, b", ""]), 'city in {"", "a, b"}'),
-        (Condition("id", "in", range(30)), "id in {0, 1, 2, 3, 4, … 25 more}"),
+        (Condition("id", "in", range(30)), "id in {" + ", ".join(map(str, range(30))) + "}"),
         (Condition("t", "in", [6, 7], term="weekday"), "weekday(t) in {Sat, Sun}"),
         (Condition(["a", "b"], "<", 2, term="ratio"), "a ÷ b < 2"),
         (Condition("\x1b[31m", "is missing"), r"\x1b[31m is missing"),
@@ -51,7 +51,7 @@ def test_text(condition, text):
         (("a", "starts with", 1), {}, "cannot take"),
         (("a", "in network", "10.0.0.1/8"), {}, "host bits"),
         (("a", "in network", "private"), {}, "not a network"),
-        (("a", ">", 1), {"sources": [{"path": "a.b"}]}, "A source takes"),
+        (("a", ">", 1), {"sources": [{"path": "a.b"}]}, '"path": expected `array`'),
         (("a", "is missing", 1), {}, "takes no value"),
         (("a", ">", 1), {"term": "ratio"}, "takes 2"),
         (("a", ">", 1), {"term": "hour", "zone": "Mars/Olympus"}, "not a time zone"),
@@ -93,3 +93,9 @@ def test_ranking_and_filtering():
         rules.rank("boost")
     with pytest.raises(InputError, match="no stats"):
         RuleSet([Rule(rules[0].conditions)]).rank("lift")
+
+
+def test_a_list_is_whole_until_it_takes_several_lines_and_quotes_in_one_way():
+    assert str(Condition("id", "in", range(500))).endswith("81, … 418 more}")
+    assert str(Condition("a", "in", ["b", "c, d", "e\\f"])) == r'a in {"b", "c, d", "e\f"}'
+    assert str(Condition("a", "contains", ["b", 'c"'])) == """a contains {'b', 'c"'}"""

@@ -81,7 +81,6 @@ def test_a_version_2_file_opens_whole(tmp_path):
     rules.save(tmp_path / "again.json")
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_2))
     profiles, digested = new["data"].pop("columns"), old["data"].pop("columns")
-    assert new["labels"].pop("counted") is False
     assert new["rules"][0].pop("exports")["cased"] == old["data"].pop("cased") == ["country"]
     assert new == old | {"version": 3, "data": old["data"] | {"noted": []}}
     assert profiles["amount"] == digested["amount"]

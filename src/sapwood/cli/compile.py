@@ -55,7 +55,7 @@ def _compile_later_kernels(*, reasons: bool) -> None:
     """Those after `improve`, which alone takes about as long as they all do."""
     table, labels = _example()
     study, random = prepare(table, Request(resolve({}, labels))), np.random.default_rng(0)
-    grid = Searched.of(study.population, search_space(study), study.run).grid
+    grid = Searched.of(study.population, search_space(study)).grid
     objective = Objective(grid, 1.0)
     new_saplings(grid, objective.goal(grid.everyone, 1.0), 1, 1, random)
     promising_pairs(objective, [], random)

@@ -42,7 +42,9 @@ def migrated_data(data: Any, conditions: Sequence[Condition]) -> Any:
 
 def with_cased_columns(rule: PlainRule, data: Any) -> PlainRule:
     """Version 2 listed them once for the whole file."""
-    cased = converted(data.get("cased", []) if isinstance(data, dict) else [], list[str])
+    cased = converted(
+        {"cased": data.get("cased", [])} if isinstance(data, dict) else {}, ExportFacts
+    ).cased
     return with_export_facts(rule, ExportFacts(cased=tuple(n for n in cased if n in rule.columns)))
 
 
