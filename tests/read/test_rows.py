@@ -71,6 +71,7 @@ def test_a_sheet_with_units_and_a_total(tmp_path):
     [
         "west,?,NA\n" + BODY,
         "west,broken,7\n" + BODY,
+        "west,>100,<5\n" + BODY,
         "north,off,off\n" + BODY,
         BODY + "Total Wine,3,4\n",
         BODY + "Max,3,4\n",

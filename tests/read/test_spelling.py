@@ -278,6 +278,7 @@ def test_a_reading_beyond_the_scale_passes_its_limit(saved):
     path = saved("level,y\n" + "".join(f"{cell},{cell == '>1000'}\n" for cell in cells))
     assert Rule([Condition("level", "<", 5)]).matches(path).sum() == 2
     assert list(map(str, summarize(path, "y"))) == ["level > 1000"]
+    assert read({"level": cells})[0]["level"] == read(path)[0]["level"]
 
 
 def test_a_rule_keeps_its_unit(saved):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from sapwood.base.errors import InputError
@@ -14,12 +13,10 @@ from sapwood.base.table import TICKS_PER_SECOND, Table
 from sapwood.base.words import option
 from sapwood.features import clock, naming
 from sapwood.features.column_codes import are_ephemeral, is_named_code, numbering_of
+from sapwood.features.column_flaws import Chronology, flaw_of_numbers, flaw_of_strings, is_constant
 from sapwood.features.column_identifiers import (
     ENOUGH_ROWS,
-    are_row_numbers,
     counts_up,
-    look_random,
-    never_return,
     whole_numbers,
 )
 from sapwood.features.column_kinds import Flaw, Role
@@ -159,55 +156,19 @@ class _Judge:
         (name,) = whole.names
         if values.null_count() == len(values):
             return Flaw.EMPTY
-        if not self.all_normal and _is_constant(values):
+        if not self.all_normal and is_constant(values):
             return Flaw.CONSTANT
         if _is_typed_by_user(name, self.options) or whole == self.roles.clock:
             return None
-        if content and content != "addresses":
-            return self._flaw_of_strings(name, values, content)
-        if not whole.is_plain_number or values.count() < ENOUGH_ROWS:
-            return None
-        if are_row_numbers(name, values, self.rows):
-            return Flaw.ROW_NUMBERS
-        if naming.names_a_process(name) or (
-            naming.ends_in(name, naming.ID) and self._never_return(name, values)
-        ):
-            return Flaw.IDENTIFIERS
-        return Flaw.SECOND_CLOCK if self._repeats_clock(values) else None
-
-    def _flaw_of_strings(self, name: str, values: pl.Series, content: Content) -> Flaw | None:
-        # What is unique in a sample may yet be a category, which a GUID never is.
-        if content == "identifiers" and (self.rows == self.table.height or not look_random(values)):
-            return Flaw.UNIQUE_IDENTIFIERS
-        if look_random(values) or naming.names_a_process(name):
-            return Flaw.IDENTIFIERS
-        is_transient = self._never_return(name, values) and are_codes(values)
-        return Flaw.IDENTIFIERS if is_transient else None
-
-    def _never_return(self, name: str, values: pl.Series) -> bool:
-        """A table may be sorted by its hosts or its customers, who do return."""
-        return not naming.names_an_entity(name) and never_return(values)
+        if content:
+            return flaw_of_strings(name, values, self.rows, content)
+        if whole.is_plain_number:
+            return flaw_of_numbers(name, values, self.rows, self._chronology)
+        return None
 
     @cached_property
-    def _by_time(self) -> pl.Series | None:
-        return self.roles.clock.values(self.table).arg_sort() if self.roles.clock else None
-
-    def _grows(self, values: pl.Series) -> bool:
-        return self._by_time is not None and clock.grows_with(values, self._by_time)
-
-    def _repeats_clock(self, values: pl.Series) -> bool:
-        """Whether the numbers only count seconds, days or the like since some moment."""
-        if not (self.roles.clock and self._grows(values)):
-            return False
-        seconds = clock.seconds_of(self.roles.clock.values(self.table))
-        counts = values.cast(pl.Float64).to_numpy()
-        known = np.isfinite(seconds) & np.isfinite(counts)
-        seconds, counts = seconds[known], counts[known]
-        if not len(seconds) or not np.ptp(seconds):
-            return False
-        steady = counts.min() + np.ptp(counts) * (seconds - seconds.min()) / np.ptp(seconds)
-        rounding = 1 if whole_numbers(values) is not None else 1e-4 * np.ptp(counts)
-        return bool(np.abs(counts - steady).max() <= rounding)
+    def _chronology(self) -> Chronology:
+        return Chronology(self.roles.clock.values(self.table) if self.roles.clock else None)
 
     @cached_property
     def _periods(self) -> dict[str, Tie]:
@@ -227,7 +188,7 @@ class _Judge:
             return Role.TIME
         if self._named_in("keep", name):
             self.roles.features.append(whole)
-        elif whole == self.roles.clock or not self._grows(values):
+        elif whole == self.roles.clock or not self._chronology.grows(values):
             self.roles.dates.append(self._tied(whole, Tie.DATES))
         return Role.TIME
 
@@ -259,7 +220,7 @@ class _Judge:
     def _only_grows(self, name: str, values: pl.Series) -> bool:
         if self._named_in("keep", name) or values.count() < ENOUGH_ROWS:
             return False
-        return counts_up(values, self.rows) or self._grows(values)
+        return counts_up(values, self.rows) or self._chronology.grows(values)
 
     def _add_measurement(self, number: Feature, values: pl.Series) -> None:
         """To a bound, a sentinel is a missing value. A rule can still name it as a category."""
@@ -306,12 +267,6 @@ class _Judge:
                 for term in _SHAPES
             ]
         return Role.TEXT if as_text else Role.CATEGORY
-
-
-def _is_constant(values: pl.Series) -> bool:
-    if values.has_nulls() or values[0:1].to_list() != values[-1:].to_list():
-        return False
-    return values.n_unique() == 1
 
 
 def _tie_of_numbers(

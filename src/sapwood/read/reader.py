@@ -226,6 +226,7 @@ def _among_typed_columns(decision: Decision, *, from_json: bool) -> Spelling:
         return Spelling()
     found = decision.found
     only_digits = found.reads["whole."] == found.filled and not found.gaps
+    only_digits &= not (found.reads["beyond"] or found.mark_implied)
     may_be_codes = decision.expected in (None, "category") and not from_json
     if may_be_codes and (only_digits or found.reads["boolean"]):
         return Spelling()

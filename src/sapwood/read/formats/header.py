@@ -16,7 +16,7 @@ _BODY_ROWS, _COLUMNS_SEEN = 40, 200
 _MOST_UNIT_ROWS = 3
 _MOST_SETTINGS = 20  # lines of a preamble that could pass for data
 _ENOUGH_ROWS = 2  # below a row, to tell that it is unlike them
-_NUMBER = re.compile(r"[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?[-)%$€£ ]*")
+_NUMBER = re.compile(r"(?:[<>]=?|[≤≥])?[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?[-)%$€£ ]*")
 _STAMP = re.compile(r"(\w{3},? )?\d+([-./:, ]\w+){2}.*|\d+:\d\d.*")  # or an address
 _GAP = re.compile(r"(?i)[-–—?.]*|[$€£] *-|#?n\.?/?a\.?n?|null|none|-?inf(inity)?|#.*[!?]|\\N|<NA>")
 

@@ -15,7 +15,6 @@ from sapwood.read.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, MOSTLY, 
 # "lossless" is for a column that only passes through: it is typed if that changes no cell.
 Expected = Literal["number", "time", "category", "text", "list", "boolean", "lossless"] | None
 
-MARK_OF_OTHERS, ORDER_OF_OTHERS = assumptions.MARK_OF_OTHERS, assumptions.ORDER_OF_OTHERS
 _FEW_WORDS = 3
 _MANY_NUMERALS = 10  # distinct ones: fewer, with words or units, may be the names of categories
 

@@ -9,9 +9,10 @@ from sapwood.read.spelling.numbers import read_numbers
 
 _FIRST, _LAST = 32_874, 55_153  # 1990 and 2050
 _UNIX_EPOCH = 25_569
+_LOOKS_LIKE_A_DAY = r"^[345](?:\d\D?\d{3}|[.,]\d+[eE])"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_DATES = {"date", "datetime", "timestamp", "ts", "datum", "fecha", "created", "at"}
-_WHOLE_NAMES = (["time"], ["day"], ["start"], ["end"])
+_DATES = {"date", "datetime", "timestamp", "ts", "datum", "fecha", "created"}
+_WHOLE_NAMES = (["time"], ["day"])
 _MOMENTS = {"event", "start", "end", "log", "sample", "local", "utc", "creation"}
 
 
@@ -20,12 +21,15 @@ def names_dates(name: str) -> bool:
     words = [word.lower() for word in _WORDS.findall(name)]
     if "to" in words or "since" in words:  # sales to date
         return False
-    is_moment = "time" in words and not _MOMENTS.isdisjoint(words)
+    is_moment = words[-1:] == ["at"] or ("time" in words and not _MOMENTS.isdisjoint(words))
     return is_moment or words in _WHOLE_NAMES or not _DATES.isdisjoint(words)
 
 
 def count_days(cells: pl.Series) -> Counter[str]:
     """How many of the cells could be such dates, and how many of those have a time of day."""
+    is_text = cells.dtype == pl.String
+    if not (cells.str.contains(_LOOKS_LIKE_A_DAY) if is_text else cells >= _FIRST).any():
+        return Counter()
     days = _days(cells)
     return Counter({"sheet day": days.count(), "sheet time": int((days != days.floor()).sum())})
 
