@@ -1,4 +1,4 @@
-"""50,000,000 rows × 10 columns of Parquet, with 5,000 anomalies. It needs 4 GB of scratch space."""
+"""50,000,000 rows of Parquet: `plain` or with `context`. It needs 10 GB of scratch space."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import sapwood
-from benchmarks.common import print_table, verdict
+from benchmarks.common import events, print_table, verdict
 from benchmarks.speed import peak_gigabytes
 
 PARTS, PART_ROWS, PART_ANOMALIES = 50, 1_000_000, 100
@@ -27,7 +27,7 @@ def part(number):
     return frame.with_columns(label=np.isin(np.arange(PART_ROWS), odd))
 
 
-def results(scratch):
+def plain(scratch):
     for number in range(PARTS):
         part(number).write_parquet(scratch / f"{number:02}.part")
     path, out = scratch / "rows.parquet", scratch / "out"
@@ -57,6 +57,35 @@ def results(scratch):
     print(json.dumps([str(rule) for rule in rules]), rules.held_out, file=sys.stderr)
 
 
+def context(scratch):
+    """The recount goes part by part in memory, each with the part before as its history."""
+
+    def events_of(number):
+        start = 1_700_000_000 + number * (PART_ROWS + 60)
+        return events(PART_ROWS, keys=20_000, bursts=2, seed=number, start=start)
+
+    for number in range(PARTS):
+        events_of(number).write_parquet(scratch / f"{number:02}.part")
+    path, out = scratch / "rows.parquet", scratch / "rules.json"
+    pl.scan_parquet(scratch / "*.part").sink_parquet(path)
+    script = f"import sapwood; sapwood.summarize({str(path)!r}, 'label').save({str(out)!r})"
+    start = time.perf_counter()
+    peak = peak_gigabytes("-c", script)
+    yield "time of `summarize`", f"{time.perf_counter() - start:.0f} s", "", ""
+    yield "peak memory", f"{peak:.2f} GB", "≤ 2 GB", verdict(peak <= 2)
+    rules, history, recount = sapwood.load(out), [], 0
+    for number in range(PARTS):
+        rows = pl.read_parquet(scratch / f"{number:02}.part")
+        measured = rules.measure(rows, "label", history=history)
+        recount += np.array([(rule.stats.matched, rule.stats.anomalies) for rule in measured])
+        history = rows
+    exact = np.array_equal(recount, [(r.stats.matched, r.stats.anomalies) for r in rules])
+    in_context = any(condition.per for rule in rules for condition in rule.conditions)
+    yield f"counts of {list(map(str, rules))} are exact", exact, True, verdict(exact and in_context)
+
+
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        print_table(["", "Sapwood", "target", ""], list(results(Path(folder))))
+    for case in sys.argv[1:] or ("plain", "context"):
+        with TemporaryDirectory() as folder:
+            results = {"plain": plain, "context": context}[case](Path(folder))
+            print_table([case, "Sapwood", "target", ""], list(results))

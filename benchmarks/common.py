@@ -68,6 +68,33 @@ def log_lines(rows, seed=0):
     return pl.select(line=pl.concat_str(list(map(pl.lit, parts)), separator=" ")), outcome < 2
 
 
+def events(rows, keys=2_000, bursts=30, burst=100, seed=0, start=1_700_000_000):
+    """About one event a second. The anomalies are bursts of 20 seconds from ordinary clients."""
+    random = np.random.default_rng(seed)
+    seconds, client = random.uniform(0, rows, rows), random.integers(keys, size=rows)
+    odd = np.arange(rows) < bursts * burst
+    seconds[odd] = np.repeat(seconds[-bursts:], burst) + random.uniform(0, 20, odd.sum())
+    client[odd] = np.repeat(client[-bursts:], burst)
+    frame = pl.DataFrame(
+        {
+            "time": pl.from_epoch(pl.Series(((start + seconds) * 1e3).astype(int)), "ms"),
+            "client": client,
+            "bytes": random.lognormal(7, 1, rows).astype(int),
+            "label": odd,
+        }
+    )
+    return frame.with_columns(client=pl.format("c{}", "client")).sort("time")
+
+
+def raw_log(rows, fields=5, **shape):
+    """The events as `key=value` lines, with further fields of noise."""
+    frame, random = events(rows, **shape), np.random.default_rng(1)
+    noise = [pl.lit(pl.Series(random.integers(100, size=rows))) for _ in range(fields - 3)]
+    layout = "time={} client={} bytes={}" + "".join(f" f{at}={{}}" for at in range(len(noise)))
+    stamp = pl.col("time").dt.strftime("%FT%T%.3f")
+    return frame.select(line=pl.format(layout, stamp, "client", "bytes", *noise)), frame["label"]
+
+
 def f1(truth, predicted):
     return 2 * np.sum(truth & predicted) / (np.sum(truth) + np.sum(predicted))
 

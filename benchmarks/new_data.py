@@ -10,7 +10,8 @@ from sapwood import Condition, Rule
 from sapwood.api.ruleset import public_rules
 from sapwood.base.running import Run
 from sapwood.base.table import Column, Table, kind_of
-from sapwood.engines.population import InMemory, measure
+from sapwood.engines.memory import InMemory
+from sapwood.engines.population import measure
 from sapwood.monitor.changes import changes_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.profiling import with_profile

@@ -22,6 +22,7 @@ from benchmarks.common import (
     large_table,
     log_lines,
     print_table,
+    raw_log,
     seconds,
     verdict,
 )
@@ -35,10 +36,21 @@ rows = pandas.read_csv(sys.argv[1])
 labels = rows.pop("letter") == "X"
 DecisionTreeClassifier(max_leaf_nodes=32).fit(rows, labels)
 """
+FLOWS_SCRIPT = """
+import sys, pandas
+from sklearn.tree import DecisionTreeClassifier, export_text
+rows = pandas.read_csv(sys.argv[1], parse_dates=["time"]).drop(columns=["flow_id", "kind"])
+labels, rows["hour"] = rows.pop("alert"), rows.pop("time").dt.hour
+rows = pandas.get_dummies(rows)
+tree = DecisionTreeClassifier(max_leaf_nodes=16).fit(rows, labels)
+print(export_text(tree, feature_names=list(rows)))
+"""
+EXAMPLE = Path(__file__).parent.parent / "examples" / "flows.csv"
 EXPLAIN_SCRIPT = """
 import sapwood
 from benchmarks.common import *
-sapwood.explain(*{}).to_frame()
+result = sapwood.explain(*{})
+result.to_frame(), result.incidents_frame()
 """
 # A process starts with its parent's peak, so a small process in between does the measuring.
 PEAK_SCRIPT = """
@@ -115,7 +127,7 @@ def sampled_tree(rows, labels):
     random, sides = np.random.default_rng(0), [np.flatnonzero(labels == side) for side in (0, 1)]
     sizes = sample_sizes(columns=1)
     drawn = np.concatenate(
-        [draw(own, most, random) for own, most in zip(sides, sizes, strict=True)]
+        [draw(side, most, random) for side, most in zip(sides, sizes, strict=True)]
     )
     weights = (np.bincount(labels) / np.bincount(labels[drawn]))[labels[drawn].astype(int)]
     return DecisionTreeClassifier(max_leaf_nodes=32).fit(rows[drawn], labels[drawn], weights)
@@ -168,18 +180,38 @@ def growth():
         "anomalies": ("large_table(100_000)", "large_table(100_000, shift=1.53)"),
         "distinct strings": ("log_lines(100_000)", "log_lines(1_000_000)"),
     }
-    makers = {"large_table": large_table, "log_lines": log_lines}
+    yield from grown(cases)
+    tables = (large_table(2_000_000, 6), large_table())
+    times = in_turns(*(partial(explained, *table) for table in tables), repeats=3)
+    yield beside("`explain`, 2,000,000 × 6; 1,000,000 × 30", *times)
+
+
+def log_growth():
+    cases = {
+        "lines": ("raw_log(30_000)", "raw_log(300_000)"),
+        "keys": ("raw_log(100_000, keys=500)", "raw_log(100_000, keys=5_000)"),
+        "rows in one window": ("raw_log(100_000, burst=50)", "raw_log(100_000, burst=500)"),
+        "fields": ("raw_log(30_000, fields=5)", "raw_log(30_000, fields=50)"),
+        "incidents": ("raw_log(100_000, burst=20)", "raw_log(100_000, burst=20, bursts=300)"),
+    }
+    yield from grown(cases, repeats=1)
+
+
+def explained(rows, labels):
+    result = sapwood.explain(rows, labels)
+    return result.to_frame(), result.incidents_frame()
+
+
+def grown(cases, repeats=3):
+    makers = {"large_table": large_table, "log_lines": log_lines, "raw_log": raw_log}
 
     def explaining(code):
-        table = eval(code, makers)
-        return lambda: sapwood.explain(*table).to_frame()
+        return partial(explained, *eval(code, makers))
 
     for name, (few, many) in cases.items():
-        times = in_turns(explaining(many), explaining(few), repeats=3)
+        times = in_turns(explaining(many), explaining(few), repeats=repeats)
         yield beside(f"`explain`, ten times the {name}", *times, 12)
         yield beside("its peak memory", peak_for(many), peak_for(few), 12, "GB")
-    times = in_turns(*map(explaining, ["large_table(2_000_000, 6)", "large_table()"]), repeats=3)
-    yield beside("`explain`, 2,000,000 × 6; 1,000,000 × 30", *times)
 
 
 def command():
@@ -189,16 +221,23 @@ def command():
         lambda: python("-c", TREE_SCRIPT, path),
     )
     yield beside("`sapwood explain` on Letter; a script with a tree", *times, 2)
+    with TemporaryDirectory() as out:
+        line = ["-m", "sapwood", "explain", EXAMPLE, "--label", "alert", "--ignore", "kind"]
+        whole, printed, script = in_turns(
+            lambda: python(*line, "--out", out),
+            lambda: python(*line),
+            lambda: python("-c", FLOWS_SCRIPT, EXAMPLE),
+        )
+    yield beside("the README's command; a script with a tree", whole, script, 1.5)
+    yield beside("the same without `--out`", printed, script)
 
 
 def compiling():
-    example = Path(__file__).parent.parent / "examples" / "flows.csv"
-
     def twice():
         with TemporaryDirectory() as cache:
             flags = ["--label", "alert", "--ignore", "kind", "--out", Path(cache, "result")]
             settings = os.environ | {"NUMBA_CACHE_DIR": cache}
-            run = partial(python, "-m", "sapwood", "explain", example, *flags, env=settings)
+            run = partial(python, "-m", "sapwood", "explain", EXAMPLE, *flags, env=settings)
             return seconds(run, 1), seconds(run, 1)
 
     times = np.median([twice() for _ in range(3)], axis=0)
@@ -207,7 +246,7 @@ def compiling():
 
 CASES = {
     case.__name__: case
-    for case in (forest, reasons, large, small, text, growth, command, compiling)
+    for case in (forest, reasons, large, small, text, growth, log_growth, command, compiling)
 }
 
 if __name__ == "__main__":
