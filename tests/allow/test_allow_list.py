@@ -7,8 +7,10 @@ import pytest
 import sapwood
 from sapwood.allow.aspects import aspects_of
 from sapwood.allow.limits import Alerts
+from sapwood.base.options import resolve
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
 from sapwood.rules.evaluate import all_hold
-from tables import mixed, study_of
 
 POSITIVE = {"in", ">=", "<=", "in network", "starts with", "consists of"}
 
@@ -139,7 +141,7 @@ def test_random_labels_allow_nothing(seed):
 def test_a_limit_keeps_the_rows_that_its_conditions_select(seed):
     frame = pl.concat([alerts(seed).head(800).drop("true"), payloads(seed)], how="horizontal")
     frame = frame.with_columns(pl.col("payload", "bytes", "source").shift(5))
-    study = study_of(frame, "true")
+    study = prepare(frame, Request(resolve({}, "true")))
     table, flags, weights, _ = study.population.sample()
     rows = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
     aspects = aspects_of([*study.roles.features, *study.roles.patterns], table, ~flags)

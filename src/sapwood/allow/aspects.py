@@ -13,12 +13,18 @@ from sapwood.base.arrays import Bools
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.thresholds import condition_on
-from sapwood.rules.addresses import IPV4_START, network_of, parse_addresses
+from sapwood.rules.addresses import (
+    IPV4_START,
+    PRIVATE_NETWORKS,
+    in_networks,
+    network_of,
+    parse_addresses,
+)
 from sapwood.rules.alphabet import SEPARATOR
 from sapwood.rules.text import fold_case
 
 _WORD = SEPARATOR.replace("[^", "[", 1)
-_NETWORK_BITS = ((24, 64), (16, 48), (8, 32))  # of IPv4 and IPv6, the narrowest first
+_NETWORK_BITS = ((24, 64), (16, 48))  # of IPv4 and IPv6, the narrowest first
 _PREFIX_WORDS = (3, 2, 1)
 _MANY_TEXTS = 100
 _OFTEN_NEW = 0.1
@@ -73,11 +79,8 @@ def _column_aspects(
     if "in network" in ops:
         stored = next(feature for feature in plain if feature.op == "in network")
         addresses = parse_addresses(values)
-        for bits in _NETWORK_BITS:
-            yield (
-                Says.VALUE,
-                Listed.of(_networks(addresses, *bits), "in network", partial(condition_on, stored)),
-            )
+        for networks in (*(_networks(addresses, *n) for n in _NETWORK_BITS), _private(addresses)):
+            yield Says.VALUE, Listed.of(networks, "in network", partial(condition_on, stored))
     elif "contains" in ops and _is_open(values.filter(pl.Series(is_false))):
         folded = fold_case(values)
         for words in _PREFIX_WORDS:
@@ -106,3 +109,9 @@ def _networks(addresses: pl.Series, ipv4_bits: int, ipv6_bits: int) -> pl.Series
 
     known = {address: network(address) for address in addresses.drop_nulls().unique()}
     return pl.Series([known.get(address) for address in addresses], dtype=pl.String)
+
+
+def _private(addresses: pl.Series) -> pl.Series:
+    """The private network that each address is in, if any."""
+    each = (pl.when(in_networks(addresses, [name])).then(pl.lit(name)) for name in PRIVATE_NETWORKS)
+    return pl.select(pl.coalesce(each)).to_series()

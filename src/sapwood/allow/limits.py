@@ -19,7 +19,7 @@ from sapwood.rules.condition import Condition
 HIDING_COST = 200  # one hidden anomaly outweighs so many suppressed false alerts
 MOST_LISTED = 20  # values or separators
 _FEWEST_OF_A_VALUE = 5
-_ENCLOSING_VALUES = 5
+_ENCLOSING_VALUES = 10
 _ENCLOSED = 0.98  # of the false alerts
 _RARE = 0.005  # a separator, or a number beyond the rest, in so few false alerts is left out
 _RARELY_FIRST = 0.05  # paths and options begin with a separator, so that needs more support
