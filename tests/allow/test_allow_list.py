@@ -161,14 +161,14 @@ def test_it_needs_to_be_told_the_true_anomalies():
         sapwood.allow_list(alerts())
 
 
-def test_the_command_leads_with_what_it_hides_and_saves_the_list(allowed, cli, tmp_path):
+def test_the_command_leads_with_what_it_hides_and_saves_the_list(allowed, command, tmp_path):
     alerts().write_csv(file := tmp_path / "alerts.csv")
     arguments = ["allow", file, "--flag", "kind = 'attack'", "--ignore", "true"]
-    first, second, *_ = cli(*arguments, "--out", tmp_path / "out").out.splitlines()
+    first, second, *_ = command(*arguments, "--out", tmp_path / "out").out.splitlines()
     assert first.startswith("An allow-list of 3 rules would hide 0 of 80 true anomalies (0%), and")
     assert second.startswith("Held out, it hid 0 of 80 (0%) and suppressed 8")
     loaded = sapwood.load(tmp_path / "out" / "rules.json")
     assert loaded == allowed
     assert repr(loaded).startswith(first)
-    document = json.loads(cli(*arguments, "--json").out)
+    document = json.loads(command(*arguments, "--json").out)
     assert (document["hidden"], document["suppressed"]) == (0, allowed.predict(alerts()).sum())

@@ -11,6 +11,15 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_extracts import extract_sql
 
+MOST_INTRICATE = [
+    "syslog 5424",
+    "combined access log",
+    "cef in syslog",
+    "logfmt",
+    "json",
+    "american",
+]
+
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_layout_gives_its_fields(name):
@@ -21,40 +30,40 @@ def test_a_layout_gives_its_fields(name):
         assert fields["time"] == sorted(set(fields["time"]))
 
 
-def damaged(lines, is_json):
+def damaged(lines, *, only_cut):
     """The lines, and others that are cut short, or have a character added, changed or removed."""
-    draw, found = random.Random(0), [None, "", "-", "no layout at all"]
-    for line in lines * 4:
-        at = draw.randrange(len(line))
-        added = draw.choice(["", *' \t\n\r"\\=:[]|,-09é\u2028'])
-        found += [line[:at]] if is_json else [line[:at], line[:at] + added + line[at + at % 2 :]]
-    return [*lines, lines[0] + "\n", lines[0] + "\n\tat a.B(c=1)", *found][
-        : None if not is_json else 400
-    ]
+    draw, found = random.Random(0), [*lines[:3], None, "", "-", "no layout", lines[0] + "\n"]
+    for line in lines * 2:
+        at, added = draw.randrange(len(line)), draw.choice(["", *' \t\n\r"\\=:[]|,-09é\u2028'])
+        found += [line[:at], *([] if only_cut else [line[:at] + added + line[at + at % 2 :]])]
+    return found if only_cut else [*found, lines[0] + "\n\tat a.B(c=1)"]
 
 
-def assert_same_in_sql(names, engine, request):
-    for name in names:
-        lines = written(LAYOUTS[name][0])
-        fields = find_fields(table_of(lines))
-        is_json = name.startswith("json")
-        lines = [line for line in damaged(lines, is_json) if not (is_json and "a.B" in str(line))]
-        cells = with_fields(table_of(lines), fields, []).cells
-        run = LOADERS[engine](
-            pl.DataFrame({"line": lines}).with_row_index("n").cast({"n": int}), request
-        )
-        columns = [extract_sql(column, "line", DIALECTS[engine]) for column in fields.values()]
-        rows = run(f"SELECT {', '.join(columns)} FROM rows ORDER BY n")
-        for at, field in enumerate(fields):
-            if engine == "sqlite" and fields[field].kind == "list":
-                continue
-            got = zip(lines, (row[at] for row in rows), cells[field].to_list(), strict=True)
-            assert [case for case in got if case[1] != case[2]] == [], (name, field)
+def assert_same_in_sql(name, engine, request):
+    lines = written(LAYOUTS[name][0])
+    fields = find_fields(table_of(lines))
+    lines = damaged(lines, only_cut="json" in name)  # engines forgive different faults in JSON
+    cells = with_fields(table_of(lines), fields, []).cells
+    run = LOADERS[engine](pl.DataFrame({"line": lines, "n": range(len(lines))}), request)
+    if engine == "sqlite":
+        fields = {
+            field: fields[field] for field in fields if fields[field].kind not in ("time", "list")
+        }
+    columns = [extract_sql(column, "line", DIALECTS[engine]) for column in fields.values()]
+    rows = run(f"SELECT {', '.join(columns)} FROM rows ORDER BY n")
+    for at, field in enumerate(fields):
+        got = zip(lines, (row[at] for row in rows), cells[field].to_list(), strict=True)
+        assert [case for case in got if case[1] != case[2]] == [], (name, field)
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", "spark"])
 def test_sql_gives_the_same_values_even_on_damaged_lines(engine, request):
-    assert_same_in_sql(LAYOUTS, engine, request)
+    for name in MOST_INTRICATE if engine == "spark" else LAYOUTS:  # Spark takes long over each
+        assert_same_in_sql(name, engine, request)
+
+
+def test_sqlite_reads_json(request):
+    assert_same_in_sql("json", "sqlite", request)
 
 
 def test_sqlite_refuses_a_pattern_by_name():

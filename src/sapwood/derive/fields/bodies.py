@@ -11,10 +11,10 @@ from sapwood.rules.addresses import IPV4_PATTERN
 
 _ACCESS = (
     r"([^ ]+) [^ ]+ ([^ ]+) \[([0-9]+/[A-Za-z]{3}/[0-9]{4}[: ][^\]]+)\] "
-    f'"({IN_QUOTES})" ([0-9]{{3}}|-) ([0-9]+|-)'
+    f'"({IN_QUOTES})" ([0-9]{{3}}|-) ([0-9]+|-)([^0-9].*)?$'
 )
-_ACCESS_GROUPS = ["address", "user", "time", "request", "status", "bytes", "referrer", "agent"]
-_COMBINED = f'(?: "({IN_QUOTES})" "({IN_QUOTES})"?)?'  # a server may cut the agent short
+_ACCESS_GROUPS = ["address", "user", "time", "request", "status", "bytes", "end"]
+_COMBINED = f'^(?: "({IN_QUOTES})" "({IN_QUOTES})"?)?(.*)$'  # a server may cut the agent short
 _REQUEST = "^(?:([A-Z]+) )?(.*?)(?: ([A-Z]+/[0-9][.0-9]*))?$"
 _EXTRA = f' +("{IN_QUOTES}"|[^ "][^ ]*)'
 _MOST_EXTRAS = 8
@@ -125,21 +125,21 @@ def _header(sample: LineSample, steps: Steps, pattern: str, names: tuple[str, ..
 
 
 def _access_fields(sample: LineSample, steps: Steps, *, has_site: bool) -> Fields:
-    pattern = f"^{'([^ ]+) ' * has_site}{_ACCESS}{_COMBINED}(.*)$"
-    names = ["site"] * has_site + _ACCESS_GROUPS
-    at = {name: (*steps, Step(pattern, group)) for group, name in enumerate([*names, "rest"], 1)}
-    fields = {}
-    for name in names:
-        if name == "request":
-            for group, part in enumerate(("method", "path", "protocol"), 1):
-                fields[part] = sample.field((*at[name], Step(_REQUEST, group)))
-        elif name == "time":
-            fields[name] = sample.time(at[name], DAY_MONTH_NAME)
-        elif len(sample.texts(at[name])):
-            fields[name] = sample.field(
-                at[name], "number" if name in ("status", "bytes") else "text"
-            )
-    return merged(fields, _extras(sample, at["rest"]))
+    """Each character has one way through the first pattern, which makes it quick. The request
+    and the line's end repeat, so the patterns for those run on far fewer texts."""
+
+    def groups(within: Steps, pattern: str, names: list[str]) -> dict[str, Steps]:
+        return {name: (*within, Step(pattern, group)) for group, name in enumerate(names, 1)}
+
+    at = groups(steps, f"^{'([^ ]+) ' * has_site}{_ACCESS}", ["site"] * has_site + _ACCESS_GROUPS)
+    at |= groups(at.pop("request"), _REQUEST, ["method", "path", "protocol"])
+    at |= groups(at.pop("end"), _COMBINED, ["referrer", "agent", "extras"])
+    fields = {"time": sample.time(at.pop("time"), DAY_MONTH_NAME)}
+    extras = _extras(sample, at.pop("extras"))
+    for name, field in at.items():
+        if len(sample.texts(field)):
+            fields[name] = sample.field(field, "number" if name in ("status", "bytes") else "text")
+    return merged(fields, extras)
 
 
 def _extras(sample: LineSample, steps: Steps) -> Fields:

@@ -9,6 +9,7 @@ from sapwood.base.errors import InputError, require_columns
 from sapwood.base.extract import Extract, Step
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.table import Column, Table, without_codes
+from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 from sapwood.derive.fields.values import decoded, groups_of, typed
 
@@ -25,6 +26,12 @@ MOSTLY_UNFIT = NoteKind(
     "found in, so their fields are missing.",
     details=("count",),
     topic="mostly unfit lines",
+)
+STRAY_VALUES = NoteKind(
+    Severity.INFO,
+    "In {columns}, a value of another kind, such as {example!r}, is missing in {count:#row}.",
+    details=("count", "example"),
+    topic="stray values of a field",
 )
 YEAR_RESTARTS = NoteKind(
     Severity.WARNING,
@@ -65,7 +72,7 @@ def with_fields(table: Table, fields: Mapping[str, Column], notes: list[Note]) -
         require_columns([raw], table.cells)
         wanted = {name: extract for name, extract in extracts.items() if extract.column == raw}
         try:
-            found, unfit = _fields_of(table.cells[raw].cast(pl.String), wanted, fields)
+            found, unfit = _fields_of(table.cells[raw].cast(pl.String), wanted, fields, notes)
         except (pl.exceptions.PolarsError, IndexError, ValueError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"The fields of {raw!r} cannot be extracted: {cause}") from error
@@ -83,7 +90,10 @@ def with_fields(table: Table, fields: Mapping[str, Column], notes: list[Note]) -
 
 
 def _fields_of(
-    texts: pl.Series, extracts: Mapping[str, Extract], columns: Mapping[str, Column]
+    texts: pl.Series,
+    extracts: Mapping[str, Extract],
+    columns: Mapping[str, Column],
+    notes: list[Note],
 ) -> tuple[dict[str, pl.Series], pl.Series]:
     """Each field's values, and which lines fit no layout."""
     lines, fits = Lines(texts), texts.is_null()
@@ -102,6 +112,9 @@ def _fields_of(
     for name, extract in extracts.items():
         column, text = columns[name], decoded(written[name], extract.encoding)
         value = _json_lists(text) if column.kind == "list" else typed(text, column.kind, extract)
+        if count := value.null_count() - text.null_count():
+            example = shorten(text.filter(value.is_null()).drop_nulls()[0], 40)
+            notes.append(STRAY_VALUES(name, count=count, example=example))
         cells[name] = without_codes(value, column.missing)[0].alias("")
     return cells, ~fits
 

@@ -53,7 +53,9 @@ def find_fields(
             continue
         if share(_spread(table.cells[raw], _GLANCED_LINES), _SIGN_OF_A_LOG) < MOST / 2:
             continue
-        fields = _fields_of(LineSample(raw, Lines(_sampled(table.cells[raw])), date_format))
+        sample = LineSample(raw, Lines(_sampled(table.cells[raw])), date_format, [])
+        fields = _fields_of(sample)
+        notes += sample.notes[:1] if fields else []
         if len(fields) > MOST_FIELDS:
             notes.append(TOO_MANY_FIELDS(raw, most=MOST_FIELDS))
         for name, field in islice(fields.items(), MOST_FIELDS):

@@ -1,11 +1,13 @@
 """Some lines of one column, and the fields that can be defined on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import polars as pl
 
-from sapwood.base.extract import DURATION, NUMERAL, Encoding, Extract, Quantity, Step
+from sapwood.base.extract import DURATION, NUMERAL, Encoding, Extract, Quantity, Stamp, Step
+from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Kind
 from sapwood.derive.fields.extracting import Lines
@@ -15,7 +17,7 @@ from sapwood.derive.fields.stamps import (
     StampForm,
     fitted_stamp,
 )
-from sapwood.derive.fields.values import decoded
+from sapwood.derive.fields.values import decoded, read_times
 
 Steps: TypeAlias = tuple[Step, ...]
 Fields: TypeAlias = dict[str, Column]  # by the name after the dot
@@ -24,6 +26,12 @@ MOST = 0.5
 NEARLY_ALL = 0.95
 _CODE = "^-?(?:0[0-9]|[0-9]{16})"  # a number would lose its leading zeros or its last digits
 _LIKE_A_TIME = "[0-9]:[0-9]{1,2}:[0-9]|^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
+ASSUMED_ORDER = NoteKind(
+    Severity.INFO,
+    "In {columns}, {example} is read as a time on {day:%d %B}. If that is wrong, use "
+    "{--date_format}.",
+)
 
 
 def share(texts: pl.Series, pattern: str) -> float:
@@ -35,7 +43,8 @@ def share(texts: pl.Series, pattern: str) -> float:
 class LineSample:
     column: str
     lines: Lines
-    date_format: str | None = None
+    date_format: str | None
+    notes: list[Note]
 
     def texts(self, steps: Steps = ()) -> pl.Series:
         """What the steps leave, of the lines that they fit."""
@@ -49,7 +58,7 @@ class LineSample:
 
     def time(self, steps: Steps, *forms: StampForm) -> Column:
         """A time in the likeliest of these forms."""
-        stamp = fitted_stamp(self.texts(steps), forms, self.date_format)
+        stamp = self._stamp(self.texts(steps), forms)
         return as_column("time", Extract(self.column, steps, stamp=stamp))
 
     def guessed(self, steps: Steps, encoding: Encoding = Encoding.PLAIN) -> Column:
@@ -69,9 +78,16 @@ class LineSample:
             shares = {f: share(texts, f"^{f.pattern}$") for f in (*WRITTEN_OUT, DAY_ONLY)}
             if (best := max(shares.values())) >= NEARLY_ALL:
                 forms = [form for form in shares if shares[form] == best]
-                stamp = fitted_stamp(texts, forms, self.date_format)
-                return as_column("time", replace(extract, stamp=stamp))
+                return as_column("time", replace(extract, stamp=self._stamp(texts, forms)))
         return as_column("text", extract)
+
+    def _stamp(self, texts: pl.Series, forms: Sequence[StampForm]) -> Stamp:
+        stamp = fitted_stamp(texts, forms, self.date_format)
+        if len(forms) > 1 and not self.date_format:
+            example = texts.filter(read_times(texts, stamp).is_not_null()).head(1)
+            day = read_times(example, stamp)[0]
+            self.notes.append(ASSUMED_ORDER(self.column, example=example[0], day=day))
+        return stamp
 
 
 def as_column(kind: Kind, extract: Extract) -> Column:
