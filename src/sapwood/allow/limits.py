@@ -95,6 +95,11 @@ class Listed:
         commonest = commonest[false[commonest] > _RARE * false.sum()]
         return self._limit(commonest) if false[commonest].sum() >= _ENCLOSED * false.sum() else None
 
+    def commonest(self, alerts: Alerts) -> Limit | None:
+        """The one value that most false alerts have."""
+        false = np.bincount(self.codes[alerts.rows], alerts.false)[1:]
+        return self._limit([false.argmax() + 1]) if false.any() else None
+
     def _limit(self, codes: Any, choices: float = 0.0) -> Limit:
         condition = self.make(self.op, [self.distinct[int(code) - 1] for code in codes])
         return Limit((condition,), lambda rows: np.isin(self.codes[rows], codes), choices)

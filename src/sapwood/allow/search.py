@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, Alerts, Limit, gain
+from sapwood.allow.limits import HIDING_COST, Alerts, Limit, Listed, gain
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
@@ -55,7 +55,8 @@ class AllowSearch:
             sound = [draft for draft in closed if self._is_sound(draft, left)]
             if not sound:
                 break
-            drafts.append(max(sound, key=lambda d: _inside(d, left).false.sum()))
+            largest = max(sound, key=lambda draft: _inside(draft, left).false.sum())
+            drafts.append(largest if self.lists else self._of_one_kind(largest, left))
             left = left.take(~np.isin(left.rows, _inside(drafts[-1], left).rows))
         return drafts, float(self.alerts.false.sum() - left.false.sum())
 
@@ -135,6 +136,23 @@ class AllowSearch:
             if tighter and _inside(tighter, left).true.sum() <= inside.true.sum():
                 draft = tighter
         return None if self._open_ends(draft) else draft
+
+    def _of_one_kind(self, draft: Draft, left: Alerts) -> Draft:
+        """A rule for a scanner and a backup job would also let the scanner upload. Such a rule
+        shows in that the limits closed around one of its values leave its other alerts out."""
+        inside = _inside(draft, left)
+        for at, (column, _, limits) in enumerate(self.aspects):
+            limit = limits.commonest(inside) if isinstance(limits, Listed) else None
+            part = limit and self._with(draft, at, limit)
+            if not part or not self._is_large(_inside(part, left)):
+                continue
+            if part := self._closed(part, left):
+                others = [part[n] for n in part if self.aspects[n].column != column]
+                kept, alike = _inside(part, left).false.sum(), inside.within(others).false.sum()
+                rest = inside.false.sum() - kept
+                if rest > kept / 10 and alike - kept < rest / 2 and self._is_sound(part, left):
+                    return self._of_one_kind(part, left)
+        return draft
 
     def _is_large(self, inside: Alerts) -> bool:
         enough = _SMALLEST_RULE * self.alerts.false.sum()

@@ -47,7 +47,7 @@ LAYOUTS = {
     "combined access log": (
         'a.example:80 {ip} - - [{t:%d/%b/%Y:%T} +0000] "\\x16\\x03" 400 {n} "-" "Bot \\"1\\"" '
         '0.25 "-" rt=0.{n}',
-        {"site": "a.example:80", "user": None, "method": None, "path": "\\x16\\x03", "bytes": 1}
+        {"site": "a.example:80", "user": None, "path": "\\x16\\x03", "bytes": 1}
         | {"referrer": None, "agent": 'Bot \\"1\\"', "extra_1": 0.25, "rt": 0.1},
     ),
     "access log in syslog": (

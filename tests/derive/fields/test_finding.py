@@ -23,7 +23,7 @@ ORDINARY_TEXT = [
     "1' or {n}={n} and a=a -- x=y",
     "The parcel left our depot on {t:%F %T} and was {n} days late.",
     "Customer 12{n} called about order {unix} and asked for a refund",
-    "{unix} Main Street, flat {n}",
+    "1{t:%M}4567890 Main Street, flat {n}",
     "Mozilla/5.0 (X11; Linux x86_64; rv:{n}.0) Gecko/20100101 Firefox/120.0",
     "CN=host{n}.example,OU=Web,O=Acme,C=US",
     "SELECT a FROM t WHERE b = {n} AND c=2 AND d=3",

@@ -1,6 +1,7 @@
 """What comes before a line's message: a time and a level, or syslog's header."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -33,6 +34,7 @@ _RFC_3164 = f"^({_HOST}) +(?:({_PROGRAM}(?: {_PROGRAM}){{0,2}}){_PID}:(?: +|$))?
 _GLOG = rf"^([IWEF])({GLOG.pattern}) +[0-9]+ ([^ \]]+)\] (.*)$"
 _SENTENCE_OR_COMMAND = r"^(?:[A-Za-z']+ +[^ ]|[^ ]+(?: [^ ]+)* (?:--?|/)[A-Za-z])"
 _JUDGED_LINES = 300
+_LONGEST_LOG = timedelta(days=5 * 365)
 
 
 def header_fields(sample: LineSample) -> Fields:
@@ -67,11 +69,18 @@ def stamp_forms(texts: pl.Series) -> list[StampForm]:
         if share(heads, form.pattern) > MOST:  # far quicker than finding groups
             found = heads.str.extract_groups(f"(?s){around_stamp(form)}").struct.unnest()
             lengths = found.select(pl.nth(0, 1).str.len_chars()).drop_nulls()
-            if lengths.height > MOST * len(heads):
+            if lengths.height > MOST * len(heads) and (form != UNIX or _lie_close(found[:, 1])):
                 start, length = lengths.median().row(0)
                 fitting = texts.str.contains(f"(?s){around_stamp(form)}").sum()
                 ranks[form] = (form == UNIX, start, -length, -fitting)
     return [form for form in ranks if ranks[form] == min(ranks.values())]
+
+
+def _lie_close(unix_times: pl.Series) -> bool:
+    """Other numbers of ten digits, such as those of telephones, would span decades."""
+    seconds = unix_times.drop_nulls().str.head(10).cast(pl.Int64).sort()
+    strays = len(seconds) // 10
+    return bool(seconds[-1 - strays] - seconds[strays] < _LONGEST_LOG.total_seconds())
 
 
 def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
