@@ -2,7 +2,7 @@
 
 The rows are split again and again, as in a decision tree. Each step takes the feature that has the
 most evidence, summed over the parts so far, and splits the parts in which its evidence pays for its
-length. Plain features compete too, so a term that only repeats a column is never taken.
+length. Plain features compete too, so a term that only repeats a column is not taken.
 """
 
 import math
@@ -18,18 +18,38 @@ from sapwood.summary.grid import Grid
 
 MOST_WINDOWS = 12
 
-_CODES = 129  # a missing value, and the grid's bins
+_CODES = 129  # a missing value, and the bins of `binning.py`
 _FEW_VALUES = 40  # a list with no more is split as a number is, in order of its rate of anomalies
 _MOST_STEPS = 30
 _THRESHOLDS = 20  # about how many of a feature's thresholds give independent splits
-# A term must beat every feature that is already in use by so many nats, and by this share of all
-# that there is to explain.
+# A new term must beat the features in use by so many nats, and by this share of the evidence that
+# a perfect split would have.
 _LEAST_EVIDENCE, _LEAST_SHARE = 3.0, 0.01
+
+
+class BinnedRows(NamedTuple):
+    windows: Sequence[Window | None]  # for each feature; a plain one has none
+    codes: Bytes  # [feature, row]
+    odd: Bools
+    weights: Floats  # as evidence: an episode's rows share 1, and a sampled normal row has about 1
+
+    @classmethod
+    def of(cls, grid: Grid) -> "BinnedRows":
+        """Without the features that may not recur."""
+        windows, rows = [], []
+        for at, codes in enumerate([*grid.codes, *grid.listed]):
+            is_number = at < len(grid.numbers)
+            if not grid.features[at].tied_to and (is_number or codes.max() <= _FEW_VALUES):
+                windows.append(grid.features[at].window)
+                rows.append(codes if is_number else _ranked_by_rate(codes, grid.odd))
+        totals, counts = grid.total(), grid.counts
+        weights = counts["units"] + counts["normal"] * (totals.sampled_normal / totals.normal)
+        return cls(windows, np.array(rows, dtype=np.uint8), grid.odd, weights)
 
 
 class Screening(NamedTuple):
     chosen: list[Window]  # in the order in which they were taken
-    evidence: dict[Window, float]  # the most that each term had at any step
+    evidence: dict[Window, float]  # the most that each term had to spare, at any step
 
 
 class _Part(NamedTuple):
@@ -42,20 +62,21 @@ class _Part(NamedTuple):
     takes_lower: Bools  # the side with more anomalies, which no missing value is on
 
 
-def screen(grid: Grid, matched: Bools | None = None) -> Screening:
-    """`matched` marks the rows of rules that are known already. Evidence is counted in episodes."""
-    windows, codes = _splitters(grid)
-    weights = _evidence_weights(grid)
-    rises_only = np.array([bool(w and w.statistic.is_count) for w in windows])
+def screen(binned: BinnedRows, matched: Bools | None = None) -> Screening:
+    """`matched` marks the rows of rules that are known already."""
+    windows, codes, odd, weights = binned
+    if not any(windows):
+        return Screening([], {})
+    rises_only = np.array([bool(window and window.statistic.is_count) for window in windows])
     length = math.log(len(windows) * _THRESHOLDS)
 
     def part(rows: Ints, sums: Floats | None = None) -> _Part:
-        sums = _histograms(codes, grid.odd, weights, rows) if sums is None else sums
+        sums = _histograms(binned, rows) if sums is None else sums
         return _Part(rows, sums, *_best_splits(sums, rises_only))
 
-    sides = [np.ones_like(grid.odd)] if matched is None else [matched, ~matched]
+    sides = [np.ones_like(odd)] if matched is None else [matched, ~matched]
     parts = [part(np.flatnonzero(side)) for side in sides]
-    entry = max(_LEAST_EVIDENCE, _LEAST_SHARE * _entropy(weights[grid.odd].sum(), weights.sum()))
+    entry = max(_LEAST_EVIDENCE, _LEAST_SHARE * _entropy(weights[odd].sum(), weights.sum()))
     fees = np.array([entry if window else 0.0 for window in windows])
     chosen, most = list[Window](), np.zeros(len(windows))
     for _ in range(_MOST_STEPS):
@@ -75,45 +96,25 @@ def screen(grid: Grid, matched: Bools | None = None) -> Screening:
     return Screening(chosen, {w: nats for w, nats in zip(windows, most.tolist(), strict=True) if w})
 
 
-def _splitters(grid: Grid) -> tuple[list[Window | None], Bytes]:
-    """For each feature that takes part, its window if it has one, and its codes."""
-    windows, rows = [], []
-    for feature, codes in zip(grid.features, [*grid.codes, *grid.listed], strict=True):
-        is_number = len(windows) < len(grid.numbers) and not (feature.categorical or feature.op)
-        if feature.tied_to or not (is_number or codes.max() <= _FEW_VALUES):
-            continue
-        windows.append(feature.window)
-        rows.append(codes if is_number else _by_rate(codes, grid.odd))
-    return windows, np.array(rows, dtype=np.uint8)
-
-
-def _by_rate(values: Ints, odd: Bools) -> Ints:
+def _ranked_by_rate(values: Ints, odd: Bools) -> Ints:
     rates = np.bincount(values, odd) / np.maximum(np.bincount(values), 1)
     ranks: Ints = np.r_[0, 1 + np.argsort(np.argsort(rates[1:], kind="stable"))][values]
     return ranks
 
 
-def _evidence_weights(grid: Grid) -> Floats:
-    """An episode counts as one row. Normal rows shrink as much, and never exceed those sampled."""
-    totals = grid.total()
-    normal = totals.sampled_normal
-    weights: Floats = grid.counts["units"] + grid.counts["normal"] * (normal / totals.normal)
-    return weights
-
-
-def _histograms(codes: Bytes, odd: Bools, weights: Floats, rows: Ints) -> Floats:
-    offsets, weights = odd[rows] * _CODES, weights[rows]
-    sums = [np.bincount(offsets + feature[rows], weights, 2 * _CODES) for feature in codes]
-    return np.reshape(sums, (len(codes), 2, _CODES)).swapaxes(0, 1)
+def _histograms(binned: BinnedRows, rows: Ints) -> Floats:
+    offsets, weights = binned.odd[rows] * _CODES, binned.weights[rows]
+    sums = [np.bincount(offsets + codes[rows], weights, 2 * _CODES) for codes in binned.codes]
+    return np.reshape(sums, (len(sums), 2, _CODES)).swapaxes(0, 1)
 
 
 def _best_splits(sums: Floats, rises_only: Bools) -> tuple[Floats, Ints, Bools]:
-    odd, rows = sums[1].clip(0), sums.clip(0).sum(axis=0)
+    sums = sums.clip(0)  # a difference of histograms can fall a rounding error below 0
+    odd, rows = sums[1], sums.sum(axis=0)
     all_odd, all_rows = odd[0].sum(), rows[0].sum()
     evidence = np.zeros((len(odd), 2, _CODES - 2))
     if 1e-9 < all_odd < all_rows - 1e-9:
-        rate = all_odd / all_rows
-        odd, rows = (_both_sides(counts[:, 1:].cumsum(axis=1)) for counts in (odd, rows))
+        odd, rows, rate = _above_and_below(odd), _above_and_below(rows), all_odd / all_rows
         inside = log_likelihood_ratio(odd, rows, rate)
         outside = log_likelihood_ratio(all_odd - odd, all_rows - rows, rate)
         evidence = np.where(inside > 0, inside - outside, 0)
@@ -123,8 +124,9 @@ def _best_splits(sums: Floats, rises_only: Bools) -> tuple[Floats, Ints, Bools]:
     return evidence.max(axis=1), cut + 1, side == 1
 
 
-def _both_sides(up_to: Floats) -> Floats:
-    """[feature, above or below, cut]"""
+def _above_and_below(sums: Floats) -> Floats:
+    """From [feature, code] to [feature, side, cut]."""
+    up_to = sums[:, 1:].cumsum(axis=1)
     return np.stack([up_to[:, -1:] - up_to[:, :-1], up_to[:, :-1]], axis=1)
 
 
@@ -136,7 +138,6 @@ def _halves(part: _Part, feature: int, codes: Bytes) -> Sequence[Ints]:
 
 
 def _entropy(odd: float, rows: float) -> float:
-    """The evidence that a perfect split would have."""
     return -sum(count * math.log(count / rows) for count in (odd, rows - odd) if count > 0)
 
 
