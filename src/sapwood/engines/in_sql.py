@@ -162,8 +162,11 @@ class InEngine(SqlRows):
         cells = self._select([cell, "COUNT(*)", odd], "GROUP BY 1")
         cells.columns = ["cell", "rows", "anomalies"]
         chosen = chosen_cells(cells, pieces, most, self.seed)
+        listed = ", ".join(map(str, chosen["cell"]))
+        if self.engine.dialect == "duckdb":  # which makes a hash table only of a subquery
+            listed = f"SELECT unnest([{listed}])"
         return self._standing_for(
-            f"{cell} IN ({', '.join(map(str, chosen['cell']))})",
+            f"{cell} IN ({listed})",
             cell,
             lambda of: pl.Series(of).cast(int).replace_strict(*chosen.get_columns()).to_numpy(),
         )

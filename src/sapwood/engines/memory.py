@@ -180,13 +180,16 @@ class InMemory:
             return self._standing_for(np.arange(height), np.ones(height))
         buckets, pieces = grid_size(height, keyed=key is not None)
         times = self.table.cells[clock].to_physical().cast(pl.Float64)
-        start, end = (times.quantile(share) or 0.0 for share in (0.001, 0.999))
-        piece = ((times - start) / (end - start or 1) * pieces).clip(0, pieces - 1).fill_null(0)
+        some = times.gather_every(height // 10_000 + 1)
+        start, end = (some.quantile(share) or 0.0 for share in (0.001, 0.999))
+        piece = ((times - start) * (pieces / (end - start or 1))).clip(0, pieces - 1).fill_null(0)
         cell = piece.to_numpy().astype(np.int64)
         if key is not None:
             keys = self.table.cells[key]
-            bucket = np.where(keys.is_null(), np.arange(height), (keys.hash() % buckets).cast(int))
-            cell += bucket % buckets * pieces
+            bucket = (keys.hash() % buckets).to_numpy().astype(np.int64)
+            keyless = keys.is_null().arg_true().to_numpy()
+            bucket[keyless] = keyless % buckets
+            cell += bucket * pieces
         sizes = np.bincount(cell)
         counted = {"rows": sizes, "anomalies": np.bincount(cell[self.flags], minlength=len(sizes))}
         cells = pl.DataFrame({"cell": np.arange(len(sizes)), **counted}).filter(sizes > 0)
