@@ -29,7 +29,7 @@ from sapwood.summary.context import (
     with_window_features,
 )
 from sapwood.summary.fitting import fit_rules
-from sapwood.summary.profiling import with_profile
+from sapwood.summary.profiling import ready_to_save
 from sapwood.summary.selection import select_by_novelty
 from sapwood.summary.space import SearchSpace
 from sapwood.summary.summarize import (
@@ -60,7 +60,7 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
     rules = with_cautions(summary.rules, summary.searched, space)
     rule_set = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
-    return with_profile(rule_set, population, study.request.aside), summary.tally
+    return ready_to_save(rule_set, study, population), summary.tally
 
 
 def _exportable_summary(
@@ -96,7 +96,7 @@ def rework(
     study = study.with_windows(windows)
     population = study.population
     space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
-    searched = Searched.of(population, space, run)
+    searched = Searched.of(population, space)
     if how == "alternatives":
         reworked, _ = with_alternatives(rules, population, searched, space, run)
     else:
@@ -110,7 +110,7 @@ def rework(
         reworked, _ = measure(chosen, population)
     reworked = with_cautions(reworked, searched, space)
     found = PlainRuleSet(reworked, study.origin, study.notes)
-    return with_profile(found, population, study.request.aside)
+    return ready_to_save(found, study, population)
 
 
 def search_space(study: Study) -> SearchSpace:
