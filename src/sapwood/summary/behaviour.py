@@ -1,12 +1,13 @@
-"""Puts what the anomalies did in the place of a rule that only says when, or knows them by a size."""
+"""Puts what the anomalies did before a rule that only says when, or that knows them by a size."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools
+from sapwood.base.options import Options
 from sapwood.features.clock import is_time
-from sapwood.features.feature import Feature, Tie
+from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bits, to_bools
 from sapwood.summary.evidence import GridRule
 from sapwood.summary.finder import RuleFinder
@@ -16,37 +17,52 @@ from sapwood.summary.tuning import TUNING
 
 _FEWEST_ANOMALIES = 5  # that share a value by more than chance
 _FEWEST_BINS = 10  # with fewer values, a number is a count or a level, and no size
+_PLAIN = 2  # conditions; more slow numbers than that would fence in any stretch of time
+_FEW_INCIDENTS = 2.5  # too few to hold one out
 
 
 def with_behaviour_first(
-    rules: list[GridRule], objective: Objective, random: np.random.Generator
+    rules: list[GridRule], objective: Objective, options: Options, random: np.random.Generator
 ) -> list[GridRule]:
-    """Each rule, or one on other columns that gains nearly as much on the same anomalies."""
-    grid, rules = objective.grid, list(rules)
+    """A rule on time alone gets one on what moved beside it, and one on a fixed size gives way."""
+    grid, rules, room = objective.grid, list(rules), options["max_conditions"]
     cost = max(objective.false_alarm_cost(rules), 1 / objective.tilt)
-    is_tied = np.array([bool(feature.tied_to) for feature in grid.features])
-    for at, rule in enumerate(rules):
-        if all(_says_when(grid.features[feature]) for feature in rule.features):
-            # One incident is too little evidence for any number, yet what moved is the answer.
-            judge = replace(objective, grid=replace(grid, dependence=0 * grid.dependence))
-            barred, share = [is_time(feature) for feature in grid.features], TUNING.incident_share
-        elif (barred := _fixed_sizes(rule, grid))[rule.features].any():
-            judge, share = objective, TUNING.behaviour_share
-        else:
-            continue
+    if not rules and _are_few_incidents(grid):
+        found = _describer(objective, room, random).best_rule(grid.everyone, cost, TUNING.saplings)
+        return [] if found is None else [found]
+    for at, rule in enumerate(list(rules)):
         others = objective.covered([*rules[:at], *rules[at + 1 :]])
         open_rows = ~others & (rule.rows | to_bits(~grid.odd))
-        finder = RuleFinder(judge, len(rule.conditions), random)
-        finder.allowed = ~(is_tied | barred)
-        rival = finder.best_rule(open_rows, cost, TUNING.saplings)
-        least = share * _gain(rule.rows & open_rows, grid, cost)
-        if rival is not None and _gain(rival.rows & open_rows, grid, cost) >= least:
-            rules[at] = rival
+        if _only_says_when(rule, grid):
+            found = _describer(objective, room, random).best_rule(open_rows, cost, TUNING.saplings)
+            if found is not None:
+                rules[at] = found
+                rules += [rule] * (len(rules) < options["max_rules"])  # for the rows that are left
+        elif (fixed := _fixed_sizes(rule, grid))[rule.features].any():
+            finder = RuleFinder(objective, room, random)
+            finder.allowed = ~fixed & [not feature.tied_to for feature in grid.features]
+            found = finder.best_rule(open_rows, cost, TUNING.saplings)
+            least = TUNING.behaviour_share * _gain(rule.rows & open_rows, grid, cost)
+            if found is not None and _gain(found.rows & open_rows, grid, cost) >= least:
+                rules[at] = found
     return rules
 
 
-def _says_when(feature: Feature) -> bool:
-    return feature.tied_to in (Tie.DATES, Tie.TIMES)
+def _describer(objective: Objective, room: int, random: np.random.Generator) -> RuleFinder:
+    """One incident is too little evidence for any slow number, so here each row counts in full."""
+    grid = replace(objective.grid, dependence=np.zeros_like(objective.grid.dependence))
+    finder = RuleFinder(replace(objective, grid=grid), min(room, _PLAIN), random)
+    finder.allowed = np.array([not (f.tied_to or is_time(f)) for f in grid.features])
+    return finder
+
+
+def _are_few_incidents(grid: Grid) -> bool:
+    total, has_dates = grid.total(), any(f.tied_to == Tie.DATES for f in grid.features)
+    return has_dates and total.units < min(_FEW_INCIDENTS, total.anomalies)
+
+
+def _only_says_when(rule: GridRule, grid: Grid) -> bool:
+    return all(grid.features[at].tied_to in (Tie.DATES, Tie.TIMES) for at in rule.features)
 
 
 def _fixed_sizes(rule: GridRule, grid: Grid) -> Bools:

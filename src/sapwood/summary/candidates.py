@@ -11,6 +11,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Ints
 from sapwood.features.feature import Feature
+from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.features.strings import punctuated_words_in, spelled_parts
 from sapwood.features.vocabulary import networks_of, occurrences
 from sapwood.rules.addresses import PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
@@ -20,7 +21,7 @@ from sapwood.summary.tuning import TUNING
 
 PRIVATE = "private"  # the one item of an address that is tied to no site
 
-_MOST_PARTS, _MOST_PHRASES = 2_000, 256
+_MOST_PARTS, _MOST_PHRASES, _MOST_NETWORKS = 2_000, 256, 500
 _TOKENIZED = 3_000  # distinct strings of each side
 _ALWAYS_TOKENIZED = 100  # the commonest
 
@@ -161,15 +162,23 @@ def _counted_parts(pattern: Feature, sample: pl.DataFrame) -> pl.DataFrame:
 
 def _networks(distinct: DistinctCells) -> Candidates:
     """A network must hold several addresses, or it would only hide that a rule lists them."""
-    most_anomalous = np.lexsort([-distinct.rows, -distinct.odd])[:_MOST_PARTS]
+    members = networks_of(distinct.cells)
+    keys = members["row"].to_numpy()
     networks = (
-        networks_of(distinct.cells)
+        members.with_columns(odd=distinct.odd[keys], rows=distinct.rows[keys])
         .group_by("start", "bits", "rank")
-        .agg("row", pl.n_unique("address"), wanted=pl.col("row").is_in(most_anomalous).any())
-        .filter(pl.col("wanted"), (pl.col("bits") == 128) | (pl.col("address") > 2))
-        .sort("start", "bits")
+        .agg("row", pl.sum("odd", "rows"), pl.n_unique("address"), first=pl.min("row"))
+        .filter((pl.col("bits") == 128) | (pl.col("address") > 2))
+        .sort("rank", "start", "bits")
     )
+    choices = len(networks)
+    # Networks are nested, so two with as many addresses and one in common have the same ones.
+    networks = networks.unique(["first", "address"], keep="first", maintain_order=True)
+    odd, rows = networks["odd"].to_numpy(), networks["rows"].to_numpy()
+    evidence = log_likelihood_ratio(odd, rows, distinct.odd.sum() / max(distinct.rows.sum(), 1))
+    telling, common = (np.argsort(-by, kind="stable")[:_MOST_NETWORKS] for by in (evidence, rows))
+    networks = networks[np.union1d(telling, common)]
     items = pl.Series(list(map(network_of, networks["start"], networks["bits"])), dtype=pl.String)
     held = np.arange(len(items)).repeat(networks["row"].list.len().to_numpy())
     keys = networks["row"].explode().drop_nulls().to_numpy().astype(np.int64)
-    return Candidates(items, networks["rank"].to_numpy().astype(np.int64), keys, held, len(items))
+    return Candidates(items, networks["rank"].to_numpy().astype(np.int64), keys, held, choices)

@@ -64,13 +64,11 @@ def fit_rules(
     reached = True
     if options["min_precision"] is not None:
         found, reached = _at_precision(found, space, random)
-    if not found.rules:
-        return Fit([])
-    grid = found.objective.grid
-    spare = max(surplus(rule, grid.everyone, grid).rule for rule in found.rules)
+    (objective, rules), grid = found, found.objective.grid
+    spare = max((surplus(rule, grid.everyone, grid).rule for rule in rules), default=0.0)
     if not given and options["min_precision"] is None:
-        found = found._replace(rules=with_behaviour_first(found.rules, found.objective, random))
-    return Fit(_as_rules(found), spare, not reached)
+        rules = with_behaviour_first(rules, objective, options, random)
+    return Fit(_as_rules(_Found(objective, rules)), spare, not reached) if rules else Fit([])
 
 
 def _best(
@@ -89,7 +87,8 @@ def _best(
 
 def _as_rules(found: _Found) -> list[PlainRule]:
     objective, rules = found
-    return tidy(place(rules, objective.grid, objective.false_alarm_cost(rules)), objective.grid)
+    placed = place(rules, objective.grid, objective.false_alarm_cost(rules))
+    return tidy(placed, objective.grid)
 
 
 def _cover(objective: Objective, space: SearchSpace, random: np.random.Generator) -> Cover:

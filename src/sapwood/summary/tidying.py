@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.rules.condition import Condition, tested_columns
+from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.grid import Grid
 from sapwood.summary.thresholds import PlacedRule
@@ -33,9 +33,10 @@ def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
         ]
         together = np.any([np.zeros_like(matched), *others], axis=0)
         rivals = [together] if rule in tied else others
-        if not np.any(matched & ~together) or any(
-            rows[matched].mean() >= TUNING.absorbed for rows in rivals
-        ):
+        added = np.count_nonzero(matched & ~together)
+        is_slight = rule in tied or added < TUNING.worthwhile_share * len(matched)
+        is_absorbed = added and any(rows[matched].mean() >= TUNING.absorbed for rows in rivals)
+        if not added or (is_slight and is_absorbed):
             del hits[rule]
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
     while hits:
@@ -60,7 +61,14 @@ def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
     for condition in passes:
         joint = _joined(conditions[-1], condition) if conditions else None
         conditions[len(conditions) - bool(joint) :] = [joint or condition]
-    return PlainRule(sorted(conditions, key=lambda c: (c.columns, c.op.startswith("not"))))
+    return PlainRule(sorted(conditions, key=_place_in_rule))
+
+
+def _place_in_rule(condition: Condition) -> tuple[bool, bool, tuple[str, ...], bool]:
+    """Categories and words come first, then numbers, then terms over earlier rows; each by name."""
+    is_named = condition.term == "column" and condition.kind in ("text", "boolean", "list")
+    is_negated = condition.op.startswith("not")
+    return bool(window_of(condition)), not is_named, tested_columns(condition), is_negated
 
 
 def _joined(one: Condition, other: Condition) -> Condition | None:

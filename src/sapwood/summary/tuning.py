@@ -78,10 +78,8 @@ class Tuning:
     trees: int = 40
     blur: float = 0.3
 
-    # A rule on other columns replaces one on a fixed size if it keeps this share of the gain, and
-    # one on time alone if it keeps that share.
+    # A rule on other columns replaces one on a fixed size if it keeps this share of the gain.
     behaviour_share: float = 0.9
-    incident_share: float = 0.2
     # A list names what it matches, and not what it excludes, if that takes at most so many more.
     positive_extra: int = 2
     # A threshold goes amid those that gain within this much of the best: about one nat.
@@ -89,6 +87,8 @@ class Tuning:
     # A rule is dropped if another matches this share of its anomalies, and a word if it has the
     # same punctuation beside it in that share.
     absorbed: float = 0.9
+    # It stays all the same if it alone matches this share of all the anomalies, and may recur.
+    worthwhile_share: float = 0.01
     # An alternative has at least this share of its rule's anomalies, and of its precision.
     alternative_share: float = 0.75
 
