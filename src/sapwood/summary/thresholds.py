@@ -93,15 +93,16 @@ def _placed(
 def _list(rule: GridRule, slot: int, grid: Grid) -> tuple[Condition, Bools]:
     """Categories are named for what they match where that is about as short.
 
-    That cannot be if some come only once, since the next rows will bring others.
+    They are not if the next rows may bring others: where some come only once, or where the rule
+    only makes an exception for a few hosts.
     """
-    feature, form, *_ = rule.used[slot]
+    feature, form, *_, is_exception = rule.used[slot]
     itemized, values = (
         grid.lists[feature - len(grid.numbers)],
         grid.listed[feature - len(grid.numbers)],
     )
     excluded = rule.named[slot].sum() if form == NONE_OF else 0
-    if excluded and itemized.op == "in":
+    if excluded and itemized.op == "in" and not (is_exception and itemized.feature.tied_to):
         hits = to_bools(rule.rows, len(grid.odd)) & grid.odd & grid.real
         matched, counts = np.unique(values[hits], return_counts=True)
         is_short = 0 < len(matched) <= excluded + TUNING.positive_extra

@@ -1,4 +1,4 @@
-"""PlacedRule rules as a reader wants them: in order, and with nothing that could be left out."""
+"""Placed rules as a reader wants them: in order, and with nothing that could be left out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,44 +10,47 @@ from sapwood.base.arrays import Bools
 from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.grid import Grid
+from sapwood.summary.items import is_list_of
 from sapwood.summary.thresholds import PlacedRule
 from sapwood.summary.tuning import TUNING
+
+Hits = dict[PlainRule, Bools]  # the anomalies that each rule matches
 
 
 def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
     """Each next rule adds the most anomalies. Those that may not recur come last."""
     odd = grid.odd & grid.real
-    hits = {tidied(rule, grid): rule.rows[odd] for rule in rules}
-    while pair := next((pair for pair in combinations(hits, 2) if _united(*pair, grid)), None):
-        hits[_united(*pair, grid) or pair[0]] = hits.pop(pair[0]) | hits.pop(pair[1])
-    ties = {(c.term, tested_columns(c), c.op) for rule in rules for c in rule.tied}
-    tied = {
-        rule
-        for rule in hits
-        if any((c.term, tested_columns(c), c.op) in ties for c in rule.conditions)
-    }
-    for rule in sorted(hits, key=lambda rule: (rule not in tied, np.count_nonzero(hits[rule]))):
-        matched = hits[rule]
-        others = [
-            hits[other] for other in hits if other != rule and (rule in tied or other not in tied)
-        ]
-        together = np.any([np.zeros_like(matched), *others], axis=0)
-        rivals = [together] if rule in tied else others
-        added = np.count_nonzero(matched & ~together)
-        is_slight = rule in tied or added < TUNING.worthwhile_share * len(matched)
-        is_absorbed = added and any(rows[matched].mean() >= TUNING.absorbed for rows in rivals)
-        if not added or (is_slight and is_absorbed):
-            del hits[rule]
+    general, tied = Hits(), Hits()
+    for rule in rules:
+        (tied if rule.tied else general)[tidied(rule, grid)] = rule.rows[odd]
+    general, tied = _with_lists_united(general, grid), _with_lists_united(tied, grid)
+    for hits in (tied, general):
+        for plain in sorted(hits, key=lambda plain: np.count_nonzero(hits[plain])):
+            others = [rows for other, rows in (general | hits).items() if other != plain]
+            if _is_needless(hits[plain], others, is_tied=hits is tied):
+                del hits[plain]
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
-    while hits:
-        ordered.append(
-            max(hits, key=lambda r: (r not in tied, np.count_nonzero(hits[r] & uncovered)))
-        )
-        uncovered &= ~hits.pop(ordered[-1])
+    for hits in (general, tied):
+        while hits:
+            ordered.append(max(hits, key=lambda plain: np.count_nonzero(hits[plain] & uncovered)))
+            uncovered &= ~hits.pop(ordered[-1])
     return ordered
 
 
+def _is_needless(matched: Bools, others: list[Bools], *, is_tied: bool) -> bool:
+    """Whether the other rules match all of a rule's anomalies, or as good as all."""
+    covered = np.any([np.zeros_like(matched), *others], axis=0)
+    added = np.count_nonzero(matched & ~covered)
+    if not added:
+        return True
+    if is_tied:
+        return bool(covered[matched].mean() >= TUNING.absorbed)
+    is_slight = added < TUNING.worthwhile_share * len(matched)
+    return is_slight and any(rows[matched].mean() >= TUNING.absorbed for rows in others)
+
+
 def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
+    """The rule without the conditions that cut off no row, and the others in a reader's order."""
     passes: dict[Condition, Bools] = {c: rows[grid.real] for c, rows in rule.passes.items()}
     matched = rule.rows[grid.real]
     for condition in list(passes):
@@ -83,22 +86,23 @@ def _joined(one: Condition, other: Condition) -> Condition | None:
     return None
 
 
+def _with_lists_united(hits: Hits, grid: Grid) -> Hits:
+    for one, other in combinations(hits, 2):
+        if both := _united(one, other, grid):
+            rest = {rule: rows for rule, rows in hits.items() if rule not in (one, other)}
+            return _with_lists_united(rest | {both: hits[one] | hits[other]}, grid)
+    return hits
+
+
 def _united(one: PlainRule, other: PlainRule, grid: Grid) -> PlainRule | None:
     """One rule for two that differ only in what one list names."""
-    only_one, only_other = (
-        set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one))
-    )
-    if not len(only_one) == len(only_other) == 1:
+    differences = [set(a.conditions) - set(b.conditions) for a, b in ((one, other), (other, one))]
+    if list(map(len, differences)) != [1, 1]:
         return None
-    (mine,), (theirs,) = only_one, only_other
-    lists = (tested_columns(mine), mine.op) in {
-        (each.feature.names, each.op) for each in grid.lists
-    }
-    if not lists or (mine.term, tested_columns(mine), mine.op) != (
-        theirs.term,
-        tested_columns(theirs),
-        theirs.op,
-    ):
+    (first,), (second,) = differences
+    features = (itemized.feature for itemized in grid.lists)
+    is_one_list = any(is_list_of(first, f) and is_list_of(second, f) for f in features)
+    if not is_one_list or first.op.startswith("not") or second.op.startswith("not"):
         return None
-    both = replace(mine, value=(*mine.value, *theirs.value))
-    return PlainRule(both if condition == mine else condition for condition in one.conditions)
+    both = replace(first, value=(*first.value, *second.value))
+    return PlainRule(both if condition == first else condition for condition in one.conditions)
