@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,11 +40,13 @@ def residuals(normal, rows):
 PEERS = {"TreeSHAP": tree_shap, "z-score": z_scores, "residual": residuals}
 
 
-def peers_columns(normal, rows):
-    """Each peer's top two columns for each row."""
+def peers_columns(normal, rows, counts):
+    """Each peer's top columns for each row, so many for each."""
     weights = {name: peer(normal, rows) for name, peer in PEERS.items()}
     return {
-        name: [set(rows.columns[np.argsort(-row)[:2]]) for row in table]
+        name: [
+            set(rows.columns[np.argsort(-row)[:n]]) for row, n in zip(table, counts, strict=True)
+        ]
         for name, table in weights.items()
     }
 
@@ -87,7 +90,7 @@ def planted():
             rows, altered = plant(half, random)
             normal = half.drop(index=rows.index)
             reasons = sapwood.Explainer(normal).why(rows)
-            named = {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}
+            named = {"Sapwood": columns_of(reasons), **peers_columns(normal, rows, [2] * ALTERED)}
             for method, sets in named.items():
                 figures[kind, method] += [
                     column in found for column, found in zip(altered, sets, strict=True)
@@ -113,27 +116,82 @@ def planted():
     yield line("strong: ordinary rows", mean["ordinary", "strong"], most=0.08, form=".1%")
 
 
+def hics(width):
+    """The normal rows, the anomalies, and the columns in which each of those is odd."""
+    frame, labels = labelled(f"subspaces/hics_{width}")
+    truth = pd.read_csv(data_path(f"subspaces/hics_{width}.truth"))
+    truth = truth.groupby("row").features.agg(";".join)
+    return frame[~labels], frame.iloc[truth.index], [set(text.split(";")) for text in truth]
+
+
+def mean_f1(sets, true_sets):
+    return np.mean(
+        [2 * len(a & b) / (len(a) + len(b)) for a, b in zip(sets, true_sets, strict=True)]
+    )
+
+
 def subspaces():
+    """The peers are told how many columns each row is odd in. Sapwood's rule is not."""
     scores = defaultdict(list)
     for width in ("010", "020", "030", "050", "100"):
-        frame, labels = labelled(f"subspaces/hics_{width}")
-        truth = pd.read_csv(data_path(f"subspaces/hics_{width}.truth"))
-        truth = truth.groupby("row").features.agg(";".join)
-        normal, rows = frame[~labels], frame.iloc[truth.index]
-        reasons = sapwood.Explainer(normal, max_conditions=5).why(rows)
-        true_sets = [set(text.split(";")) for text in truth]
-        for method, sets in {"Sapwood": columns_of(reasons), **peers_columns(normal, rows)}.items():
-            pairs = zip(sets, true_sets, strict=True)
-            scores[method].append(np.mean([2 * len(a & b) / (len(a) + len(b)) for a, b in pairs]))
-    ours, *theirs = np.array(list(scores.values()))
+        normal, rows, true_sets = hics(width)
+        reasons, counts = (
+            sapwood.Explainer(normal, max_conditions=5).why(rows),
+            list(map(len, true_sets)),
+        )
+        named = {
+            "rule": columns_of(reasons),
+            "importance": [
+                set(list(r.importance)[:n]) for r, n in zip(reasons, counts, strict=True)
+            ],
+            **peers_columns(normal, rows, counts),
+        }
+        for method, sets in named.items():
+            scores[method].append(mean_f1(sets, true_sets))
+    ours, ranked, *theirs = np.array(list(scores.values()))
     yield line("HiCS, five sets: F1 of the columns", ours.mean(), np.mean(theirs, 1), least=0.9)
+    yield line("the same, by the top of `importance`", ranked.mean(), np.mean(theirs, 1))
     yield line("HiCS, 100 columns", ours[-1], [peer[-1] for peer in theirs])
 
 
 def noise():
-    rows = np.random.default_rng(0).standard_normal((10_000, 10))
-    strong = np.mean([reason.strong for reason in sapwood.explain(rows).reasons.values()])
-    yield line("strong: the built-in detector's alerts on pure noise", strong, form=".0%")
+    """Three seeds each of 10,000 × 10 normal numbers and of three other kinds of 3,000 × 5."""
+    strong, silent, spikes_strong = [], [], []
+    for random in map(np.random.default_rng, range(3)):
+        others = (random.random, random.standard_exponential, partial(random.lognormal, 0, 1))
+        for rows in (random.standard_normal((10_000, 10)), *(draw((3_000, 5)) for draw in others)):
+            result = sapwood.explain(rows)
+            strong.append(np.mean([reason.strong for reason in result.reasons.values()]))
+            silent.append(not result.rules)
+        rows = random.standard_normal((3_000, 5))
+        rows[np.arange(15), random.integers(5, size=15)] = random.choice([-6, 6], 15)
+        reasons = sapwood.explain(rows).reasons
+        spikes_strong += [row in reasons and reasons[row].strong for row in range(15)]
+    yield line(
+        "strong: the built-in detector's alerts on noise", np.mean(strong), most=0.3, form=".0%"
+    )
+    yield line("the same, in the worst of 12 tables", max(strong), most=0.3, form=".0%")
+    yield line("tables of noise that get no rules", np.mean(silent), form=".0%")
+    yield line(
+        "strong: spikes of 6 deviations in it", np.mean(spikes_strong), least=0.9, form=".0%"
+    )
+
+
+def counterfactuals():
+    for name, hidden in (
+        ("nslkdd_rare", ["attack", "attack_category"]),
+        ("hypothyroid", ["diagnosis"]),
+    ):
+        frame, labels = labelled(f"mixed/{name}", hidden)
+        result = sapwood.explain(frame, labels)
+        changes = {row: r.counterfactual for row, r in result.reasons.items() if r.counterfactual}
+        changed = pd.DataFrame([frame.iloc[row].to_dict() | new for row, new in changes.items()])
+        with warnings.catch_warnings(action="ignore", category=sapwood.DataWarning):
+            inside = result.rules.predict(changed).sum()
+        yield line(
+            f"{name}: anomalies with a counterfactual", len(changes) / labels.sum(), form=".0%"
+        )
+        yield line("of those, still in a rule of the summary", inside, most=0, form="d")
 
 
 def detectors():
@@ -211,7 +269,7 @@ def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):
     return case, *figures, "", ""
 
 
-CASES = {case.__name__: case for case in (planted, subspaces, noise, detectors)}
+CASES = {case.__name__: case for case in (planted, subspaces, noise, counterfactuals, detectors)}
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "X does not have valid feature")  # LOF drops them itself

@@ -4,83 +4,90 @@ With no labels to screen them by, a term is kept only where the table has the st
 measures: bursts, or a usual value that differs by entity or by hour.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from sapwood.base.arrays import Floats
-from sapwood.base.table import Table
+from sapwood.base.arrays import Bools, Floats
+from sapwood.base.table import Column, Table
+from sapwood.derive.window_order import microseconds
 from sapwood.derive.windows import window_values
 from sapwood.features.context import candidate_windows
 from sapwood.features.roles import Roles
 from sapwood.rules.evaluate import evaluate
-from sapwood.rules.window import Statistic, Window
+from sapwood.rules.tree import Field
+from sapwood.rules.window import MILLION, Statistic, Window
 
 _PEAKS = (0.01, 0.001, 0.0001)  # the shares of the rows beyond a peak
 _FEWEST_IN_PEAK = 3  # rows
 _BURST = 3.0  # times the peak that the same rows would have at other times
-_BURST_OF_ALL = 5.0  # times the count in a busy window, where there is no key
-_BUSY = 0.75  # a quantile
+_BLUR, _MOST_BLUR = 0.05, 3_600  # of the table's time, and in seconds
+_SHOWN = 0.05  # of the rows: a term shows the bursts in which it has its highest counts
+_MOST_BURST_TERMS = 3
 _FAR = 0.9  # the quantile of deviations by which two guesses at a value are compared
 _BETTER_GUESS = 0.6  # a usual value deviates at most so many times as much as the median does
+
+
+class _Bursts(NamedTuple):
+    window: Window
+    excess: float  # of its peaks over those by chance, multiplied together
+    at_peak: Bools
+    shown: Bools
 
 
 def detector_windows(table: Table, roles: Roles) -> list[Window]:
     """The table must hold whole entities, or whole stretches of time."""
     candidates = candidate_windows(table, roles)
     counts = [w for w in candidates if w.statistic in (Statistic.COUNT, Statistic.DISTINCT)]
+    bursts = list(_bursts(table, counts)) if counts else []
     usual = [window for window in candidates if window.statistic.is_about_usual]
+    worst_first = sorted(_better_guesses(table, usual), key=lambda guess: -guess[1])
+    guesses = list({window.of: window for window, _ in worst_first}.values())
     if len({window.of for window in usual}) > 1:
         # A fault soon becomes a reading's recent level. The other readings show it for longer.
-        usual = [window for window in usual if window.per or window.season]
-    bursts = _best(_bursts_of_entities(table, [window for window in counts if window.per]))
-    bursts = bursts or _best(_bursts_of_all(table, [window for window in counts if not window.per]))
-    return [*bursts, *_best(_better_guesses(table, usual))]
+        guesses = [window for window in guesses if window.per or window.season]
+    return [*_different([b for b in bursts if b.window.per] or bursts), *guesses]
 
 
-def _best(found: Iterator[tuple[object, Window, float]]) -> list[Window]:
-    """Of the windows on each subject, the first of those with the most merit."""
-    merits: dict[object, dict[Window, float]] = defaultdict(dict)
-    for subject, window, merit in found:
-        merits[subject][window] = merit
-    return [max(rivals, key=rivals.__getitem__) for rivals in merits.values()]
+def _different(bursts: Sequence[_Bursts]) -> list[Window]:
+    """Each key's burstiest term and then the others, as long as their peaks are elsewhere."""
+    by_excess, kept = sorted(bursts, key=lambda found: -found.excess), list[_Bursts]()
+    keys = dict.fromkeys(found.window.per for found in bursts)  # the likeliest come first
+    leading = [next(found for found in by_excess if found.window.per == key) for key in keys]
+    for new in (*leading, *by_excess):
+        if all(earlier.shown[new.at_peak].mean() < 0.5 for earlier in kept):
+            kept.append(new)
+    return [found.window for found in kept[:_MOST_BURST_TERMS]]
 
 
-def _bursts_of_entities(
-    table: Table, windows: Sequence[Window]
-) -> Iterator[tuple[object, Window, float]]:
-    """Dealing the times out anew keeps busy entities and busy hours, and breaks up only bursts."""
-    if not windows:
-        return
-    clock, order = windows[0].time.name, np.random.default_rng(0).permutation(table.height)
-    dealt = replace(table, cells=table.cells | {clock: table.cells[clock].gather(order)})
-    both = zip(window_values(table, windows), window_values(dealt, windows), strict=True)
+def _bursts(table: Table, windows: Sequence[Window]) -> Iterator[_Bursts]:
+    """Times that are dealt out anew, and blurred, keep the busy entities and the busy hours."""
+    name, random = windows[0].time.name, np.random.default_rng(0)
+    seconds = microseconds(windows[0].time, table).cast(pl.Float64).to_numpy() / MILLION
+    blur = min(_BLUR * (np.nanmax(seconds) - np.nanmin(seconds)), _MOST_BLUR)
+    seconds = random.permutation(seconds) + blur * random.random(table.height)
+    dealt = replace(table, cells=table.cells | {name: pl.Series(seconds, nan_to_null=True)})
+    on_dealt = [replace(window, time=Field(name, Column("number"))) for window in windows]
+    both = zip(window_values(table, windows), window_values(dealt, on_dealt), strict=True)
     for (window, counts), (_, by_chance) in both:
-        if (ratios := _peaks(counts) / _peaks(by_chance)).max() >= _BURST:
-            yield window.per, window, float(ratios.prod())
+        peaks, usual_peaks = _peaks(counts, _PEAKS), _peaks(by_chance, _PEAKS)
+        ratios = (peaks + 1) / (usual_peaks + 1)  # a count of 3 beside 1 says little
+        if ratios.max() >= _BURST:
+            is_high = counts > usual_peaks[ratios.argmax()]
+            at_peak, shown = counts >= peaks[0], counts >= _peaks(counts, [_SHOWN])
+            yield _Bursts(window, float(ratios.prod()), is_high & at_peak, is_high & shown)
 
 
-def _bursts_of_all(
-    table: Table, windows: Sequence[Window]
-) -> Iterator[tuple[object, Window, float]]:
-    for window, counts in window_values(table, windows):
-        if (ratios := _peaks(counts) / (np.nanquantile(counts, _BUSY) + 1)).max() >= _BURST_OF_ALL:
-            yield None, window, float(ratios.prod())
+def _peaks(counts: Floats, shares: Sequence[float]) -> Floats:
+    depths = (np.array(shares) * len(counts)).astype(int).clip(_FEWEST_IN_PEAK)
+    return np.sort(np.nan_to_num(counts)).take(len(counts) - depths, mode="clip")
 
 
-def _peaks(counts: Floats) -> Floats:
-    """One more than each, since a count of 3 beside 1 says little."""
-    ordered = np.sort(np.append(counts[~np.isnan(counts)], 0))
-    depths = (np.array(_PEAKS) * len(ordered)).astype(int).clip(_FEWEST_IN_PEAK)
-    return np.asarray(ordered.take(len(ordered) - depths, mode="clip") + 1)
-
-
-def _better_guesses(
-    table: Table, windows: Sequence[Window]
-) -> Iterator[tuple[object, Window, float]]:
-    """Where a column's usual value is a far better guess at it than its median is."""
+def _better_guesses(table: Table, windows: Sequence[Window]) -> Iterator[tuple[Window, float]]:
+    """The usual values that miss by far less than their column's median, with the ratio."""
     for window, terms in window_values(table, windows):
         assert window.of
         pair = np.array([evaluate(window.of, table).to_numpy(), terms], dtype=float)
@@ -91,7 +98,7 @@ def _better_guesses(
             deviations = np.abs([from_usual, values - np.median(values)])
             by_usual, by_median = np.quantile(deviations, _FAR, axis=1)
             if 0 < by_usual <= _BETTER_GUESS * by_median:
-                yield window.of, window, -by_usual / by_median
+                yield window, by_usual / by_median
 
 
 def departures(windows: Sequence[Window], terms: Floats) -> Floats:
