@@ -151,7 +151,7 @@ def _plain_numbers(text: pl.Series) -> Survey | None:
         reads = Counter(dict.fromkeys((".", ",", "whole.", "whole,", "plain"), count))
         ends: set[Any] = {whole.min(), whole.max()}
         reads["truth"] = count if ends <= {0, 1} else 0
-        some = {abs(number) for number in whole.head(_EXAMPLES * 5)}
+        some = {abs(number) for number in whole[: 5 * _EXAMPLES].to_list()}
         reads["ungrouped"] = max(abs(end or 0) for end in ends) >= 1000
         unmarked = {str(number) for number in some if 0 < number < 1000}
         return Survey(count, reads, numerals=set(map(str, some)), unmarked=unmarked)
