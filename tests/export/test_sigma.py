@@ -1,6 +1,7 @@
 """Sigma rules are parsed by pySigma, and run in SQLite through its backend."""
 
 import json
+import re
 import warnings
 from dataclasses import replace
 
@@ -71,7 +72,11 @@ def test_what_only_some_backends_keep_is_right_in_one_that_does():
     doubted = [
         c for c in awkward.siem_conditions() if c.term in ("hour", "length") and c.op[0] in "<>"
     ]
-    doubted += [c for c in awkward.siem_conditions() if c.kind == "text" and "*" in str(c.value)]
+    doubted += [
+        c
+        for c in awkward.siem_conditions()
+        if c.kind == "text" and re.search(r"[*]|\\[nx]", str(c.value))
+    ]
     doubted += [c for c in awkward.siem_conditions() if c.op == "consists of"]
     assert_same_rows(Rule([c]) for c in doubted if c.value != 0)
 
@@ -86,6 +91,8 @@ def test_what_only_some_backends_keep_is_right_in_one_that_does():
         (Condition("a", "contains", "x", kind="list"), "in a list"),
         (Condition("a", "in", "x", sources=[{"padded": True}]), "spaces"),
         (Condition("a", "in network", "10.0.0.0/8", sources=[{"ports": True}]), "port"),
+        (Condition("a", "in", ["CA", "OR"]), "as operators"),
+        (Condition("a", "contains", "\n"), "line ends"),
         (Condition("a", "not in", "x", sources=[{"empty": True}]), "empty texts"),
     ],
 )
@@ -119,6 +126,7 @@ def test_a_summary_exports_one_document_for_each_rule(flows, explained):
     assert counts == [rule.stats.matched for rule in rules]
 
 
+@pytest.mark.filterwarnings("ignore:.*control characters")
 def test_text_stays_text_in_yaml_and_on_a_terminal():
     values = ["no", "null", "1e3", "a: b", "#c", "!!python/object", "- d", "é"]
     values += ["a\x85b", "a\u2028b", "\x1b[2J", "\u202e"]

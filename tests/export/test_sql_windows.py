@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from databases import LOADERS, in_sqlite
 from naive_windows import naive_window
-from tables import read
 
 from sapwood import Condition, InputError, Rule, RuleSet
+from sapwood.base.table import Column, Table
 from sapwood.derive.fields.finding import find_fields
 from sapwood.export.sql_windows import with_windows_sql
 from sapwood.rules.condition import on_window
@@ -80,11 +80,11 @@ def test_a_view_stops_the_query_in_sqlite():
 
 def test_a_field_of_a_line_is_tested_and_is_a_windows_operand(dialect, request):
     lines = [
-        f"Mar 14 22:{n // 9:02}:{n % 9 * 6:02} web-1 sshd[{n}]: Failed from 10.0.0.{n * n % 7} port 22"
+        f"Mar 14 22:{n // 9:02}:{n % 9 * 6:02} web-1 sshd[{n}]: from 10.0.0.{n * n % 7} port 22"
         for n in range(120)
     ]
     frame = pl.DataFrame({"line": lines}).with_columns(at=pl.int_range(len(lines)))
-    found = find_fields(read(frame.select("line")), ())
+    found = find_fields(Table({"line": frame["line"].alias("")}, {"line": Column("text")}, 120), ())
     time, address, pid = (Field(n, found[n]) for n in ("line.time", "line.address", "line.pid"))
     burst = Window(Statistic.COUNT, None, address, time, timedelta(minutes=1))
     late = Condition(pid.name, ">", 30, sources=[pid.column.source])

@@ -50,7 +50,7 @@ def predicted(rules, frame):
     return np.flatnonzero(rules.predict(frame)).tolist()
 
 
-@pytest.mark.filterwarnings("ignore:.*Kusto backend")
+@pytest.mark.filterwarnings("ignore:.*(Kusto backend|looks like a code)")
 def test_lucene_selects_the_rows_that_predict_does(send):
     frame = awkward.siem_table().drop("moment")
     frame = frame.with_columns(real=pl.when(pl.col("real").is_finite()).then("real"))  # as in JSON
@@ -63,7 +63,8 @@ def test_lucene_selects_the_rows_that_predict_does(send):
     pairs = list(zip(conditions, conditions[::-1], strict=True))[::5]
     sets = [RuleSet([rule]) for rule in [*(Rule([c]) for c in conditions), *map(Rule, pairs)]]
     answers = {str(rules[0]): (selected(rules), predicted(rules, frame)) for rules in sets}
-    assert not {rule: str(got)[:200] for rule, (got, wanted) in answers.items() if got != wanted}
+    wrong = [f"{rule}: {got}"[:200] for rule, (got, wanted) in answers.items() if got != wanted]
+    assert not wrong, "\n".join(wrong)
 
 
 def test_a_name_works_unless_the_export_warns_of_it(send):

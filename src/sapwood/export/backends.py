@@ -85,6 +85,10 @@ def _doubt(test: Predicate) -> str | None:
         return "the Splunk and Kusto backends turn the wildcard ? into *"
     if isinstance(test, ConsistsOf):
         return "pySigma's Splunk, ES|QL and Lucene backends change what a regular expression means"
+    if any(map(UNPRINTABLE.search, _texts(test))):
+        return "pySigma's backends do not escape line ends and other control characters"
+    if isinstance(test, OneOf) and {"AND", "OR", "NOT"} & set(_texts(test)):
+        return "pySigma's Lucene backend leaves the values AND, OR and NOT bare, as operators"
     if any("*" in text for text in _texts(test)):
         return "Splunk reads * as a wildcard, even escaped"
     if _field(test).column.source.empty and _tells_empty_from_missing(test):

@@ -51,7 +51,7 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
     field = fields_in(test.value)[0]
     name, codes = field_key(field), field.column.missing
     gaps = [exact(code) for code in codes] if field.column.kind == "text" else number_codes(codes)
-    coded, present = _equals(name, gaps), [{f"{name}|exists": True}]
+    coded, present = _equals(name, gaps, target), [{f"{name}|exists": True}]
     # pySigma's EQL backend has no `exists`, and its Kusto backend takes no text for null.
     absent = [{name: None} if target == "sigma" else {f"{name}|exists": False}]
     match test:
@@ -64,7 +64,7 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
         case Compare(value, sign, limit):
             found, negated = [{f"{field_key(value)}|{SIGNS[sign]}": _number(limit)}], False
         case OneOf(value, choices, negated) | HasItem(value, choices, negated):
-            found = _equals(field_key(value), choices)
+            found = _equals(field_key(value), choices, target)
         case HasText(_, place, parts, negated):
             found = [{f"{name}|{_PLACES[place]}": list(map(_escaped, parts))}]
         case ConsistsOf(separators=separators):
@@ -129,9 +129,12 @@ def _number(value: object) -> object:
     return value
 
 
-def _equals(key: str, values: Sequence[Any]) -> list[Search]:
-    listed = [_escaped(v) if isinstance(v, str) else _number(v) for v in values]
-    return [{key: listed}] if listed else []
+def _equals(key: str, values: Sequence[Any], target: str) -> list[Search]:
+    """pySigma's Lucene backend leaves a minus sign bare, which parses only in a bound."""
+    written = [_escaped(v) if isinstance(v, str) else _number(v) for v in values]
+    negative = [v for v in written if target == "sigma" and isinstance(v, int | float) and v < 0]
+    listed = [value for value in written if value not in negative]
+    return [{key: listed}] * bool(listed) + [{f"{key}|gte": v, f"{key}|lte": v} for v in negative]
 
 
 def _escaped(text: str) -> str:
