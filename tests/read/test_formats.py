@@ -52,6 +52,10 @@ def test_every_form_gives_the_same_cells(saved, name):
     assert read(saved(FORMS[name], name))[0] == CELLS
 
 
+def test_a_field_named_twice_is_two_columns(saved):
+    assert read(saved("#Fields: a a\n1 2\n", "u.log"))[0] == {"a": [1], "a_2": [2]}
+
+
 def test_w3cs_date_and_time_make_one_moment(saved):
     cells, _ = read(saved('#Fields: date time agent\n2024-03-14 15:09:26 "a ""b"" c"\n', "u.log"))
     moment = datetime(2024, 3, 14, 15, 9, 26)

@@ -72,7 +72,7 @@ def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
         return True
     low, high = ordinary[0], ordinary[-1]
     edge = low if candidates[0] < low else high
-    if any(map(_is_past_a_limit, candidates)):
+    if any(map(is_past_a_limit, candidates)):
         return False
     gaps = [abs(far - near) for near, far in pairwise([edge, *candidates])]
     span = high - low
@@ -89,7 +89,7 @@ def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
     return bool(min(gaps) > span * max(1, math.sqrt(span / middle_half) / 2))
 
 
-def _is_past_a_limit(number: float) -> bool:
+def is_past_a_limit(number: float) -> bool:
     """A cell such as `>1000` is read as the next float above 1000, which is a real reading."""
     short = float(f"{number:.9g}")
     return short != number and math.nextafter(short, number) == number

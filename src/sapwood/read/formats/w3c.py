@@ -9,6 +9,7 @@ from itertools import takewhile
 from sapwood.read.formats.decode import Text
 from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.rewriting import Row, numbered_lines, rewritten, split_at_spaces
+from sapwood.read.sheet import name_columns
 
 _FIELDS = re.compile(r"\ufeff?#\s?Fields:", re.IGNORECASE)
 _DIRECTIVE = ("#", "\ufeff#")  # joined files bring their byte-order marks along
@@ -29,7 +30,7 @@ def w3c_layout(text: Text) -> Layout:
 
 
 def _names(line: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\s,]+", line.partition(":")[2]))
+    return tuple(name_columns(re.findall(r"[^\s,]+", line.partition(":")[2]), []))
 
 
 def _rows(text: Text) -> Iterator[Row]:
