@@ -21,9 +21,10 @@ def some_stretches(random):
     return during, baseline, Stretches.of(during, baseline)
 
 
-def test_levels_are_those_of_the_rows_written_out():
+@pytest.mark.parametrize("heaviest", [1, 3])
+def test_levels_are_those_of_the_rows_written_out(heaviest):
     random = np.random.default_rng(0)
-    numbers, weights = random.normal(size=ROWS), random.integers(1, 4, ROWS)
+    numbers, weights = random.normal(size=ROWS), random.integers(1, heaviest + 1, ROWS)
     during, baseline, stretches = some_stretches(random)
     found = Level("x", numbers, np.zeros(ROWS), weights.astype(float)).departures(stretches)
 

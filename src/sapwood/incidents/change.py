@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 _PLAIN = 10  # a change of this size is beyond doubt, and a larger one counts for no more
@@ -54,10 +55,13 @@ class Comparison:
 
     def is_like(self, other: "Comparison") -> bool:
         """Whether much the same columns moved the same way."""
-        mine, theirs = self._directions(), other._directions()
+        mine, theirs = self._directions, other._directions
+        if mine.keys().isdisjoint(theirs):
+            return False
         shared = sum(size * theirs.get(direction, 0) for direction, size in mine.items())
         return shared > _ALIKE * math.hypot(*mine.values()) * math.hypot(*theirs.values())
 
+    @cached_property
     def _directions(self) -> dict[object, float]:
         return {
             (change.column, change.value, change.during > change.usual): math.log(

@@ -75,17 +75,24 @@ class Level:
         return usual + _farthest(_at(self.numbers, rows, np.nan) - usual)
 
     @cached_property
+    def _is_unweighted(self) -> bool:
+        return bool(np.all(self.weights == 1))
+
+    @cached_property
     def _residuals(self) -> Floats:
         return self.numbers - self.expected
 
     def _medians(self, values: Floats, rows: Ints) -> Floats:
         """Of each line, weighted."""
         numbers = _at(values, rows, np.nan)
+        lines = np.arange(len(rows))
+        if self._is_unweighted:
+            middle = (np.count_nonzero(~np.isnan(numbers), axis=1) - 1).clip(0) // 2
+            return np.asarray(np.sort(numbers, axis=1)[lines, middle])
         order = np.argsort(numbers, axis=1)
         weights = np.where(np.isnan(numbers), 0, self.weights[rows])
         so_far = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
         middle = (so_far >= so_far[:, -1:] / 2).argmax(axis=1)
-        lines = np.arange(len(rows))
         return np.asarray(numbers[lines, order[lines, middle]])
 
 
@@ -141,6 +148,8 @@ class Shares:
 
     def _entries(self, rows: Ints) -> tuple[Ints, Floats]:
         """For each value of each row: a number for its line and value, and the row's share."""
+        if not len(self.codes):  # as for the gaps of most numbers
+            return self.codes, np.zeros(0)
         weights = _at(self.weights, rows, 0)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         lines, places = np.nonzero(rows != NO_ROW)

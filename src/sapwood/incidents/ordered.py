@@ -17,7 +17,7 @@ from sapwood.rules.tree import Field
 
 NO_ROW = -1
 MOST_ROWS = 500  # of a stretch; a longer one is taken at even steps
-FEWEST_BASELINE_ROWS = 5
+FEWEST_BASELINE_ROWS, _AMPLE_BASELINE_ROWS = 5, 20
 MOST_BASELINE_ROWS = 1_000
 _FEWEST_FOR_GAP = 30
 
@@ -118,10 +118,13 @@ class OrderedRows:
 
     def baseline_of(self, around: Around) -> tuple[Baseline, Ints]:
         length = baseline_length(len(around.anomalies))
-        if len(around.before) >= FEWEST_BASELINE_ROWS:
-            return Baseline.BEFORE, around.before[::-1][:length]
-        if len(around.after) >= FEWEST_BASELINE_ROWS:
-            return Baseline.AFTER, around.after[:length]
+        lasts = np.ptp(self.seconds[around.anomalies]) if len(around.anomalies) else 0
+        for side, rows in ((Baseline.BEFORE, around.before[::-1]), (Baseline.AFTER, around.after)):
+            # A few rows that hug the incident are its first attempts, and not what is usual.
+            if len(rows) >= _AMPLE_BASELINE_ROWS or (
+                len(rows) >= FEWEST_BASELINE_ROWS and np.ptp(self.seconds[rows]) > 3 * lasts
+            ):
+                return side, rows[:length]
         return Baseline.TABLE, self.ordinary_rows(length)
 
     def ordinary_rows(self, most: int) -> Ints:
