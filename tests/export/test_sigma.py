@@ -91,7 +91,7 @@ def test_what_only_some_backends_keep_is_right_in_one_that_does():
         (Condition("a", "contains", "x", kind="list"), "in a list"),
         (Condition("a", "in", "x", sources=[{"padded": True}]), "spaces"),
         (Condition("a", "in network", "10.0.0.0/8", sources=[{"ports": True}]), "port"),
-        (Condition("a", "in", ["CA", "OR"]), "as operators"),
+        (Condition("a", "in", ["CA", "OR"]), "an operator"),
         (Condition("a", "contains", "\n"), "line ends"),
         (Condition("a", "not in", "x", sources=[{"empty": True}]), "empty texts"),
     ],

@@ -58,8 +58,8 @@ def test_pandas_floats_with_gaps_match_whole_number_codes():
 
 
 def test_an_absent_column_is_named():
-    with pytest.raises(InputError, match=r"no column 'amount'\. Did you mean 'Amount'"):
-        Rule([Condition("amount", ">", 1)]).matches({"Amount": [1]})
+    with pytest.raises(InputError, match=r"no column 'amount'\. Did you mean 'amounts'"):
+        Rule([Condition("amount", ">", 1)]).matches({"amounts": [1]})
 
 
 def test_a_column_of_the_wrong_kind_is_named():

@@ -87,8 +87,9 @@ def _doubt(test: Predicate) -> str | None:
         return "pySigma's Splunk, ES|QL and Lucene backends change what a regular expression means"
     if any(map(UNPRINTABLE.search, _texts(test))):
         return "pySigma's backends do not escape line ends and other control characters"
-    if isinstance(test, OneOf) and {"AND", "OR", "NOT"} & set(_texts(test)):
-        return "pySigma's Lucene backend leaves the values AND, OR and NOT bare, as operators"
+    for text in _texts(test) if isinstance(test, OneOf) else ():
+        if text in ("AND", "OR", "NOT") or text.startswith(("<", ">")):
+            return f"Lucene would read an operator in {text!r}, which pySigma does not quote"
     if any("*" in text for text in _texts(test)):
         return "Splunk reads * as a wildcard, even escaped"
     if _field(test).column.source.empty and _tells_empty_from_missing(test):

@@ -30,11 +30,3 @@ def refuse_faults(rules: Numbered, target: str, fault: Callable[[Condition], str
             f"Cannot export {'; '.join(faults)}. "
             f"To find only rules that it can express, search with {option('target', target)}."
         )
-
-
-def warned(done: Export) -> str:  # until the API moves
-    from sapwood.base.errors import warn_caller
-    from sapwood.base.notes import worded
-
-    warn_caller(worded(done.notes))
-    return done.text

@@ -94,11 +94,3 @@ def _explaining(failure: str) -> Iterator[None]:
         yield
     except (ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{failure}: {' '.join(str(error).split()).rstrip('.')}.") from error
-
-
-def to_query(saved, name, pipeline=None, logsource=None):  # type: ignore[no-untyped-def]  # until the API moves
-    from sapwood.base.errors import require_choice
-    from sapwood.export.cautions import warned
-
-    require_choice("The query language", name, BACKENDS)
-    return warned(export_queries(dict(enumerate(saved.rules, 1)), name, None, pipeline, logsource))

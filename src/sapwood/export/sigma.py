@@ -28,9 +28,3 @@ class _Dumper(yaml.SafeDumper):
         # Unless escaped, U+0085 is a line break to YAML, and others act on a terminal.
         self.allow_unicode = not UNPRINTABLE.search(scalar)
         return super().analyze_scalar(scalar)
-
-
-def to_sigma(saved, logsource):  # type: ignore[no-untyped-def]  # until the API moves
-    from sapwood.export.cautions import warned
-
-    return warned(export_sigma(dict(enumerate(saved.rules, 1)), logsource))

@@ -102,9 +102,3 @@ def _cautions(rules: Sequence[Conditions], dialect: str) -> Iterator[Note]:
     names = [name for name, source in sources.items() if len(source.offsets) > 1]
     if names and dialect != "sqlite":
         yield SEVERAL_OFFSETS(*names)
-
-
-def rules_sql(rules, dialect, table=None):  # type: ignore[no-untyped-def]  # until the API moves
-    from sapwood.export.cautions import warned
-
-    return warned(export_sql(dict(enumerate(rules, 1)), dialect_named(dialect) and dialect, table))
