@@ -174,3 +174,21 @@ def test_a_day_that_is_as_quiet_as_a_night_is_a_change():
     (incident,) = sapwood.explain(frame, holiday).incidents
     assert incident.strong
     assert incident.changes["orders"] == pytest.approx((900, 100), abs=25)
+
+
+def test_a_burst_changes_its_pace_and_not_the_largest_of_its_random_sizes():
+    random, quiet, burst = np.random.default_rng(0), 6_000, 100
+    starts = np.arange(1, 7) * 10_000
+    times = np.r_[random.uniform(0, 86_400, quiet), (starts[:, None] + np.arange(burst) / 5).flat]
+    clients = np.r_[random.integers(1_000, size=quiet), np.arange(1_000, 1_006).repeat(burst)]
+    frame = pl.DataFrame(
+        {
+            "time": 1_750_000_000 + times,
+            "client": [f"c{number}" for number in clients],
+            "bytes": random.lognormal(7, 1, len(times)),
+        }
+    )
+    result = sapwood.explain(frame, clients >= 1_000, context=False)
+    told = result.incidents_frame()
+    assert (told["strong"].to_list(), told["entity"][0]) == ([True] * 6, "c1000")
+    assert told["changes"].str.contains(r"^rows a minute: [0-9.]+ → 300$").all()

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+_NOTABLE = 1.5
 _PLAIN = 10  # a change of this size is beyond doubt, and a larger one counts for no more
 _ALIKE = 0.75  # the cosine between two incidents' changes
 
@@ -34,6 +35,7 @@ class Change(NamedTuple):
     usual: float
     during: float
     size: float  # 1 is as far as the column moves in one healthy stretch of ten
+    is_peak: bool = False  # `during` is the level of a spike, and not of most rows
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ class Comparison:
 
     @property
     def notable(self) -> list[Change]:
-        """The changes that most healthy stretches do not have."""
-        return [change for change in self.changes if change.size > 1]
+        """The changes that healthy stretches seldom have."""
+        return [change for change in self.changes if change.size > _NOTABLE]
 
     def leading(self, most: int) -> list[Change]:
         """The changes worth telling: the notable ones or, failing those, the largest."""

@@ -54,6 +54,8 @@ class Comparer:
         self._key_name, self._is_counted = key.name if key else None, bool(study.options["weight"])
         self._features = _compared_features(study.roles, {clock.name, self._key_name})
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
+        sampled = study.population.sample().table.cells
+        self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}
         self._yardsticks: dict[_Kind, Yardstick | None] = {}
 
     @cached_property
@@ -120,7 +122,9 @@ class Comparer:
             if (yardstick := self._yardstick(kind)) is None:
                 continue
             stretches = Stretches.of(
-                [during[at] for at in members], [baselines[at][1] for at in members]
+                [during[at] for at in members],
+                [baselines[at][1] for at in members],
+                max(kind.length // yardstick.length, 1),
             )
             departures = [gauge.departures(stretches) for gauge in gauges]
             sizes, ways = yardstick.measure(gauges, departures)
@@ -131,7 +135,9 @@ class Comparer:
         return comparisons
 
     def _measured(self, rows: OrderedRows) -> Surroundings:
-        return Surroundings(rows, gauges_of(self._features, self._clock.name, rows, self._cycles))
+        return Surroundings(
+            rows, gauges_of(self._features, self._clock.name, rows, self._cycles, self._with_gaps)
+        )
 
     def _kind(self, span: Span, length: int, baseline: Baseline) -> _Kind:
         is_large = span.entity in self._large_entities
@@ -142,7 +148,8 @@ class Comparer:
     def _yardstick(self, kind: _Kind) -> Yardstick | None:
         if kind not in self._yardsticks:
             rows, gauges = self._reference
-            ranges: Ints = np.array(kind.entity_range or list(rows.ranges.values()), dtype=int)
+            named = [ends for entity, ends in rows.ranges.items() if entity is not None]
+            ranges: Ints = np.array(kind.entity_range or named or list(rows.ranges.values()), int)
             stretches = healthy_stretches(
                 rows, ranges, kind.length, own_baseline=kind.own_baseline
             ) or healthy_stretches(rows, ranges, kind.length, own_baseline=False)
@@ -170,6 +177,12 @@ def _changes(
         least = 1 if gauge.aspect == Aspect.PACE else _LEAST_SIZE
         if sizes[at] > least and gauge.column not in changes:
             changes[gauge.column] = Change(
-                gauge.column, gauge.aspect, found.values[line], usual, during, float(sizes[at])
+                gauge.column,
+                gauge.aspect,
+                found.values[line],
+                usual,
+                during,
+                float(sizes[at]),
+                bool(ways[at]),
             )
     return tuple(changes.values())

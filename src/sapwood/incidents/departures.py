@@ -5,7 +5,7 @@ Its `emphasis` weighs its ways of measuring. Its `noise`, over the root of the n
 how far chance alone moves it, even if no healthy stretch happens to show that.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -50,16 +50,18 @@ class Level:
     noise = 0.0
 
     def departures(self, stretches: Stretches) -> Departures:
-        rows, baseline = stretches
+        rows, baseline, times_as_long = stretches
         nearest = np.maximum((rows != NO_ROW).sum(axis=1) // 2, LEVEL_ROWS)
         baseline = baseline[:, : nearest.max()]
         baseline = np.where(np.arange(baseline.shape[1]) < nearest[:, None], baseline, NO_ROW)
         level = self._medians(self._residuals, baseline)
         away = np.nan_to_num(_at(self._residuals, rows, np.nan) - level[:, None])
-        peak, shift = _farthest(away), self._medians(self._residuals, rows) - level
+        # More rows have a farther farthest one, by chance alone.
+        peak = _farthest(away, times_as_long)
+        shift = self._medians(self._residuals, rows) - level
         in_spike = away * np.sign(peak)[:, None] >= np.abs(peak)[:, None] / 2
         told = (rows, np.where(in_spike, rows, NO_ROW))
-        usual = np.array([level + self._medians(self.expected, some) for some in told])
+        usual = np.array([level + self._expected_in(some) for some in told])
         during = np.array([self._medians(self.numbers, some) for some in told])
         return Departures(np.abs([shift, peak]), usual, during, [None] * len(rows))
 
@@ -73,6 +75,13 @@ class Level:
     def extremes(self, rows: Ints, usual: float) -> Floats:
         """The value of each line that is farthest from the usual one."""
         return usual + _farthest(_at(self.numbers, rows, np.nan) - usual)
+
+    def _expected_in(self, rows: Ints) -> Floats | float:
+        return self._medians(self.expected, rows) if self._has_cycle else 0.0
+
+    @cached_property
+    def _has_cycle(self) -> bool:
+        return bool(self.expected.any())
 
     @cached_property
     def _is_unweighted(self) -> bool:
@@ -124,7 +133,7 @@ class Shares:
 
     def departures(self, stretches: Stretches) -> Departures:
         count = len(stretches.during)
-        (cells, weights), (usual_cells, usual_weights) = map(self._entries, stretches)
+        (cells, weights), (usual_cells, usual_weights) = map(self._entries, stretches[:2])
         distinct, at = np.unique(np.r_[cells, usual_cells], return_inverse=True)
         during = np.bincount(at[: len(cells)], weights, len(distinct))
         usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
@@ -148,8 +157,6 @@ class Shares:
 
     def _entries(self, rows: Ints) -> tuple[Ints, Floats]:
         """For each value of each row: a number for its line and value, and the row's share."""
-        if not len(self.codes):  # as for the gaps of most numbers
-            return self.codes, np.zeros(0)
         weights = _at(self.weights, rows, 0)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         lines, places = np.nonzero(rows != NO_ROW)
@@ -195,6 +202,7 @@ def gauges_of(
     clock: str,
     rows: OrderedRows,
     cycles: Mapping[str, Mapping[object, Cycle]],
+    with_gaps: Collection[str],
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
 
@@ -213,11 +221,14 @@ def gauges_of(
             for entity, cycle in cycles.get(name, {}).items():
                 among = slice(*rows.ranges.get(entity, (0, 0)))
                 expected[among] = cycle.at(rows.seconds[among])
-            gaps = np.isnan(numbers)
-            none, starts = pl.Series([None], dtype=cells.dtype), np.r_[0, gaps.cumsum()]
-            codes = np.zeros(starts[-1], dtype=np.int64)
             gauges.append(Level(name, numbers, expected, rows.weights))
-            gauges.append(Shares(name, Aspect.VALUE, none, codes, starts, rows.weights))
+            if name in with_gaps:
+                none, starts = (
+                    pl.Series([None], dtype=cells.dtype),
+                    np.r_[0, np.isnan(numbers).cumsum()],
+                )
+                codes = np.zeros(starts[-1], dtype=np.int64)
+                gauges.append(Shares(name, Aspect.VALUE, none, codes, starts, rows.weights))
     return gauges
 
 
@@ -242,7 +253,7 @@ def _at(values: Floats, rows: Ints, absent: float) -> Floats:
     return np.where(rows == NO_ROW, absent, values[rows])
 
 
-def _farthest(away: Floats) -> Floats:
-    return np.asarray(
-        away[np.arange(len(away)), np.nan_to_num(np.abs(away), nan=-1).argmax(axis=1)]
-    )
+def _farthest(away: Floats, rank: int = 1) -> Floats:
+    """Of each line, the value that is the so-manyth farthest from 0."""
+    at = np.argpartition(np.nan_to_num(-np.abs(away), nan=1), rank - 1, axis=1)[:, rank - 1]
+    return np.asarray(away[np.arange(len(away)), at])

@@ -26,6 +26,7 @@ _LARGEST_SIZE = 1_000.0  # as of a column that never moves otherwise
 class Yardstick(NamedTuple):
     units: list[Floats]  # for each gauge, one for each of its ways of measuring
     strong_above: float
+    length: int  # of the healthy stretches
 
     @classmethod
     def of(cls, gauges: Sequence[Gauge], stretches: Stretches) -> "Yardstick":
@@ -35,13 +36,15 @@ class Yardstick(NamedTuple):
             _units(np.nan_to_num(found.distances)).clip(gauge.noise / length**0.5)
             for gauge, found in zip(gauges, departures, strict=True)
         ]
-        largest = cls(units, np.inf).measure(gauges, departures)[0].max(axis=0)
+        largest = cls(units, np.inf, length).measure(gauges, departures)[0].max(axis=0)
         if len(largest) < _FEWEST_STRETCHES:
-            return cls(units, np.inf)
+            return cls(units, np.inf, length)
         # A few stretches miss much of what is healthy, and overlapping ones add little.
         rows = np.union1d(stretches.during, stretches.baseline[:, :LEVEL_ROWS])
         separate = len(rows) / (length + LEVEL_ROWS)
-        return cls(units, (1 + 2 / separate**0.5) * max(float(np.quantile(largest, _SELDOM)), 1))
+        return cls(
+            units, (1 + 2 / separate**0.5) * max(float(np.quantile(largest, _SELDOM)), 1), length
+        )
 
     def measure(
         self, gauges: Sequence[Gauge], departures: Sequence[Departures]

@@ -27,10 +27,13 @@ class Stretches(NamedTuple):
 
     during: Ints
     baseline: Ints  # the nearest in time first
+    times_as_long: int = 1  # as the healthy stretches that these are measured by
 
     @classmethod
-    def of(cls, during: Sequence[Ints], baseline: Sequence[Ints]) -> "Stretches":
-        return cls(_padded(during), _padded(baseline))
+    def of(
+        cls, during: Sequence[Ints], baseline: Sequence[Ints], times_as_long: int = 1
+    ) -> "Stretches":
+        return cls(_padded(during), _padded(baseline), times_as_long)
 
 
 class Around(NamedTuple):
@@ -74,7 +77,10 @@ class OrderedRows:
         gaps[firsts] = np.nan
         ends = zip(firsts.tolist(), [*firsts[1:].tolist(), len(order)], strict=False)
         ranges = dict(zip(entities.gather(order[firsts]), ends, strict=False))
-        ordinary = at_even_steps(np.flatnonzero(~rows.flags), MOST_BASELINE_ROWS)
+        # Rows with no entity, such as a log's lines with no address, are of another kind.
+        named = ~rows.flags & (codes[order] > 0)
+        ordinary = np.flatnonzero(named if named.any() else ~rows.flags)
+        ordinary = at_even_steps(ordinary, MOST_BASELINE_ROWS)
         return cls(rows.table, rows.flags, rows.weights, seconds, gaps, ranges, ordinary)
 
     def with_ordinary_rows_of(self, other: "OrderedRows") -> "OrderedRows":

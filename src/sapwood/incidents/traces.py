@@ -45,17 +45,12 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
         if isinstance(gauge, Level) and gauge.expected[during].any():
             level = gauge.level_of(around.before if len(around.before) else around.after)
             usual = [level + gauge.expected[some[:, 0]] for some in lines]
-        elif isinstance(gauge, Level) and not _reach(readings[1], change):
+        elif isinstance(gauge, Level) and change.is_peak:
             readings = [gauge.extremes(some, change.usual) for some in lines]
         seconds = np.r_[rows.seconds[np.concatenate(parts)], span.start, span.end]
         sides = (span.start - seconds.min(), seconds.max() - span.end)
         traces.append(Trace(change, readings, usual, *sides))
     return traces
-
-
-def _reach(readings: Floats, change: Change) -> bool:
-    """Whether they show the change, which medians do not if it is a short spike."""
-    return bool(np.any((readings - change.during) * (change.during - change.usual) >= 0))
 
 
 def _in_lines(rows: Ints, each: int) -> Ints:

@@ -9,7 +9,7 @@ import polars as pl
 
 from sapwood.base.table import Table
 from sapwood.base.words import exact, printable, rounded
-from sapwood.reasons.drafts import as_written
+from sapwood.reasons.evidence import as_written
 from sapwood.rules.condition import Condition, lower, term_text
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.rule_set import by_column

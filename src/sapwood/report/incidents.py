@@ -86,8 +86,8 @@ def title(among: Gathering, number: int) -> str:
 
 def when(among: Gathering, number: int) -> str:
     span, ends = among.span(number), (among.starts[number - 1], among.ends[number - 1])
-    if among.clock.column.kind == "number":
-        start, end = (exact(round(value, 3)) for value in ends)
+    if among.in_steps:
+        start, end = map(exact, ends)
         return printable(f"{among.clock.name} {start}" + f" to {end}" * (start != end))
     lasts = span.end - span.start
     start = _moment_text(among, ends[0], span.start)
@@ -103,8 +103,10 @@ def span_text(among: Gathering, seconds: float) -> str:
 def _moment_text(among: Gathering, value: object, seconds: float) -> str:
     if among.clock.column.kind in TICKS_PER_SECOND:
         value = datetime.fromtimestamp(seconds, UTC)
+    if not isinstance(value, date):
+        return printable(f"{among.clock.name} {exact(value)}")
     if not isinstance(value, datetime):
-        return str(value) if isinstance(value, date) else exact(value)
+        return str(value)
     clock = f"{value:%H:%M:%S}".removesuffix(":00")
     return f"{value.date()} {clock} {value.tzname() or ''}".strip()
 
@@ -118,7 +120,9 @@ def who(among: Gathering, number: int) -> str:
 
 def changes_text(among: Gathering, comparison: Comparison, most: int = _TOLD_CHANGES) -> str:
     if not comparison.notable:
-        return "No column moved more than it often does."
+        if not comparison.changes:
+            return "No column moved."
+        return f"{change_text(among, comparison.changes[0])}, but healthy stretches change as much"
     told = "; ".join(change_text(among, change) for change in comparison.notable[:most])
     rest = len(comparison.notable[most:])
     return told + f"; and {rest:,} more" * bool(rest)
@@ -134,7 +138,8 @@ def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
     """What changed, from what, and to what."""
     pair = (change.usual, change.during)
     if change.aspect == Aspect.LEVEL:
-        return printable(change.column), *number_pair(*pair)
+        usual, during = number_pair(*pair)
+        return printable(change.column), usual, during + " (peak)" * change.is_peak
     if change.aspect == Aspect.PACE:
         unit, seconds = pace_unit(among, change)
         return f"rows {unit}", *number_pair(pair[0] * seconds, pair[1] * seconds, digits=2)

@@ -19,7 +19,8 @@ from sapwood.report.excerpts import excerpt
 from sapwood.report.held_out import episodes_sentence, range_text, what_the_ends_assume
 from sapwood.report.picture import picture_of
 from sapwood.report.queries import queries_for
-from sapwood.report.reasons import evidence_and_counts, grade, influence_sentences
+from sapwood.report.reason_influence import influence_sentences
+from sapwood.report.reasons import evidence_and_counts, grade
 from sapwood.report.slices import slice_sentence
 from sapwood.report.templating import render
 from sapwood.report.timeline import incidents_section
