@@ -13,7 +13,7 @@ from sapwood.engines.population import Sample, row_hashes, telling_columns
 from sapwood.rules.measures import Unit
 from sapwood.summary.objective import FEWEST_ANOMALIES
 from sapwood.summary.space import SearchSpace
-from sapwood.summary.units import Units, numbered
+from sapwood.summary.units import Units, numbered, plain_columns
 
 FOLDS = 5
 _AMPLE = 100  # independent anomalies held out; further folds would sharpen the figures little
@@ -64,8 +64,7 @@ def plan_folds(sample: Sample, units: Units, space: SearchSpace) -> Plan:
         if usual is None and units.by == Unit.TIME:
             return NO_FOLDS  # random rows of so few episodes would show nothing
     if usual is None:
-        columns = sorted({f.names[0] for f in space.features if not f.window})
-        usual = _usable(_dealt(Unit.ROWS, rows, columns), sample, np.ones(len(rows)))
+        usual = _usable(_dealt(Unit.ROWS, rows, plain_columns(space)), sample, np.ones(len(rows)))
     keys = (key.name for key in space.who_and_when.keys)
     key = usual and next((name for name in keys if _sit_in_few(name, sample, usual)), None)
     return Plan(usual, _by_key(key, sample, _NEW_ENTITY_FOLDS) if key else None, lasting)

@@ -28,6 +28,7 @@ from sapwood.summary.space import SearchSpace
 Encoded = TypeVar("Encoded", Encoding, Itemized)
 Times = Callable[[Sample], Floats]
 
+_MOST_COLUMNS = 100
 _PAIRS = 5_000  # of rows, on which likeness is measured
 # One episode is worth a rule that names its words or its dates, so there a long one counts as five
 # rows. Slow numbers would fence in any episode.
@@ -101,7 +102,7 @@ def find_units(sample: Sample, grid: Grid, space: SearchSpace) -> Units:
     if (group := options["group"]) is not None:
         ids = numbered(sample.table.cells[group].filter(sample.flags))
         return _with_dependence(Units(Unit.GROUP, ids, [group]), sample, grid)
-    plain = sample.table.select({f.names[0]: None for f in grid.features if not f.window})
+    plain = sample.table.select(plain_columns(space))
     told_or_found = space.who_and_when.clock
     times = _times_in(options["split_by"] or (told_or_found and told_or_found.name))
     if times is None and _is_series(sample, plain, grid):
@@ -115,6 +116,11 @@ def find_units(sample: Sample, grid: Grid, space: SearchSpace) -> Units:
     if not episodes.are_single_rows:
         return _in_episodes(episodes, times, sample, grid)
     return Units(Unit.ROWS, np.arange(len(episodes.ids)), times=times)
+
+
+def plain_columns(space: SearchSpace) -> list[str]:
+    """The columns that rules may test, or enough of them to tell how rows hang together."""
+    return sorted({f.names[0] for f in space.features if not f.window})[:_MOST_COLUMNS]
 
 
 def _in_episodes(episodes: Episodes, times: Times | None, sample: Sample, grid: Grid) -> Units:
@@ -155,7 +161,9 @@ def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
         return False
     order = np.argsort(sample.positions, kind="stable")
     sorted_by = [name for name, values in plain.cells.items() if _is_sorted(values.gather(order))]
-    if not sorted_by and np.count_nonzero(np.bincount(episodes.ids) > 1) >= _MANY_EPISODES:
+    # Lines of a log need not be like their neighbours, as readings are.
+    is_log = not sorted_by and any(feature.op for feature in grid.features)
+    if is_log and np.count_nonzero(np.bincount(episodes.ids) > 1) >= _MANY_EPISODES:
         return True
     normal = order[~sample.flags[order]]
     others = [f for f in grid.features if f.names[0] not in sorted_by and not f.window]
