@@ -22,7 +22,7 @@ _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 # Words in the name of a column of numbers.
 _STAMPS = {"ts", "timestamp"}
-_SECONDS = {"t", "sec", "secs", "second", "seconds", "elapsed"}
+_TIME_OR_SECONDS = naming.TIME - {"at"} | {"t", "sec", "secs", "second", "seconds", "elapsed"}
 _STEPS = {
     *("step", "timestep", "tick", "cycle", "frame", "iteration", "sample"),
     *("ms", "millis", "minute", "minutes", "hour", "hours", "day", "days", "week"),
@@ -41,9 +41,11 @@ def is_moment(feature: Feature) -> bool:
 
 def epoch_kind(values: pl.Series) -> Kind | None:
     """The kind of Unix time that these numbers could be."""
+    if not values.count() or values.min() < _EPOCH_RANGE[0]:  # type: ignore[operator]
+        return None
     for kind, ticks in TICKS_PER_SECOND.items():
         low, high = (end * ticks for end in _EPOCH_RANGE)
-        if values.count() and all(v.is_between(low, high).all() for v in (values[:9], values)):
+        if values.is_between(low, high).all():
             if values.head(_JUDGED).cast(pl.Int64).cast(pl.String).str.contains(ONLY_DIGITS).all():
                 return None  # 2024031507 is an hour in 2024, not a second in 2034
             return kind  # type: ignore[return-value]
@@ -90,7 +92,7 @@ def counts_steps(name: str, values: pl.Series) -> bool:
 def _counts_time(name: str, values: pl.Series) -> bool:
     if not values.dtype.is_numeric() or naming.mentions(name, _DURATIONS):
         return False
-    is_named = naming.mentions(name, naming.TIME | _SECONDS) or naming.ends_in(name, _STEPS)
+    is_named = naming.mentions(name, _TIME_OR_SECONDS) or naming.ends_in(name, _STEPS)
     if not is_named or _some(values).n_unique() <= _ENOUGH_ROWS:
         return False
     return naming.ends_in(name, _STAMPS) or runs_in_order(values)

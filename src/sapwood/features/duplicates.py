@@ -40,10 +40,10 @@ def find_duplicates(table: Table, flags: Bools) -> Duplicates | None:
     for tolerance in _TOLERANCES:
         for shared in (np.ones(len(names), dtype=bool), _shared_columns(gaps <= tolerance)):
             is_enough = shared.all() or shared.sum() >= _FEWEST_SHARED
-            if is_enough and _twins_stand_apart(gaps[shared], tolerance):
+            if is_enough and _twins_stand_apart(gaps[shared], tolerance, bool(shared.all())):
                 ids = _clusters(points[shared], tolerance)
                 columns = [name for name, is_in in zip(names, shared, strict=True) if is_in]
-                if _beyond_chance(points[shared], ids, tolerance) and _have_one_label(
+                if _beyond_chance(points[shared], ids, tolerance) and _are_telling(
                     table.select(columns), flags
                 ):
                     return Duplicates(_without_crowds(ids), columns)
@@ -84,11 +84,13 @@ def _shared_columns(agrees: Bools) -> Bools:
     return shared
 
 
-def _twins_stand_apart(gaps: Floats, tolerance: float) -> bool:
+def _twins_stand_apart(gaps: Floats, tolerance: float, in_all_columns: bool) -> bool:
     """Whether many probes have a few twins, and hardly any neighbour that is nearly one."""
     agreement = (gaps <= tolerance).mean(axis=0)
     is_twin = agreement == 1
-    is_close = (agreement >= _MOSTLY) | (gaps <= 2 * tolerance).all(axis=0)
+    # Rows that are equal in only some columns may just share the steps of coarse measurements.
+    close = 2 * tolerance if tolerance or in_all_columns else _TOLERANCES[1]
+    is_close = (agreement >= _MOSTLY) | (gaps <= close).all(axis=0)
     twins, near_misses = is_twin.sum(axis=1), (is_close & ~is_twin).sum(axis=1)
     return bool(np.mean((2 * near_misses < twins) & (twins <= _MOST_TWINS)) >= 0.5)
 
@@ -121,11 +123,13 @@ def _beyond_chance(points: Floats, ids: Ints, tolerance: float) -> bool:
     return bool(chance * len(ids) < (1 - _MOSTLY) * np.median(sizes[ids] - 1))
 
 
-def _have_one_label(table: Table, flags: Bools) -> bool:
-    """Duplicates have, whereas rows that only happen to be equal each get their own."""
+def _are_telling(table: Table, flags: Bools) -> bool:
+    """Rows that only happen to be equal each get their own label, or come in crowds."""
     frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(table.cells.values())])
     hashes = frame.hash_rows().to_numpy()
-    return bool(np.isin(hashes[flags], hashes[~flags], invert=True).mean() >= _MOSTLY)
+    normal, sizes = np.unique(hashes[~flags], return_counts=True)
+    in_crowds = sizes[sizes > _MOST_TWINS].sum() / max(sizes.sum(), 1)
+    return bool(max(in_crowds, np.isin(hashes[flags], normal).mean()) <= 1 - _MOSTLY)
 
 
 def _without_crowds(ids: Ints) -> Ints:

@@ -18,6 +18,7 @@ from sapwood.summary.folds import NO_FOLDS, Plan, plan_folds
 from sapwood.summary.grid import Grid
 from sapwood.summary.holdout import HoldOut, hold_out
 from sapwood.summary.precision import falls_short
+from sapwood.summary.slices import with_whole_slice
 from sapwood.summary.space import SearchSpace, make_grid
 from sapwood.summary.units import Units, find_units
 
@@ -104,6 +105,9 @@ def search(
         if (better := _with_false_alarms(rules, population, searched, space)) is None:
             break
         searched, folds = better, plan.folds(better.sample)
+    for at, learned in enumerate([True, *(fold.learned for fold in folds)]):
+        seen = searched.sample._replace(weights=searched.sample.weights * learned)
+        fits[at] = fits[at]._replace(rules=with_whole_slice(fits[at].rules, seen, space))
     return fits, searched
 
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Column, Table
-from sapwood.engines.population import Sample
+from sapwood.engines.population import Sample, row_hashes
 from sapwood.features import clock
 from sapwood.features.duplicates import find_duplicates
 from sapwood.features.episodes import Episodes, find_episodes
@@ -160,6 +160,8 @@ def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
     if episodes.are_single_rows:
         return False
     order = np.argsort(sample.positions, kind="stable")
+    if _is_counted(plain.take(order)):
+        return False
     sorted_by = [name for name, values in plain.cells.items() if _is_sorted(values.gather(order))]
     # Lines of a log need not be like their neighbours, as readings are.
     is_log = not sorted_by and any(feature.op for feature in grid.features)
@@ -176,6 +178,12 @@ def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
         return alike(_usual_lag(episodes.ids, sample, len(normal))) > _SERIES_LIKENESS
     # Sorting makes neighbours alike in whatever goes with that column, but also rows further off.
     return alike(1) - alike(len(normal) // 100 + 10) > _SERIES_LIKENESS
+
+
+def _is_counted(table: Table) -> bool:
+    """Whether equal rows are many and lie together, as in a table of counts written out."""
+    hashes = pl.Series(row_hashes(list(table.cells.values())))
+    return 2 * hashes.n_unique() <= len(hashes) and len(hashes.rle()) == hashes.n_unique()
 
 
 def _is_sorted(values: pl.Series) -> bool:
