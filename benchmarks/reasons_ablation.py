@@ -97,7 +97,7 @@ def measured(pairs, subspaces, studies):
 
 def results(names):
     pairs = [planted(*case) for case in enumerate(PLANTED_SETS)]
-    data = pairs, [hics(width) for width in ("020", "050b", "100")], list(map(real, REAL_SETS))
+    data = pairs, [hics(width) for width in ("020", "050", "100")], list(map(real, REAL_SETS))
     yield "as it is", *measured(*data)
     for name in names:
         with tuned(**{name: NEUTRAL[name]}):
