@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
-import polars as pl
 
 from sapwood.base.options import Options
 from sapwood.base.table import Table
-from sapwood.derive.window_order import MICROSECOND, OrderedRows, value_codes
+from sapwood.derive.window_order import ABSENT, MICROSECOND, OrderedRows, stable_order, value_codes
 from sapwood.features import naming
 from sapwood.features.feature import Feature, Numbering, Tie
 from sapwood.features.roles import Roles
@@ -21,7 +21,7 @@ LADDER = tuple(
     map(as_span, ("10ms", "100ms", "1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d", "30d"))
 )
 
-_MOST_KEYS, _MOST_KINDS, _MOST_AMOUNTS, _MOST_READINGS = 3, 4, 3, 16
+_MOST_KEYS, _MOST_KINDS, _MOST_AMOUNTS, _MOST_READINGS = 3, 4, 3, 32
 _MOST_SPANS, _SPANS_PER_COLUMN = 6, 3
 _SHORT_GAPS = 0.01  # the share of an entity's gaps that are short
 # A window fits so many times into the table's time. With no key, a long one is a date in disguise.
@@ -74,8 +74,10 @@ class _Offer:
         spans = _spans(ordered, self._duration / _WINDOWS_WITH_KEY)
         longer = _spread(spans[len(spans) > _SPANS_PER_COLUMN :], _SPANS_PER_COLUMN)
         longest = [span for span in LADDER if span <= self._duration / 2][-1:]
-        kinds = [f for f in self._kinds if self._varies_within(key, f)][:_MOST_KINDS]
-        amounts = [f for f in self._amounts if self._varies_within(key, f)][:_MOST_AMOUNTS]
+        kinds = self._varying_within(key, self._kinds, _MOST_KINDS)
+        # The likeliest key may be a host or a sensor, each with its own level in every reading.
+        most = _MOST_READINGS if key == self.roles.who_and_when.keys[0] else _MOST_AMOUNTS
+        amounts = self._varying_within(key, self._amounts, most)
         numbers = {f: self._judged.cells[f.name].drop_nulls().to_numpy() for f in amounts}
 
         yield from (Window(Statistic.COUNT, None, key, clock, span) for span in spans)
@@ -88,7 +90,7 @@ class _Offer:
         yield Window(Statistic.SINCE_PREVIOUS, None, key, clock)
         for kind in kinds:
             yield from (Window(Statistic.FIRST_SEEN, kind, key, clock, span) for span in longest)
-        for amount in amounts:
+        for amount in amounts[:_MOST_AMOUNTS]:
             if np.abs(numbers[amount]).max() > _SMALLEST_AVERAGED:
                 yield from (Window(Statistic.MEAN, amount, key, clock, span) for span in longer)
 
@@ -156,11 +158,18 @@ class _Offer:
         )
         return [Field(f.names[0], f.columns[0]) for f in kinds]
 
-    def _varies_within(self, key: Field, field: Field) -> bool:
-        """A customer's gender does not, so a term of it would only repeat the column."""
-        cells = self._judged.cells
-        pairs = pl.DataFrame({"key": cells[key.name], "value": cells[field.name]}).drop_nulls()
-        return pairs.n_unique() > pairs["key"].n_unique()
+    def _varying_within(self, key: Field, fields: Sequence[Field], most: int) -> list[Field]:
+        """A customer's gender does not vary, so a term of it would only repeat the column."""
+        entities = value_codes(key, self._judged)
+        order = stable_order(entities + 1)[np.count_nonzero(entities == ABSENT) :]
+
+        def varies(field: Field) -> bool:
+            values = self._judged.cells[field.name].gather(order)
+            owners, values = entities[order][values.is_not_null().to_numpy()], values.drop_nulls()
+            differs = (values[1:] != values[:-1]).to_numpy()
+            return bool(np.any(differs & (owners[1:] == owners[:-1])))
+
+        return list(islice(filter(varies, fields), most))
 
 
 def _spans(ordered: OrderedRows, longest: timedelta) -> list[timedelta]:

@@ -12,14 +12,15 @@ from sapwood.derive.windows import window_values
 from sapwood.engines.population import Population, Sample, any_match
 from sapwood.export.targets import window_for
 from sapwood.features.context import context_keys, windows_per
-from sapwood.features.feature import Feature
+from sapwood.features.feature import Feature, Tie
 from sapwood.features.roles import Roles
-from sapwood.rules.condition import Condition, tested_columns, window_of
+from sapwood.rules.condition import Condition, window_of
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.measures import f_score
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.window import Window
 from sapwood.summary.binning import bin_edges, to_codes
+from sapwood.summary.cautions import _feature_of as feature_of
 from sapwood.summary.context_screen import BinnedRows, Screening, screen
 from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.grid import Grid
@@ -91,11 +92,12 @@ def fit_screened(
     if grid.odd.all() or not grid.odd.any():
         return Fit([])
     windows = windows_in(start) if start else screen(BinnedRows.of(grid)).chosen
-    # The rows of an episode share their earlier rows, so they are one piece of evidence.
-    dependence = np.where([bool(f.window) for f in grid.features], 1.0, grid.dependence)
-    kept = [f.window in windows if f.window else not f.tied_to for f in grid.features]
-    grid = replace(grid, dependence=dependence).select(np.flatnonzero(kept))
-    return fit_rules(grid, space, random, start)
+    kept = [f.window in windows if f.window else _may_recur(f) for f in grid.features]
+    return fit_rules(grid.select(np.flatnonzero(kept)), space, random, start)
+
+
+def _may_recur(feature: Feature) -> bool:
+    return not feature.tied_to or (feature.tied_to == Tie.TIMES and feature.term != "column")
 
 
 def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
@@ -104,21 +106,25 @@ def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
     in_context = [rule for rule in found.rules if any(map(window_of, rule.conditions))]
     if units.among(any_match(in_context, sample.table), sample) < FEWEST_EPISODES:
         return False
+    matched, baseline = any_match(found.rules, sample.table), _baseline(plain)
     new, old = (
-        _scores_without_each_episode(any_match(rules, sample.table), found.searched, beta)
-        for rules in (found.rules, _baseline(plain))
+        _scores_without_each_episode(rows, found.searched, beta)
+        for rows in (matched, any_match(baseline, sample.table))
     )
-    holds_up = _held_out_score(found, beta) >= _held_out_score(plain, beta) - LEAST_GAIN
+    expected = _held_out_score(found, beta)
+    if len(baseline) < len(plain.rules):
+        # Folds flatter a list, as its addresses return sooner than they will in the next file.
+        expected = (expected + _score(matched, sample, beta)) / 2
+    holds_up = expected >= _held_out_score(plain, beta) - LEAST_GAIN
     return holds_up and bool((new - old).min() >= LEAST_GAIN)
 
 
 def _baseline(plain: Summary) -> list[PlainRule]:
     """The rules that do not rest on addresses, dates or other values that may never recur."""
-    tied = {(f.names, f.term) for f in plain.searched.grid.features if f.tied_to}
 
     def is_tied(condition: Condition) -> bool:
-        is_exception = condition.op.startswith("not")
-        return (tested_columns(condition), condition.term) in tied and not is_exception
+        feature = feature_of(condition, plain.searched.grid.features)
+        return bool(feature and feature.tied_to) and not condition.op.startswith("not")
 
     return [rule for rule in plain.rules if not any(map(is_tied, rule.conditions))]
 
