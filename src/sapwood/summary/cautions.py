@@ -56,7 +56,7 @@ def _cautions(rule: PlainRule, searched: Searched, space: SearchSpace) -> Iterat
     sample, grid, units = searched
     hits = all_hold(rule.conditions, sample.table) & sample.flags
     count, distinct = rule.stats.anomalies if rule.stats else 0, units.among(hits, sample)
-    features = filter(None, (_feature_of(c, grid.features) for c in rule.conditions))
+    features = filter(None, (feature_of(c, grid.features) for c in rule.conditions))
     # An hour or a weekday of the clock has come round, or no rule would have been offered it.
     tied = [f for f in features if f.tied_to and (f.tied_to != Tie.TIMES or f.term == "column")]
     if 0 < count < _FEW:
@@ -73,8 +73,8 @@ def _cautions(rule: PlainRule, searched: Searched, space: SearchSpace) -> Iterat
     yield from (TIED[f.tied_to](feature=str(f)) for f in tied if f.tied_to)
 
 
-def _feature_of(condition: Condition, features: Sequence[Feature]) -> Feature | None:
-    """None for a test of gaps or of private networks, which ties a rule to nothing."""
+def feature_of(condition: Condition, features: Sequence[Feature]) -> Feature | None:
+    """The feature that it tests. None for gaps and private networks, which tie it to nothing."""
     if condition.value is None or condition.value == PRIVATE_NETWORKS:
         return None
     op = condition.op.removeprefix("not ")
