@@ -40,7 +40,7 @@ def plain_merit(row, normal, sides):
         if set.intersection(*members):
             break
         expected = [size * np.prod(np.array(n) / size) for n in (list(map(len, members)), kept)]
-        merit = expected[0] - 0.8 * expected[1]
+        merit = expected[0] - expected[1]
     return merit
 
 
@@ -53,7 +53,7 @@ def test_the_best_hole_equals_that_of_a_plain_search(seed, gaps):
     normal[: 12 * gaps, 2], row[2] = np.nan, np.nan if gaps and seed % 2 else row[2]
     reference, shapes = (
         reference_of(normal),
-        shapes_of([*combinations(range(3), 2), (0, 1, 2)], np.ones(3)),
+        shapes_of([*combinations(range(3), 2), (0, 1, 2)]),
     )
     holes = HoleSearch(reference).best(reference.place(row[None]), shapes)
     merits = [plain_merit(row, normal, sides) for sides in shapes.sides] * shapes.weights

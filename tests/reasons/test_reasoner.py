@@ -10,6 +10,7 @@ from tables import SEEDS, mixed, numbers
 
 import sapwood
 from sapwood import Explainer
+from sapwood.report.reason_influence import influence_sentences
 
 
 def why(normal, row, **options):
@@ -87,6 +88,18 @@ def test_an_interval_needs_a_stretch_far_wider_than_the_gaps_around_it():
     spread = numbers(rows=600)[:, 0]
     assert len(why({"a": spread + 20 * (np.arange(600) % 2)}, {"a": 10}).rule.conditions) == 2
     assert why({"a": spread}, {"a": 0.01234}).rule is None
+
+
+def test_one_more_decimal_is_no_empty_stretch():
+    assert not why({"a": numbers()[:, 0].round(1)}, {"a": 0.15}).strong
+
+
+def test_a_reading_beyond_the_scale_is_shown_as_one(tmp_path):
+    cells = [">1000", *map(str, range(20, 220))]
+    pl.DataFrame({"level": cells}).write_csv(path := tmp_path / "levels.csv")
+    reason = sapwood.explain(path, np.arange(201) == 0).reasons[0]
+    assert reason.evidence == "level is over 1000; normal rows run from 20 to 219."
+    assert "not over 1000," in influence_sentences(reason)[-1]
 
 
 def test_a_row_odd_in_two_ways_has_an_alternative():

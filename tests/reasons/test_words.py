@@ -121,3 +121,9 @@ def test_addresses_from_outside_are_counted_together():
 def test_a_table_with_no_feature_for_a_box():
     lists = pl.DataFrame({"c": [[]] * 30 + [[n] for n in range(9)]})
     assert sapwood.explain(lists, np.arange(39) == 0).reasons[0].equals == 1
+
+
+def test_a_token_is_not_quoted():
+    line = "user login Bearer 9fK2LmQ8xZ7Tt0aB refused"
+    (reason,) = Explainer({"line": [f"{m} bearer" for m in messages(400)]}).why({"line": line})
+    assert str(reason) == 'line contains "refused"'

@@ -18,7 +18,7 @@ from sapwood.reasons.normal import BoxCounts
 from sapwood.reasons.reference import PlacedRows
 from sapwood.reasons.sapling import grow_sapling, side_at
 from sapwood.reasons.sharing import SharedBoxes
-from sapwood.reasons.standing import Standing
+from sapwood.reasons.standing import RowStanding
 from sapwood.reasons.tuning import TUNING
 
 
@@ -39,7 +39,7 @@ class BoxFinder:
         if sampled < 1:
             self._shared = SharedBoxes(self._reference, counts, baseline.encodings)
 
-    def find(self, standing: Standing, hole_first: Bools) -> list[list[FoundBox]]:
+    def find(self, standing: RowStanding, hole_first: Bools) -> list[list[FoundBox]]:
         """Each row's boxes, on different features. All but the first are real and empty."""
         rows, holes = standing.rows, standing.holes
         found: list[list[FoundBox]] = [[] for _ in rows.values]
@@ -158,7 +158,7 @@ def _sides(shape: list[int]) -> list[tuple[int, int]]:
     return [divmod(side, 2) for side in shape if side != NO_SIDE]
 
 
-def _widest_first(standing: Standing) -> Iterator[tuple[int, int]]:
+def _widest_first(standing: RowStanding) -> Iterator[tuple[int, int]]:
     rows, features = np.nonzero(standing.margins)
     order = np.argsort(-standing.margins[rows, features], kind="stable")
     return zip(rows[order].tolist(), features[order].tolist(), strict=True)

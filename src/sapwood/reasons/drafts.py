@@ -18,7 +18,6 @@ from sapwood.reasons.boxes import FoundBox
 from sapwood.reasons.evidence import Remark, Usual, as_written
 from sapwood.reasons.normal import BoxCounts
 from sapwood.reasons.rounding import RoundedSide, round_box, usual_beside
-from sapwood.reasons.standing import is_narrow
 from sapwood.reasons.words import HasPart, NewPart
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
@@ -96,7 +95,7 @@ class Drafter:
                 if (feature := part.side[0]) in categories:
                     part.conditions = [_equal_to(part.encoding.feature, categories[feature])]
             rule = PlainRule(condition for part in parts for condition in part.conditions)
-            narrow = any(is_narrow(part.encoding.feature) for part in parts)
+            narrow = any(_is_narrow(part.encoding.feature) for part in parts)
             doubt = Doubt(narrow) if found.real else Doubt.BY_CHANCE
             support = cache(partial(self._support, parts, found.matched, categories))
             draft = ReasonDraft(rule, [part.side for part in parts], found.matched, doubt, support)
@@ -114,6 +113,12 @@ class Drafter:
         if feature not in self._cells:
             self._cells[feature] = as_written(self._encodings[feature].feature.values(self._table))
         return self._cells[feature][row]
+
+
+def _is_narrow(feature: Feature) -> bool:
+    """Whether a rule on it says less than one on another feature: it may not recur, or is vague."""
+    is_shape = feature.columns[0].kind == "text" and feature.term != "column"
+    return bool(feature.tied_to) or is_shape or feature.term == "weekday"
 
 
 def _equal_to(feature: Feature, value: Any) -> Condition:

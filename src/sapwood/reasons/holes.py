@@ -49,8 +49,8 @@ class _Bests(NamedTuple):
     merit: Floats
 
 
-def shapes_of(sets: Iterable[Sequence[int]], worth: Floats) -> Shapes:
-    """Each set of features, with every choice of directions. Each feature weighs its `worth`."""
+def shapes_of(sets: Iterable[Sequence[int]]) -> Shapes:
+    """Each set of features, with every choice of directions."""
     sides = [
         [2 * f + way for f, way in zip(features, ways, strict=True)]
         + [NO_SIDE] * (GROUP_SIZE + 1 - len(features))
@@ -58,8 +58,7 @@ def shapes_of(sets: Iterable[Sequence[int]], worth: Floats) -> Shapes:
         for ways in product((0, 1), repeat=len(features))
     ]
     table = np.array(sides, dtype=np.int64).reshape(-1, GROUP_SIZE + 1)
-    weights = np.append(worth / TUNING.side_price, 1)[table >> 1].prod(axis=1)
-    return Shapes(table, weights * TUNING.side_price**2)
+    return Shapes(table, TUNING.side_price ** (2.0 - (table != NO_SIDE).sum(axis=1)))
 
 
 def subsets(groups: Sequence[Sequence[int]], most: int) -> list[tuple[int, ...]]:
@@ -90,8 +89,7 @@ class HoleSearch:
         best = _Bests(np.full(count, -1), np.zeros(count, np.int64), np.full(count, least))
         if len(shapes.sides) and count:
             order, sides = self._reference.order, self._sides(rows, banned)
-            corner_weight = TUNING.corner_weight
-            _search(order, self._ranks, sides, rows.left_out, shapes, corner_weight, enough, best)
+            _search(order, self._ranks, sides, rows.left_out, shapes, enough, best)
         chosen = np.vstack([shapes.sides, np.full(GROUP_SIZE + 1, NO_SIDE)])[best.shape]
         return Holes(chosen, best.room, best.merit * (best.shape >= 0))
 
@@ -116,7 +114,6 @@ def _search(
     every_side: _Sides,
     left_out: Ints,
     shapes: Shapes,
-    corner_weight: float,
     enough: float,
     best: _Bests,
 ) -> None:
@@ -137,7 +134,8 @@ def _search(
                 room = max(room, beyond[side])
                 count += 1
             kept, inward = inside[narrowest], 1 - 2 * (narrowest & 1)
-            discount = (1 - corner_weight) * corner if room else 0.0
+            # Any row is at the corner of some empty box, so that part earns nothing.
+            discount = corner if room else 0.0
             step, merit, met = 0, 0.0, True
             # Go through the rows of the narrowest side: those in it, and then those beyond it.
             while kept >= 0:

@@ -9,7 +9,7 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.detect.noise import Noise
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.standing import Standing
+from sapwood.reasons.standing import RowStanding
 
 
 class PickedExtremes:
@@ -19,7 +19,7 @@ class PickedExtremes:
         self._noise = Noise(baseline.measurer.reference.values[self._is_amount])
         self._calibration, self._share = baseline.calibration, share
 
-    def chance(self, standing: Standing) -> Floats:
+    def chance(self, standing: RowStanding) -> Floats:
         """The least that each row's chance can be."""
         if not self._is_amount.any():
             return np.zeros(len(standing.surprise))

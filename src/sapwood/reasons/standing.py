@@ -8,9 +8,9 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.detect.dependence import dependent_groups
-from sapwood.features.feature import Encoding, Feature
+from sapwood.features.feature import Encoding
 from sapwood.reasons.distance import Distances, margins
-from sapwood.reasons.holes import NO_SIDE, Holes, HoleSearch, Shapes, shapes_of, subsets
+from sapwood.reasons.holes import NO_SIDE, Holes, HoleSearch, shapes_of, subsets
 from sapwood.reasons.reference import PlacedRows, Reference
 from sapwood.reasons.residuals import Residuals
 from sapwood.reasons.tuning import TUNING
@@ -25,18 +25,12 @@ class Measures(NamedTuple):
     novelty: Floats  # of its newest word, ending or network
 
 
-class Standing(NamedTuple):
+class RowStanding(NamedTuple):
     rows: PlacedRows
     margins: Floats  # [row, feature]
     surprise: Floats  # [row, feature]: the square of a z-score, or what a rare category equals
     holes: Holes
     measures: Measures
-
-
-def is_narrow(feature: Feature) -> bool:
-    """Whether a rule on it says less than one on another feature: it may not recur, or is vague."""
-    is_shape = feature.columns[0].kind == "text" and feature.term != "column"
-    return bool(feature.tied_to) or is_shape or feature.term == "weekday"
 
 
 class Measurer:
@@ -46,27 +40,21 @@ class Measurer:
         self.reference, self._whole = reference, np.array([e.whole for e in encodings], dtype=bool)
         self.search, self._distances = HoleSearch(reference), Distances(reference)
         self.residuals = Residuals(reference, pairs)
-        worth = np.array([TUNING.narrow_weight if is_narrow(e.feature) else 1 for e in encodings])
         linked = pairs[: TUNING.most_pairs if most_sides > 1 else 0].tolist()
         larger = subsets(dependent_groups(pairs, TUNING.most_groups), most_sides)
-        self.dependent = shapes_of([*linked, *larger], worth)
+        self.dependent = shapes_of([*linked, *larger])
         count = (
             len(encodings) if len(encodings) <= TUNING.every_pair_up_to and most_sides > 1 else 0
         )
         others = sorted(set(combinations(range(count), 2)) - set(map(tuple, linked)))
-        both = zip(
-            shapes_of(linked, worth),
-            shapes_of(others, worth * TUNING.independent_weight),
-            strict=True,
-        )
-        self._every_pair = Shapes._make(map(np.concatenate, both))
+        self._every_pair = shapes_of([*linked, *others])
         self._commonest = np.count_nonzero(reference.values == 0, axis=1)
 
-    def measure(self, values: Floats, novelty: Floats, left_out: Ints | None = None) -> Standing:
+    def measure(self, values: Floats, novelty: Floats, left_out: Ints | None = None) -> RowStanding:
         """`novelty` is [row, pattern], from the search for new words."""
         rows, lone, surprise, measures = self._without_holes(values, novelty, left_out)
         holes = self.search.best(rows, self.dependent)
-        return Standing(rows, lone, surprise, holes, self._with_holes(measures, rows, holes))
+        return RowStanding(rows, lone, surprise, holes, self._with_holes(measures, rows, holes))
 
     def chance_if_weak(self, values: Floats, novelty: Floats, calibration: "Calibration") -> Floats:
         """Quicker, as it stops once a row is known to be strong. That row's is then too high."""

@@ -31,12 +31,9 @@ class ReasonTuning:
     wide_stretch: float = 15.0  # times the usual gap
     narrowest_stretch: float = 0.25  # in standard deviations
 
-    # A hole's merit is the number of normal rows that independence would put in it, weighted.
-    widest_side: float = 0.9  # a side that keeps more of the normal rows is not tried
-    corner_weight: float = 0.2  # of the rows expected between the row and the edge of the data
+    # A hole's merit is the number of normal rows that independence would put in its room to grow.
+    widest_side: float = 0.9  # a side that keeps more of the normal rows is not tried, for speed
     side_price: float = 1.5  # a hole with one more side must be this many times as large
-    narrow_weight: float = 0.5  # for a side on a date, an address or a string's shape
-    independent_weight: float = 0.5  # for features that seem independent, where luck is likelier
     real_hole: float = 3.0  # times the log of the number of sides, which is about what luck gives
     rare_margin: float = 0.005  # a margin that so few normal rows have comes before any hole
 

@@ -19,6 +19,8 @@ from sapwood.features.vocabulary import Matcher, Vocabulary, is_widest, value_of
 from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
+from sapwood.rules.text import fold_case
+from sapwood.summary.secrets import without_secrets
 
 _NESTED = 3  # ends or networks that a cell has, at most
 
@@ -108,6 +110,7 @@ class PartSearch:
             for row, part in zip(rows.tolist(), parts, strict=True)
             if seldom[row] or shared.get(part, 0) >= TUNING.sharing_anomalies
         ]
+        hopeful = self._without_secrets(cells, hopeful)
         matched = self._normal.count(list({part for _, part in hopeful}))
         best: dict[int, object] = {}
         for row, part in sorted(hopeful, key=lambda found: -shared.get(found[1], 0)):
@@ -119,6 +122,15 @@ class PartSearch:
         return novelty, {
             row: NewPart(self.pattern, *named[part], novelty[row]) for row, part in best.items()
         }
+
+    def _without_secrets(
+        self, cells: pl.Series, found: list[tuple[int, object]]
+    ) -> list[tuple[int, object]]:
+        """A token or a password is always new, and a rule that quotes one may be passed on."""
+        if not found or cells.dtype != pl.String or self.pattern.op == "in network":
+            return found
+        texts = fold_case(without_secrets(cells)).to_list()
+        return [(row, part) for row, part in found if str(part) in texts[row]]
 
     def _named(
         self, part: object, anomalies: Matcher | None, shared: int

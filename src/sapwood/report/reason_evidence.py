@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
+from sapwood.features.sentinels import is_past_a_limit
 from sapwood.reasons.evidence import (
     EmptyStretch,
     Reading,
@@ -73,7 +74,15 @@ def _shown(condition: Condition, value: object) -> str:
     if isinstance(value, str) or condition.term == "weekday":
         return shorten(value_text(TERMS[condition.term], value), _LONGEST_VALUE)
     is_exact = condition.term == "column"
-    return shorten(exact(value), _LONGEST_VALUE) if is_exact else rounded(value)[0]
+    return shorten(cell_text(value), _LONGEST_VALUE) if is_exact else rounded(value)[0]
+
+
+def cell_text(value: object) -> str:
+    """With every digit. A cell such as `>1000` was read as the next float beyond its limit."""
+    if isinstance(value, float) and is_past_a_limit(value):
+        limit = float(f"{value:.9g}")
+        return f"{'over' if value > limit else 'under'} {exact(limit)}"
+    return exact(value)
 
 
 def _edges(conditions: Sequence[Condition], *values: Any) -> list[str]:

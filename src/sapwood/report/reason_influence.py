@@ -1,7 +1,8 @@
 """A reason's importance and its counterfactual, in words."""
 
-from sapwood.base.words import counted, exact, listing, percent, printable, rounded, shorten
+from sapwood.base.words import counted, listing, percent, printable, rounded, shorten
 from sapwood.reasons.reason import CellChange, PlainReason, effects_of, most_important
+from sapwood.report.reason_evidence import cell_text
 
 _NAMED = 4  # columns
 _SPELLED = 6  # changes
@@ -65,4 +66,4 @@ def _change(change: CellChange) -> str:
 def _value(value: object) -> str:
     if isinstance(value, str):
         return f'"{shorten(value, 80)}"'
-    return "missing" if value is None else shorten(exact(value), 80)
+    return "missing" if value is None else shorten(cell_text(value), 80)

@@ -8,7 +8,7 @@ from sapwood.base.words import counted, percent
 from sapwood.reasons.reason import PlainReason, ReasonVerdict
 from sapwood.report.notebook import card_html
 from sapwood.report.reason_evidence import evidence_text
-from sapwood.report.reason_influence import influence_sentences as influence_sentences
+from sapwood.report.reason_influence import influence_sentences
 from sapwood.report.wording import Listing
 
 _ON_PARTS = ("contains", "starts with", "ends with", "in network", "not in network")
