@@ -111,9 +111,9 @@ def ticks_per_second(unix_times: pl.Series) -> int:
 def seconds_of(times: pl.Series) -> Floats:
     """Seconds since 1970, or a clock's own count of seconds or steps. NaN is missing."""
     if times.dtype == pl.Time:
-        return times.to_physical().cast(pl.Float64).to_numpy() / 1e9
+        return np.array(times.to_physical().cast(pl.Float64).to_numpy() / 1e9)
     if not times.dtype.is_numeric():
-        return times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+        return np.array(times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
     seconds = times.cast(pl.Float64).to_numpy() / ticks_per_second(times)
     return np.where(np.isfinite(seconds), seconds, np.nan)
 

@@ -60,7 +60,7 @@ def _scaled(values: pl.Series) -> Floats:
             with np.errstate(over="ignore"):
                 scaled = ((numbers / 2 - low) / (high - low)).clip(-1e12, 1e12)
             return np.where(finite, scaled, 2e12)
-    return values.hash().rank("dense").to_numpy() * _UNLIKE
+    return (values.hash().rank("dense") * _UNLIKE).to_numpy()
 
 
 def _gaps_to_neighbours(points: Floats) -> Floats:
@@ -113,14 +113,15 @@ def _clusters(points: Floats, tolerance: float) -> Ints:
 def _beyond_chance(points: Floats, ids: Ints, tolerance: float) -> bool:
     """Columns with few values give equal rows by themselves."""
     _, firsts, sizes = np.unique(ids, return_index=True, return_counts=True)
-    if len(firsts) < _FEWEST_CLUSTERS:
+    usual_size = np.median(sizes[ids])
+    if min(len(firsts), len(ids) / usual_size) < _FEWEST_CLUSTERS:
         return False
     chance = 1.0
     for column in np.sort(points[:, firsts], axis=1):
         near = np.searchsorted(column, column + tolerance, side="right")
         near -= np.searchsorted(column, column - tolerance) + 1
         chance *= near.mean() / len(firsts)
-    return bool(chance * len(ids) < (1 - _MOSTLY) * np.median(sizes[ids] - 1))
+    return bool(chance * len(ids) < (1 - _MOSTLY) * (usual_size - 1))
 
 
 def _are_telling(table: Table, flags: Bools) -> bool:

@@ -20,6 +20,7 @@ from sapwood.rules.tree import Field
 _MOST_KEYS = 4
 _CHANCE_OF_JOINING = 0.1  # that two unrelated episodes are taken for one
 _NEXT_ROWS = 3.3  # of an entity; so near an anomaly always continues its episode
+_ADJACENT = 1.5  # rows; a short run stands out from chance only at so small a gap
 _LEAST_GATHERING = 1.25  # rows drawn at random must make so many times as many episodes
 _LEAST_EVIDENCE = 6.0  # a log-likelihood ratio; chance gives it once in thousands of tables
 _ROWS_DRAWN = 2_000  # at least, to see what chance gives
@@ -59,7 +60,7 @@ class _RowsOverTime(NamedTuple):
     def of(cls, seconds: Floats, weights: Floats) -> "_RowsOverTime":
         timed = ~np.isnan(seconds)
         ticks, at = np.unique(seconds[timed], return_inverse=True)
-        return cls(ticks, np.bincount(at, weights[timed], len(ticks)))
+        return cls(ticks, np.bincount(at, weights[timed], len(ticks)).astype(float))
 
     @property
     def is_regular(self) -> bool:
@@ -141,12 +142,15 @@ def _gathered(
     drawn, size = _drawn(everyone, weights, count)
     chance_gaps = timeline.gaps(drawn)[1] * size / count
     reach = max(_CHANCE_OF_JOINING / rate, _NEXT_ROWS)
-    tests = [(np.mean(gaps <= cut), np.mean(chance_gaps <= cut)) for cut in (1.5, reach)]
+    tests = [
+        (float(np.mean(gaps <= cut)), float(np.mean(chance_gaps <= cut)))
+        for cut in (_ADJACENT, reach)
+    ]
     if not any(_beats_chance(seen, expected, count, len(chance_gaps)) for seen, expected in tests):
         return np.arange(count), 0.0
     by_chance, episodes = count * (1 - tests[-1][1]), count + 1
     # The fewer the episodes, the further apart they lie, and the longer a pause within one may be.
-    while (fewer := np.count_nonzero(gaps > reach)) < episodes:
+    while (fewer := int(np.sum(gaps > reach))) < episodes:
         episodes = fewer
         reach = max(min(_CHANCE_OF_JOINING * count / episodes, 1) / rate, _NEXT_ROWS)
     # In a series of readings whose anomalies are solid runs, a short pause already ends one.

@@ -120,7 +120,7 @@ def _by_key(name: str, sample: Sample, count: int) -> Split:
 
     ids = numbered(sample.table.cells[name])
     known = hashes(sample).gather(np.unique(ids, return_index=True)[1])
-    of_known = _parts_for(np.bincount(ids, sample.flags), count)
+    of_known = _parts_for(np.bincount(ids, sample.flags).astype(float), count)
 
     def folds(rows: Sample) -> list[Fold]:
         unseen = (hashes(rows) % count).cast(pl.Int64)

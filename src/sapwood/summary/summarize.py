@@ -105,7 +105,8 @@ def search(
         if (better := _with_false_alarms(rules, population, searched, space)) is None:
             break
         searched, folds = better, plan.folds(better.sample)
-    for at, learned in enumerate([True, *(fold.learned for fold in folds)]):
+    everyone = np.ones_like(searched.sample.flags)
+    for at, learned in enumerate([everyone, *(fold.learned for fold in folds)]):
         seen = searched.sample._replace(weights=searched.sample.weights * learned)
         fits[at] = fits[at]._replace(rules=with_whole_slice(fits[at].rules, seen, space))
     return fits, searched

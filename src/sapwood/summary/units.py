@@ -104,7 +104,7 @@ def find_units(sample: Sample, grid: Grid, space: SearchSpace) -> Units:
         return _with_dependence(Units(Unit.GROUP, ids, [group]), sample, grid)
     plain = sample.table.select(plain_columns(space))
     told_or_found = space.who_and_when.clock
-    times = _times_in(options["split_by"] or (told_or_found and told_or_found.name))
+    times = _times_in(options["split_by"] or (told_or_found.name if told_or_found else None))
     if times is None and _is_series(sample, plain, grid):
         times = _positions
     episodes = _episodes(sample, times, keys)
