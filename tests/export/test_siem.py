@@ -201,7 +201,7 @@ def test_a_damaged_pipeline_is_named(content, saved):
 
 
 def test_without_the_extra_targets_work_and_queries_name_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sigma.backends.splunk", None)
+    monkeypatch.setitem(sys.modules, "sigma.backends.splunk.splunk", None)
     monkeypatch.delitem(sys.modules, "sapwood.export.queries.splunk", raising=False)
     assert expresses("splunk", Condition("a", ">", 1))
     with pytest.raises(InputError, match=r"pip install '\.\[siem\]"):

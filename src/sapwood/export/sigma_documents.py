@@ -58,7 +58,8 @@ def _documents(rule: PlainRule, logsource: LogSource, target: str) -> list[Docum
 
 def _allow_list(rules: Sequence[PlainRule], logsource: LogSource, target: str) -> Document:
     """A filter that keeps what no rule matches or, for a query, a detection of the same."""
-    section, allowed = {}, []
+    section: Document = {}
+    allowed = []
     for number, rule in enumerate(rules, 1):
         tests = [_test(condition, rule, target) for condition in rule.conditions]
         named, condition = _named_searches(tests, target, f"_{number}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sigma.backends.elasticsearch import ESQLBackend
+from sigma.backends.elasticsearch.elasticsearch_esql import ESQLBackend
 from sigma.conditions import ConditionFieldEqualsValueExpression
 from sigma.types import SigmaNumber
 
@@ -14,7 +14,7 @@ from sapwood.export.siem_names import is_bare_in_esql
 _MOST_ROWS = 10_000  # that Elasticsearch allows by default; a query with no limit gets 1,000
 
 
-class EsqlQueries(MendedBackend, ESQLBackend):  # type: ignore[misc]
+class EsqlQueries(MendedBackend, ESQLBackend):
     startswith_expression = "starts_with(to_lower(to_string({field})), {value})"
     endswith_expression = "ends_with(to_lower(to_string({field})), {value})"
     wildcard_match_expression = "to_lower(to_string({field})) like {value}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sigma.backends.kusto import KustoBackend
+from sigma.backends.kusto.kusto import KustoBackend
 from sigma.conversion.base import TextQueryBackend
 
 from sapwood.export.queries.mended import MendedBackend, string_literal
@@ -11,7 +11,7 @@ from sapwood.export.siem_names import is_bare_in_kusto, siem_path
 _FROM_DYNAMIC = {"number": "todouble", "boolean": "tobool"}
 
 
-class KustoQueries(MendedBackend, KustoBackend):  # type: ignore[misc]
+class KustoQueries(MendedBackend, KustoBackend):
     # These mind case, as rules do, and compare numbers and booleans as what they are.
     eq_token = " == "
     or_in_operator = "in"

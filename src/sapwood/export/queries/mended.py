@@ -72,7 +72,7 @@ class MendedBackend(TextQueryBackend):
         """A text as it is written beside wildcards."""
         return text
 
-    def convert_correlation_temporal_rule(self, rule: Any, *_: Any) -> list[str]:  # type: ignore[override]
+    def convert_correlation_temporal_rule(self, rule: Any, *_: Any) -> list[str]:
         """The events at which all of a rule's parts hold. pySigma's chains do not parse."""
         parts = [reference.rule for reference in rule.referenced_rules]
         counts = [part for part in parts if isinstance(part, SigmaCorrelationRule)]

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sigma.backends.splunk import SplunkBackend
+from sigma.backends.splunk.splunk import SplunkBackend
 
 from sapwood.export.queries.mended import MendedBackend, string_literal
 
 _KEYWORDS = ("and", "as", "by", "in", "not", "or")
 
 
-class SplunkQueries(MendedBackend, SplunkBackend):  # type: ignore[misc]
+class SplunkQueries(MendedBackend, SplunkBackend):
     count_on_each_event = (
         "\n| bin span={span} _time as bucket_{number}"
         "\n| eventstats {function} as count_{number} by {by}"
@@ -22,7 +22,7 @@ class SplunkQueries(MendedBackend, SplunkBackend):  # type: ignore[misc]
         is_bare = re.fullmatch(r"[\w.]+", name, re.ASCII) and name.lower() not in _KEYWORDS
         return name if is_bare else f'"{name}"'
 
-    def convert_condition_field_eq_val_re(self, cond: Any, state: Any) -> str:
+    def convert_condition_field_eq_val_re(self, cond: Any, state: Any) -> Any:
         """pySigma's own step filters all events, even where the test stands under a NOT."""
         pattern = re.sub(r"(?<!\\)\$\Z", r"\\z", str(cond.value.regexp))
         flags = "".join(f"(?{self.re_flags[flag]})" for flag in cond.value.flags)
