@@ -49,7 +49,7 @@ def test_a_patchy_run_is_one_episode():
     assert episodes(flags, time=steps).total == 2
 
 
-@pytest.mark.parametrize("rate", [0.001, 0.02, 0.3])
+@pytest.mark.parametrize("rate", [0.001, 0.02, 0.3, 0.95])
 @pytest.mark.parametrize("tick", [1e-3, 3600])
 def test_random_labels_make_no_episodes_whatever_the_rhythm_or_the_clock(rate, tick):
     for seed in range(3):

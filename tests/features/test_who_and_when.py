@@ -75,6 +75,10 @@ def test_an_address_is_a_key_where_most_rows_have_none():
     assert keys({"peer": addresses}) == ["peer"]
 
 
+def test_unsigned_ids_are_a_key():
+    assert keys({"user_id": 2**63 + np.arange(ROWS, dtype=np.uint64) % 50}) == ["user_id"]
+
+
 def test_a_host_and_its_address_are_one_key():
     assert keys({"host": drawn(20, "web{}"), "ip": drawn(20, "10.0.0.{}")}) == ["ip"]
 

@@ -163,7 +163,7 @@ def _gathered(
 
 def _drawn(everyone: _Rows, weights: Floats, count: int) -> tuple[_Rows, int]:
     """Several draws of about so many random rows, each with entities of its own, and their size."""
-    size = min(count, max(len(weights) * 3 // 4, 1))
+    size = count if count < len(weights) else max(len(weights) * 3 // 4, 1)
     draws = min(math.ceil(_ROWS_DRAWN / size), _MOST_DRAWS)
     order = np.lexsort([weights, everyone.entities, everyone.seconds])
     random, chances = np.random.default_rng(0), weights[order] / weights.sum()

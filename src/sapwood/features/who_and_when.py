@@ -179,9 +179,8 @@ def _could_be_ids(name: str, numbers: pl.Series, *, named: bool) -> bool:
     """Whole numbers that are named as entities, or are all long. `sensor_1` holds readings."""
     if not len(numbers) or (numbers.dtype.is_float() and not (numbers == numbers.floor()).all()):
         return False
-    if named and not name[-1:].isdigit():
-        return bool((numbers >= -1).all())
-    return bool((numbers >= _LONG_NUMBER).all())
+    least = -1 if named and not name[-1:].isdigit() else _LONG_NUMBER
+    return bool((numbers.cast(pl.Float64) >= least).all())
 
 
 def _same_entities(one: pl.Series, other: pl.Series) -> bool:
