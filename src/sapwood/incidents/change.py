@@ -20,7 +20,7 @@ class Aspect(StrEnum):
     PACE = "pace"  # rows a second, which is no column's value
 
 
-class Baseline(StrEnum):
+class UsualFrom(StrEnum):
     """The normal rows that say what is usual: the first of these that there are enough of."""
 
     BEFORE = "before"  # the entity's own, just before the incident
@@ -44,7 +44,7 @@ class Comparison:
 
     changes: tuple[Change, ...] = ()  # largest first
     strong: bool = False
-    baseline: Baseline = Baseline.TABLE
+    baseline: UsualFrom = UsualFrom.TABLE
 
     @property
     def notable(self) -> list[Change]:

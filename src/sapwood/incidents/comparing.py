@@ -12,7 +12,7 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.roles import Roles
-from sapwood.incidents.change import Aspect, Baseline, Change, Comparison
+from sapwood.incidents.change import Aspect, Change, Comparison, UsualFrom
 from sapwood.incidents.cycles import Cycle, find_cycle
 from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of
 from sapwood.incidents.healthy import Yardstick, healthy_stretches
@@ -139,11 +139,11 @@ class Comparer:
             rows, gauges_of(self._features, self._clock.name, rows, self._cycles, self._with_gaps)
         )
 
-    def _kind(self, span: Span, length: int, baseline: Baseline) -> _Kind:
+    def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _Kind:
         is_large = span.entity in self._large_entities
         entity_range = self._reference_rows.ranges[span.entity] if is_large else None
         rounded = round(2 ** (round(2 * math.log2(length)) / 2))  # to a power of √2
-        return _Kind(rounded, baseline != Baseline.TABLE, entity_range)
+        return _Kind(rounded, baseline != UsualFrom.TABLE, entity_range)
 
     def _yardstick(self, kind: _Kind) -> Yardstick | None:
         if kind not in self._yardsticks:

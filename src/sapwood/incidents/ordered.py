@@ -12,7 +12,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table, stack
 from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
-from sapwood.incidents.change import Baseline
+from sapwood.incidents.change import UsualFrom
 from sapwood.rules.tree import Field
 
 NO_ROW = -1
@@ -122,16 +122,19 @@ class OrderedRows:
             self.normal[outside:high][:MOST_BASELINE_ROWS],
         )
 
-    def baseline_of(self, around: Around) -> tuple[Baseline, Ints]:
+    def baseline_of(self, around: Around) -> tuple[UsualFrom, Ints]:
         length = baseline_length(len(around.anomalies))
         lasts = np.ptp(self.seconds[around.anomalies]) if len(around.anomalies) else 0
-        for side, rows in ((Baseline.BEFORE, around.before[::-1]), (Baseline.AFTER, around.after)):
+        for side, rows in (
+            (UsualFrom.BEFORE, around.before[::-1]),
+            (UsualFrom.AFTER, around.after),
+        ):
             # A few rows that hug the incident are its first attempts, and not what is usual.
             if len(rows) >= _AMPLE_BASELINE_ROWS or (
                 len(rows) >= FEWEST_BASELINE_ROWS and np.ptp(self.seconds[rows]) > 3 * lasts
             ):
                 return side, rows[:length]
-        return Baseline.TABLE, self.ordinary_rows(length)
+        return UsualFrom.TABLE, self.ordinary_rows(length)
 
     def ordinary_rows(self, most: int) -> Ints:
         """In an order that makes the first few stand for the table too."""

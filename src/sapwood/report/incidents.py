@@ -15,7 +15,7 @@ from sapwood.base.output import plain
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.features.clock import ticks_per_second
-from sapwood.incidents.change import Aspect, Baseline, Change, Comparison
+from sapwood.incidents.change import Aspect, Change, Comparison, UsualFrom
 from sapwood.incidents.finding import Incidents, gathering_of, incident_of
 from sapwood.incidents.gathering import Gathering
 from sapwood.report.held_out import duration
@@ -26,9 +26,9 @@ _SHOWN, _SHOWN_WITHOUT_RULES = 3, 5
 _TOLD_CHANGES = 4
 _PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3_600), ("a day", 86_400))
 _BASELINES = {
-    Baseline.BEFORE: "what came just before",
-    Baseline.AFTER: "what came just after",
-    Baseline.TABLE: "the table's normal rows",
+    UsualFrom.BEFORE: "what came just before",
+    UsualFrom.AFTER: "what came just after",
+    UsualFrom.TABLE: "the table's normal rows",
 }
 
 
