@@ -1,3 +1,5 @@
+from itertools import product
+
 import naive
 import numpy as np
 import polars as pl
@@ -127,3 +129,12 @@ def test_a_token_is_not_quoted():
     line = "user login Bearer 9fK2LmQ8xZ7Tt0aB refused"
     (reason,) = Explainer({"line": [f"{m} bearer" for m in messages(400)]}).why({"line": line})
     assert str(reason) == 'line contains "refused"'
+
+
+def test_a_counterfactual_changes_the_cell_that_has_the_new_word():
+    lines = messages(405)
+    for at, (first, second) in enumerate(product(WORDS, WORDS[:7])):  # so a new word is not strong
+        lines[at] += f" {first}x{second}"
+    explainer = Explainer({"line": lines, "x": np.random.default_rng(0).normal(size=405)})
+    (reason,) = explainer.why({"line": "disk cache user login 182736 refused", "x": 9.0})
+    assert (str(reason), set(reason.counterfactual)) == ('line contains "refused"', {"line", "x"})

@@ -83,7 +83,7 @@ def _bursts(table: Table, windows: Sequence[Window]) -> Iterator[_Bursts]:
 
 def _peaks(counts: Floats, shares: Sequence[float]) -> Floats:
     depths = (np.array(shares) * len(counts)).astype(int).clip(_FEWEST_IN_PEAK)
-    return np.sort(np.nan_to_num(counts)).take(len(counts) - depths, mode="clip")
+    return np.asarray(np.sort(np.nan_to_num(counts)).take(len(counts) - depths, mode="clip"))
 
 
 def _better_guesses(table: Table, windows: Sequence[Window]) -> Iterator[tuple[Window, float]]:

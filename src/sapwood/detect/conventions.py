@@ -59,7 +59,7 @@ def flags_in(answers: pl.Series, options: Options) -> Callable[[pl.Series], Bool
         if answers.dtype.is_nested():
             raise InputError("The detector must give one plain value for each row.")
         anomaly, normal = (as_tuple(options[side]) for side in ("anomaly", "normal"))
-        choice = LabelChoice(*(_keys(side, answers.dtype) for side in (anomaly, normal)))
+        choice = LabelChoice(_keys(anomaly, answers.dtype), _keys(normal, answers.dtype))
         return partial(_chosen, choice)
     if answers.dtype == pl.Boolean:
         return partial(_equal_to, True)

@@ -59,7 +59,7 @@ class Noise:
             return np.zeros(numbers.shape[1])
         each, together = self._z_scores(numbers)
         in_one = 2 * len(each) * _tail(np.abs(each).max(axis=0))
-        return np.minimum(in_one, _tail(together))
+        return np.asarray(np.minimum(in_one, _tail(together)))
 
     def accounts_for(self, numbers: Floats, rows: int) -> bool:
         """Whether so many `rows` of noise would have as many values that are so far out."""

@@ -3,7 +3,7 @@
 It comes from the detector if that can be asked, and otherwise from the normal rows alone.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -55,7 +55,7 @@ class MeasuredRows(NamedTuple):
     novelty: Floats  # [row, pattern]
     weights: Floats  # [row, feature and then pattern]: importance by the normal rows alone
     boxes: Sequence[Box]  # of the rows' rules
-    named: Sequence[Collection[str]]  # the columns of each row's rule and alternatives, if any
+    named: Sequence[Sequence[str]]  # the columns of each row's rule, and then of its alternatives
     caused: Bools  # the rows whose rule is one of the summary's
 
 
@@ -101,9 +101,10 @@ class Importance:
 
     def by_normal_rows(self, names: Sequence[str]) -> Floats:
         """[row, column]. A column weighs as much as the oddest of its features."""
-        weights = np.zeros((self.rows.table.height, len(names)))
+        weights = np.zeros((self.rows.table.height, len(names) + 1))
         for place, of_feature in zip(self.places(names), self.rows.weights.T, strict=True):
             np.maximum(weights[:, place], of_feature, out=weights[:, place])
+        weights = weights[:, :-1]
         # A number's z-score shows its part in a summary's rule, but a common category has none.
         numbers = {e.feature.names[0] for e in self.baseline.encodings if e.feature.is_plain_number}
         places = {name: at for at, name in enumerate(names) if name not in numbers}
@@ -114,10 +115,13 @@ class Importance:
         return _as_shares(weights, 1 / len(names))
 
     def places(self, names: Sequence[str]) -> Ints:
-        """Among these names, the column of each feature and then of each pattern."""
+        """Among these names, the column of each feature and then of each pattern.
+
+        It is one past the last for a term over earlier rows that the detector is not given.
+        """
         baseline, places = self.baseline, {name: at for at, name in enumerate(names)}
         features = [e.feature for e in baseline.encodings] + [s.pattern for s in baseline.searches]
-        return np.array([places[feature.names[0]] for feature in features], dtype=np.int64)
+        return np.array([places.get(f.names[0], len(names)) for f in features], dtype=np.int64)
 
     def usual_donors(self, names: Sequence[str]) -> Ints:
         return np.array([self.baseline.usual_donors[name] for name in names])

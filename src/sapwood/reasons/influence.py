@@ -89,14 +89,16 @@ class Influence:
     def _search(
         self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, urgency: Floats
     ) -> ChangeSearch:
-        limited = [(names.index(name), fit) for name, fit in self._baseline.fit_donors.items()]
+        fit_donors = self._baseline.fit_donors
+        limited = [(at, fit_donors[name]) for at, name in enumerate(names) if name in fit_donors]
 
         def from_fit_donors(rows: Ints, donors: Ints) -> Floats:
             refused = [~fit[donors[:, at]] & (donors[:, at] != UNCHANGED) for at, fit in limited]
             return np.where(np.any(refused, axis=0), np.inf, ask(rows, donors))
 
         features = self._importance.places(names)[: self._rows.values.shape[1]]
-        weights = (shares + self._importance.by_normal_rows(names))[:, features]
+        weights = shares + self._importance.by_normal_rows(names)
+        weights = np.pad(weights, ((0, 0), (0, 1)))[:, features]
         ranked, usual = np.argsort(-urgency, axis=1, kind="stable"), self._importance.usual_donors
         nearest = partial(self._nearest, weights=weights)
         return ChangeSearch(from_fit_donors, limit, ranked, usual(names), nearest)
@@ -120,8 +122,10 @@ class Influence:
         )
         rest = self.table.select(name for name in tested if name not in changed.cells).take(rows)
         changed = replace(changed, cells=rest.cells | changed.cells)
-        fits = (all_hold(rule.conditions, changed) for rule in rules)
-        return sum(fits, np.zeros(len(rows), dtype=np.int64))
+        fitted = np.zeros(len(rows), dtype=np.int64)
+        for rule in rules:
+            fitted += all_hold(rule.conditions, changed)
+        return fitted
 
     def _described(
         self, names: Sequence[str], ranked: Ints, donors: Ints
@@ -151,10 +155,21 @@ class Influence:
                 nearest[part, ignored] = squares.argmin(axis=1)
         return nearest
 
+    @cached_property
+    def _column_of_part(self) -> Ints:
+        """For each row whose rule names a new word or network, the place of its column, or -1."""
+        rows, places = self._rows, {name: at for at, name in enumerate(self._baseline.columns)}
+        each = zip(rows.named, rows.boxes, rows.caused, strict=True)
+        return np.array(
+            [-1 if box or caused or not named else places[named[0]] for named, box, caused in each]
+        )
+
     def _oddness(self, rows: Ints, donors: Ints) -> Floats:
         """In the place of a detector: the rules that a row fits, or else its chance negated."""
         baseline, count = self._baseline, self._rows.values.shape[1]
         oddness = self._rules_fitted(self._summary, baseline.columns, rows, donors).astype(float)
+        column = self._column_of_part[rows]
+        oddness += (column >= 0) & (donors[np.arange(len(rows)), column] == UNCHANGED)
         donors = donors[:, self._importance.places(baseline.columns)]
         given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
         values = np.where(donors[:, :count] == UNCHANGED, self._rows.values[rows], given)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.running import Run
 from sapwood.base.table import TIME_KINDS, Table
 from sapwood.engines.population import NO_POSITION
@@ -23,6 +23,7 @@ from sapwood.reasons.picked import PickedExtremes
 from sapwood.reasons.reason import ExplainedRow, PlainReason, is_precise
 from sapwood.reasons.tuning import TUNING
 from sapwood.reasons.words import NewPart
+from sapwood.rules.rule import windows_in
 
 
 class Background(NamedTuple):
@@ -99,9 +100,7 @@ class Reasoner:
         rows = [row for part in parts for row in part]
         chances = np.where([bool(row.drafts) for row in rows], chances.clip(least_chances), 1.0)
         if known.causes and known.flagged:
-            weak = np.flatnonzero(chances > TUNING.strong_chance)
-            for at, cause in known.causes.of_rows(table, weak).items():
-                rows[at] = rows[at].explained_by(cause)
+            _follow_summary(rows, chances > TUNING.strong_chance, known.causes, table)
         _add_dependence(weights, baseline.measurer.residuals.squares(values), rows, chances)
         measured = MeasuredRows(
             table,
@@ -223,10 +222,27 @@ def _add_dependence(
     weights[:, : residuals.shape[1]] += (residuals - oddest).clip(0)
 
 
+def _follow_summary(rows: list[_DraftedRow], weak: Bools, causes: Causes, table: Table) -> None:
+    """A precise rule of the summary replaces a weak reason.
+
+    One that looks at earlier rows also comes before an address or a lucky box, which won't recur.
+    """
+    doubtful = np.array([bool(row.drafts and row.drafts[0].doubt) for row in rows])
+    asked = weak | (doubtful & bool(windows_in(causes.summary)))
+    for at, cause in causes.of_rows(table, np.flatnonzero(asked)).items():
+        if weak[at]:
+            rows[at] = rows[at].explained_by(cause)
+        elif windows_in([cause.draft.rule]):
+            drafts = in_order([cause.draft, *rows[at].drafts])[: TUNING.most_rules]
+            rows[at] = rows[at]._replace(drafts=drafts, cause=cause)
+
+
 def _follow_detector(rows: Sequence[_DraftedRow], importance: Importance) -> None:
     """Of equally good rules, the one on the columns that the detector responds to comes first."""
-    tied = [at for at, row in enumerate(rows) if len(row.drafts) > 1]
+    tied = [at for at, row in enumerate(rows) if len(row.drafts) > 1 and not row.cause]
     if tied and (asked := importance.by_detector(np.array(tied))):
         for at, shares in zip(tied, asked.shares, strict=True):
             share = dict(zip(asked.names, shares.round(6).tolist(), strict=True))
-            rows[at].drafts.sort(key=lambda draft: -sum(share[name] for name in draft.columns))
+            rows[at].drafts.sort(
+                key=lambda draft: -sum(share.get(name, 0) for name in draft.columns)
+            )

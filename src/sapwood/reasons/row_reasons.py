@@ -23,6 +23,7 @@ from sapwood.reasons.importance import Inquiry
 from sapwood.reasons.picked import PickedExtremes
 from sapwood.reasons.reason import PlainReason
 from sapwood.reasons.reasoner import Background, Reasoner
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.codes import with_serial_codes
 
@@ -56,6 +57,10 @@ class RowReasons:
     def _features(self) -> list[Feature]:
         study, numeric = self.study, as_names(self.study.options["numeric"])
         features = with_serial_codes(study.features, study.population.sample(), numeric)
+        # The terms of the summary's alternatives mostly repeat those of its rules.
+        wanted = {*tested_columns(*(c for rule in self._summary() for c in rule.conditions))}
+        wanted.update(study.detector.columns if study.detector else ())
+        features = [f for f in features if not f.window or f.names[0] in wanted]
         return [*features, *study.roles.patterns]
 
     @cached_property

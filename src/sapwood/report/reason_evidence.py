@@ -81,7 +81,8 @@ def cell_text(value: object) -> str:
     """With every digit. A cell such as `>1000` was read as the next float beyond its limit."""
     if isinstance(value, float) and is_past_a_limit(value):
         limit = float(f"{value:.9g}")
-        return f"{'over' if value > limit else 'under'} {exact(limit)}"
+        if limit.is_integer() or limit == float(f"{limit:.2g}"):  # or it is a rounding error
+            return f"{'over' if value > limit else 'under'} {exact(limit)}"
     return exact(value)
 
 
