@@ -19,7 +19,7 @@ from sapwood.rules.measures import HeldOut, Tally
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.folds import Split, plan_folds
-from sapwood.summary.profiling import with_profile
+from sapwood.summary.profiling import ready_to_save
 from sapwood.summary.ranges import Ranges, Score
 from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
@@ -48,7 +48,7 @@ def require_labels(options: Options) -> Options:
 def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
     """Rules for the false alerts, with their exact counts on all the rows."""
     space, options = search_space(study), study.options
-    searched = Searched.of(study.population, space, study.run)
+    searched = Searched.of(study.population, space)
     table, flags, weights, _ = searched.sample
     alerts = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
     with stage("Finding rules"):
@@ -62,7 +62,7 @@ def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
     notes = [*study.notes, *([] if held_out else [NOT_HELD_OUT() if rules else NOTHING_SAFE()])]
     origin = replace(study.origin, is_allow_list=True)
     found = PlainRuleSet(rules, origin, notes, held_out, tally.together())
-    return with_profile(found, study.population, study.request.aside), tally
+    return ready_to_save(found, study, study.population), tally
 
 
 def _held_out(search: AllowSearch, split: Split, searched: Searched) -> HeldOut:

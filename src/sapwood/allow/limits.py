@@ -21,7 +21,7 @@ MOST_LISTED = 20  # values or separators
 _FEWEST_OF_A_VALUE = 5
 _ENCLOSING_VALUES = 10
 _ENCLOSED = 0.98  # of the false alerts
-_RARE = 0.005  # a separator, or a number beyond the rest, in so few false alerts is left out
+_RARE = 0.005  # a separator, or a number far from the rest, in so few false alerts is left out
 _RARELY_FIRST = 0.05  # paths and options begin with a separator, so that needs more support
 
 MakeCondition = Callable[[str, Any], Condition]
@@ -141,7 +141,9 @@ class Ranged:
         if len(finite) < _ENCLOSED * len(values):
             return None
         strays = int(_RARE / 2 * len(finite))
-        return self._limit(finite[strays], finite[-1 - strays], alerts)
+        low, high = finite[strays], finite[-1 - strays]
+        near = finite[(finite >= low - (high - low) / 2) & (finite <= high + (high - low) / 2)]
+        return self._limit(near[0], near[-1], alerts)
 
     def _limit(self, low: float, high: float, alerts: Alerts, choices: float = 0.0) -> Limit:
         true = self.values[alerts.rows[alerts.true > 0]]

@@ -7,12 +7,13 @@ so that an alert unlike them does not match. It is kept if luck would not have l
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, Alerts, Limit, Listed, gain
+from sapwood.allow.limits import HIDING_COST, Alerts, Composed, Limit, Listed, Ranged, gain
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
@@ -43,7 +44,12 @@ class AllowSearch:
         if _WORTH_LISTS * suppressed < self.alerts.false.sum():
             listing, more = replace(self, lists=True)._cover()
             drafts = listing if more > _WORTH_LISTS * suppressed else drafts
-        return [PlainRule(c for limit in d.values() for c in limit.conditions) for d in drafts]
+        return list(map(self._as_rule, drafts))
+
+    def _as_rule(self, draft: Draft) -> PlainRule:
+        """Values come first, since they say which alerts the rule is about."""
+        order = sorted(draft, key=lambda at: (not isinstance(self.aspects[at].limits, Listed), at))
+        return PlainRule(condition for at in order for condition in draft[at].conditions)
 
     def _cover(self) -> tuple[list[Draft], float]:
         drafts: list[Draft] = []
@@ -107,35 +113,46 @@ class AllowSearch:
         return None
 
     def _closed(self, draft: Draft, left: Alerts) -> Draft | None:
-        """With each limit as tight as it can be, and then the further ones that tell the most."""
-        inside = _inside(draft, left)
-        false, true = inside.take(inside.false > 0), self.alerts.take(self.alerts.true > 0)
-        ranked = []
+        """With its columns limited as tightly as they can be, and then those that tell the most."""
+        inside, ranked = _inside(draft, left), []
+        used = {self.aspects[at].column for at in draft}
         for at, (column, says, limits) in enumerate(self.aspects):
-            # A range is rounded outwards, and must stop short of the anomalies beside it.
-            beside = true.within([draft[n] for n in draft if n != at])
-            around = Alerts(*map(np.concatenate, zip(false, beside, strict=True)))
-            if at in draft and draft[at].conditions[0].op not in (">=", "consists of"):
+            if at in draft and not isinstance(limits, Composed):
                 continue
-            if limit := limits.enclose(around):
-                ruled_out = 1 - true.within([limit]).true.sum() / true.true.sum()
-                is_used = any(self.aspects[n].column == column for n in draft)
-                is_text = says in (Says.COMPOSITION, Says.LENGTH)
-                if is_used or ruled_out >= _TELLING or says == Says.COMPOSITION:
-                    urgent = at in draft or (is_used and says != Says.LENGTH)
-                    ranked.append(
-                        (not urgent, says == Says.LENGTH, -ruled_out - is_text, at, limit)
-                    )
-        for *_, at, limit in sorted(ranked, key=lambda entry: entry[:4]):
-            # Two columns may say one thing, as a signature's name and its number do.
-            kept = limit.holds(self.alerts.rows)
-            is_twin = any(
-                np.array_equal(kept, draft[n].holds(self.alerts.rows)) for n in draft if n != at
-            )
-            tighter = None if is_twin else self._with(draft, at, limit)
-            if tighter and _inside(tighter, left).true.sum() <= inside.true.sum():
-                draft = tighter
+            if limit := limits.enclose(self._with_neighbours(inside, draft, at)):
+                ruled_out = 1 - self._true.within([limit]).true.sum() / self._true.true.sum()
+                if column in used or says == Says.COMPOSITION or ruled_out >= _TELLING:
+                    is_open_text = says == Says.COMPOSITION
+                    rank = (says == Says.LENGTH, column not in used, not is_open_text, -ruled_out)
+                    ranked.append((rank, at, limit))
+        for _, at, limit in sorted(ranked, key=lambda entry: entry[:2]):
+            draft = self._tightened(draft, at, limit, left)
+        for at in [at for at in draft if isinstance(self.aspects[at].limits, Ranged)]:
+            around = self._with_neighbours(_inside(draft, left), draft, at)
+            if limit := self.aspects[at].limits.enclose(around):
+                draft = self._tightened(draft, at, limit, left)
         return None if self._open_ends(draft) else draft
+
+    @cached_property
+    def _true(self) -> Alerts:
+        return self.alerts.take(self.alerts.true > 0)
+
+    def _with_neighbours(self, inside: Alerts, draft: Draft, at: int) -> Alerts:
+        """A rule's false alerts, and the anomalies that a range rounded outwards could take in."""
+        beside = self._true.within([draft[n] for n in draft if n != at])
+        false = inside.take(inside.false > 0)
+        return Alerts(*map(np.concatenate, zip(false, beside, strict=True)))
+
+    def _tightened(self, draft: Draft, at: int, limit: Limit, left: Alerts) -> Draft:
+        """Unless the limit repeats another, as a signature's number repeats its name."""
+        tighter, rows = self._with(draft, at, limit), self.alerts.rows
+        if not tighter or _inside(tighter, left).true.sum() > _inside(draft, left).true.sum():
+            return draft
+        if at in draft:
+            return tighter
+        kept = limit.holds(rows)
+        is_twin = any(np.array_equal(kept, tighter[n].holds(rows)) for n in tighter if n != at)
+        return draft if is_twin else tighter
 
     def _of_one_kind(self, draft: Draft, left: Alerts) -> Draft:
         """A rule for a scanner and a backup job would also let the scanner upload. Such a rule

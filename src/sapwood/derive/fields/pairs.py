@@ -42,14 +42,14 @@ def pair_fields(sample: LineSample, steps: Steps, fewest_lines: float) -> Fields
             (last_tails if at == len(pairs) else tails)[key].append(tail)
     has_quotes = texts.str.contains('"', literal=True).any()
     # Someone else may have written the text in quotes, so a key there must not count.
-    outside_quotes = f'^(?:[^"]*{_QUOTED})*?(?:[^"]*?{BEFORE_KEY})??'
+    outside_quotes = f'(?:[^"]*{_QUOTED})*?(?:[^"]*?{BEFORE_KEY})??'
     line_mark = _separator([tail for some in tails.values() for tail in some])
     fields = {}
     for key in _commonest(lines, fewest_lines):
         mark = _separator(tails[key]) if tails[key] else line_mark.strip(",;")
         value = _value_pattern([*tails[key], *last_tails[key]], mark)
         if has_quotes:  # PostgreSQL takes the whole of a value only if the match runs to the end
-            step = Step(f"{outside_quotes}{_literal(key)}={value}.*$")
+            step = Step(f"^(?:{outside_quotes}{_literal(key)}=){value}.*$")
         else:
             step = Step(f"(?:^|{BEFORE_KEY}){_literal(key)}={value}")
         if share(sample.texts((*steps, step)), "."):
