@@ -1,4 +1,4 @@
-"""Raw log lines: whether their fields are the publisher's, the rules on them, and the time taken."""
+"""Raw log lines: their fields beside the publisher's, the rules on them, and the time taken."""
 
 import numpy as np
 import polars as pl

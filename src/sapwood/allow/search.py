@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, Alerts, Composed, Limit, Listed, Ranged, gain
+from sapwood.allow.limits import HIDING_COST, Alerts, Limit, Listed, gain
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
@@ -117,7 +117,7 @@ class AllowSearch:
         inside, ranked = _inside(draft, left), []
         used = {self.aspects[at].column for at in draft}
         for at, (column, says, limits) in enumerate(self.aspects):
-            if at in draft and not isinstance(limits, Composed):
+            if at in draft:
                 continue
             if limit := limits.enclose(self._with_neighbours(inside, draft, at)):
                 ruled_out = 1 - self._true.within([limit]).true.sum() / self._true.true.sum()
@@ -127,7 +127,7 @@ class AllowSearch:
                     ranked.append((rank, at, limit))
         for _, at, limit in sorted(ranked, key=lambda entry: entry[:2]):
             draft = self._tightened(draft, at, limit, left)
-        for at in [at for at in draft if isinstance(self.aspects[at].limits, Ranged)]:
+        for at in list(draft):  # each may now keep more than the others leave it
             around = self._with_neighbours(_inside(draft, left), draft, at)
             if limit := self.aspects[at].limits.enclose(around):
                 draft = self._tightened(draft, at, limit, left)
@@ -167,7 +167,7 @@ class AllowSearch:
                 others = [part[n] for n in part if self.aspects[n].column != column]
                 kept, alike = _inside(part, left).false.sum(), inside.within(others).false.sum()
                 rest = inside.false.sum() - kept
-                if rest > kept / 10 and alike - kept < rest / 2 and self._is_sound(part, left):
+                if alike - kept < rest / 2 and rest > 0 and self._is_sound(part, left):
                     return self._of_one_kind(part, left)
         return draft
 

@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -46,7 +47,7 @@ def hours(start, count, apart=1):
 
 
 def gaps(times):
-    return {later - earlier for earlier, later in zip(times, times[1:], strict=False)}
+    return {later - earlier for earlier, later in pairwise(times)}
 
 
 @pytest.mark.parametrize("month", range(1, 13))

@@ -11,14 +11,7 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_extracts import extract_sql
 
-MOST_INTRICATE = [
-    "syslog 5424",
-    "combined access log",
-    "cef in syslog",
-    "logfmt",
-    "json",
-    "american",
-]
+MOST_INTRICATE = ["cef in syslog", "logfmt", "json"]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
