@@ -192,3 +192,17 @@ def test_a_burst_changes_its_pace_and_not_the_largest_of_its_random_sizes():
     told = result.incidents_frame()
     assert (told["strong"].to_list(), told["entity"][0]) == ([True] * 6, "c1000")
     assert told["changes"].str.contains(r"^rows a minute: [0-9.]+ → 300$").all()
+
+
+def test_in_spark_they_are_the_same_but_have_no_positions(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(comparing, "_REFERENCE_ROWS", (1_500, 1_500))
+    frame = fleet()
+    frame.write_parquet(path := tmp_path / "rows.parquet")
+    there, here = (
+        sapwood.explain(data, "label", context=False).incidents
+        for data in (spark.read.parquet(str(path)), frame)
+    )
+    assert list(there) == list(here)
+    assert [i.changes["cpu"] for i in there] == [i.changes["cpu"] for i in here]
+    with pytest.raises(sapwood.InputError, match="no positions"):
+        _ = there[0].rows

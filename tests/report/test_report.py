@@ -163,15 +163,16 @@ def test_a_scatter_says_that_it_is_a_sample_and_rings_every_false_alarm(visit, p
     assert sample in card.locator("figcaption").inner_text()
 
 
-def test_a_warning_comes_first_and_on_the_rule_that_it_affects(visit, paid):
-    _, path, numbers = paid
-    page = visit(path)
+def test_a_warning_comes_first_and_on_the_rule_that_it_affects(visit, write):
+    rows = np.arange(4_000)
+    refunded, large = rows % 4 == 0, rows % 400 == 1
+    frame = {"refunded": refunded, "amount": numbers(rows=4_000)[:, 0] + 30 * large}
+    result = sapwood.explain(frame, refunded | large)
+    assert [rule.columns for rule in result.rules] == [("refunded",), ("amount",)]
+    page = visit(write(result))
     assert page.locator("#warnings").bounding_box()["y"] < page.locator(".lead").bounding_box()["y"]
-    warned = page.locator("#warnings, article").filter(has_text="missing=-200")
-    assert [w.get_attribute("id") for w in warned.all()] == [
-        "warnings",
-        f"rule-{numbers['sensor']}",
-    ]
+    warned = page.locator("#warnings, article").filter(has_text="likely leak")
+    assert [one.get_attribute("id") for one in warned.all()] == ["warnings", "rule-1"]
 
 
 def test_cautions_are_on_their_rules(visit, write):

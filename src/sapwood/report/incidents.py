@@ -21,7 +21,7 @@ from sapwood.incidents.gathering import Gathering
 from sapwood.report.held_out import duration
 from sapwood.rules.tests import quoted
 
-MOST_DESCRIBED = 500  # the largest incidents, whose changes the frame and the JSON have
+MOST_DESCRIBED = 200  # the largest incidents, whose changes the frame and the JSON have
 _SHOWN, _SHOWN_WITHOUT_RULES = 3, 5
 _TOLD_CHANGES = 4
 _PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3_600), ("a day", 86_400))
