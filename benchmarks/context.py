@@ -15,6 +15,7 @@ from sapwood.features.context import candidate_windows
 from sapwood.features.feature import Encoding, Feature
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
+from sapwood.rules.window import Statistic
 
 TARGETS = {
     "context/handbook": 0.74,
@@ -87,9 +88,7 @@ def harms():
     for name in OTHERS:
         fit, test = parts(name)
         rules, score = rules_and_f1(fit, test)
-        uses = any(
-            c.per or c.window or "usual" in c.term for rule in rules for c in rule.conditions
-        )
+        uses = any(c.term in set(Statistic) for rule in rules for c in rule.conditions)
         alone = rules_and_f1(fit, test, context=False)[1]
         met = verdict(score >= alone - MOST_HARM)
         yield name, f"{alone:.3f}", f"{score:.3f}", "yes" if uses else "no", met

@@ -24,7 +24,7 @@ _MOST_STEPS = 30
 _THRESHOLDS = 20  # about how many of a feature's thresholds give independent splits
 # A new term must beat the features in use by so many nats, and by this share of the evidence that
 # a perfect split would have.
-_LEAST_EVIDENCE, _LEAST_SHARE = 3.0, 0.01
+_LEAST_EVIDENCE, _LEAST_SHARE = 3.0, 0.003
 
 
 class BinnedRows(NamedTuple):
