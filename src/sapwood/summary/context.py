@@ -20,7 +20,7 @@ from sapwood.rules.measures import f_score
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.window import Window
 from sapwood.summary.binning import bin_edges, to_codes
-from sapwood.summary.cautions import _feature_of as feature_of
+from sapwood.summary.cautions import feature_of
 from sapwood.summary.context_screen import BinnedRows, Screening, screen
 from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.grid import Grid
