@@ -172,3 +172,11 @@ def test_the_command_leads_with_what_it_hides_and_saves_the_list(allowed, comman
     assert repr(loaded).startswith(first)
     document = json.loads(command(*arguments, "--json").out)
     assert (document["hidden"], document["suppressed"]) == (0, allowed.predict(alerts()).sum())
+
+
+def test_anomalies_that_later_look_like_false_alerts_draw_a_warning():
+    later = alerts(seed=1).filter(kind="scanner").head(60).with_columns(true=True)
+    frame = pl.concat([alerts(), later]).with_row_index("order").drop("kind")
+    rules = sapwood.allow_list(frame, "true", split_by="order")
+    assert rules.held_out.recall > 0.5
+    assert any("Do not deploy" in note for note in rules.notes)

@@ -33,6 +33,12 @@ NOT_HELD_OUT = NoteKind(
     "There are too few separate anomalies to hold any out, so nothing shows how many new ones "
     "these rules would hide.",
 )
+HIDES_NEW_ANOMALIES = NoteKind(
+    Severity.WARNING,
+    "Held out, this search hid {share:.0%} of the anomalies, so some look like the false alerts "
+    "around them. Do not deploy it without a column that tells them apart.",
+)
+_TOO_MANY_HIDDEN = 0.1
 
 
 def require_labels(options: Options) -> Options:
@@ -60,6 +66,8 @@ def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
         split = plan_folds(searched.sample, searched.units, space).usual if rules else None
         held_out = split and _held_out(search, split, searched)
     notes = [*study.notes, *([] if held_out else [NOT_HELD_OUT() if rules else NOTHING_SAFE()])]
+    if held_out and held_out.recall > _TOO_MANY_HIDDEN:
+        notes.append(HIDES_NEW_ANOMALIES(share=held_out.recall))
     origin = replace(study.origin, is_allow_list=True)
     found = PlainRuleSet(rules, origin, notes, held_out, tally.together())
     return ready_to_save(found, study, study.population), tally

@@ -17,6 +17,7 @@ from sapwood.rules.alphabet import CHARACTER_CLASSES, SEPARATOR, SEPARATOR_FIRST
 from sapwood.rules.condition import Condition
 
 HIDING_COST = 200  # one hidden anomaly outweighs so many suppressed false alerts
+SURPRISE = 2.0  # nats of evidence, beyond those that picking the best of many accounts for
 MOST_LISTED = 20  # values or separators
 _FEWEST_OF_A_VALUE = 5
 _ENCLOSING_VALUES = 10
@@ -85,7 +86,13 @@ class Listed:
         usual = np.flatnonzero(np.bincount(codes, alerts.false > 0) >= _FEWEST_OF_A_VALUE)
         usual = usual[usual > 0]
         best = usual[np.argsort(-gain(false[usual], true[usual], alerts), kind="stable")]
-        clean = best[false[best] >= HIDING_COST * true[best]][: MOST_LISTED if lists else 1]
+        clean = best[false[best] >= HIDING_COST * true[best]]
+        if lists and len(clean):  # a value that luck left clean must not ride on the others
+            rest = ~np.isin(codes, clean)
+            rate = np.count_nonzero(alerts.true[rest]) / (np.count_nonzero(rest) + 1)
+            evidence = -np.bincount(codes)[clean] * math.log1p(-rate)
+            clean = clean[evidence >= math.log(len(usual)) + SURPRISE]
+        clean = clean[: MOST_LISTED if lists else 1]
         picks = dict.fromkeys([tuple(best[:1]), tuple(best[1:2]), tuple(clean)])
         return [self._limit(p, math.log(math.comb(len(usual), len(p)))) for p in picks if p]
 

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, Alerts, Limit, Listed, gain
+from sapwood.allow.limits import HIDING_COST, SURPRISE, Alerts, Limit, Listed, gain
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
@@ -24,9 +24,9 @@ _MOST_HIDDEN = 0.005  # of the anomalies. It allows for wrong labels, where ther
 _FEWEST_ALERTS = 10
 _SMALLEST_RULE = 0.005  # of the false alerts
 _STARTS = 8
-_SURPRISE = 2.0  # nats of evidence, beyond those that the choice of the limits accounts for
-_TELLING = 0.1  # a further limit must rule out this share of the anomalies on its own
-_WORTH_LISTS = 1.05  # a list of values also lets through pairings that were never seen
+_TELLING = 0.1  # a further limit must rule out this share of the true or of the false alerts
+_NEARLY_ALL = 0.9  # luck seldom puts every anomaly among the few rows that such a limit leaves out
+_OF_ONE_KIND = 0.8  # of the rules, at most
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,20 @@ class AllowSearch:
     lists: bool = False
 
     def rules(self) -> list[PlainRule]:
-        """With one value of a category for each rule, unless lists suppress clearly more."""
-        drafts, suppressed = self._cover()
-        if _WORTH_LISTS * suppressed < self.alerts.false.sum():
-            listing, more = replace(self, lists=True)._cover()
-            drafts = listing if more > _WORTH_LISTS * suppressed else drafts
+        """A rule for each kind of false alert, and lists of values for the kinds that are left.
+
+        Two lists in one rule also let through pairings that were never seen, so they come last.
+        """
+        drafts: list[Draft] = []
+        left, listing = self.alerts, replace(self, lists=True)
+        while len(drafts) < self.max_rules and left.false.any() and left.true.any():
+            has_room = len(drafts) < int(_OF_ONE_KIND * self.max_rules)
+            largest = self._largest(left) if has_room else None
+            draft = self._of_one_kind(largest, left) if largest else listing._largest(left)
+            if not draft:
+                break
+            drafts.append(draft)
+            left = left.take(~np.isin(left.rows, _inside(draft, left).rows))
         return list(map(self._as_rule, drafts))
 
     def _as_rule(self, draft: Draft) -> PlainRule:
@@ -51,20 +60,11 @@ class AllowSearch:
         order = sorted(draft, key=lambda at: (not isinstance(self.aspects[at].limits, Listed), at))
         return PlainRule(condition for at in order for condition in draft[at].conditions)
 
-    def _cover(self) -> tuple[list[Draft], float]:
-        drafts: list[Draft] = []
-        left = self.alerts
-        while len(drafts) < self.max_rules and left.false.any() and left.true.any():
-            starts = self._splits({}, left)[:_STARTS]
-            grown = (self._grown(start, left) for start in starts)
-            closed = [rule for draft in grown if draft and (rule := self._closed(draft, left))]
-            sound = [draft for draft in closed if self._is_sound(draft, left)]
-            if not sound:
-                break
-            largest = max(sound, key=lambda draft: _inside(draft, left).false.sum())
-            drafts.append(largest if self.lists else self._of_one_kind(largest, left))
-            left = left.take(~np.isin(left.rows, _inside(drafts[-1], left).rows))
-        return drafts, float(self.alerts.false.sum() - left.false.sum())
+    def _largest(self, left: Alerts) -> Draft | None:
+        grown = (self._grown(start, left) for start in self._splits({}, left)[:_STARTS])
+        closed = [rule for draft in grown if draft and (rule := self._closed(draft, left))]
+        sound = [draft for draft in closed if self._is_sound(draft, left)]
+        return max(sound, key=lambda draft: _inside(draft, left).false.sum(), default=None)
 
     def _splits(self, draft: Draft, left: Alerts) -> list[Draft]:
         """The draft with one limit added or narrowed, from the most gainful."""
@@ -120,7 +120,9 @@ class AllowSearch:
             if at in draft:
                 continue
             if limit := limits.enclose(self._with_neighbours(inside, draft, at)):
-                ruled_out = 1 - self._true.within([limit]).true.sum() / self._true.true.sum()
+                kept, every = self.alerts.within([limit]), self.alerts
+                shares = kept.true.sum() / every.true.sum(), kept.false.sum() / every.false.sum()
+                ruled_out = 1 - min(shares)
                 if column in used or says == Says.COMPOSITION or ruled_out >= _TELLING:
                     is_open_text = says == Says.COMPOSITION
                     rank = (says == Says.LENGTH, column not in used, not is_open_text, -ruled_out)
@@ -157,19 +159,20 @@ class AllowSearch:
     def _of_one_kind(self, draft: Draft, left: Alerts) -> Draft:
         """A rule for a scanner and a backup job would also let the scanner upload. Such a rule
         shows in that the limits closed around one of its values leave its other alerts out."""
-        inside = _inside(draft, left)
-        for at, (column, _, limits) in enumerate(self.aspects):
-            limit = limits.commonest(inside) if isinstance(limits, Listed) else None
+        inside, kinds = _inside(draft, left), []
+        for at, (column, says, limits) in enumerate(self.aspects):
+            if not isinstance(limits, Listed) or says != Says.VALUE or limits.op != "in":
+                continue
+            limit = limits.commonest(inside)
             part = limit and self._with(draft, at, limit)
             if not part or not self._is_large(_inside(part, left)):
                 continue
-            if part := self._closed(part, left):
+            if (part := self._closed(part, left)) and self._is_sound(part, left):
                 others = [part[n] for n in part if self.aspects[n].column != column]
                 kept, alike = _inside(part, left).false.sum(), inside.within(others).false.sum()
-                rest = inside.false.sum() - kept
-                if alike - kept < rest / 2 and rest > 0 and self._is_sound(part, left):
-                    return self._of_one_kind(part, left)
-        return draft
+                if alike - kept <= (inside.false.sum() - kept) / 2:
+                    kinds.append((kept, part))
+        return max(kinds, key=lambda kind: kind[0])[1] if kinds else draft
 
     def _is_large(self, inside: Alerts) -> bool:
         enough = _SMALLEST_RULE * self.alerts.false.sum()
@@ -188,12 +191,13 @@ class AllowSearch:
     def _is_sound(self, draft: Draft, left: Alerts) -> bool:
         """The rule stands out among the rows that are left, and so does each limit that it needs
         among the rows that the other limits keep."""
-        inside, picking = _inside(draft, left), math.log(len(self.aspects)) + _SURPRISE
+        inside, picking = _inside(draft, left), math.log(len(self.aspects)) + SURPRISE
         if _evidence(inside, left) < picking + sum(limit.choices for limit in draft.values()):
             return False
         for at, limit in draft.items():
             wider = left.within([draft[n] for n in draft if n != at])
-            is_needed = not self._is_nearly_all_false(wider)
+            is_choosy = inside.false.sum() < _NEARLY_ALL * wider.false.sum()
+            is_needed = is_choosy and not self._is_nearly_all_false(wider)
             if is_needed and _evidence(inside, wider) < picking + limit.choices:
                 return False
         return self._is_large(inside)
