@@ -200,7 +200,7 @@ class Composed:
         )
         items = [*CHARACTER_CLASSES, SEPARATOR_FIRST, *separators]
         has = [texts.str.contains(f"[{ranges}]") for ranges in CHARACTER_CLASSES.values()]
-        is_other = runs.list.set_difference(pl.lit(separators, pl.List(pl.String))).list.len() > 0
+        is_other = runs.list.eval(~pl.element().is_in(separators)).list.any()
         is_other |= ~(has[0] | has[1] | has[2])
         has += [texts.str.contains(f"^{SEPARATOR}"), *map(runs.list.contains, separators), is_other]
         bits = (

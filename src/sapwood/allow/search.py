@@ -143,7 +143,7 @@ class AllowSearch:
         """A rule's false alerts, and the anomalies that a range rounded outwards could take in."""
         beside = self._true.within([draft[n] for n in draft if n != at])
         false = inside.take(inside.false > 0)
-        return Alerts(*map(np.concatenate, zip(false, beside, strict=True)))
+        return Alerts._make(np.r_[one, other] for one, other in zip(false, beside, strict=True))
 
     def _tightened(self, draft: Draft, at: int, limit: Limit, left: Alerts) -> Draft:
         """Unless the limit repeats another, as a signature's number repeats its name."""
@@ -176,7 +176,8 @@ class AllowSearch:
 
     def _is_large(self, inside: Alerts) -> bool:
         enough = _SMALLEST_RULE * self.alerts.false.sum()
-        return np.count_nonzero(inside.false) >= _FEWEST_ALERTS and inside.false.sum() >= enough
+        rows = int(np.count_nonzero(inside.false))
+        return rows >= _FEWEST_ALERTS and bool(inside.false.sum() >= enough)
 
     def _is_clear(self, inside: Alerts, left: Alerts) -> bool:
         """With those that earlier rules hide, next to no anomalies."""

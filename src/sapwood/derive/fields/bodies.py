@@ -108,7 +108,7 @@ def address_field(sample: LineSample, steps: Steps, pairs: Fields) -> Fields:
 def merged(*groups: Fields) -> Fields:
     """All the fields. One whose name is taken, in any case, gets a number: `time_2`."""
     fields: Fields = {}
-    taken = set()
+    taken: set[str] = set()
     for name, column in (item for group in groups for item in group.items()):
         names = (name, *(f"{name}_{number}" for number in range(2, len(taken) + 3)))
         free = next(name for name in names if name.lower() not in taken)

@@ -84,6 +84,8 @@ def _lie_close(unix_times: pl.Series) -> bool:
 
 
 def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
+    before: Steps
+    message: Steps
     before, time, after = ((Step(around_stamp(*forms), group),) for group in (1, 2, 3))
     openings, rests = sample.texts(before), sample.texts(after)
     if not len(rests) or share(rests, "[A-Za-z]") * len(rests) <= MOST * len(openings):

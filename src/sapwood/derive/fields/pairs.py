@@ -34,7 +34,8 @@ def pair_fields(sample: LineSample, steps: Steps, fewest_lines: float) -> Fields
     texts = sample.texts(steps)
     texts = texts.filter(texts.str.contains("=", literal=True))
     lines: Counter[str] = Counter()
-    tails, last_tails = defaultdict(list), defaultdict(list)
+    tails: dict[str, list[str]] = defaultdict(list)
+    last_tails: dict[str, list[str]] = defaultdict(list)
     for text in texts:
         pairs = pairs_in(text)
         lines.update(dict(pairs).keys())
