@@ -115,6 +115,3 @@ def _burst(
         return None
     length, unit = duration(span)
     return ONE_TIMED_BURST(length=length, unit=unit) if span >= 1 else ONE_BURST()
-
-
-_feature_of = feature_of

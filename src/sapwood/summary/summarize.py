@@ -37,7 +37,7 @@ class Searched(NamedTuple):
     units: Units
 
     @classmethod
-    def of(cls, population: Population, space: SearchSpace, _: object = None) -> "Searched":
+    def of(cls, population: Population, space: SearchSpace) -> "Searched":
         sample = _in_standard_order(population.sample())
         grid = make_grid(sample, space, space.seeds)
         units = find_units(sample, grid, space)
