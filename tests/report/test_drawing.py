@@ -125,7 +125,7 @@ def test_an_example_has_no_error_of_the_floats():
         ("since_previous", (), ("<", 600), None),
         ("first_seen", "country", ("in", [True]), "1d"),
         ("over_usual", "bytes_out", (">", 3), None),
-        ("minus_usual", "duration", ("<", -1), None),
+        ("minus_usual", "bytes_in", ("<", -1), None),
     ],
 )
 def test_each_term_over_earlier_rows_has_its_picture(flows_path, term, column, test, window):

@@ -218,11 +218,11 @@ def test_long_values_stay_whole_and_can_be_told_apart(visit, write):
 
 def test_matched_words_are_marked_in_their_text(visit, log):
     page = visit(log[1])
-    assert "EncodedCommand" in page.locator(".example mark").all_inner_texts()
+    assert "-EncodedCommand" in page.locator(".example mark").all_inner_texts()
     page.fill("#search", "comsvcs")
     page.click("#list summary")
     line = page.locator("#list dd:has(mark)").first
-    assert re.search(r"rundll32\.exe <mark>comsvcs</mark>\.dll", line.inner_html())
+    assert re.search(r"rundll32\.exe <mark>comsvcs\.</mark>dll", line.inner_html())
 
 
 def test_a_search_with_no_match_offers_a_way_on(visit, report):

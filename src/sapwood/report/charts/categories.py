@@ -54,6 +54,8 @@ class Categories:
             days = (_one_of(named, day, (day in named.value) != negated) for day in WEEKDAYS)
             return cls(condition, (*days, gaps))
         rest = Category("all others", negated, (present,), (named,))
+        if named.op == "consists of":  # its value is one alphabet, and not several choices
+            return cls(condition, (Category("only these characters", True, (named,)), rest, gaps))
         if named.op == "in network":
             rest = rest._replace(test=(replace(named, op="not in network"),), unless=())
             gaps = Category("(no address)", False, (), (named, *rest.test))
