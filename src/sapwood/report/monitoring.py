@@ -11,7 +11,7 @@ from rich.table import Table
 
 from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, Severity, worded
-from sapwood.base.words import anomalies, counted, exact, percent, printable
+from sapwood.base.words import anomalies, counted, exact, listing, percent, printable
 from sapwood.monitor.monitoring import Comparison, Finding, Periods, Standing, as_stats
 from sapwood.monitor.timeline import ALL, ANY
 from sapwood.monitor.uncovered import NOT_SEARCHED
@@ -77,7 +77,10 @@ def _headline(comparison: Comparison) -> str:
     if comparison.drifted:
         return f"{size}.  The rules cover less than they did."
     if comparison.undecided:
-        return f"{size}.  There are too few rows to tell whether the rules have drifted."
+        numbers = [str(at + 1) for at in sorted(comparison.undecided) if at != ANY]
+        which = f"{'rules' if numbers[1:] else 'rule'} {listing(numbers)}"
+        subject = which if numbers else "what the rules cover"
+        return f"{size}.  There are too few rows to tell about {subject}."
     return f"{size}.  No drift."
 
 
