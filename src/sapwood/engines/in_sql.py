@@ -179,13 +179,28 @@ class InEngine(SqlRows):
             if key is not None:
                 who = Condition(key, *(("is missing",) if entity is None else ("in", [entity])))
                 tests[-1] += f" AND {self._any([PlainRule([who])])}"
-        for sizes in replace(self, weights=None)._counts("1 = 1", tests)[1][0].T.tolist():
+        near = self._near(seconds, key, spans)
+        counted = replace(self, weights=None, where=f"{self.where} AND {near}")
+        for sizes in counted._counts("1 = 1", tests)[1].sum(axis=0).T.tolist():
             # A row takes the chance of its smallest span, which is the greatest.
             by_size = sorted(zip(sizes, tests, strict=True))
             whens = (f"WHEN {test} THEN {min(1.0, most / max(n, 1)):e}" for n, test in by_size)
             cases.append(f"CASE WHEN FALSE THEN 0 {' '.join(whens)} ELSE 0 END")
         chance = f"CASE WHEN {self.flag} THEN {cases[1]} ELSE {cases[0]} END"
-        return self._standing_for(f"{self._chance(2)} < {chance}", chance, np.reciprocal)
+        where = f"CASE WHEN {near} THEN {self._chance(2)} < {chance} ELSE FALSE END"
+        return self._standing_for(where, chance, np.reciprocal)
+
+    def _near(self, seconds: str, key: str | None, spans: Sequence[Span]) -> str:
+        """A cheap test that spares most rows those of all the spans."""
+        width = max(sum(span.end - span.start for span in spans) / len(spans), 1.0)
+        ends = ((start - 2 * _TICK, end + 2 * _TICK) for start, end, _ in spans)
+        pieces = {at for a, b in ends for at in range(int(a // width), int(b // width) + 1)}
+        piece = f"FLOOR({seconds} / {self._sql.number(float(width))})"
+        near = f"{piece} IN ({', '.join(map(str, sorted(pieces)))})"
+        entities = list(dict.fromkeys(span.entity for span in spans))
+        if key is None or None in entities:
+            return near
+        return f"{near} AND {self._any([PlainRule([Condition(key, 'in', entities)])])}"
 
     def anomaly_columns(self, names: Sequence[str], most: int) -> Sample:
         rate = min(1.0, most / max(int(replace(self, weights=None).totals[1]), 1))
