@@ -16,6 +16,7 @@ _POSTGRES_TYPES = {
     pl.String: "text",
     pl.Boolean: "boolean",
     pl.Date: "date",
+    pl.Time: "time",
     pl.Duration("us"): "interval",
     pl.List(pl.String): "text[]",
     pl.List(pl.Int64): "bigint[]",

@@ -65,6 +65,14 @@ def test_rules_found_on_nsl_kdd_select_the_same_rows(dialect, request, nsl_kdd):
     assert_same_rows(run, {0: rules.to_sql(dialect)}, {0: rules.predict(flows)})
 
 
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+def test_a_time_of_day_has_an_hour(dialect, request):
+    frame = TABLE.select(pl.col("moment").dt.time(), "at")
+    rule = Rule([Condition("moment", "<=", 6, term="hour")])
+    run = LOADERS[dialect](frame, request)
+    assert_same_rows(run, {0: rule.to_sql(dialect)}, {0: rule.matches(frame)})
+
+
 def test_thousands_of_rules_stay_within_sqlites_depth_limit():
     rules = RuleSet(Rule([Condition("at", "in", 3 * n)]) for n in range(2000))
     found = in_sqlite(TABLE)(f"SELECT at FROM rows WHERE {rules.to_sql('sqlite')}")
@@ -83,3 +91,10 @@ def test_refusals_name_their_cause():
         Rule([Condition("a", "in", "x\0")]).to_sql("postgres")
     with pytest.raises(InputError, match="as a variable"):
         Rule([Condition("${a}", ">", 1)]).to_sql("spark")
+
+
+def test_a_long_text_is_judged_by_what_it_consists_of(dialect, request):
+    frame = pl.DataFrame({"text": ["ab " * 20_000, "ab " * 20_000 + "'"], "at": [0, 1]})
+    rules = [Rule([Condition("text", "consists of", ["letters", " "])])]
+    run = LOADERS[dialect](frame, request)
+    assert_same_rows(run, {0: rules[0].to_sql(dialect)}, {0: [True, False]})

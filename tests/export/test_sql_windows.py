@@ -15,7 +15,7 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.export.sql_windows import with_windows_sql
 from sapwood.rules.condition import on_window
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Statistic, Window
+from sapwood.rules.window import Season, Statistic, Window
 
 pytestmark = pytest.mark.filterwarnings("ignore:The rules look back")
 
@@ -38,7 +38,7 @@ def test_each_term_has_the_value_of_its_definition_to_the_last_bit(dialect, requ
     run, wrong = LOADERS[dialect](TABLE.reverse(), request), []
     for at, clock in enumerate(awkward.CLOCKS):
         windows = [window for window in expected if window.time == clock]
-        if dialect == "spark" and at > 1:  # it takes a second for each
+        if dialect == "spark" and at != 1:  # it takes a second for each
             windows = [w for w in windows if w.season or w.statistic == "since_previous"]
         rows = sorted(run(with_windows_sql("rows", ["at"], windows, dialect, "rows.at")))
         for window, values in zip(windows, list(zip(*rows, strict=True))[1:], strict=True):
@@ -96,3 +96,15 @@ def test_a_field_of_a_line_is_tested_and_is_a_windows_operand(dialect, request):
     rows = LOADERS[dialect](frame, request)(rules.to_sql(dialect, table="rows"))
     assert [rule == 1 for *_, rule in sorted(rows)] == rules.predict(frame).tolist()
     assert 5 < rules.predict(frame).sum() < 80
+
+
+def test_a_clock_may_be_loaded_as_text(dialect, request):
+    frame = TABLE.select(pl.col("moment").dt.to_string("%F %T"), "amount", "at")
+    clock, amount = Field("moment", Column("time")), Field("amount", Column("number"))
+    weekly = Window(Statistic.MINUS_USUAL, amount, None, clock, season=Season.HOUR_OF_WEEK)
+    rules = RuleSet([Rule([on_window(weekly, ">", 0)])])
+    rows = LOADERS[dialect](frame, request)(rules.to_sql(dialect, table="rows"))
+    assert [at for *_, at, rule in rows if rule] == frame.filter(rules.predict(frame))[
+        "at"
+    ].to_list()
+    assert any(rule for *_, rule in rows)

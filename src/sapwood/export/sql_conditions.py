@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Literal
 
 from sapwood.base.source import Source
 from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
@@ -52,11 +53,23 @@ class SqlWriter:
         """Since 1970, as a whole number. A time with no zone is taken as it is written."""
         dialect, column = self.dialect, clock.column
         if column.kind == "time":
-            time = self._clock(clock, column.zone and "UTC")
+            time = self._timestamp(clock, column.zone and "UTC")
             return dialect.microseconds(time, as_written=not column.zone)
         per_tick = 1_000_000 // TICKS_PER_SECOND.get(column.kind, 1)
         scaled = f"({dialect.as_double(self.unless_missing(clock))} * {per_tick} + 0.5)"
         return f"CASE WHEN ABS({scaled}) < 4e18 THEN {dialect.floor(scaled)} END"
+
+    def clock_part(self, part: Literal["hour", "weekday"], clock: Field) -> str:
+        """Of a window's clock, which may be loaded as dates or text."""
+        if clock.column.kind != "time":
+            return self._epoch_part(part, clock)
+        time = self._timestamp(clock, clock.column.zone)
+        return self.dialect.hour(time) if part == "hour" else self.dialect.weekday(time)
+
+    def _timestamp(self, clock: Field, zone: str | None) -> str:
+        clock = self._as_stored(clock)
+        time, source = clock_sql(clock, self.dialect, zone), clock.column.source
+        return time if zone or source.offsets or source.extract else self.dialect.as_timestamp(time)
 
     def _tests(self, test: Predicate) -> list[str]:
         """Tests that must all be true. NULL counts as false, so none is negated as a whole."""

@@ -14,7 +14,6 @@ from itertools import pairwise
 
 from sapwood.export.dialects import dialect_named
 from sapwood.export.sql_conditions import SqlWriter
-from sapwood.rules.tree import TimePart
 from sapwood.rules.window import (
     FEWEST_EARLIER,
     LARGEST_AVERAGED,
@@ -132,9 +131,9 @@ class _Timeline:
         time = operand("micros", writer.microseconds(window.time))
         keys = [operand("key", writer.unless_missing(window.per))] if window.per else []
         if window.season:
-            keys.append(operand("hour", writer.value(TimePart("hour", window.time))))
+            keys.append(operand("hour", writer.clock_part("hour", window.time)))
         if window.season == Season.HOUR_OF_WEEK:
-            keys.append(operand("day", writer.value(TimePart("weekday", window.time))))
+            keys.append(operand("day", writer.clock_part("weekday", window.time)))
         value = writer.unless_missing(window.of) if window.of else ""
         if window.statistic.takes_number:
             value = writer.dialect.as_double(value)

@@ -69,7 +69,7 @@ class Postgres(Dialect):
         return f"(SELECT ({' + '.join(middle)}) / 2 FROM unnest({gathered}) AS x)"
 
     def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
-        return f"CAST(EXTRACT(EPOCH FROM CAST({time} AS TIMESTAMP)) * 1000000 AS BIGINT)"
+        return f"CAST(EXTRACT(EPOCH FROM {time}) * 1000000 AS BIGINT)"
 
     def is_instant(self, value: str) -> str:
         return f"pg_typeof({value}) = CAST('timestamptz' AS REGTYPE)"
@@ -77,11 +77,11 @@ class Postgres(Dialect):
     def sessionless(self, value: str) -> str:
         return value  # a time with no zone may have been loaded on the session's clock
 
+    def as_timestamp(self, value: str) -> str:
+        return f"CAST({value} AS {self.naive})"
+
     def failure(self, message: str) -> str:
         return f"CAST(concat({self.string(message)}) AS TIMESTAMP)"  # the error quotes it
-
-    def hour(self, value: str) -> str:
-        return super().hour(f"CAST({value} AS TIMESTAMP)")  # a date has none
 
     def lower(self, text: str) -> str:
         return f'lower({text} COLLATE "C")'  # whatever the database's locale

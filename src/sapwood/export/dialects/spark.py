@@ -70,6 +70,9 @@ class Spark(Dialect):
     def sessionless(self, value: str) -> str:
         return value  # Spark loads a time with no zone on the session's clock
 
+    def as_timestamp(self, value: str) -> str:
+        return f"CAST({value} AS {self.naive})"
+
     def failure(self, message: str) -> str:
         return f"raise_error({self.string(message)})"
 

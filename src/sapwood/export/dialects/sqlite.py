@@ -91,6 +91,9 @@ class Sqlite(Dialect):
     def clock(self, value: str, if_instant: str) -> str:  # noqa: ARG002
         return value  # it knows no zones, so the text must be written on the column's own clock
 
+    def as_timestamp(self, value: str) -> str:
+        return value
+
     def sessionless(self, value: str) -> str:
         return value
 

@@ -132,6 +132,10 @@ class Dialect:
         """A time of no known zone. DuckDB loads an instant only where the file gave a zone."""
         return f"make_timestamp(epoch_us({value}))"
 
+    def as_timestamp(self, value: str) -> str:
+        """As `sessionless`, of a date or text too, but not of a time of day."""
+        return self.clock(value, self.in_zone(value, "UTC"))
+
     def failure(self, message: str) -> str:
         """In place of a time: stops the query."""
         return f"error({self.string(message)})"
