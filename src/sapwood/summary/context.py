@@ -25,7 +25,9 @@ from sapwood.summary.context_screen import BinnedRows, Screening, screen
 from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.grid import Grid
 from sapwood.summary.space import SearchSpace
-from sapwood.summary.summarize import Searched, Summary
+from sapwood.summary.summarize import Fitter, Searched, Summary
+from sapwood.summary.units import _NAMED_DEPENDENCE as NAMED_DEPENDENCE
+from sapwood.summary.units import _likeness as likeness
 
 LEAST_GAIN = 0.02  # in F score, which must pay for the history that such rules need
 FEWEST_EPISODES = 3
@@ -80,20 +82,37 @@ def _screened(
 
 
 def with_window_features(space: SearchSpace, windows: Sequence[Window]) -> SearchSpace:
-    """`fit_screened` has no use for the networks of addresses, which take long to list."""
+    """The second search has no use for the networks of addresses, which take long to list."""
     plain = [feature for feature in space.features if not (feature.tied_to and feature.op)]
     return replace(space, features=[*plain, *map(Feature.of_window, windows)])
 
 
-def fit_screened(
-    grid: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule]
-) -> Fit:
+def context_fitter(plain: Summary) -> Fitter:
     """One fold's search, with the terms that its own rows choose, and no addresses or dates."""
-    if grid.odd.all() or not grid.odd.any():
-        return Fit([])
-    windows = windows_in(start) if start else screen(BinnedRows.of(grid)).chosen
-    kept = [f.window in windows if f.window else _may_recur(f) for f in grid.features]
-    return fit_rules(grid.select(np.flatnonzero(kept)), space, random, start)
+    least_dependence = _dependence_in_episodes(plain.searched)
+
+    def fit(
+        grid: Grid, space: SearchSpace, random: np.random.Generator, start: Sequence[PlainRule]
+    ) -> Fit:
+        if grid.odd.all() or not grid.odd.any():
+            return Fit([])
+        windows = windows_in(start) if start else screen(BinnedRows.of(grid)).chosen
+        kept = [f.window in windows if f.window else _may_recur(f) for f in grid.features]
+        floors = [least_dependence.get(feature, 0.0) for feature in grid.features]
+        grid = replace(grid, dependence=np.maximum(grid.dependence, floors))
+        return fit_rules(grid.select(np.flatnonzero(kept)), space, random, start)
+
+    return fit
+
+
+def _dependence_in_episodes(searched: Searched) -> dict[Feature, float]:
+    """A category that stays the same through an episode would tie a term to the episodes seen."""
+    sample, grid, units = searched
+    order = np.argsort(units.ids, kind="stable")
+    rows, episodes = np.flatnonzero(sample.flags)[order], units.ids[order]
+    pairs = np.array([rows[:-1], rows[1:]]).compress(episodes[:-1] == episodes[1:], axis=1)
+    alike = likeness(grid, pairs)
+    return {f: NAMED_DEPENDENCE * alike[f] for f in alike if f.categorical}
 
 
 def _may_recur(feature: Feature) -> bool:

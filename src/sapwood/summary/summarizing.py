@@ -24,7 +24,7 @@ from sapwood.rules.tests import Membership
 from sapwood.summary.cautions import with_cautions
 from sapwood.summary.context import (
     clearly_wins,
-    fit_screened,
+    context_fitter,
     promising_windows,
     with_window_features,
 )
@@ -54,7 +54,7 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
             widened = population.with_windows(windows)
         if windows:
             wider = with_window_features(space, windows)
-            found, wider = _exportable_summary(widened, wider, run, fit_screened)
+            found, wider = _exportable_summary(widened, wider, run, context_fitter(summary))
             if clearly_wins(found, summary, study.options["beta"]):
                 summary, space, population = found, wider, widened
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
