@@ -113,6 +113,11 @@ LAYOUTS = {
         {"level": "WARNING", "source": "app.db", "message": "slow, see INFO 1"},
     ),
     "python with no time": ("INFO:app:got {n}", {"level": "INFO", "message": "app:got 1"}),
+    "coloured": (
+        "\x1b[2m{t:%FT%T}Z\x1b[0m \x1b[32mINFO\x1b[0m up {n}",
+        {"time": START, "level": "INFO", "message": "up 1"},
+    ),
+    "no day": ("{t:%T}.120 [main] WARN a.B - up {n}", {"hour": 22, "level": "WARN"}),
     "level first": ("[WARN] {t:%Y/%m/%d %T} disk {n}", {"time": START, "level": "WARN"}),
     "apache errors": (
         "[{t:%a %b %d %T}.120000 {t:%Y}] [core:error] [pid {n}] [client {ip}:5] no file",

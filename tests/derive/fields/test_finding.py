@@ -157,3 +157,12 @@ def test_rules_on_fields_are_saved_and_work_on_the_next_raw_file(saved, tmp_path
     rules.save(tmp_path / "rules.json")
     later = saved(access_log(START + timedelta(days=1)), "b.log")
     assert sapwood.load(tmp_path / "rules.json").predict(later).tolist() == [0, 0, 1, 0, 0] * 60
+
+
+def test_a_stack_trace_is_part_of_one_anomaly(saved):
+    trace = "java.io.IOException: full\n" + "\tat a.B.c(B.java:1)\n" * 40
+    lines = written("{t:%F %T} INFO [web] served {n}\n", hours(START, 60))
+    lines[9] = lines[9].replace("INFO [web]", "ERROR [disk]") + trace
+    rules = sapwood.RuleSet([sapwood.Rule([sapwood.Condition("line", "contains", "exception")])])
+    stats = rules.measure(saved("".join(lines), "a.log"), flag="line.level = 'ERROR'")[0].stats
+    assert (stats.total_rows, stats.total_anomalies, stats.anomalies) == (60, 1, 1)

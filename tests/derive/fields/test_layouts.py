@@ -11,7 +11,7 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_extracts import extract_sql
 
-MOST_INTRICATE = ["cef in syslog", "logfmt", "json"]
+MOST_INTRICATE = ["cef in syslog", "coloured", "logfmt", "json"]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

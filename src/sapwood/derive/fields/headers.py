@@ -9,7 +9,15 @@ from sapwood.base.extract import Extract, Quantity, Step
 from sapwood.derive.fields.bodies import merged, message_fields
 from sapwood.derive.fields.pairs import IN_QUOTES, pair_fields
 from sapwood.derive.fields.sample import MOST, Fields, LineSample, Steps, as_column, share
-from sapwood.derive.fields.stamps import GLOG, ISO, SYSLOG, UNIX, WRITTEN_OUT, StampForm
+from sapwood.derive.fields.stamps import (
+    GLOG,
+    ISO,
+    SYSLOG,
+    TIME_OF_DAY,
+    UNIX,
+    WRITTEN_OUT,
+    StampForm,
+)
 
 _LEVELS = (
     "TRACE|DEBUG|VERBOSE|INFO|INFORMATION|NOTICE|NOTE|WARN|WARNING|ERROR|ERR|SEVERE|FATAL|CRITICAL|"
@@ -20,6 +28,7 @@ _LEVEL_STYLES = (_CAPITALS, f"{_LEVELS.title()}|System", _LEVELS.lower(), "[VDIW
 _ANY_LEVEL = "|".join(_LEVEL_STYLES[:3])
 _OPENING = r"[ \t\[(<|,:]"
 _CLOSING = r'[ \t\])>|,:/"]'
+_COLOUR = r"(?:\x1b\[[0-9;]*m)?"
 _BEFORE_STAMP = r'[ \t\[(>|,="]'
 _WORDS_BEFORE_LEVEL = 4
 _USUALLY = 0.8
@@ -48,6 +57,8 @@ def header_fields(sample: LineSample) -> Fields:
         return merged(fields, {"source": sample.field(source)}, message_fields(sample, message))
     if forms := stamp_forms(texts):
         return _timed_fields(sample, forms)
+    if share(texts, rf"^\[?{TIME_OF_DAY.pattern}[\] |]") > MOST > share(texts, "(?i):[0-9]+ [AP]M"):
+        return _timed_fields(sample, [TIME_OF_DAY])
     leveled = rf"^\[? ?({_CAPITALS}){_CLOSING}+(?:- +)?([^ ].*)$"
     if share(texts, leveled) > _USUALLY:
         fields = {"level": sample.field((Step(leveled, 1),))}
@@ -58,7 +69,8 @@ def header_fields(sample: LineSample) -> Fields:
 def around_stamp(*forms: StampForm) -> str:
     """Its groups are what comes before a line's first time, that time, and what follows it."""
     stamp = "|".join(form.pattern for form in forms)
-    return rf'^((?:[^\n]*?{_BEFORE_STAMP})??)({stamp})(?:[ \t\])|,:;"]+(?:- +)?(.*))?$'
+    time = f"{_COLOUR}({stamp}){_COLOUR}"
+    return rf'^((?:[^\n]*?{_BEFORE_STAMP})??){time}(?:[ \t\])|,:;"]+(?:- +)?(.*))?$'
 
 
 def stamp_forms(texts: pl.Series) -> list[StampForm]:
@@ -90,7 +102,10 @@ def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
     openings, rests = sample.texts(before), sample.texts(after)
     if not len(rests) or share(rests, "[A-Za-z]") * len(rests) <= MOST * len(openings):
         return {}
-    fields = {"time": sample.time(time, *forms)}
+    if forms == [TIME_OF_DAY]:  # with no day, the lines of two days have no order
+        fields = {"hour": sample.field((*time, Step("^([0-9]+)")), "number")}
+    else:
+        fields = {"time": sample.time(time, *forms)}
     is_syslog = (share(rests, _TAGGED) > MOST or forms == [SYSLOG]) and share(
         rests, f"^(?:[^ ]+ +)?(?:{_ANY_LEVEL})[ :]"
     ) < MOST
@@ -122,7 +137,8 @@ def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
 def _level_step(texts: pl.Series, styles: tuple[str, ...], words: int) -> Step | None:
     """Its groups are what comes before the level, the level, and what follows it."""
     for style in styles:
-        pattern = rf"^((?:[^\n]*?{_OPENING})??)({style})(?:{_CLOSING}+(?:- +)?(.*))?$"
+        level = f"{_COLOUR}({style}){_COLOUR}"
+        pattern = rf"^((?:[^\n]*?{_OPENING})??){level}(?:{_CLOSING}+(?:- +)?(.*))?$"
         openings = texts.str.extract(f"(?s){pattern}").drop_nulls()
         outside_brackets = openings.str.replace_all(r"\[[^\]]*\]", "_")
         early = (outside_brackets.str.count_matches("[^ \t|]*[A-Za-z0-9][^ \t|]*") <= words).sum()

@@ -71,6 +71,7 @@ ISO = StampForm(f"<Y>[-/.]<m>[-/.]<d>(?:{_THEN}| time=){_LOOSE_CLOCK}")
 DAY_ONLY = StampForm("<Y>-<mm>-<dd>")
 DAY_MONTH_NAME = StampForm(f"{_WEEKDAY}<d>[-/ ]<b>[a-z]*[-/ ]<Y>{_THEN}{_CLOCK}")
 SYSLOG = StampForm(f"{_WEEKDAY}<b> +<d> {_CLOCK}")
+TIME_OF_DAY = StampForm("<HH>:<MM>:<SS>(?:[.,]<f>)?")
 GLOG = StampForm("<mm><dd> <HH>:<MM>:<SS>[.]<f>")
 UNIX = StampForm("<unix>(?:[.]?<fff>)?")
 # Of forms that fit equally well, the earlier is taken.
