@@ -106,7 +106,8 @@ def find_episodes(
         for table in (anomalies, sample)
     )
     timeline = _RowsOverTime.of(sampled_seconds, weights)
-    keys = [*who_and_when.keys[:_MOST_KEYS], *([None] if len(timeline.ticks) > 1 else [])]
+    tried = who_and_when.keys[: None if who_and_when.keys_are_told else _MOST_KEYS]
+    keys = [*tried, *([None] if len(timeline.ticks) > 1 else [])]
     best, best_key, most = np.arange(count), None, 0.0
     for key in keys if count > 1 else []:
         codes = _entities(key, anomalies, sample)

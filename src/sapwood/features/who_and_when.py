@@ -57,6 +57,7 @@ class WhoAndWhen:
     clock: Field | None = None  # times, Unix times, or a number of seconds or of steps
     keys: tuple[Field, ...] = ()  # columns whose values are entities, the likeliest first
     in_steps: bool = False  # the clock's numbers are not seconds
+    keys_are_told: bool = False  # by `per=`
 
 
 def find_who_and_when(table: Table, columns: Sequence[Feature], options: Options) -> WhoAndWhen:
@@ -76,12 +77,12 @@ def find_who_and_when(table: Table, columns: Sequence[Feature], options: Options
     candidates = usable.select(n for n in others if typed[n].kind in ("text", "number"))
     keys = tuple(Field(name, typed[name]) for name in told_keys or _find_keys(candidates))
     if time is None:
-        return WhoAndWhen(None, keys)
+        return WhoAndWhen(None, keys, keys_are_told=bool(told_keys))
     column, values = typed[time], table.cells[time]
     if column.kind == "number":
         column = replace(column, kind=clock.epoch_kind(values) or "number")
     in_steps = column.kind == "number" and clock.counts_steps(time, values)
-    return WhoAndWhen(Field(time, column), keys, in_steps)
+    return WhoAndWhen(Field(time, column), keys, in_steps, bool(told_keys))
 
 
 def _check_told(table: Table, time: str | None, keys: Sequence[str], options: Options) -> None:

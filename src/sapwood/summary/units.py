@@ -32,7 +32,7 @@ _MOST_COLUMNS = 100
 _PAIRS = 5_000  # of rows, on which likeness is measured
 # One episode is worth a rule that names its words or its dates, so there a long one counts as five
 # rows. Slow numbers would fence in any episode.
-_NAMED_DEPENDENCE = 0.2
+NAMED_DEPENDENCE = 0.2
 _SERIES_LIKENESS = 0.2  # the mean likeness of nearby rows in a table that is a time series
 _MANY_EPISODES = 5  # sorting by the label or by a kind does not make so many
 
@@ -82,7 +82,7 @@ class Units:
         if self.by == Unit.DUPLICATES:
             return grid
         named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
-        dependence[named] = dependence[named].clip(max=_NAMED_DEPENDENCE)
+        dependence[named] = dependence[named].clip(max=NAMED_DEPENDENCE)
         return replace(
             grid, numbers=list(map(_dated, grid.numbers)), lists=list(map(_dated, grid.lists))
         )
@@ -171,7 +171,7 @@ def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
     others = [f for f in grid.features if f.names[0] not in sorted_by and not f.window]
 
     def alike(lag: int) -> float:
-        likenesses = _likeness(grid, np.array([normal[:-lag], normal[lag:]]))
+        likenesses = likeness(grid, np.array([normal[:-lag], normal[lag:]]))
         return sum(likenesses.get(feature, 0.0) for feature in others) / max(len(others), 1)
 
     if not sorted_by:
@@ -212,10 +212,10 @@ def _with_dependence(units: Units, sample: Sample, grid: Grid) -> Units:
     lag = _usual_lag(units.ids, sample, np.median(sizes.repeat(sizes))) if units.times else 1
     pairs = np.array([normal[:-lag], normal[lag:]])
     pairs = pairs.compress(entities[pairs[0]] == entities[pairs[1]], axis=1)
-    return replace(units, dependence=_likeness(grid, pairs))
+    return replace(units, dependence=likeness(grid, pairs))
 
 
-def _likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
+def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
     """Each feature's intraclass correlation over the pairs, less two standard errors."""
     one, other = pairs[:, :: pairs.shape[1] // _PAIRS + 1]
     if len(one) < 2:
@@ -231,3 +231,6 @@ def _likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
     return dict(
         zip(grid.features, ((alike - error) / max(1 - error, 0.1)).clip(0, 1).tolist(), strict=True)
     )
+
+
+_likeness, _NAMED_DEPENDENCE = likeness, NAMED_DEPENDENCE
