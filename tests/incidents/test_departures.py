@@ -50,7 +50,7 @@ def test_shares_are_those_of_the_word_that_moved_most():
         return {word: counts[word] / weights[rows].sum() for word in "abcdefg"}
 
     for at, (now, usual) in enumerate(zip(map(shares, during), map(shares, baseline), strict=True)):
-        rises = [now[word] ** 0.5 - usual[word] ** 0.5 for word in now]
+        rises = [np.arcsin(now[word] ** 0.5) - np.arcsin(usual[word] ** 0.5) for word in now]
         assert found.distances[0, at] == pytest.approx(max(*rises, -min(rises) / 2))
         word = found.values[at]
         assert (found.usual[0, at], found.during[0, at]) == pytest.approx((usual[word], now[word]))

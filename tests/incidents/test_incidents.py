@@ -206,3 +206,20 @@ def test_in_spark_they_are_the_same_but_have_no_positions(spark, tmp_path, monke
     assert [i.changes["cpu"] for i in there] == [i.changes["cpu"] for i in here]
     with pytest.raises(sapwood.InputError, match="no positions"):
         _ = there[0].rows
+
+
+def test_the_first_attempts_of_an_attack_are_not_its_baseline():
+    random, quiet, attempts = np.random.default_rng(0), 3_000, np.arange(45)
+    starts = np.arange(1, 6) * 12_000
+    frame = pl.DataFrame(
+        {
+            "time": 1_750_000_000
+            + np.r_[random.uniform(0, 86_400, quiet), (starts[:, None] + attempts).flat],
+            "client": [f"c{n}" for n in (*random.integers(50, size=quiet), *starts.repeat(45))],
+            "failed": np.r_[random.random(quiet) < 0.05, np.ones(5 * 45, bool)],
+        }
+    )
+    flags = np.r_[np.zeros(quiet, bool), np.tile(attempts >= 25, 5)]
+    for incident in sapwood.explain(frame, flags, context=False).incidents:
+        assert incident.anomalies == 20
+        assert incident.changes["failed"] == pytest.approx((0.09, 1), abs=0.07)

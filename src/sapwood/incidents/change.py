@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-_NOTABLE = 1.5
+NOTABLE = 1.5  # the size from which a change is told
 _PLAIN = 10  # a change of this size is beyond doubt, and a larger one counts for no more
 _ALIKE = 0.75  # the cosine between two incidents' changes
 
@@ -49,7 +49,7 @@ class Comparison:
     @property
     def notable(self) -> list[Change]:
         """The changes that healthy stretches seldom have."""
-        return [change for change in self.changes if change.size > _NOTABLE]
+        return [change for change in self.changes if change.size > NOTABLE]
 
     def leading(self, most: int) -> list[Change]:
         """The changes worth telling: the notable ones or, failing those, the largest."""

@@ -112,7 +112,7 @@ class Comparer:
         rows, gauges = self.surroundings(spans, lengths)
         arounds = list(map(rows.around, spans))
         during = [at_even_steps(around.anomalies, MOST_ROWS) for around in arounds]
-        baselines = list(map(rows.baseline_of, arounds))
+        baselines = list(map(rows.baseline_of, spans, arounds))
         kinds = defaultdict(list)
         for at, span in enumerate(spans):
             if len(during[at]):

@@ -22,7 +22,7 @@ from sapwood.incidents.ordered import NO_ROW, OrderedRows, Stretches
 
 LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
 _FALL = 0.5  # one value's rise is another's fall, and says more
-_FEWEST_FOR_PACE = 10
+_FEWEST_FOR_PACE = 4
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
@@ -109,7 +109,8 @@ class Level:
 class Shares:
     """Categories or words, by the one whose share of the rows changed most.
 
-    The distance is between the shares' square roots, so 0.1% → 10% is more than 50% → 60%.
+    The distance is between the arcsines of the shares' square roots, which chance moves alike for
+    any share. So 0.1% → 10% is more than 50% → 60%.
     """
 
     column: str
@@ -120,7 +121,7 @@ class Shares:
     weights: Floats
 
     emphasis = (1.0,)
-    noise = 0.5  # over √rows, the standard error of a share's square root
+    noise = 0.5  # over √rows, the standard error of that arcsine
 
     @classmethod
     def of(cls, column: str, aspect: Aspect, lists: pl.Series, weights: Floats) -> "Shares":
@@ -137,12 +138,13 @@ class Shares:
         distinct, at = np.unique(np.r_[cells, usual_cells], return_inverse=True)
         during = np.bincount(at[: len(cells)], weights, len(distinct))
         usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
-        rise = (np.sqrt(during) - np.sqrt(usual)).round(9)  # so that equal shares tie
+        during, usual = during.round(12), usual.round(12)  # so that equal shares tie
+        rise = np.arcsin(np.sqrt(during)) - np.arcsin(np.sqrt(usual))
         distances, lines = np.maximum(rise, -_FALL * rise), distinct // max(len(self.names), 1)
         order = np.lexsort([-distances, lines])
         found, first = np.unique(lines[order], return_index=True)
         best, facts, values = order[first], np.full((3, count), np.nan), [None] * count
-        facts[:, found] = distances[best], usual[best].round(12), during[best].round(12)
+        facts[:, found] = distances[best], usual[best], during[best]
         named = self.names.gather(distinct[best] % max(len(self.names), 1))
         for line, value in zip(found, named, strict=True):
             values[line] = value

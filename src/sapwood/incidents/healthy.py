@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.incidents.change import NOTABLE
 from sapwood.incidents.departures import LEVEL_ROWS, Departures, Gauge
 from sapwood.incidents.ordered import (
     FEWEST_BASELINE_ROWS,
@@ -42,9 +43,8 @@ class Yardstick(NamedTuple):
         # A few stretches miss much of what is healthy, and overlapping ones add little.
         rows = np.union1d(stretches.during, stretches.baseline[:, :LEVEL_ROWS])
         separate = len(rows) / (length + LEVEL_ROWS)
-        return cls(
-            units, (1 + 2 / separate**0.5) * max(float(np.quantile(largest, _SELDOM)), 1), length
-        )
+        seldom = max(float(np.quantile(largest, _SELDOM)), 1)
+        return cls(units, max((1 + 2 / separate**0.5) * seldom, NOTABLE), length)
 
     def measure(
         self, gauges: Sequence[Gauge], departures: Sequence[Departures]

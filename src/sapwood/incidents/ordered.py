@@ -20,6 +20,7 @@ MOST_ROWS = 500  # of a stretch; a longer one is taken at even steps
 FEWEST_BASELINE_ROWS, _AMPLE_BASELINE_ROWS = 5, 20
 MOST_BASELINE_ROWS = 1_000
 _FEWEST_FOR_GAP = 30
+_MOST_BURST_ROWS, _SILENCE = 60, 10
 
 
 class Stretches(NamedTuple):
@@ -62,6 +63,7 @@ class OrderedRows:
     gaps: Floats  # seconds since the entity's previous row, or NaN
     ranges: dict[object, tuple[int, int]]  # each entity's first row, and the one after its last
     ordinary: Ints  # normal rows that stand for the whole table
+    extent: tuple[float, float]  # the table's first and last second; NaN if rows are left out
 
     @classmethod
     def of(cls, sample: Sample, clock: Field, key: Field | None) -> "OrderedRows":
@@ -81,7 +83,8 @@ class OrderedRows:
         named = ~rows.flags & (codes[order] > 0)
         ordinary = np.flatnonzero(named if named.any() else ~rows.flags)
         ordinary = at_even_steps(ordinary, MOST_BASELINE_ROWS)
-        return cls(rows.table, rows.flags, rows.weights, seconds, gaps, ranges, ordinary)
+        extent = (seconds.min(initial=np.inf), seconds.max(initial=-np.inf))
+        return cls(rows.table, rows.flags, rows.weights, seconds, gaps, ranges, ordinary, extent)
 
     def with_ordinary_rows_of(self, other: "OrderedRows") -> "OrderedRows":
         """For rows that were fetched around incidents, and so do not stand for the table."""
@@ -94,6 +97,7 @@ class OrderedRows:
             seconds=np.r_[self.seconds, other.seconds[added]],
             gaps=np.r_[self.gaps, other.gaps[added]],
             ordinary=self.table.height + np.arange(len(added)),
+            extent=(np.nan, np.nan),
         )
 
     @cached_property
@@ -122,18 +126,19 @@ class OrderedRows:
             self.normal[outside:high][:MOST_BASELINE_ROWS],
         )
 
-    def baseline_of(self, around: Around) -> tuple[UsualFrom, Ints]:
-        length = baseline_length(len(around.anomalies))
-        lasts = np.ptp(self.seconds[around.anomalies]) if len(around.anomalies) else 0
-        for side, rows in (
-            (UsualFrom.BEFORE, around.before[::-1]),
-            (UsualFrom.AFTER, around.after),
+    def baseline_of(self, span: Span, around: Around) -> tuple[UsualFrom, Ints]:
+        length, lasts = baseline_length(len(around.anomalies)), span.end - span.start
+        for side, rows, edge, table_edge in (
+            (UsualFrom.BEFORE, around.before[::-1], span.start, self.extent[0]),
+            (UsualFrom.AFTER, around.after, span.end, self.extent[1]),
         ):
-            # A few rows that hug the incident are its first attempts, and not what is usual.
-            if len(rows) >= _AMPLE_BASELINE_ROWS or (
-                len(rows) >= FEWEST_BASELINE_ROWS and np.ptp(self.seconds[rows]) > 3 * lasts
+            distances = np.abs(np.r_[self.seconds[rows], table_edge] - edge)
+            first = _rows_in_burst(distances, lasts)
+            count = len(rows) - first
+            if count >= _AMPLE_BASELINE_ROWS or (
+                count >= FEWEST_BASELINE_ROWS and distances[-2] > 3 * lasts
             ):
-                return side, rows[:length]
+                return side, rows[first:][:length]
         return UsualFrom.TABLE, self.ordinary_rows(length)
 
     def ordinary_rows(self, most: int) -> Ints:
@@ -146,6 +151,16 @@ def entities_of(table: Table, key: Field | None) -> pl.Series:
     if key is None:
         return pl.repeat(None, table.height, dtype=pl.Int8, eager=True)
     return table.cells[key.name]
+
+
+def _rows_in_burst(distances: Floats, lasts: float) -> int:
+    """How many of the nearest rows belong with an incident, as an attack's first attempts do.
+
+    They end in a silence much longer than they and the incident last together.
+    """
+    near = distances[: _MOST_BURST_ROWS + 1]
+    silences = np.flatnonzero(np.diff(near) > _SILENCE * (near[:-1] + lasts))
+    return int(silences.max(initial=-1)) + 1
 
 
 def _padded(lines: Sequence[Ints]) -> Ints:
