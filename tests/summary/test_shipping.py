@@ -139,6 +139,24 @@ def test_a_category_is_tested_once_and_named_for_what_matches(random):
     assert np.array_equal(rule.matches(frame), labels)
 
 
+@pytest.mark.parametrize(
+    ("parents", "most", "count"), [("aab", 10, 2), ("aaa", 10, 1), ("abc", 2, 2)]
+)
+def test_words_get_separate_rules_where_another_column_shows_unlike_kinds(
+    random, parents, most, count
+):
+    kinds = random.choice(4, ROWS, p=[0.02, 0.02, 0.02, 0.94])
+    words = np.array(["dump", "steal", "wipe", "list"])[kinds]
+    usual = random.choice(list("abc"), ROWS)
+    frame = {
+        "command": [f"run {word} on {n}" for n, word in enumerate(words)],
+        "parent": np.where(kinds < 3, np.array([*parents, ""])[kinds], usual),
+    }
+    rules = summary(frame, kinds < 3, text="command", max_rules=most)
+    assert len(rules) == count
+    assert np.array_equal(rules.predict(frame), kinds < 3)
+
+
 def test_the_order_of_the_columns_changes_nothing():
     frame, labels = mixed(3, 600)
     one, other = (

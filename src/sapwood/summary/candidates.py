@@ -4,6 +4,7 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from ipaddress import IPv4Address
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from sapwood.features.feature import Feature
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.features.strings import punctuated_words_in, spelled_parts
 from sapwood.features.vocabulary import networks_of, occurrences
-from sapwood.rules.addresses import PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
+from sapwood.rules.addresses import IPV4_START, PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
 from sapwood.rules.text import fold_case
 from sapwood.summary.secrets import without_secrets
 from sapwood.summary.tuning import TUNING
@@ -178,7 +179,13 @@ def _networks(distinct: DistinctCells) -> Candidates:
     evidence = log_likelihood_ratio(odd, rows, distinct.odd.sum() / max(distinct.rows.sum(), 1))
     telling, common = (np.argsort(-by, kind="stable")[:_MOST_NETWORKS] for by in (evidence, rows))
     networks = networks[np.union1d(telling, common)]
-    items = pl.Series(list(map(network_of, networks["start"], networks["bits"])), dtype=pl.String)
+    items = pl.Series(list(map(_network_name, networks["start"], networks["bits"])), dtype=pl.String)
     held = np.arange(len(items)).repeat(networks["row"].list.len().to_numpy())
     keys = networks["row"].explode().drop_nulls().to_numpy().astype(np.int64)
     return Candidates(items, networks["rank"].to_numpy().astype(np.int64), keys, held, choices)
+
+
+def _network_name(start: int, bits: int) -> str:
+    """As `network_of`, which is slow."""
+    is_ipv4 = bits > 96 and start >> 32 == IPV4_START >> 32
+    return f"{IPv4Address(start - IPV4_START)}/{bits - 96}" if is_ipv4 else network_of(start, bits)

@@ -87,13 +87,14 @@ def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
     failed_twice = np.bitwise_or.reduce(failed[1:] & np.bitwise_or.accumulate(failed)[:-1])
     sets = np.concatenate([[rows, ~rows], failed & ~failed_twice]) & open_rows
     inside, outside, *cut_off = grid.sums(sets)
-    dependence = grid.dependence[features].tolist()
     # Two bounds on one feature can fence in any row, so they pay for every place they might be.
     lengths = [
         length(c, inside.units if features.count(c.feature) == 1 else math.inf, grid)
         for c in used.values()
     ]
-    rivals = zip([outside, *cut_off], [min(dependence, default=0), *dependence], strict=True)
+    # An exception rests on normal rows, and loses little if it is wrong, so its rows count in full.
+    of_each = [0.0 if c.is_exception else grid.dependence[c.feature] for c in used.values()]
+    rivals = zip([outside, *cut_off], [grid.dependence[features].min(), *of_each], strict=True)
     whole, *each = _evidence([_two_by_two(inside, *rival, grid.spared) for rival in rivals])
     spare = {slot: each[at] - lengths[at] for at, slot in enumerate(used)}
     return Surplus(whole - sum(lengths), spare)

@@ -105,7 +105,9 @@ class RuleFinder:
         while (rule := _first(draft)).features:
             spare = surplus(rule, goal.open_rows, self.grid)
             weakest = min(spare.conditions, key=spare.conditions.__getitem__)
-            if spare.conditions[weakest] >= 0:
+            if (idle := _names_every_value(rule, self.grid)) is not None:
+                weakest = idle
+            elif spare.conditions[weakest] >= 0:
                 doubted = 0 <= spare.rule < self.objective.least_surplus
                 stands = crosses_a_gap(rule, self.grid) if doubted else spare.rule >= 0
                 # Dates that are open towards the future get an upper bound, which needs room.
@@ -135,6 +137,12 @@ class RuleFinder:
         scores, room = np.empty(len(drafts.conditions)), self.room if room is None else room
         improve(*self.grid.arrays, goal, drafts, room, depth, self._scratch, scores)
         return scores
+
+
+def _names_every_value(rule: GridRule, grid: Grid) -> int | None:
+    """The slot of a window that is listed as true or false, which only says that it is present."""
+    listed = (slot for slot, c in rule.used.items() if c.items > 1 and grid.features[c.feature].window)
+    return next(listed, None)
 
 
 def _first(drafts: Drafts) -> GridRule:

@@ -68,7 +68,7 @@ def fit_rules(
     spare = max((surplus(rule, grid.everyone, grid).rule for rule in rules), default=0.0)
     if not given and options["min_precision"] is None:
         rules = with_behaviour_first(rules, objective, options, random)
-    return Fit(_as_rules(_Found(objective, rules)), spare, not reached) if rules else Fit([])
+    return Fit(_as_rules(_Found(objective, rules), space), spare, not reached) if rules else Fit([])
 
 
 def _best(
@@ -85,10 +85,10 @@ def _best(
     return found
 
 
-def _as_rules(found: _Found) -> list[PlainRule]:
+def _as_rules(found: _Found, space: SearchSpace) -> list[PlainRule]:
     objective, rules = found
     placed = place(rules, objective.grid, objective.false_alarm_cost(rules))
-    return tidy(placed, objective.grid)
+    return tidy(placed, objective.grid, space.options["max_rules"])
 
 
 def _cover(objective: Objective, space: SearchSpace, random: np.random.Generator) -> Cover:
@@ -146,7 +146,7 @@ def _with_pairs_if_better(
         return paired
     # Trees that have not seen a term make a staircase of its boundary, so they vote again.
     wider = with_synthetic_rows(with_pairs(real, terms), random, terms)
-    return _search(replace(objective, grid=wider), space, random, _as_rules(paired))
+    return _search(replace(objective, grid=wider), space, random, _as_rules(paired, space))
 
 
 def _at_precision(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ class Itemized:
 
     def condition(self, named: Bools, *, negated: bool) -> Condition:
         named = named[: len(self.items)]
-        if not named.any():
+        names_all = self.op == "in" and not negated and named.sum() == self.choices > 1
+        if names_all or not named.any():
             return condition_on(self.feature, "is present")
         items = [self.items[at] for at in np.flatnonzero(named)]
         op = f"not {self.op}" if negated else self.op
@@ -64,7 +66,14 @@ class Itemized:
             return None
         if self._is_private:
             return np.ones(1, dtype=bool)
-        return _among(pl.Series(self.items), condition.value, self.feature)
+        wanted = set(folded(condition.value) if is_text_pattern(self.feature) else condition.value)
+        return np.array([item in wanted for item in self._folded_items], dtype=bool)
+
+    @cached_property
+    def _folded_items(self) -> list[Any]:
+        if not is_text_pattern(self.feature):
+            return self.items
+        return fold_case(pl.Series(self.items, dtype=pl.String)).to_list()
 
     @property
     def _is_private(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -91,25 +92,26 @@ def _placed(
 
 
 def _list(rule: GridRule, slot: int, grid: Grid) -> tuple[Condition, Bools]:
-    """Categories are named for what they match where that is about as short.
+    """On a column of categories, those that the rule matches are named if that is about as short.
 
     They are not if the next rows may bring others: where some come only once, or where the rule
     only makes an exception for a few hosts.
     """
-    feature, form, *_, is_exception = rule.used[slot]
-    itemized, values = (
-        grid.lists[feature - len(grid.numbers)],
-        grid.listed[feature - len(grid.numbers)],
-    )
-    excluded = rule.named[slot].sum() if form == NONE_OF else 0
-    if excluded and itemized.op == "in" and not (is_exception and itemized.feature.tied_to):
+    bound, first_list = rule.used[slot], len(grid.numbers)
+    itemized = grid.lists[bound.feature - first_list]
+    is_indirect = bound.items and (bound.form == NONE_OF or itemized.feature.op)
+    is_tied_exception = bound.is_exception and itemized.feature.tied_to
+    column = replace(itemized.feature, categorical=True, op="", phrases=False)
+    if is_indirect and itemized.is_exclusive and not is_tied_exception and column in grid.features:
+        at = grid.features.index(column) - first_list
+        categories, values = grid.lists[at], grid.listed[at]
         hits = to_bools(rule.rows, len(grid.odd)) & grid.odd & grid.real
         matched, counts = np.unique(values[hits], return_counts=True)
-        is_short = 0 < len(matched) <= excluded + TUNING.positive_extra
+        is_short = 0 < len(matched) <= bound.items + TUNING.positive_extra
         is_closed = np.sum(counts == 1) <= _NEW_VALUES * counts.sum()
-        if is_short and is_closed and (named := itemized.held_by(matched)) is not None:
-            return itemized.condition(named, negated=False), np.isin(values, matched)
-    condition = itemized.condition(rule.named[slot], negated=form == NONE_OF)
+        if is_short and is_closed and (named := categories.held_by(matched)) is not None:
+            return categories.condition(named, negated=False), np.isin(values, matched)
+    condition = itemized.condition(rule.named[slot], negated=bound.form == NONE_OF)
     return condition, to_bools(rule.passes[slot], len(grid.odd))
 
 

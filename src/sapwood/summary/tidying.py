@@ -11,14 +11,18 @@ from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.grid import Grid
 from sapwood.summary.items import is_list_of
+from sapwood.summary.kinds import split_by_kind
 from sapwood.summary.thresholds import PlacedRule
 from sapwood.summary.tuning import TUNING
 
 Hits = dict[PlainRule, Bools]  # the anomalies that each rule matches
 
 
-def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
-    """Each next rule adds the most anomalies. Those that may not recur come last."""
+def tidy(rules: Sequence[PlacedRule], grid: Grid, most: int) -> list[PlainRule]:
+    """Each next rule adds the most anomalies. Those that may not recur come last.
+
+    Unlike kinds get a rule each, for as long as there are at most so many rules.
+    """
     odd = grid.odd & grid.real
     general, tied = Hits(), Hits()
     for rule in rules:
@@ -29,6 +33,10 @@ def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
             others = [rows for other, rows in (general | hits).items() if other != plain]
             if _is_needless(hits[plain], others, is_tied=hits is tied):
                 del hits[plain]
+    anomalies = grid.take(np.flatnonzero(odd))
+    for plain in sorted(general, key=lambda plain: -np.count_nonzero(general[plain])):
+        rows = general.pop(plain)
+        general |= split_by_kind(plain, rows, anomalies, most - len(general) - len(tied))
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
     for hits in (general, tied):
         while hits:

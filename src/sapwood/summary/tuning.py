@@ -89,6 +89,8 @@ class Tuning:
     absorbed: float = 0.9
     # It stays all the same if it alone matches this share of all the anomalies, and may recur.
     worthwhile_share: float = 0.01
+    # Two items of a list are unlike kinds if this share of their anomalies differ in another column.
+    kinds_apart: float = 0.9
     # An alternative has at least this share of its rule's anomalies, and of its precision.
     alternative_share: float = 0.75
 
