@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
@@ -43,12 +43,16 @@ def _anomalous_paths(tree, node=0, bounds=frozenset()):
 
 
 def tree(rows, labels):
-    for leaves in (32, 24, 20, 16, 12, 8, 4):
+    """Of the sizes within the budget, the one with the best F1 in cross-validation."""
+    rows_as_floats, labels = np.asarray(rows, dtype=np.float32), np.asarray(labels)
+    folds, within_budget = StratifiedKFold(5, shuffle=True, random_state=0), []
+    for leaves in (2, 4, 8, 12, 16, 20, 24, 32):
         model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(rows, labels)
         paths = _anomalous_paths(model.tree_)
         if len(paths) <= MOST_RULES and sum(paths) <= MOST_CONDITIONS:
-            break
-    return model.predict, sum(paths)
+            score = cross_val_score(model, rows_as_floats, labels, cv=folds, scoring="f1").mean()
+            within_budget.append((score, model.predict, sum(paths)))
+    return max(within_budget, key=lambda tried: tried[0])[1:]
 
 
 def target_encoded(known, new, labels, codes):
@@ -99,6 +103,14 @@ def skope(rows, labels):
         ),
         bounds,
     )
+
+
+def sirus_sides(rows, labels, seed):
+    """The columns and sides that SIRUS's ten rules name, by its defaults."""
+    from sirus import SirusClassifier
+
+    model = SirusClassifier(num_rules=MOST_RULES, random_state=seed).fit(rows, labels)
+    return {(c.name, c.op[0]) for rule in model.rules_ for c in rule.conditions}
 
 
 def boosting(rows, labels):

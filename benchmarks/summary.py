@@ -21,10 +21,10 @@ def isolated(rows):
     return oddness > np.quantile(oddness, 0.95)
 
 
-def splits(names=NUMERIC_SETS, seeds=3):
+def splits(names=NUMERIC_SETS, seeds=6):
     for name in names:
-        rows, own = labelled(f"numeric/{name}")
-        for labels in (own, isolated(rows)):
+        rows, published = labelled(f"numeric/{name}")
+        for labels in (published, isolated(rows)):
             for seed in range(seeds):
                 yield train_test_split(
                     rows, labels, test_size=0.3, stratify=labels, random_state=seed
@@ -213,11 +213,11 @@ def flights():
     both = (np.array(ours), np.array(theirs))
     yield (
         "Flights, `min_precision=0.4`, mean of five splits: precision; recall",
-        *("{:.1%}; {:.1%}".format(*own.mean(axis=0)) for own in both),
+        *("{:.1%}; {:.1%}".format(*each.mean(axis=0)) for each in both),
         "≥ 37%; ≥ 13%",
         verdict(all(both[0].mean(axis=0) >= (0.37, 0.13))),
     )
-    ranges = (f"{own[:, 0].min():.0%} to {own[:, 0].max():.0%}" for own in both)
+    ranges = (f"{each[:, 0].min():.0%} to {each[:, 0].max():.0%}" for each in both)
     yield "its precision from split to split", *ranges, "", ""
 
 

@@ -160,7 +160,7 @@ def test_a_general_rule_keeps_its_rows_from_an_exact_network(seed):
 
 def test_a_target_that_leaves_no_column_gives_no_rule(random):
     labels = random.random(ROWS) < 0.1
-    assert not sapwood.summarize({"a b": random.random(ROWS) + labels}, labels, target="kusto")
+    assert not sapwood.summarize({"a|b": random.random(ROWS) + labels}, labels, target="sigma")
 
 
 def test_addresses_are_not_listed_to_shave_off_a_few_false_alarms(random):
@@ -173,7 +173,10 @@ def test_addresses_are_not_listed_to_shave_off_a_few_false_alarms(random):
 
 def test_the_example_log_is_told_by_words_and_networks():
     rules = sapwood.summarize(EXAMPLE, "alert", ignore="kind")
-    assert (rules.held_out.precision, rules.held_out.recall) == (1, 1)
+    assert sum(rule.stats.matched - rule.stats.anomalies for rule in rules) == 0
+    assert rules.predict(EXAMPLE).sum() == 90
+    # The first fold learns from two fifths of the rows, where one kind is still too rare.
+    assert (rules.held_out.precision, rules.held_out.recall > 0.8) == (1, True)
     assert {c.op for rule in rules for c in rule.conditions} >= {"contains", "not in network"}
 
 

@@ -15,7 +15,13 @@ from sapwood.features.feature import Feature
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.features.strings import punctuated_words_in, spelled_parts
 from sapwood.features.vocabulary import networks_of, occurrences
-from sapwood.rules.addresses import IPV4_START, PRIVATE_NETWORKS, in_networks, network_of, parse_addresses
+from sapwood.rules.addresses import (
+    IPV4_START,
+    PRIVATE_NETWORKS,
+    in_networks,
+    network_of,
+    parse_addresses,
+)
 from sapwood.rules.text import fold_case
 from sapwood.summary.secrets import without_secrets
 from sapwood.summary.tuning import TUNING
@@ -137,7 +143,7 @@ def _parts(pattern: Feature, distinct: DistinctCells, given: Sequence[str]) -> C
 
 
 def _spaced(odd: pl.DataFrame, normal: pl.Series) -> list[pl.Series]:
-    """With a space before or after, the words that are parts of normal ones: "fail" of "failover"."""
+    """With a space before or after, the words that are in normal ones: "fail" in "failover"."""
     words = normal.filter(~normal.str.contains("[[:punct:]]"))
     found = pl.DataFrame(
         {"word": words, "part": occurrences("contains", words, odd["part"].to_list())}
@@ -179,7 +185,9 @@ def _networks(distinct: DistinctCells) -> Candidates:
     evidence = log_likelihood_ratio(odd, rows, distinct.odd.sum() / max(distinct.rows.sum(), 1))
     telling, common = (np.argsort(-by, kind="stable")[:_MOST_NETWORKS] for by in (evidence, rows))
     networks = networks[np.union1d(telling, common)]
-    items = pl.Series(list(map(_network_name, networks["start"], networks["bits"])), dtype=pl.String)
+    items = pl.Series(
+        list(map(_network_name, networks["start"], networks["bits"])), dtype=pl.String
+    )
     held = np.arange(len(items)).repeat(networks["row"].list.len().to_numpy())
     keys = networks["row"].explode().drop_nulls().to_numpy().astype(np.int64)
     return Candidates(items, networks["rank"].to_numpy().astype(np.int64), keys, held, choices)

@@ -10,6 +10,7 @@ from sapwood.kernels.jit import to_bools
 from sapwood.rules.rule import PlainRule
 from sapwood.summary.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
 from sapwood.summary.evidence import GridRule, crosses_a_gap, surplus
+from sapwood.summary.grid import Grid
 from sapwood.summary.layout import Goal, GridCondition
 from sapwood.summary.objective import Objective
 from sapwood.summary.saplings import new_saplings
@@ -141,7 +142,9 @@ class RuleFinder:
 
 def _names_every_value(rule: GridRule, grid: Grid) -> int | None:
     """The slot of a window that is listed as true or false, which only says that it is present."""
-    listed = (slot for slot, c in rule.used.items() if c.items > 1 and grid.features[c.feature].window)
+    listed = (
+        slot for slot, c in rule.used.items() if c.items > 1 and grid.features[c.feature].window
+    )
     return next(listed, None)
 
 

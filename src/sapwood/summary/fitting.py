@@ -66,7 +66,7 @@ def fit_rules(
         found, reached = _at_precision(found, space, random)
     (objective, rules), grid = found, found.objective.grid
     spare = max((surplus(rule, grid.everyone, grid).rule for rule in rules), default=0.0)
-    if not given and options["min_precision"] is None:
+    if not space.seeds and options["min_precision"] is None:
         rules = with_behaviour_first(rules, objective, options, random)
     return Fit(_as_rules(_Found(objective, rules), space), spare, not reached) if rules else Fit([])
 

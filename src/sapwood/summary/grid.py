@@ -12,6 +12,7 @@ from sapwood.kernels.jit import ONE, kernel, lowest_bit, to_bits
 from sapwood.summary.binning import bin_edges, to_codes
 from sapwood.summary.items import Itemized
 from sapwood.summary.layout import LIST_SHAPE, TOTALS, Lists, ListShape, Numbers, Records, Totals
+from sapwood.summary.tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,14 @@ class Grid:
         """The features whose contrast is more than chance, at about the 1% level."""
         relevant: Bools = self.contrasts * np.sqrt(self.counts["units"].sum()) > 2
         return relevant
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """The place of each amount by its contrast, from 1. Those with little share the last."""
+        telling = [at for at in self.amounts if self.contrasts[at] > TUNING.telling_contrast]
+        telling.sort(key=lambda at: -self.contrasts[at])
+        places = dict.fromkeys(self.amounts, len(telling)) | {at: n for n, at in enumerate(telling)}
+        return {self.features[at].names[0]: 1 + place for at, place in places.items()}
 
     @cached_property
     def has_synthetic_rows(self) -> bool:

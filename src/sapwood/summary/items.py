@@ -123,7 +123,7 @@ def _chosen(
     *,
     negatable: bool,
 ) -> Ints:
-    """The places of the items worth naming, in order. Of those with the same rows, one is enough."""
+    """The places of the items worth naming, in order. Of those with the same rows, one will do."""
     items, ranks, keys, held, _ = candidates
     odd, rows = (np.bincount(held, by[keys], len(items)) for by in (distinct.odd, distinct.rows))
     by_name = items.arg_sort().to_numpy().astype(np.int64)

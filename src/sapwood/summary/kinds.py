@@ -75,7 +75,7 @@ def _differing_columns(one: Bools, other: Bools, condition: Condition, grid: Gri
         for feature, distance in zip(grid.features, apart, strict=True)
         if distance >= TUNING.kinds_apart and not (feature.tied_to or feature.op or feature.window)
     }
-    return len(columns - {tested_columns(condition)})
+    return sum(len(names) == 1 for names in columns - {tested_columns(condition)})
 
 
 def _peculiar(values: Ints, others: Ints) -> float:

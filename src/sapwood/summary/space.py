@@ -39,7 +39,9 @@ _MANY_CODES = 100
 @dataclass(frozen=True)
 class SearchSpace:
     features: Sequence[Feature]
-    options: Options
+    columns: Sequence[str] = ()
+    options: Options = field(default_factory=Options)
+    clock: Feature | None = None
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
@@ -61,7 +63,11 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     numbers = fit_encodings([f for f in space.features if not f.categorical and not f.op], table)
     values = encode(numbers, table)
     listed = [f for f in space.features if f.categorical or f.op]
-    listed += _codes(numbers, values, sample, space, conditions)
+    codes = {code.names: code for code in _codes(numbers, values, sample, space, conditions)}
+    listed += codes.values()
+    for at, number in enumerate(numbers):  # two bounds could name one code
+        if number.feature.term == "column" and (code := codes.get(number.feature.names)):
+            numbers[at] = replace(number, feature=replace(number.feature, tied_to=code.tied_to))
     lists = [
         (itemized.within(space.allows), rows)
         for itemized, rows in _lists(listed, sample, space, conditions)

@@ -25,6 +25,10 @@ class Tuning:
     shape_price: float = 3.0
     pair_price: float = 3.0
     window_price: float = 3.0  # a term over earlier rows
+    # Amounts with more than this contrast are ranked by it, and a column costs so many conditions
+    # more for each nat of its rank. Otherwise chance would choose among those that do as well.
+    telling_contrast: float = 0.5
+    rank_price: float = 1.5
     # A rule on what may not recur loses this share of its gain. A condition on an address, a port
     # or the hour of a burst must also gain this share of all the anomalies.
     tied_discount: float = 0.2
@@ -89,7 +93,7 @@ class Tuning:
     absorbed: float = 0.9
     # It stays all the same if it alone matches this share of all the anomalies, and may recur.
     worthwhile_share: float = 0.01
-    # Two items of a list are unlike kinds if this share of their anomalies differ in another column.
+    # Two items of a list are unlike kinds if this share of their anomalies differ in some column.
     kinds_apart: float = 0.9
     # An alternative has at least this share of its rule's anomalies, and of its precision.
     alternative_share: float = 0.75
