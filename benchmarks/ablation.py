@@ -2,30 +2,44 @@
 
 import sys
 import time
-from contextlib import nullcontext
+import warnings
+from math import inf
 from unittest import mock
 
 import numpy as np
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
+import sapwood
 from benchmarks import peers
 from benchmarks.common import labelled, print_table
+from benchmarks.logs import fit_and_test
 from benchmarks.summary import held_out, isolated, splits
+from sapwood.summary.folds import NO_FOLDS
+from sapwood.summary.tuning import TUNING
 
 SEEDS = 6
-SEARCH = "sapwood.summary"
+LOGS = (
+    "bgl", "ait_alerts", "ait_alerts_other", "dga_domains", "sysmon_processes", "zeek_botnet",
+    "phishing_urls", "http_params", "zeek_http_probes", "cloudtrail_stratus",
+)  # fmt: skip
+# The tuned numbers that turn each mechanism off.
 WITHOUT = {
-    "nothing": None,
-    "copies": ("copies.MOST", 0),
-    "two-column terms": ("fitting.promising_pairs", lambda *_: []),
-    "further starts": ("cover.FIRST_COSTS", (1.5,)),
-    "refits": ("cover.REFITS", 0),
-    "saplings, but for one": ("cover.SAPLINGS", 1),
-    "growing at a low cost first": ("finder.EASE", 1.0),
-    "finalists, but for one": ("finder.FINALISTS", 1),
-    "the shorter length of relevant columns": ("evidence.RELEVANT", 1.0),
-    "evidence": ("evidence.length", lambda *_: 0.0),
+    "nothing": {},
+    "synthetic rows": {"synthetic_anomalies": (1, 0)},
+    "two-column terms": {"pair_luck": inf},
+    "further starts": {"first_costs": (1.5,)},
+    "refits": {"refits": 0},
+    "saplings, but for one": {"saplings": 1},
+    "growing at a low cost first": {"ease": 1.0},
+    "finalists, but for one": {"finalists": 1},
+    "the shorter length of relevant columns": {"relevant_length": 1.0},
+    "the price of a twin": {"twin_price": 0.0},
+    "lists of pure items": {"impurity": inf},
+    "the margin for shapes": {"shape_margin": 0.0},
+    "shapes": {"shape_margin": 1.0},
+    "the discount on what may not recur": {"tied_discount": 0.0, "tied_share": 0.0},
+    "the slack of thresholds": {"slack": 0.0},
 }
 
 
@@ -56,31 +70,33 @@ def other_splits(seeds):
             yield train_test_split(rows, labels, test_size=0.3, stratify=labels, random_state=seed)
 
 
-def measure(runs):
+def on_logs():
+    results = [fit_and_test(name) for name in LOGS]
+    return [(score, peers.conditions_in(rules)) for rules, score in results]
+
+
+def measure(work):
     start = time.process_time()
-    score, conditions = np.mean([held_out(peers.summary, *run) for run in runs], axis=0)
+    score, conditions = np.mean(work(), axis=0)
     return f"{score:.3f}", f"{conditions:.1f}", f"{time.process_time() - start:.0f}"
 
 
 def ablate(name, groups):
-    target, value = WITHOUT[name] or (None, None)
     with (
-        mock.patch(f"{SEARCH}.summarize.folds_to_test", return_value=[]),  # they repeat the search
-        mock.patch(f"{SEARCH}.{target}", value) if target else nullcontext(),
+        mock.patch("sapwood.summary.summarize.plan_folds", return_value=NO_FOLDS),
+        mock.patch.dict(vars(TUNING), WITHOUT[name]),
     ):
-        return name, *(figure for runs in groups for figure in measure(runs))
+        return name, *(figure for work in groups.values() for figure in measure(work))
 
 
 if __name__ == "__main__":
-    groups = [list(splits(seeds=SEEDS)), list(other_splits(SEEDS))]
-    measure(groups[0][:1])
-    headings = [
-        "without",
-        "ten sets: F1",
-        "conditions",
-        "CPU s",
-        "others: F1",
-        "conditions",
-        "CPU s",
-    ]
-    print_table(headings, (ablate(name, groups) for name in sys.argv[1:] or WITHOUT))
+    warnings.simplefilter("ignore", sapwood.DataWarning)
+    ten, others = list(splits(seeds=SEEDS)), list(other_splits(SEEDS))
+    held_out(peers.summary, *ten[0])  # loads the kernels
+    groups = {
+        "ten sets": lambda: [held_out(peers.summary, *run) for run in ten],
+        "others": lambda: [held_out(peers.summary, *run) for run in others],
+        "logs": on_logs,
+    }
+    headings = [heading for name in groups for heading in (f"{name}: F1", "conditions", "CPU s")]
+    print_table(["without", *headings], (ablate(name, groups) for name in sys.argv[1:] or WITHOUT))

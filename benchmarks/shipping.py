@@ -9,7 +9,7 @@ import pandas as pd
 
 import sapwood
 from benchmarks import peers
-from benchmarks.common import data_path, f1, labelled, print_table, verdict
+from benchmarks.common import data_path, labelled, print_table, verdict
 from benchmarks.logs import fit_and_test
 
 SHAPES = ("length", "digit_share", "vowel_share")

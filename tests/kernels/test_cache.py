@@ -5,9 +5,9 @@ import pytest
 
 SOURCE = "from sapwood.kernels.jit import kernel\n@kernel\ndef double(x):\n    return 2 * x\n"
 DAMAGES = {
-    "emptied": lambda content: b"",
+    "emptied": lambda _: b"",
     "cut short": lambda content: content[: len(content) // 2],
-    "overwritten": lambda content: b"not a pickle",
+    "overwritten": lambda _: b"not a pickle",
     "one part zeroed": lambda content: content[:200] + bytes(50) + content[250:],
 }
 

@@ -67,19 +67,20 @@ def within(passes):
 def test_no_single_change_betters_an_improved_draft(seed):
     grid, random = numbers_grid(seed)
     objective, gains, drafts = improved(grid, random)
-    price, last = objective.price, grid.arrays[0].last
+    prices, last = objective.pricing["price"], grid.arrays[0].last
     for rule, score in drafts:
         passes = [
             (low <= grid.codes[at]) & (grid.codes[at] <= high)
             for at, _, low, high, *_ in rule.used.values()
         ]
         assert np.array_equal(to_bools(rule.rows, ROWS), within(passes))
-        assert score == pytest.approx(gains[within(passes)].sum() - price * len(passes))
-        fewer = [passes[:at] + passes[at + 1 :] for at in range(len(passes))]
-        for kept in fewer + [passes] * (len(passes) < SLOTS):
-            rows = within(kept)
-            best = max(map(naive.best_range_gain, grid.codes[:, rows], [gains[rows]] * 3, last))
-            assert max(best - price, gains[rows].sum()) - price * len(kept) <= score + 1e-6
+        paid = prices[rule.features]
+        assert score == pytest.approx(gains[within(passes)].sum() - paid.sum())
+        for dropped in range(len(passes) + (len(passes) < SLOTS)):
+            rows = within(passes[:dropped] + passes[dropped + 1 :])
+            added = list(map(naive.best_range_gain, grid.codes[:, rows], [gains[rows]] * 3, last))
+            best = max(*(added - prices), gains[rows].sum())
+            assert best - paid.sum() + paid[dropped : dropped + 1].sum() <= score + 1e-6
 
 
 @given(SEEDS)

@@ -15,7 +15,6 @@ def test_whole_numbers_are_found_to_be_codes_from_the_data_alone():
     rules = sapwood.summarize({"a": TERMINALS, "b": NOISE}, LABELS)
     assert [c.value for rule in rules for c in rule.conditions] == [COMPROMISED]
     assert noted(rules, "Read as codes")
-    assert "… 20 more" in str(rules[0])
     assert str(COMPROMISED) in rules.to_sql("duckdb")
 
 

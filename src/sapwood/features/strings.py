@@ -99,8 +99,8 @@ def punctuated_words_in(strings: pl.Series) -> pl.Series:
 def phrases_in(strings: pl.Series) -> pl.Series:
     """What no word can name: two terms in a row, a short one alone, symbols and escapes.
 
-    >>> phrases_in(pl.Series(["curl -s /../a7%00 | sh"])).to_list()
-    [['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|', '/.', './', '..', '-', '/', '.', '%']]
+    >>> phrases_in(pl.Series(["curl -s ../a7%00 | sh"]))[0].to_list()
+    ['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|', '..', './', '-', '.', '/', '%']
     """
     text, piece = pl.first().str, pl.element()
     pieces = text.replace_all(r"[,:.]( |$)", "  ").str.split(" ")

@@ -22,7 +22,7 @@ class CheckedCache(FunctionCache):  # type: ignore[misc,unused-ignore]
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it needs to compile, which takes longer than a search."""
+        """Numba would first import all that it needs to compile, which is slow."""
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
-from sapwood.features.feature import Encoding, Feature
+from sapwood.features.feature import Encoding, Feature, spreads
 from sapwood.kernels.jit import ONE, kernel, lowest_bit, to_bits
 from sapwood.summary.binning import bin_edges, to_codes
 from sapwood.summary.items import Itemized
 from sapwood.summary.layout import LIST_SHAPE, TOTALS, Lists, ListShape, Numbers, Records, Totals
 from sapwood.summary.tuning import TUNING
+
+_ROWS = 600  # of each side, on which amounts are correlated
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +63,22 @@ class Grid:
         return relevant
 
     @cached_property
-    def ranks(self) -> dict[str, int]:
-        """The place of each amount by its contrast, from 1. Those with little share the last."""
+    def twins(self) -> set[str]:
+        """The amounts that set the anomalies apart much as one with more contrast does."""
         telling = [at for at in self.amounts if self.contrasts[at] > TUNING.telling_contrast]
         telling.sort(key=lambda at: -self.contrasts[at])
-        places = dict.fromkeys(self.amounts, len(telling)) | {at: n for n, at in enumerate(telling)}
-        return {self.features[at].names[0]: 1 + place for at, place in places.items()}
+        odd, normal = (np.flatnonzero(side & self.real) for side in (self.odd, ~self.odd))
+        rows = np.r_[odd[:: len(odd) // _ROWS + 1], normal[:: len(normal) // _ROWS + 1]]
+        codes = self.codes[telling][:, rows].astype(np.float64)
+        codes = (codes - codes.mean(axis=1, keepdims=True)) / spreads(codes)[:, None]
+        correlations = np.abs(np.einsum("ar,br->ab", codes, codes)) / len(rows)
+        twins, leaders = set(), list[int]()
+        for place, at in enumerate(telling):
+            if np.any(correlations[place, leaders] > TUNING.twin_correlation):
+                twins.add(self.features[at].names[0])
+            else:
+                leaders.append(place)
+        return twins
 
     @cached_property
     def has_synthetic_rows(self) -> bool:

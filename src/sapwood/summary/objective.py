@@ -84,8 +84,9 @@ class Objective:
         pricing = np.zeros(len(features), PRICING)
         pricing["width"] = [len(feature.names) for feature in features]
         pricing["price"] = [self.price * relative_price(feature) for feature in features]
-        ranks = [math.prod(grid.ranks.get(name, 1) for name in f.names) for f in features]
-        pricing["price"] += self.price * TUNING.rank_price * np.log(ranks)
+        twins = np.array([len(grid.twins.intersection(feature.names)) for feature in features])
+        twin_price = TUNING.twin_price * min(self.totals.anomalies / TUNING.twin_anomalies, 1)
+        pricing["price"] += self.price * twin_price * twins
         pricing["kept"] = [1 - TUNING.tied_discount * bool(f.tied_to) for f in features]
         # A window is missing where its key or its history is, and a count is low where history is.
         pricing["tests_presence"] = [not feature.window for feature in features]

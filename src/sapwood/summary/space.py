@@ -158,7 +158,7 @@ def _hides_secrets(feature: Feature, space: SearchSpace) -> bool:
 def _may_name(
     feature: Feature, space: SearchSpace, barred: pl.Series | None, items: pl.Series
 ) -> Bools:
-    """Which items are not barred in any case, hold no secret, and can be said in the target's language."""
+    """Which items are not barred in any spelling, hold no secret, and suit the target."""
     allowed = np.ones(len(items), dtype=bool)
     if barred is not None:
         allowed &= ~fold_case(items).is_in(barred.implode()).to_numpy()

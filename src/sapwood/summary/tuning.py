@@ -25,10 +25,13 @@ class Tuning:
     shape_price: float = 3.0
     pair_price: float = 3.0
     window_price: float = 3.0  # a term over earlier rows
-    # Amounts with more than this contrast are ranked by it, and a column costs so many conditions
-    # more for each nat of its rank. Otherwise chance would choose among those that do as well.
+    # Of the amounts that have this contrast and correlate this much, all but the one with the most
+    # contrast cost so many conditions more. Otherwise chance would choose among them. With fewer
+    # anomalies than `twin_anomalies` it is less, since there one is much of the whole.
     telling_contrast: float = 0.5
-    rank_price: float = 1.5
+    twin_correlation: float = 0.6
+    twin_price: float = 3.0
+    twin_anomalies: int = 60
     # A rule on what may not recur loses this share of its gain. A condition on an address, a port
     # or the hour of a burst must also gain this share of all the anomalies.
     tied_discount: float = 0.2
