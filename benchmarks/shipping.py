@@ -62,7 +62,7 @@ def incidents():
 
 
 def sides_named(rows, labels, seed):
-    rules = sapwood.summarize(rows, labels, random_state=seed)
+    rules = sapwood.summarize(rows, labels, seed=seed)
     return {(name, c.op[0]) for rule in rules for c in rule.conditions for name in c.columns}
 
 

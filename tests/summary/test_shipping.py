@@ -160,7 +160,7 @@ def test_words_get_separate_rules_where_another_column_shows_unlike_kinds(
 def test_of_many_columns_that_would_do_every_seed_names_the_same(random):
     level = random.normal(size=(ROWS, 1))
     rows, labels = level + 0.1 * random.normal(size=(ROWS, 12)), level[:, 0] > 1.8
-    leading = {summary(rows, labels, random_state=seed)[0].columns for seed in range(3)}
+    leading = {summary(rows, labels, seed=seed)[0].columns for seed in range(3)}
     assert len(leading) == 1
 
 
