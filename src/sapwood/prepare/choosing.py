@@ -63,7 +63,7 @@ def roles_for(rows: Population, request: Request, names: Sequence[str]) -> Roles
     }
     flagging = [name for name in aside if aside[name] in (Role.LABEL, Role.SCORE)]
     if options["flag"] is not None:
-        flagging += parse_flag(options["flag"], rows.columns).names
+        flagging += parse_flag(options["flag"], names).names
     leaking = {*flagging, *giving_away(table, [name for name in flagging if name in table.cells])}
     return _without(replace(roles, kinds=kinds), leaking - request.aside.keys())
 
