@@ -33,6 +33,12 @@ def test_a_condition_names_the_anomalies_and_stays_out_of_the_rules(requests):
     assert not result.rules.monitor(log, flag="line.status >= 500").drifted
 
 
+def test_a_flagged_status_does_not_come_back_as_a_code():
+    status = np.random.default_rng(0).choice([200, 304, 404, 503], 600, p=[0.6, 0.2, 0.1, 0.1])
+    frame = {"status": status, "noise": numbers(rows=600)[:, 0]}
+    assert not sapwood.summarize(frame, flag="status >= 500")
+
+
 def test_options_can_name_fields(requests):
     log, failed = requests
     assert sapwood.explain(log, failed, ignore="line.stat*").kinds["line.status"] == "ignored"

@@ -82,6 +82,7 @@ def _without(roles: Roles, names: Collection[str]) -> Roles:
         features=others(roles.features),
         patterns=others(roles.patterns),
         dates=others(roles.dates),
+        codes=others(roles.codes),
         who_and_when=replace(roles.who_and_when, keys=keys),
         kinds=roles.kinds | dict.fromkeys(names, Role.FLAG.value),
     )
