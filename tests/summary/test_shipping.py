@@ -157,11 +157,10 @@ def test_words_get_separate_rules_where_another_column_shows_unlike_kinds(
     assert np.array_equal(rules.predict(frame), kinds < 3)
 
 
-def test_of_many_columns_that_would_do_every_seed_names_the_same(random):
-    level = random.normal(size=(ROWS, 1))
-    rows, labels = level + 0.1 * random.normal(size=(ROWS, 12)), level[:, 0] > 1.8
-    leading = {summary(rows, labels, seed=seed)[0].columns for seed in range(3)}
-    assert len(leading) == 1
+def test_a_twin_tells_the_anomalies_as_a_better_column_does(random):
+    level, noise, idle = random.normal(size=(3, ROWS))
+    frame = {"blurred": level + 0.3 * noise, "level": level, "idle": idle, "idle too": 2 * idle}
+    assert searched(frame, level > 1.5).grid.twins == {"blurred"}
 
 
 def test_the_order_of_the_columns_changes_nothing():
