@@ -18,7 +18,12 @@ def option(keyword: str, value: object = None) -> str:
         return f"{keyword}=" + ("" if value is None else repr(value))
     if isinstance(value, bool):
         return flag_name(keyword if value else f"no_{keyword}")
-    return flag_name(keyword) + ("" if value is None else f" {shlex.quote(str(value))}")
+    return flag_name(keyword) + ("" if value is None else f" {_shell_word(str(value))}")
+
+
+def _shell_word(text: str) -> str:
+    """SQL is full of single quotes, which read better inside double ones where that is safe."""
+    return f'"{text}"' if "'" in text and not set(text) & set('"$`!\\') else shlex.quote(text)
 
 
 def flag_name(keyword: str) -> str:
