@@ -91,11 +91,8 @@ class AllowSearch:
         joined = {n: draft[n] for n in draft if n == at or n not in rivals}
         joined[at] = limit._replace(choices=choices)
         size = sum(len(each.conditions) for each in joined.values()) + len(self._open_ends(joined))
-        return (
-            joined
-            if size <= self.max_conditions and all(map(self.allows, limit.conditions))
-            else None
-        )
+        fits = size <= self.max_conditions and all(map(self.allows, limit.conditions))
+        return joined if fits else None
 
     def _open_ends(self, draft: Draft) -> set[str]:
         """The columns in which anything may follow a beginning, for want of a composition."""

@@ -1,6 +1,6 @@
 """Finds the columns whose cells are log lines or JSON, and defines their fields."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from itertools import islice
 
 import polars as pl
@@ -65,12 +65,6 @@ def find_fields(
         if (extract := field.source.extract) and extract.stamp and extract.stamp.first_day:
             notes.append(NO_YEAR(name, first=extract.stamp.first_day))
     return found
-
-
-def raw_columns(fields: Mapping[str, Column]) -> list[str]:
-    """The columns that these fields are taken from."""
-    extracts = (column.source.extract for column in fields.values())
-    return list(dict.fromkeys(extract.column for extract in extracts if extract))
 
 
 def _spread(texts: pl.Series, most: int) -> pl.Series:
