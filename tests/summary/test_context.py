@@ -79,6 +79,13 @@ def test_context_can_be_turned_off():
     assert not uses_context(sapwood.summarize(logins().with_columns(n=1), "label", weight="n"))
 
 
+def test_a_key_without_a_clock_gets_a_note():
+    rules = sapwood.summarize(
+        logins().drop("time").sample(fraction=1, shuffle=True, seed=0), "label", per="src_ip"
+    )
+    assert any("Name one with time=" in note for note in rules.notes)
+
+
 def test_an_amount_is_judged_against_its_customer():
     random, rows = np.random.default_rng(0), 6_000
     customers, odd = random.integers(40, size=rows), random.random(rows) < 0.02

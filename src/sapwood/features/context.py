@@ -40,7 +40,9 @@ def wants_context(options: Options) -> bool:
 
 def context_keys(roles: Roles) -> list[Field | None]:
     """The likeliest first. The last is no key, which takes all rows for one entity."""
-    return [*roles.who_and_when.keys[:_MOST_KEYS], None] if roles.who_and_when.clock else []
+    found = roles.who_and_when
+    keys = found.keys if found.keys_are_told else found.keys[:_MOST_KEYS]
+    return [*keys, None] if found.clock else []
 
 
 def candidate_windows(table: Table, roles: Roles) -> list[Window]:

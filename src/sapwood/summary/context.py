@@ -26,8 +26,7 @@ from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.grid import Grid
 from sapwood.summary.space import SearchSpace
 from sapwood.summary.summarize import Fitter, Searched, Summary
-from sapwood.summary.units import _NAMED_DEPENDENCE as NAMED_DEPENDENCE
-from sapwood.summary.units import _likeness as likeness
+from sapwood.summary.units import NAMED_DEPENDENCE, likeness
 
 LEAST_GAIN = 0.02  # in F score, which must pay for the history that such rules need
 FEWEST_EPISODES = 3

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Literal
 
 from sapwood.base.errors import InputError, require_choice, require_columns
-from sapwood.base.notes import Note
-from sapwood.base.options import Options
+from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.options import Options, as_names
 from sapwood.base.running import Run, stage
 from sapwood.base.words import option
 from sapwood.engines.population import Population, measure
@@ -42,6 +42,12 @@ from sapwood.summary.summarize import (
 )
 from sapwood.summary.verdicts import summary_notes
 
+NO_CLOCK = NoteKind(
+    Severity.WARNING,
+    "No column was found to tell the time, so no rule looks at the earlier rows of {columns}. "
+    "Name one with {--time}.",
+)
+
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     """First each row is judged alone. Earlier rows enter only where they clearly add to that."""
@@ -58,6 +64,8 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
             if clearly_wins(found, summary, study.options["beta"]):
                 summary, space, population = found, wider, widened
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
+    if (keys := as_names(study.options["per"])) and study.roles.who_and_when.clock is None:
+        notes += [NO_CLOCK(*keys)] if wants_context(study.options) else []
     rules = with_cautions(summary.rules, summary.searched, space)
     rule_set = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
     return ready_to_save(rule_set, study, population), summary.tally
@@ -116,9 +124,7 @@ def rework(
 def search_space(study: Study) -> SearchSpace:
     roles, options = study.roles, study.options
     features = [*roles.features, *roles.patterns, *roles.dates, *roles.codes]
-    space = SearchSpace(
-        features, list(roles.kinds), options, roles.clock, who_and_when=roles.who_and_when
-    )
+    space = SearchSpace(features, options=options, who_and_when=roles.who_and_when)
     if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
         raise InputError(
             f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "
