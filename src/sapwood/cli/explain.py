@@ -79,25 +79,21 @@ def _what_is_left(findings: Findings, file: str, flags: dict[str, Any]) -> list[
     if not left or findings.study.only_noise:
         return []
     parts: list[RenderableType] = []
-    if not (findings.rules or largest_incidents(findings.incidents, has_rules=False)):
-        for place, reason in zip(
-            left, findings.reasons.at(left[:_REASONS_WITHOUT_RULES]), strict=False
-        ):
-            parts += [
-                "",
-                *reason_block(
-                    row_title(findings, int(findings.anomalies.rows.positions[place])), reason
-                ),
-            ]
+    if not findings.rules and largest_incidents(findings.incidents, has_rules=False):
+        return ["", f"See all that changed in one with: {_why(file, '--incident 1', flags)}"]
+    if not findings.rules:
+        shown = left[:_REASONS_WITHOUT_RULES]
+        for place, reason in zip(shown, findings.reasons.at(shown), strict=True):
+            title = row_title(findings, int(findings.anomalies.rows.positions[place]))
+            parts += ["", *reason_block(title, reason)]
     identifier = findings.anomalies.ids and findings.anomalies.ids[left[0]]
     row = exact(findings.anomalies.rows.positions[left[0]] if identifier is None else identifier)
-    command = " ".join(["sapwood why", shlex.quote(file), shlex.quote(row), *_flags_for_why(flags)])
-    verb = "fits" if len(left) == 1 else "fit"
-    return [
-        *parts,
-        "",
-        printable(f"{anomalies(len(left))} {verb} no rule. See one with: {command}"),
-    ]
+    verb, command = "fits" if len(left) == 1 else "fit", _why(file, shlex.quote(row), flags)
+    return [*parts, "", f"{anomalies(len(left))} {verb} no rule. See one with: {command}"]
+
+
+def _why(file: str, subject: str, flags: dict[str, Any]) -> str:
+    return printable(" ".join(["sapwood why", shlex.quote(file), subject, *_flags_for_why(flags)]))
 
 
 def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:

@@ -162,7 +162,7 @@ def _doubts(study: Study) -> list[Note]:
     elif options["scores"] is not None or options["detector"] is not None:
         thin = sample.thinned(_JUDGED_ROWS, study.run.random(10))
         notes += ordinary_notes(thin.table, study.features, thin.flags, low=options["low"])
-    if odd > normal:
+    if odd > normal and options["flag"] is None:  # a condition cannot be the wrong way round
         notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
     return notes
 
