@@ -28,8 +28,8 @@ _FITTED_CELLS, _FITTED_ROWS = 5_000_000, (10_000, 100_000)
 _NOISE_ROWS = 20_000
 _WEIGHTS = np.array([1, 0.35, 1])  # of the forest, categories and words, in standard deviations
 _LEAST_SPREADS = np.array([1e-12, 0.5, 0.5])  # or the luck of even categories would be magnified
-_TOP = 0.01  # of the rows
-_DEPARTURE = 2.5  # the weight of the top departures, beside the top scores by all other signs
+_DEPARTING, _TOP = 0.1, 0.01  # of the rows: those whose departures count at all, and the top ones
+_DEPARTURE = 2.0  # the weight of the top departures, beside the top scores by all other signs
 _SURPRISE = 4.0  # the weight of a contradiction and of a spike
 _LEAST_SURPRISES = np.log([2, 1000])  # of each of those, to count at all
 _MOST_SURPRISING = (0.015, 0.03)  # the share of the rows for which each of those counts
@@ -95,7 +95,7 @@ class BuiltInDetector:
         self._tolerated = np.maximum(_LEAST_SURPRISES, usual)
         self._exceptions, self._departures = np.sort(signs.exception), np.sort(signs.departures)
         middle, top = np.quantile(self._by_itself(signs), [0.5, 1 - _TOP])
-        self._departure_weight = _DEPARTURE * max(top - middle, 1) / -np.log(_TOP)
+        self._departure_weight = _DEPARTURE * max(top - middle, 1) / np.log(_DEPARTING / _TOP)
         self._lifted_to = np.quantile(self._summed(signs), _LIFTED_TO)
         may_be_noise = not (self._windows or self._vocabularies)
         self._noise = _as_noise(numbers, shuffled) if may_be_noise else None
@@ -131,7 +131,7 @@ class BuiltInDetector:
 
     def _summed(self, signs: _Signs) -> Floats:
         each = list(map(_extremity, self._departures, signs.departures))
-        departure = np.max(each, axis=0, initial=0)
+        departure = (np.max(each, axis=0, initial=0) + np.log(_DEPARTING)).clip(0)
         return np.asarray(self._by_itself(signs) + self._departure_weight * departure)
 
     def _by_itself(self, signs: _Signs) -> Floats:

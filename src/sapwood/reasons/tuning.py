@@ -14,7 +14,7 @@ class Effort(NamedTuple):
 
 
 _THOROUGH = Effort(steps=10, columns=8, reset=(), copied=(4, 8, 16, 32))
-_QUICK = Effort(steps=1, columns=2, reset=(2, 3), copied=(2, 3, 6, 12))
+_QUICK = Effort(steps=1, columns=2, reset=(2, 3, 6, 12), copied=(2, 3, 6, 12, 24, 48))
 
 
 @dataclass(frozen=True)
