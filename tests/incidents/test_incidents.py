@@ -223,3 +223,17 @@ def test_the_first_attempts_of_an_attack_are_not_its_baseline():
     for incident in sapwood.explain(frame, flags, context=False).incidents:
         assert incident.anomalies == 20
         assert incident.changes["failed"] == pytest.approx((0.09, 1), abs=0.07)
+
+
+@pytest.mark.parametrize("usual", [0, 0.002])
+def test_in_a_counted_table_the_usual_few_failures_are_no_incident(usual):
+    cells = [(START + timedelta(minutes=at), cdn) for at in range(300) for cdn in "abc"]
+    outage = (np.arange(900) % 3 == 1) & (np.arange(900) // 60 == 7)
+    failed = np.random.default_rng(0).binomial(1_000, np.where(outage, 0.3, usual))
+    frame = pl.DataFrame(cells, ["time", "cdn"], orient="row").with_columns(n=1_000, failed=failed)
+    (incident,) = sapwood.explain(frame, "failed", weight="n", context=False).incidents
+    assert (incident.rows, incident.anomalies) == (
+        list(np.flatnonzero(outage)),
+        failed[outage].sum(),
+    )
+    assert (incident.changes["cdn"].value, incident.strong) == ("b", True)

@@ -115,7 +115,7 @@ class Comparer:
         baselines = list(map(rows.baseline_of, spans, arounds))
         kinds = defaultdict(list)
         for at, span in enumerate(spans):
-            if len(during[at]):
+            if len(during[at]) and gauges:
                 kinds[self._kind(span, len(during[at]), baselines[at][0])].append(at)
         comparisons = [Comparison()] * len(spans)
         for kind, members in kinds.items():
@@ -135,9 +135,10 @@ class Comparer:
         return comparisons
 
     def _measured(self, rows: OrderedRows) -> Surroundings:
-        return Surroundings(
-            rows, gauges_of(self._features, self._clock.name, rows, self._cycles, self._with_gaps)
-        )
+        # A counted row's anomalies and its normal rows have one time, so neither has a pace.
+        clock = None if self._is_counted else self._clock.name
+        gauges = gauges_of(self._features, clock, rows, self._cycles, self._with_gaps)
+        return Surroundings(rows, gauges)
 
     def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _Kind:
         is_large = span.entity in self._large_entities

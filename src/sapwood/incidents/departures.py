@@ -155,7 +155,7 @@ class Shares:
         cells, shares = self._entries(rows)
         lines, codes = np.divmod(cells, len(self.names))
         has_it = (self.names.is_null() if value is None else self.names == value).fill_null(False)
-        return np.bincount(lines, shares * has_it.to_numpy()[codes], len(rows))
+        return np.bincount(lines, shares * has_it.to_numpy()[codes], len(rows)).astype(float)
 
     def _entries(self, rows: Ints) -> tuple[Ints, Floats]:
         """For each value of each row: a number for its line and value, and the row's share."""
@@ -201,16 +201,16 @@ Gauge: TypeAlias = Level | Shares | Pace
 
 def gauges_of(
     features: Sequence[Feature],
-    clock: str,
+    clock: str | None,
     rows: OrderedRows,
     cycles: Mapping[str, Mapping[object, Cycle]],
     with_gaps: Collection[str],
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
 
-    `cycles` goes by column, and then by entity.
+    With no `clock`, pace is left out. `cycles` goes by column, and then by entity.
     """
-    gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)]
+    gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)] if clock else []
     for feature in features:
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
         if feature.names_words:

@@ -10,6 +10,7 @@ from sapwood.base.errors import InputError
 from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
 from sapwood.features.episodes import find_episodes
+from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.incidents.change import Comparison
 from sapwood.incidents.comparing import Comparer
 from sapwood.incidents.ordered import entities_of
@@ -23,6 +24,7 @@ from sapwood.rules.tree import Field
 MOST_GATHERED = 5_000_000  # anomalies; of more, a sample is gathered
 LARGEST = 50  # incidents, which are compared first, and among which like ones are sought
 _BLOCK = 150  # further incidents that are compared at a time
+_EVIDENCE_TO_SPARE = 2.0  # in nats, beyond what chance gives one of so many rows
 _FITTING = 0.25  # a rule fits an incident if it matches this share of its anomalies
 
 
@@ -33,7 +35,10 @@ class Gathering:
         population, who_and_when = study.population, study.roles.who_and_when
         tested = tested_columns(*(c for rule in rules for c in rule.conditions))
         names = dict.fromkeys([clock.name, *(key.name for key in who_and_when.keys), *tested])
-        odd = population.anomaly_columns(list(names), MOST_GATHERED)
+        weight = study.options["weight"]
+        odd = population.anomaly_columns([*names, *filter(None, [weight])], MOST_GATHERED)
+        if weight:
+            odd = _beyond_usual_rate(odd, weight, population.totals[1] / population.totals.sum())
         odd = odd.take(~np.isnan(seconds_of(odd.table.cells[clock.name])))
         sample = population.sample()
         ids, self.key = find_episodes(odd.table, who_and_when, sample.table, sample.weights)
@@ -110,6 +115,14 @@ class Gathering:
 
     def _spans_and_lengths(self, numbers: Sequence[int]) -> tuple[list[Span], list[int]]:
         return list(map(self.span, numbers)), [int(self.lengths[n - 1]) for n in numbers]
+
+
+def _beyond_usual_rate(odd: Sample, weight: str, overall_rate: float) -> Sample:
+    """Most counted rows have a few anomalies at any time, and those are no incident."""
+    rows = odd.table.cells[weight].cast(float).to_numpy()
+    counts = odd.weights.clip(max=rows)
+    evidence = log_likelihood_ratio(counts, rows, min(np.median(counts / rows), overall_rate))
+    return odd.take((counts == rows) | (evidence > np.log(len(rows)) + _EVIDENCE_TO_SPARE))
 
 
 def _shares(rule: PlainRule, odd: Sample, ids: Ints) -> Floats:

@@ -51,7 +51,8 @@ def baseline_length(rows: int) -> int:
 
 
 def at_even_steps(rows: Ints, most: int) -> Ints:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+    steps: Ints = np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)
+    return rows[steps]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +118,8 @@ class OrderedRows:
     def around(self, span: Span) -> Around:
         """With as many normal rows on each side as a baseline can take."""
         first, last = self.ranges.get(span.entity, (0, 0))
-        start = first + np.searchsorted(self.seconds[first:last], span.start)
-        end = first + np.searchsorted(self.seconds[first:last], span.end, "right")
+        start = first + int(np.searchsorted(self.seconds[first:last], span.start))
+        end = first + int(np.searchsorted(self.seconds[first:last], span.end, "right"))
         low, inside, outside, high = np.searchsorted(self.normal, [first, start, end, last])
         return Around(
             self.normal[low:inside][-MOST_BASELINE_ROWS:],

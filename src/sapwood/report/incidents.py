@@ -14,11 +14,10 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import plain
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
-from sapwood.features.clock import ticks_per_second
+from sapwood.features.clock import duration, ticks_per_second
 from sapwood.incidents.change import Aspect, Change, Comparison, UsualFrom
 from sapwood.incidents.finding import Incidents, gathering_of, incident_of
 from sapwood.incidents.gathering import Gathering
-from sapwood.report.held_out import duration
 from sapwood.rules.tests import quoted
 
 MOST_DESCRIBED = 200  # the largest incidents, whose changes the frame and the JSON have
@@ -72,7 +71,7 @@ def largest(among: Gathering, most: int) -> list[int]:
 def overview(among: Gathering, shown: int) -> str:
     count, by = len(among.counts), f", each of one {among.key.name}" if among.key else ""
     if count == 1:
-        return "The anomalies are one incident:"
+        return "There is one incident:"
     which = "" if shown == count else ". The largest" + f" {shown}" * (shown > 1)
     return printable(f"The anomalies come in {count:,} incidents{by}{which}:")
 

@@ -36,6 +36,7 @@ def render_report(findings: Findings) -> str:
     (saved, tally), study, report = findings.summary, findings.study, Report(findings)
     rules, group = saved.rules, study.options["group"]
     held_out = saved.held_out
+    is_counted = bool(study.options["weight"]) and findings.anomalies.has_positions
     importance = findings.reasons.importance(report.weighed)
     listed = [_entry(findings, row) for row in report.listed]
     notes = [*saved.notes, *findings.reasons.notes]
@@ -52,6 +53,8 @@ def render_report(findings: Findings) -> str:
         size=wording.size_sentence(tally, study.flagged_by),
         coverage=wording.coverage_sentence(tally, saved.held_out, group),
         total=findings.anomalies.count,
+        listable=len(findings.anomalies.rows.positions) if is_counted else findings.anomalies.count,
+        is_counted=is_counted,
         together=tally.together(),
         held_out=held_out,
         unseen=held_out and printable(unseen_units(held_out.by, held_out.key or group)),

@@ -53,10 +53,10 @@ def _timeline(among: Gathering, sample: Sample, numbers: Sequence[int]) -> dict[
         return ((when - first + step / 2) // width).astype(int).clip(0, bins - 1)
 
     def place(when: float) -> float:
-        return round(100 * (when - first) / (width * bins), 2)
+        return round(float(100 * (when - first) / (width * bins)), 2)
 
-    odd = np.bincount(bin_of(among.seconds), among.weights, bins)
-    rows = np.bincount(bin_of(seconds), sample.weights * ~sample.flags, bins) + odd
+    odd = np.bincount(bin_of(among.seconds), among.weights, bins).astype(float)
+    rows = np.bincount(bin_of(seconds), sample.weights * ~sample.flags, bins).astype(float) + odd
     top = ("rows", np.where(rows > 0, 0, np.nan), rows)
     if column := _telling_number(among, numbers, sample, seconds):
         values = sample.table.cells[column].cast(float).to_numpy()

@@ -153,9 +153,8 @@ def _best_cell(dimensions: Sequence[_Dimension], sample: Sample) -> tuple[float,
         if cells.max() >= len(cells):
             cells = np.unique(cells, return_inverse=True)[1]
     weights = sample.weights * present
-    evidence = _evidence(
-        np.bincount(cells, weights * sample.flags), np.bincount(cells, weights), sample
-    )
+    odd, rows = (np.bincount(cells, w).astype(float) for w in (weights * sample.flags, weights))
+    evidence = _evidence(odd, rows, sample)
     return float(evidence.max()), int(np.argmax(cells == evidence.argmax()))
 
 

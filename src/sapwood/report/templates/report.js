@@ -4,7 +4,7 @@
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const withCommas = (count) => count.toLocaleString("en");
-const { columns, rows } = JSON.parse(byId("data").textContent);
+const { columns, isCounted, rows } = JSON.parse(byId("data").textContent);
 const anomalies = rows.map((row, place) => ({ ...row, place }));
 const grades = { strong: 0, precise: 1, weak: 2 };
 const strongestFirst = (a, b) => grades[a.verdict] - grades[b.verdict] || a.chance - b.chance;
@@ -115,7 +115,7 @@ function refresh() {
     .sort((a, b) => order(a, b) || a.place - b.place);
   const selection = selectedOptions[0].text + (typed && `, with “${typed}”`);
   byId("selection").textContent = `${selection}:`;
-  const unlisted = typed ? 0 : selectedOptions[0].dataset.rows - matching.length;
+  const unlisted = typed || isCounted ? 0 : selectedOptions[0].dataset.rows - matching.length;
   byId("count").textContent =
     `${withCommas(matching.length)} of ${withCommas(anomalies.length)}` +
     (unlisted ? `; ${withCommas(unlisted)} more are not on this page` : "");
