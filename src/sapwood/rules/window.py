@@ -125,6 +125,11 @@ class Window(Value):
         return f"{self.statistic}({', '.join(filter(None, parts))})"
 
     @property
+    def subject(self) -> str:
+        """What it looks at. Terms with one subject are seldom separate explanations."""
+        return f"earlier rows of {(self.per or self.of or self.time).name}"
+
+    @property
     def column(self) -> Column:
         return Column("boolean" if self.statistic == Statistic.FIRST_SEEN else "number")
 
