@@ -231,6 +231,3 @@ def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
     return dict(
         zip(grid.features, ((alike - error) / max(1 - error, 0.1)).clip(0, 1).tolist(), strict=True)
     )
-
-
-_likeness, _NAMED_DEPENDENCE = likeness, NAMED_DEPENDENCE
