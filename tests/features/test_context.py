@@ -55,6 +55,12 @@ def test_a_count_is_never_so_long_that_it_stands_for_a_date():
     assert max(w.span for w in counts if not w.per) == timedelta(hours=1)
 
 
+def test_a_stray_time_does_not_stretch_the_spans():
+    frame = flows()
+    unset = frame.head(1).with_columns(time=pl.datetime(1970, 1, 1))
+    assert max(w.span for w in offered(pl.concat([unset, frame])) if w.span) == timedelta(days=1)
+
+
 def test_the_order_of_columns_has_no_say():
     frame = flows()
     assert names(frame.select(frame.columns[::-1])) == names(frame)

@@ -113,7 +113,9 @@ class _Offer:
 
     @cached_property
     def _duration(self) -> timedelta:
-        return int(self.by_time.times[-1] - self.by_time.times[0]) * MICROSECOND
+        """Without the first and last few rows, since an unset clock may have said 1970."""
+        times, stray = self.by_time.times, len(self.by_time) // 1_000
+        return int(times[-1 - stray] - times[stray]) * MICROSECOND
 
     @cached_property
     def _judged(self) -> Table:
