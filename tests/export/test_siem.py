@@ -89,7 +89,6 @@ def test_a_target_allows_exactly_what_its_export_does(name):
     ("name", "condition", "written"),
     [
         *((name, Condition("t", "<=", 3, term="hour"), "t<=3") for name in BACKENDS),
-        ("splunk", Condition("a", ">=", 2, term="length"), 'a="***"'),
         ("kusto", Condition("a", "in network", "fc00::/7"), 'ipv4_is_in_range(a,"fc00::/7")'),
     ],
 )
@@ -117,6 +116,7 @@ def test_a_pipeline_maps_names(command, saved, tmp_path):
         ("splunk", Condition("NOT", "in", 1), '"NOT"=1'),
         ("splunk", Condition("s", "not in", "x", sources=[{"empty": True}]), 'NOT s="x"'),
         ("kusto", Condition("s", "not in", "x", sources=[{"empty": True}]), 'not(s == "x")'),
+        ("kusto", Condition("a", ">", 2, term="length"), 'a matches regex "(?s)^.{3}"'),
         ("kusto", Condition("a", "in", True), "a == true"),
         ("esql", Condition("`a`", "in", "x?\n"), r'```a```=="x?\n"'),
         ("esql", Condition("a", "contains", r"\X*"), r'to_lower(to_string(a)) like "*\\\\x\\**"'),

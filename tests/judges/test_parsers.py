@@ -49,7 +49,7 @@ def test_kusto_reads_each_condition_with_its_own_column_and_texts():
         assert answer["columns"] == list(rule.columns)
         if condition.op == "consists of":
             assert answer["texts"] == [f"^{lower(condition).pattern}$"]
-        elif condition.kind == "text" and condition.value:
+        elif condition.kind == "text" and condition.value and condition.term == "column":
             assert set(answer["texts"]) == {*condition.value, *condition.missing[0]}
 
 

@@ -130,8 +130,6 @@ def _in_every_siem(test: Predicate) -> str | None:
 
 
 def _splunk(test: Predicate) -> str | None:
-    if isinstance(test.value, CharacterCount):
-        return "a Splunk search has no wildcard for one character, so it cannot bound a length"
     for text in _texts(test):
         if found := re.search("[*\t\n\r]", text):
             return f"a Splunk search cannot match the {found[0]!r} in {text!r}"
@@ -139,11 +137,8 @@ def _splunk(test: Predicate) -> str | None:
 
 
 def _kusto(test: Predicate) -> str | None:
-    match test:
-        case Predicate(CharacterCount()):
-            return "the Kusto export has no lengths"
-        case InNetwork(_, networks, negated) if negated or ":" in "".join(networks):
-            return "the Kusto export reads every address as IPv4, so it only finds IPv4 networks"
+    if isinstance(test, InNetwork) and (test.negated or ":" in "".join(test.networks)):
+        return "the Kusto export reads every address as IPv4, so it only finds IPv4 networks"
     return _empty_fault(test, "Kusto")
 
 
@@ -174,6 +169,8 @@ def _field(test: Predicate) -> Field:
 def _tells_empty_from_missing(test: Predicate) -> bool:
     if isinstance(test, OneOf) and "" in test.choices:
         return not test.negated
+    if isinstance(test, Compare):
+        return isinstance(test.value, CharacterCount) and test.sign in ("<", "<=")
     return isinstance(test, IsMissing) or (isinstance(test, OneOf | HasText) and test.negated)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sapwood.base.words import percent, shorten
 from sapwood.export.correlations import correlation, counted_events
-from sapwood.export.sigma_searches import field_key, searches
+from sapwood.export.sigma_searches import field_key, hides_empty, searches
 from sapwood.rules.condition import Condition, lower, window_of
 from sapwood.rules.rule import PlainRule, export_facts_of, windows_in
 from sapwood.rules.tree import HasText, IsMissing, Predicate, fields_in
@@ -65,7 +65,8 @@ def _allow_list(rules: Sequence[PlainRule], logsource: LogSource, target: str) -
         named, condition = _named_searches(tests, target, f"_{number}")
         # Where a test of a missing field gives null, so would its negation, and hide the alert.
         fields = (fields_in(test.value)[0] for test in tests if not isinstance(test, IsMissing))
-        if present := {f"{field_key(field)}|exists": True for field in fields}:
+        guarded = (field for field in fields if not hides_empty(field, target))
+        if present := {f"{field_key(field)}|exists": True for field in guarded}:
             named[f"present_{number}"], condition = present, f"present_{number} and {condition}"
         section |= named
         allowed.append(f"({condition})")

@@ -60,7 +60,7 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
         case IsMissing(Field() | TimePart()):
             return Searches(absent + coded, [])
         case Compare(CharacterCount(_, None), sign, int() | float() as limit):
-            found, negated = [_at_least(name, sign, limit)], sign in ("<", "<=")
+            found, negated = [_at_least(name, sign, limit, target)], sign in ("<", "<=")
         case Compare(value, sign, limit):
             found, negated = [{f"{field_key(value)}|{SIGNS[sign]}": _number(limit)}], False
         case OneOf(value, choices, negated) | HasItem(value, choices, negated):
@@ -82,9 +82,12 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
         return Searches(found, coded)
     if target == "sigma":
         return Searches([], absent + coded + found)
-    # To these two, a field whose text is empty does not exist.
-    keeps_empty = field.column.source.empty and target in ("splunk", "kusto")
-    return Searches([] if keeps_empty else present, found + coded)
+    return Searches([] if hides_empty(field, target) else present, found + coded)
+
+
+def hides_empty(field: Field, target: str) -> bool:
+    """Whether asking that the field exists would drop rows whose text is merely empty."""
+    return field.column.source.empty and target in ("splunk", "kusto")
 
 
 def field_key(node: Value) -> str:
@@ -113,11 +116,13 @@ def field_key(node: Value) -> str:
     raise UnsupportedError(f"cannot express {type(node).__name__}")
 
 
-def _at_least(name: str, sign: str, limit: float) -> Search:
+def _at_least(name: str, sign: str, limit: float, target: str) -> Search:
     """The texts at or past the bound's cut, by one wildcard for each character."""
     fewest = math.ceil(limit) if sign in (">=", "<") else math.floor(limit) + 1
     if not 0 < fewest <= _MOST_WILDCARDS:
         raise UnsupportedError(f"bounds only lengths from 1 to {_MOST_WILDCARDS:,}")
+    if target in ("splunk", "kusto"):  # they have no such wildcard
+        return {f"{name}|re": f"(?s)^.{{{fewest}}}"}
     return {name: "?" * fewest + "*"}
 
 

@@ -11,7 +11,7 @@ from sapwood.export.siem_names import is_bare_in_kusto, siem_path
 _FROM_DYNAMIC = {"number": "todouble", "boolean": "tobool"}
 
 
-class KustoQueries(MendedBackend, KustoBackend):
+class KustoQueries(MendedBackend, KustoBackend):  # type: ignore[misc]
     # These mind case, as rules do, and compare numbers and booleans as what they are.
     eq_token = " == "
     or_in_operator = "in"
