@@ -138,7 +138,8 @@ def test_words_networks_and_groups_give_the_rules_that_memory_does(processes, gr
         for rows in (relation, processes)
     )
     assert [(r, r.stats, r.cautions) for r in ours] == [(r, r.stats, r.cautions) for r in theirs]
-    assert (ours.held_out.by, ours.held_out.recall > 0.9) == ("group" if group else "time", True)
+    assert ours.held_out == theirs.held_out
+    assert (ours.held_out.by, ours.held_out.recall_range[1]) == ("group" if group else "time", 1)
 
 
 @pytest.mark.parametrize("stored", ["parquet", "interval"])

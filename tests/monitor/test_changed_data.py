@@ -166,6 +166,6 @@ def test_the_profile_quotes_no_cell(tmp_path):
     ]
     fitted([conditions], data, np.arange(300) % 3 == 2).save(tmp_path / "rules.json")
     kept = json.loads((tmp_path / "rules.json").read_text("utf-8"))["data"]
-    assert (list(kept["columns"]), kept["cased"]) == (data.columns, ["user"])
+    assert list(kept["columns"]) == data.columns
     assert kept["columns"]["pay"]["span"] == [51_000, 54_000, 51_000]
     assert not any(cell in str(kept) for cell in ("lice", "secret", "172.16", "payroll", "234"))

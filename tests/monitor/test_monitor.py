@@ -189,9 +189,9 @@ def test_bad_options(keywords, cause):
 
 
 def test_a_large_fall_on_a_few_rows_is_too_few_to_tell():
-    x = np.arange(1000)
+    x = np.arange(1000) + 0.5
     rules = fitted([[Condition("x", ">=", 900)]], {"x": x}, x >= 916)
-    result = rules.monitor({"x": x[25::25]}, x[25::25] == 975)
+    result = rules.monitor({"x": x[25::25]}, x[25::25] > 975)
     assert result.to_dict()["rules"][0]["verdict"] == "too few to tell"
     assert not result.drifted
     assert "too few rows to tell" in repr(result)

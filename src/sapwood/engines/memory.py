@@ -81,7 +81,10 @@ class InMemory:
         both = Table(cells, self.table.select(operands).columns, sum(t.height for t in parts))
         added = with_windows(both, new).select(window.name for window in new)
         table = self.table.plus(added.take(slice(both.height - self.table.height, None)))
-        return replace(self, table=table, windows=self.windows | added.columns.keys())
+        widened = replace(self, table=table, windows=self.windows | added.columns.keys())
+        if "_by_hash" in vars(self):  # windows have no part in it, and it takes a sort
+            vars(widened)["_by_hash"] = self._by_hash
+        return widened
 
     def renamed(self, names: Mapping[str, str]) -> "InMemory":
         return replace(self, table=self.table.renamed(names))

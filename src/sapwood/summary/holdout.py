@@ -83,7 +83,8 @@ def hold_out(
     # The same rows again: no more can be hoped for from the same kinds, and less from dates.
     again = _Tested(np.ones_like(sample.flags), any_match(_undated(rules, grid), sample.table))
     ranges = ranges.down_to(again.score(grid))
-    if units.by in (Unit.TIME, Unit.GROUP) or key is not None:
+    # Forward folds learn from as little as two fifths of the anomalies, and so understate too.
+    if {units.by, by} & {Unit.TIME, Unit.GROUP} or key is not None:
         ranges = ranges.up_to(again.score(grid))
     has_episodes = units.are_incidents and by == Unit.TIME and are_apart
     figures = HeldOut(
