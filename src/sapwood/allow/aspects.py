@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sapwood.allow.limits import Composed, Limits, Listed, Ranged
+from sapwood.allow.limits import Composed, Limits, ListedValues, Ranged
 from sapwood.base.arrays import Bools
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature, Tie
@@ -75,18 +75,18 @@ def _column_aspects(
     if whole.is_amount and not all(feature.categorical for feature in plain):
         yield Says.VALUE, _ranged(whole, table)
         return
-    yield Says.VALUE, Listed.of(values, "in", make)
+    yield Says.VALUE, ListedValues.of(values, "in", make)
     if "in network" in ops:
         stored = next(feature for feature in plain if feature.op == "in network")
         addresses = parse_addresses(values)
         for networks in (*(_networks(addresses, *n) for n in _NETWORK_BITS), _private(addresses)):
-            yield Says.VALUE, Listed.of(networks, "in network", partial(condition_on, stored))
+            yield Says.VALUE, ListedValues.of(networks, "in network", partial(condition_on, stored))
     elif "contains" in ops and _is_open(values.filter(pl.Series(is_false))):
         folded = fold_case(values)
         for words in _PREFIX_WORDS:
             before = f"(?:{SEPARATOR})?(?:{_WORD}{SEPARATOR}){{{words - 1}}}"
             start = f"^({before}{_WORD}{SEPARATOR.removesuffix('+')})"
-            yield Says.BEGINNING, Listed.of(folded.str.extract(start), "starts with", make)
+            yield Says.BEGINNING, ListedValues.of(folded.str.extract(start), "starts with", make)
         yield Says.COMPOSITION, Composed.of(values, is_false, make)
         yield Says.LENGTH, replace(_ranged(replace(whole, term="length"), table), has_floor=False)
 

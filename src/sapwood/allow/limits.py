@@ -66,7 +66,7 @@ def gain(false: Any, true: Any, among: Alerts) -> Any:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedValues:
     """Categories, networks or beginnings of a text."""
 
     codes: Ints  # 0 is missing
@@ -75,7 +75,7 @@ class Listed:
     make: MakeCondition
 
     @classmethod
-    def of(cls, values: pl.Series, op: str, make: MakeCondition) -> "Listed":
+    def of(cls, values: pl.Series, op: str, make: MakeCondition) -> "ListedValues":
         codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
         distinct = values.drop_nulls().unique().sort()
         return cls(codes, distinct, op, make)

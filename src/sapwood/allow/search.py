@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, SURPRISE, Alerts, Limit, Listed, gain
+from sapwood.allow.limits import HIDING_COST, SURPRISE, Alerts, Limit, ListedValues, gain
 from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
@@ -57,7 +57,9 @@ class AllowSearch:
 
     def _as_rule(self, draft: Draft) -> PlainRule:
         """Values come first, since they say which alerts the rule is about."""
-        order = sorted(draft, key=lambda at: (not isinstance(self.aspects[at].limits, Listed), at))
+        order = sorted(
+            draft, key=lambda at: (not isinstance(self.aspects[at].limits, ListedValues), at)
+        )
         return PlainRule(condition for at in order for condition in draft[at].conditions)
 
     def _largest(self, left: Alerts) -> Draft | None:
@@ -158,7 +160,7 @@ class AllowSearch:
         shows in that the limits closed around one of its values leave its other alerts out."""
         inside, kinds = _inside(draft, left), []
         for at, (column, says, limits) in enumerate(self.aspects):
-            if not isinstance(limits, Listed) or says != Says.VALUE or limits.op != "in":
+            if not isinstance(limits, ListedValues) or says != Says.VALUE or limits.op != "in":
                 continue
             limit = limits.commonest(inside)
             part = limit and self._with(draft, at, limit)

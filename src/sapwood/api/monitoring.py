@@ -8,7 +8,7 @@ import polars as pl
 from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.base.words import printable
-from sapwood.monitor.monitoring import Comparison
+from sapwood.monitor.monitoring import ThenAndNow
 from sapwood.report.monitoring import (
     all_notes,
     comparison_frame,
@@ -28,7 +28,7 @@ Rules = TypeVar("Rules")  # RuleSet, which imports this module
 class Monitoring(Generic[Rules]):
     """Each rule as it was when it was found, and as it is in new data."""
 
-    def __init__(self, comparison: Comparison, public: Callable[[PlainRuleSet], Rules]) -> None:
+    def __init__(self, comparison: ThenAndNow, public: Callable[[PlainRuleSet], Rules]) -> None:
         self._comparison, self._public = comparison, public
 
     @property

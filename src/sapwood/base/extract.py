@@ -54,7 +54,7 @@ class Stamp:
     offset: int | None = None  # minutes east of UTC to move times to; else they stay as written
 
 
-class Encoding(StrEnum):
+class Escaping(StrEnum):
     PLAIN = "plain"
     QUOTED = "quoted"  # it may be in double quotes, with backslashes before quotes
     CEF = "cef"
@@ -75,7 +75,7 @@ class Extract:
     column: str
     steps: tuple[Step, ...] = ()  # a line fits the layout if it matches the first
     keys: tuple[str, ...] = ()  # the text is then a JSON object, and these lead to the value
-    encoding: Encoding = Encoding.PLAIN
+    encoding: Escaping = Escaping.PLAIN
     stamp: Stamp | None = None  # for a time
     quantity: Quantity = Quantity.AS_WRITTEN  # for a number
 

@@ -69,9 +69,9 @@ def worded(notes: Iterable[Note]) -> tuple[str, ...]:
 
 
 def _gist(note: Note) -> object:
-    own = {repr(name) for name in note.columns}
+    subjects = {repr(name) for name in note.columns}
     facts = [(key, repr(fact)) for key, fact in note.facts if key not in note.kind.details]
-    return note.kind, *(pair for pair in facts if pair[1] not in own)
+    return note.kind, *(pair for pair in facts if pair[1] not in subjects)
 
 
 def _merged(first: Note, *others: Note) -> str:

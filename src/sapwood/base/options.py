@@ -249,12 +249,12 @@ _RIVALS = (
 def with_options(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Spell out the function's `**options: Unpack[Group]` in its signature, and refuse others."""
     signature = inspect.signature(function)
-    *own, rest = signature.parameters.values()
+    *positional, rest = signature.parameters.values()
     keywords = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
         for name, default in defaults(get_args(rest.annotation)[0]).items()
     ]
-    spelled = signature.replace(parameters=[*own, *keywords])
+    spelled = signature.replace(parameters=[*positional, *keywords])
 
     @functools.wraps(function)
     def checked(*arguments: Arguments.args, **given: Arguments.kwargs) -> Result:

@@ -50,8 +50,8 @@ def taking(group: type, *others: str) -> Callable[[Command], Command]:
     names = ["labels", *reversed(options.declared(group)), *others]
 
     def extend(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        parameters = [*own, *(_parameter(name) for name in names if name != "detector")]
+        *declared, _ = inspect.signature(command).parameters.values()
+        parameters = [*declared, *(_parameter(name) for name in names if name != "detector")]
 
         @functools.wraps(command)
         def extended(**given: Any) -> None:

@@ -7,7 +7,7 @@ from sapwood.base.errors import InputError, require_choice
 from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result
-from sapwood.monitor.monitoring import Comparison, monitor
+from sapwood.monitor.monitoring import ThenAndNow, monitor
 from sapwood.prepare.request import Request
 from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
 from sapwood.report.monitoring_plot import draw_comparison
@@ -38,7 +38,7 @@ def run_monitor(
     return comparison.drifted
 
 
-def _save_plot(comparison: Comparison, path: Path) -> None:
+def _save_plot(comparison: ThenAndNow, path: Path) -> None:
     from matplotlib.figure import Figure
 
     draw_comparison(comparison, figure := Figure(layout="constrained"))

@@ -245,9 +245,3 @@ def measure(rules: Sequence[PlainRule], population: Population) -> tuple[list[Pl
         for at, rule in enumerate(rules)
     ]
     return measured, tally.head(len(rules))
-
-
-def __getattr__(name: str) -> Any:
-    if name != "InMemory":
-        raise AttributeError(name)
-    return __import__("sapwood.engines.memory").engines.memory.InMemory

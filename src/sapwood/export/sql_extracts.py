@@ -12,7 +12,7 @@ from sapwood.base.extract import (
     NUMERAL,
     PER_SECOND,
     QUOTING,
-    Encoding,
+    Escaping,
     Extract,
     Quantity,
     Stamp,
@@ -80,14 +80,14 @@ def _replaced(text: str, pattern: str, dialect: Dialect) -> str:
     )
 
 
-def _decoded(text: str, encoding: Encoding, dialect: Dialect) -> str:
-    if encoding == Encoding.QUOTED:
+def _decoded(text: str, encoding: Escaping, dialect: Dialect) -> str:
+    if encoding == Escaping.QUOTED:
         bare = _replaced("quoted", QUOTING, dialect)
         unquoted = f"CASE WHEN left(quoted, 1) = '\"' THEN {bare} ELSE quoted END"
         text = dialect.let("quoted", text, unquoted)
-    elif encoding == Encoding.CEF:
+    elif encoding == Escaping.CEF:
         text = _replaced(text, CEF_ESCAPE, dialect)
-    elif encoding == Encoding.JSON and isinstance(dialect, Postgres):  # the others write it anew
+    elif encoding == Escaping.JSON and isinstance(dialect, Postgres):  # the others write it anew
         text = _replaced(text, rf"({_JSON_STRING})|[ \t\r\n]", dialect)
     for word in NO_VALUE:
         text = f"NULLIF({text}, '{word}')"

@@ -66,7 +66,7 @@ class Periods(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class ThenAndNow:
     saved: PlainRuleSet
     labelled: bool
     flagged_by: str
@@ -106,7 +106,7 @@ def as_stats(counts: Ints, rule: int) -> Stats:
     return Stats(*(int(n) for row in (rule, ALL) for n in (counts[row].sum(), counts[row, 1])))
 
 
-def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> Comparison:
+def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> ThenAndNow:
     period, loaded = None if every is None else as_period(every), load_new(data, options)
     clock = options["time"] or likeliest_clock(saved, loaded)
     new = open_new(without_alternatives(saved), loaded, options, clock=clock)
@@ -127,7 +127,7 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
         key for key in trials if key[1] != "support" or _is_whole_cycle(saved, key[0], timeline)
     )
     undecided = {key[0] for key in judged if trials[key].is_large()} - {f.rule for f in findings}
-    return Comparison(
+    return ThenAndNow(
         saved,
         labelled,
         flagged.by,

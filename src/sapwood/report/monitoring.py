@@ -12,7 +12,7 @@ from rich.table import Table
 from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, Severity, worded
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable
-from sapwood.monitor.monitoring import Comparison, Finding, Periods, Standing, as_stats
+from sapwood.monitor.monitoring import Finding, Periods, Standing, ThenAndNow, as_stats
 from sapwood.monitor.timeline import ALL, ANY
 from sapwood.monitor.uncovered import NOT_SEARCHED
 from sapwood.report.terminal import rules_table
@@ -35,14 +35,14 @@ def period_name(start: datetime) -> str:
     return exact(start).removesuffix(":00")
 
 
-def all_notes(comparison: Comparison) -> list[Note]:
+def all_notes(comparison: ThenAndNow) -> list[Note]:
     """Of the search for new rules, only what a reader must know."""
     offered = comparison.suggested
     grave = [n for n in offered.notes if offered.rules and n.kind.severity == Severity.WARNING]
     return [*comparison.notes, *grave, *(n for n in offered.notes if n.kind == NOT_SEARCHED)]
 
 
-def comparison_parts(comparison: Comparison) -> list[RenderableType]:
+def comparison_parts(comparison: ThenAndNow) -> list[RenderableType]:
     parts: list[RenderableType] = [_headline(comparison)]
     if comparison.saved.rules:
         parts += ["", rules_table(_listing(comparison))]
@@ -65,7 +65,7 @@ def _uncovered_parts(count: int, offered: PlainRuleSet) -> list[RenderableType]:
     return [f"{text}:", "", rules_table(measures_listing(offered.rules))]
 
 
-def _headline(comparison: Comparison) -> str:
+def _headline(comparison: ThenAndNow) -> str:
     together, rules = comparison.stats(ANY), range(len(comparison.saved.rules))
     size = counted(together.total_rows, "row")
     if comparison.labelled:
@@ -84,7 +84,7 @@ def _headline(comparison: Comparison) -> str:
     return f"{size}.  No drift."
 
 
-def _listing(comparison: Comparison) -> Listing:
+def _listing(comparison: ThenAndNow) -> Listing:
     lines = []
     for at, rule in enumerate(comparison.saved.rules):
         then, now = rule.stats, comparison.stats(at)
@@ -114,7 +114,7 @@ def _sentence(finding: Finding) -> str:
     return f"{text} expected{since}." + " Bursts can explain that." * (not finding.change.lasting)
 
 
-def _period_parts(comparison: Comparison, periods: Periods) -> Iterator[RenderableType]:
+def _period_parts(comparison: ThenAndNow, periods: Periods) -> Iterator[RenderableType]:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("from", no_wrap=True)
     rules = [f"rule {at + 1}" for at in range(len(comparison.saved.rules))]
@@ -129,7 +129,7 @@ def _period_parts(comparison: Comparison, periods: Periods) -> Iterator[Renderab
     yield table
 
 
-def describe_comparison(comparison: Comparison) -> dict[str, Any]:
+def describe_comparison(comparison: ThenAndNow) -> dict[str, Any]:
     labelled, periods = comparison.labelled, comparison.periods
     rules = [
         {
@@ -161,7 +161,7 @@ def describe_comparison(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def comparison_frame(comparison: Comparison) -> pl.DataFrame:
+def comparison_frame(comparison: ThenAndNow) -> pl.DataFrame:
     periods = comparison.periods
     starts: Sequence[datetime | None] = periods.starts if periods else [None]
     records = [

@@ -8,7 +8,7 @@ import numpy as np
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError
 from sapwood.base.words import option
-from sapwood.monitor.monitoring import Comparison, Measure, Periods
+from sapwood.monitor.monitoring import Measure, Periods, ThenAndNow
 from sapwood.monitor.timeline import ALL, ANY
 from sapwood.report.axis import as_label
 from sapwood.report.monitoring import rate
@@ -22,7 +22,7 @@ _MOST_RULES = 12
 _MOST_MARKERS = 60
 
 
-def draw_comparison(comparison: Comparison, figure: "Figure") -> "Axes":
+def draw_comparison(comparison: ThenAndNow, figure: "Figure") -> "Axes":
     """A row of panels for each rule, and one for the set. Drifted rules are never left out."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
@@ -58,13 +58,13 @@ def draw_comparison(comparison: Comparison, figure: "Figure") -> "Axes":
     return first
 
 
-def require_periods(comparison: Comparison) -> Periods:
+def require_periods(comparison: ThenAndNow) -> Periods:
     if comparison.periods is None:
         raise InputError(f"A plot needs periods. Give {option('every', '1d')}, or another.")
     return comparison.periods
 
 
-def _draw_panel(ax: "Axes", comparison: Comparison, at: int, measure: Measure) -> None:
+def _draw_panel(ax: "Axes", comparison: ThenAndNow, at: int, measure: Measure) -> None:
     periods = require_periods(comparison)
     starts, shares = np.array(periods.starts, "M8[m]"), _shares(periods.counts, at, measure)
     size = 3.5 if len(starts) <= _MOST_MARKERS else 1.2
@@ -95,7 +95,7 @@ def _shares(counts: Ints, at: int, measure: Measure) -> np.ndarray:
     return np.asarray(part / np.where(whole, whole, np.nan))
 
 
-def _then(comparison: Comparison, at: int, measure: Measure) -> float | None:
+def _then(comparison: ThenAndNow, at: int, measure: Measure) -> float | None:
     if at == ANY:
         held_out = comparison.saved.held_out
         return held_out.recall if held_out and measure == "recall" else None

@@ -2,7 +2,7 @@
 
 import re
 
-from sapwood.base.extract import Encoding, Step
+from sapwood.base.extract import Escaping, Step
 from sapwood.derive.fields.json_cells import JSON_OBJECT, json_fields
 from sapwood.derive.fields.pairs import IN_QUOTES, KEY, cef_fields, pair_fields, pairs_in
 from sapwood.derive.fields.sample import MOST, NEARLY_ALL, Fields, LineSample, Steps, share
@@ -121,7 +121,7 @@ def _header(sample: LineSample, steps: Steps, pattern: str, names: tuple[str, ..
     fields = {}
     for group, name in enumerate(names, 1):
         define = sample.guessed if name == "severity" else sample.field
-        fields[name] = define((*steps, Step(pattern, group)), encoding=Encoding.CEF)
+        fields[name] = define((*steps, Step(pattern, group)), encoding=Escaping.CEF)
     return fields
 
 
@@ -151,5 +151,5 @@ def _extras(sample: LineSample, steps: Steps) -> Fields:
         if share(texts, before + _EXTRA) <= MOST or share(texts, f"{before} +{KEY}=") > MOST:
             break
         extra = (*steps, Step(before + _EXTRA))
-        fields[f"extra_{place + 1}"] = sample.guessed(extra, Encoding.QUOTED)
+        fields[f"extra_{place + 1}"] = sample.guessed(extra, Escaping.QUOTED)
     return merged(fields, pair_fields(sample, steps, max(2, _RARE * len(texts))))

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.base.extract import Encoding, Extract
+from sapwood.base.extract import Escaping, Extract
 from sapwood.derive.fields.pairs import MOST_FIELDS
 from sapwood.derive.fields.sample import Fields, LineSample, Steps, as_column
 
@@ -32,7 +32,7 @@ def json_fields(sample: LineSample, steps: Steps) -> Fields:
             texts = [_as_text(value).encode(errors="replace").decode() for value in values]
             column = sample.by_values(extract, pl.Series(texts))
         else:
-            column = as_column("text", Extract(sample.column, steps, keys, Encoding.JSON))
+            column = as_column("text", Extract(sample.column, steps, keys, Escaping.JSON))
         fields[".".join(keys)] = column
     return fields
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from sapwood.base.extract import Encoding, Step
+from sapwood.base.extract import Escaping, Step
 from sapwood.derive.fields.sample import Fields, LineSample, Steps, share
 
 MOST_FIELDS = 100  # of one column
@@ -54,7 +54,7 @@ def pair_fields(sample: LineSample, steps: Steps, fewest_lines: float) -> Fields
         else:
             step = Step(f"(?:^|{BEFORE_KEY}){_literal(key)}={value}")
         if share(sample.texts((*steps, step)), "."):
-            fields[key] = sample.guessed((*steps, step), Encoding.QUOTED)
+            fields[key] = sample.guessed((*steps, step), Escaping.QUOTED)
     return fields
 
 
@@ -65,7 +65,7 @@ def cef_fields(sample: LineSample, steps: Steps) -> Fields:
     for key in _commonest(Counter(key for keys in found for key in keys), 1):
         # {1,1}? makes PostgreSQL take the shortest match, as the others do.
         step = Step(f"(?:^| ){{1,1}}?{_literal(key)}=(|.*?[^ ]){{1,1}}?(?: +{KEY}=| *$)")
-        fields[key] = sample.guessed((*steps, step), Encoding.CEF)
+        fields[key] = sample.guessed((*steps, step), Escaping.CEF)
     return fields
 
 

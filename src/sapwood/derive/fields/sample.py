@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from sapwood.base.extract import DURATION, NUMERAL, Encoding, Extract, Quantity, Stamp, Step
+from sapwood.base.extract import DURATION, NUMERAL, Escaping, Extract, Quantity, Stamp, Step
 from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Kind
@@ -51,7 +51,7 @@ class LineSample:
         return self.lines.after(steps).drop_nulls()
 
     def field(
-        self, steps: Steps, kind: Kind = "text", encoding: Encoding = Encoding.PLAIN
+        self, steps: Steps, kind: Kind = "text", encoding: Escaping = Escaping.PLAIN
     ) -> Column:
         """A field whose kind its layout lays down."""
         return as_column(kind, Extract(self.column, steps, encoding=encoding))
@@ -61,7 +61,7 @@ class LineSample:
         stamp = self._stamp(self.texts(steps), forms)
         return as_column("time", Extract(self.column, steps, stamp=stamp))
 
-    def guessed(self, steps: Steps, encoding: Encoding = Encoding.PLAIN) -> Column:
+    def guessed(self, steps: Steps, encoding: Escaping = Escaping.PLAIN) -> Column:
         """A field whose kind its values show."""
         return self.by_values(Extract(self.column, steps, encoding=encoding), self.texts(steps))
 

@@ -12,7 +12,7 @@ from sapwood.base.extract import (
     NUMERAL,
     PER_SECOND,
     QUOTING,
-    Encoding,
+    Escaping,
     Extract,
     Quantity,
     Stamp,
@@ -40,13 +40,13 @@ def once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> p
     return texts.to_frame("text").join(parsed, "text", "left", maintain_order="left").drop("text")
 
 
-def decoded(texts: pl.Series, encoding: Encoding) -> pl.Series:
+def decoded(texts: pl.Series, encoding: Escaping) -> pl.Series:
     """Without quotes and escapes, and null where the log has no value."""
     text = pl.first()
-    if encoding == Encoding.QUOTED:
+    if encoding == Escaping.QUOTED:
         bare = text.str.replace_all(QUOTING, "$1")
         text = pl.when(text.str.starts_with('"')).then(bare).otherwise(text)
-    elif encoding == Encoding.CEF:
+    elif encoding == Escaping.CEF:
         text = text.str.replace_all(CEF_ESCAPE, "$1")
     return texts.to_frame().lazy().select(pl.when(~text.is_in(NO_VALUE)).then(text)).collect()[:, 0]
 
