@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sapwood.incidents.change import Aspect
+from sapwood.incidents.change import ChangeOf
 from sapwood.incidents.departures import Level, Shares
 from sapwood.incidents.ordered import Stretches
 
@@ -43,7 +43,7 @@ def test_shares_are_those_of_the_word_that_moved_most():
     weights = random.integers(1, 4, ROWS)
     during, baseline, stretches = some_stretches(random)
     lists = pl.Series([list(map(str, some)) for some in words], dtype=pl.List(pl.String))
-    found = Shares.of("x", Aspect.WORD, lists, weights.astype(float)).departures(stretches)
+    found = Shares.of("x", ChangeOf.WORD, lists, weights.astype(float)).departures(stretches)
 
     def shares(rows):
         counts = Counter(word for row in rows.repeat(weights[rows]) for word in words[row])

@@ -11,7 +11,7 @@ _PLAIN = 10  # a change of this size is beyond doubt, and a larger one counts fo
 _ALIKE = 0.75  # the cosine between two incidents' changes
 
 
-class Aspect(StrEnum):
+class ChangeOf(StrEnum):
     """What a change is a change of."""
 
     LEVEL = "level"  # of a number
@@ -30,7 +30,7 @@ class UsualFrom(StrEnum):
 
 class Change(NamedTuple):
     column: str
-    aspect: Aspect
+    aspect: ChangeOf
     value: object  # the value or the word that the shares are of
     usual: float
     during: float

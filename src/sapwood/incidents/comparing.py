@@ -12,14 +12,14 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.roles import Roles
-from sapwood.incidents.change import Aspect, Change, Comparison, UsualFrom
-from sapwood.incidents.cycles import Cycle, find_cycle
+from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
+from sapwood.incidents.cycles import UsualCycle, find_cycle
 from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of
 from sapwood.incidents.healthy import Yardstick, healthy_stretches
 from sapwood.incidents.ordered import (
     MOST_BASELINE_ROWS,
     MOST_ROWS,
-    OrderedRows,
+    EntityRows,
     Stretches,
     at_even_steps,
     baseline_length,
@@ -36,11 +36,11 @@ _LEAST_SIZE = 0.25  # of a change that is listed
 class Surroundings(NamedTuple):
     """Some incidents' rows, and those before and after them."""
 
-    rows: OrderedRows
+    rows: EntityRows
     gauges: list[Gauge]
 
 
-class _Kind(NamedTuple):
+class _YardstickKey(NamedTuple):
     """Incidents of one kind share a yardstick."""
 
     length: int
@@ -56,19 +56,19 @@ class Comparer:
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
         sampled = study.population.sample().table.cells
         self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}
-        self._yardsticks: dict[_Kind, Yardstick | None] = {}
+        self._yardsticks: dict[_YardstickKey, Yardstick | None] = {}
 
     @cached_property
     def _reference(self) -> Surroundings:
         return self._measured(self._reference_rows)
 
     @cached_property
-    def _reference_rows(self) -> OrderedRows:
+    def _reference_rows(self) -> EntityRows:
         """All the rows or, of a large table, some entities or stretches of time."""
         sample = self._population.whole_entities(self._key_name, self._clock.name, self._most)
         if not self._is_counted:  # a row that stood for other entities' too would speed its own up
             sample = sample._replace(weights=np.ones(len(sample.flags)))
-        return OrderedRows.of(sample, self._clock, self._key)
+        return EntityRows.of(sample, self._clock, self._key)
 
     @cached_property
     def _large_entities(self) -> dict[object, Ints]:
@@ -83,8 +83,8 @@ class Comparer:
         }
 
     @cached_property
-    def _cycles(self) -> dict[str, dict[object, Cycle]]:
-        rows, cycles = self._reference_rows, defaultdict[str, dict[object, Cycle]](dict)
+    def _cycles(self) -> dict[str, dict[object, UsualCycle]]:
+        rows, cycles = self._reference_rows, defaultdict[str, dict[object, UsualCycle]](dict)
         tells_hours = self._clock.column.kind != "number"
         for name in (f.names[0] for f in self._features if f.is_plain_number and tells_hours):
             numbers = as_floats(rows.table.cells[name])
@@ -105,7 +105,7 @@ class Comparer:
         sample = self._population.in_spans(
             self._clock.name, self._key_name, wanted, 2 * MOST_BASELINE_ROWS
         )
-        rows = OrderedRows.of(sample, self._clock, self._key)
+        rows = EntityRows.of(sample, self._clock, self._key)
         return self._measured(rows.with_ordinary_rows_of(reference))
 
     def compare(self, spans: Sequence[Span], lengths: Sequence[int]) -> list[Comparison]:
@@ -134,19 +134,19 @@ class Comparer:
                 comparisons[at] = Comparison(changes, strong, baselines[at][0])
         return comparisons
 
-    def _measured(self, rows: OrderedRows) -> Surroundings:
+    def _measured(self, rows: EntityRows) -> Surroundings:
         # A counted row's anomalies and its normal rows have one time, so neither has a pace.
         clock = None if self._is_counted else self._clock.name
         gauges = gauges_of(self._features, clock, rows, self._cycles, self._with_gaps)
         return Surroundings(rows, gauges)
 
-    def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _Kind:
+    def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _YardstickKey:
         is_large = span.entity in self._large_entities
         entity_range = self._reference_rows.ranges[span.entity] if is_large else None
         rounded = round(2 ** (round(2 * math.log2(length)) / 2))  # to a power of √2
-        return _Kind(rounded, baseline != UsualFrom.TABLE, entity_range)
+        return _YardstickKey(rounded, baseline != UsualFrom.TABLE, entity_range)
 
-    def _yardstick(self, kind: _Kind) -> Yardstick | None:
+    def _yardstick(self, kind: _YardstickKey) -> Yardstick | None:
         if kind not in self._yardsticks:
             rows, gauges = self._reference
             named = [ends for entity, ends in rows.ranges.items() if entity is not None]
@@ -175,7 +175,7 @@ def _changes(
     for at in np.argsort(-sizes, kind="stable"):
         gauge, found = gauges[at], departures[at]
         usual, during = float(found.usual[ways[at], line]), float(found.during[ways[at], line])
-        least = 1 if gauge.aspect == Aspect.PACE else _LEAST_SIZE
+        least = 1 if gauge.aspect == ChangeOf.PACE else _LEAST_SIZE
         if sizes[at] > least and gauge.column not in changes:
             changes[gauge.column] = Change(
                 gauge.column,

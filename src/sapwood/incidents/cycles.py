@@ -13,7 +13,7 @@ _LAG = 15  # rows, about as far as a stretch is from its baseline
 _GAIN = 0.7  # a cycle must leave no more than this share of the movement
 
 
-class Cycle(NamedTuple):
+class UsualCycle(NamedTuple):
     period: int
     phases: Floats  # in seconds
     offsets: Floats  # from the median of all rows
@@ -22,7 +22,7 @@ class Cycle(NamedTuple):
         return np.asarray(np.interp(seconds, self.phases, self.offsets, period=self.period))
 
 
-def find_cycle(seconds: Floats, numbers: Floats) -> Cycle | None:
+def find_cycle(seconds: Floats, numbers: Floats) -> UsualCycle | None:
     """From normal rows in order of time."""
     seconds, numbers = seconds[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
     if len(numbers) <= _LAG:
@@ -33,7 +33,7 @@ def find_cycle(seconds: Floats, numbers: Floats) -> Cycle | None:
             break
         rows = pl.DataFrame({"phase": seconds % period, "number": numbers - np.median(numbers)})
         slots = rows.group_by(slot=pl.col("phase") // _SLOT).agg(pl.median("phase", "number"))
-        cycle = Cycle(period, slots["phase"].to_numpy(), slots["number"].to_numpy())
+        cycle = UsualCycle(period, slots["phase"].to_numpy(), slots["number"].to_numpy())
         left = _movement(numbers - cycle.at(seconds))
         if len(numbers) >= _FEWEST_ROWS * slots.height and left < least:
             best, least = cycle, left

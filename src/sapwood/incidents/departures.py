@@ -16,9 +16,9 @@ import polars as pl
 from sapwood.base.arrays import Floats, Ints
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.vocabulary import parts_of
-from sapwood.incidents.change import Aspect
-from sapwood.incidents.cycles import Cycle
-from sapwood.incidents.ordered import NO_ROW, OrderedRows, Stretches
+from sapwood.incidents.change import ChangeOf
+from sapwood.incidents.cycles import UsualCycle
+from sapwood.incidents.ordered import NO_ROW, EntityRows, Stretches
 
 LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
 _FALL = 0.5  # one value's rise is another's fall, and says more
@@ -44,7 +44,7 @@ class Level:
     expected: Floats  # how far its cycle takes it from its middle; 0 with no cycle
     weights: Floats
 
-    aspect = Aspect.LEVEL
+    aspect = ChangeOf.LEVEL
     # Healthy medians hardly move, so that any drift would outrank a spike.
     emphasis = (1 / 3, 1.0)
     noise = 0.0
@@ -114,7 +114,7 @@ class Shares:
     """
 
     column: str
-    aspect: Aspect
+    aspect: ChangeOf
     names: pl.Series  # of the values, by code
     codes: Ints  # all the rows' values, row after row
     starts: Ints  # where each row's are, and where the last one's end
@@ -124,7 +124,7 @@ class Shares:
     noise = 0.5  # over √rows, the standard error of that arcsine
 
     @classmethod
-    def of(cls, column: str, aspect: Aspect, lists: pl.Series, weights: Floats) -> "Shares":
+    def of(cls, column: str, aspect: ChangeOf, lists: pl.Series, weights: Floats) -> "Shares":
         """`lists` has the different values of each row."""
         lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
         values = lists.filter(lengths > 0).explode()
@@ -177,7 +177,7 @@ class Pace:
     gaps: Floats
     weights: Floats
 
-    aspect = Aspect.PACE
+    aspect = ChangeOf.PACE
     emphasis = (1.0,)
     noise = 1.0
 
@@ -202,8 +202,8 @@ Gauge: TypeAlias = Level | Shares | Pace
 def gauges_of(
     features: Sequence[Feature],
     clock: str | None,
-    rows: OrderedRows,
-    cycles: Mapping[str, Mapping[object, Cycle]],
+    rows: EntityRows,
+    cycles: Mapping[str, Mapping[object, UsualCycle]],
     with_gaps: Collection[str],
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
@@ -214,9 +214,9 @@ def gauges_of(
     for feature in features:
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
         if feature.names_words:
-            gauges.append(Shares.of(name, Aspect.WORD, _words(feature, cells), rows.weights))
+            gauges.append(Shares.of(name, ChangeOf.WORD, _words(feature, cells), rows.weights))
         elif feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:
-            gauges.append(Shares.of(name, Aspect.VALUE, _listed(cells), rows.weights))
+            gauges.append(Shares.of(name, ChangeOf.VALUE, _listed(cells), rows.weights))
         else:
             numbers = as_floats(cells)
             expected = np.zeros(len(numbers))
@@ -230,7 +230,7 @@ def gauges_of(
                     np.r_[0, np.isnan(numbers).cumsum()],
                 )
                 codes = np.zeros(starts[-1], dtype=np.int64)
-                gauges.append(Shares(name, Aspect.VALUE, none, codes, starts, rows.weights))
+                gauges.append(Shares(name, ChangeOf.VALUE, none, codes, starts, rows.weights))
     return gauges
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, overload
 
-from sapwood.incidents.change import Aspect
+from sapwood.incidents.change import ChangeOf
 from sapwood.incidents.gathering import Gathering
 from sapwood.prepare.study import Study
 from sapwood.rules.rule import PlainRule
@@ -46,7 +46,7 @@ class Incident:
         return {
             change.column: UsualAndDuring((change.usual, change.during), change.value)
             for change in self._among.comparison(self.number).changes
-            if change.aspect != Aspect.PACE
+            if change.aspect != ChangeOf.PACE
         }
 
     @property

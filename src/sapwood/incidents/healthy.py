@@ -11,7 +11,7 @@ from sapwood.incidents.departures import LEVEL_ROWS, Departures, Gauge
 from sapwood.incidents.ordered import (
     FEWEST_BASELINE_ROWS,
     NO_ROW,
-    OrderedRows,
+    EntityRows,
     Stretches,
     at_even_steps,
     baseline_length,
@@ -61,7 +61,7 @@ class Yardstick(NamedTuple):
 
 
 def healthy_stretches(
-    rows: OrderedRows, ranges: Ints, length: int, *, own_baseline: bool
+    rows: EntityRows, ranges: Ints, length: int, *, own_baseline: bool
 ) -> Stretches | None:
     """Runs of one entity's normal rows, from among those in the `ranges`.
 

@@ -56,7 +56,7 @@ def at_even_steps(rows: Ints, most: int) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class OrderedRows:
+class EntityRows:
     table: Table
     flags: Bools
     weights: Floats
@@ -67,7 +67,7 @@ class OrderedRows:
     extent: tuple[float, float]  # the table's first and last second; NaN if rows are left out
 
     @classmethod
-    def of(cls, sample: Sample, clock: Field, key: Field | None) -> "OrderedRows":
+    def of(cls, sample: Sample, clock: Field, key: Field | None) -> "EntityRows":
         """Rows with no time are left out."""
         seconds = seconds_of(sample.table.cells[clock.name])
         entities = entities_of(sample.table, key)
@@ -87,7 +87,7 @@ class OrderedRows:
         extent = (seconds.min(initial=np.inf), seconds.max(initial=-np.inf))
         return cls(rows.table, rows.flags, rows.weights, seconds, gaps, ranges, ordinary, extent)
 
-    def with_ordinary_rows_of(self, other: "OrderedRows") -> "OrderedRows":
+    def with_ordinary_rows_of(self, other: "EntityRows") -> "EntityRows":
         """For rows that were fetched around incidents, and so do not stand for the table."""
         added = other.ordinary
         return replace(

@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.engines.population import Span
-from sapwood.incidents.change import Aspect, Change
+from sapwood.incidents.change import Change, ChangeOf
 from sapwood.incidents.comparing import Surroundings
 from sapwood.incidents.departures import Level
 from sapwood.incidents.ordered import NO_ROW
@@ -34,11 +34,11 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
     for change in changes:
         gauge = next(g for g in surroundings.gauges if (g.column, g.aspect) == change[:2])
         each = math.ceil(length / _MOST_READINGS)
-        if change.aspect != Aspect.LEVEL:
+        if change.aspect != ChangeOf.LEVEL:
             each = max(each, min(_ROWS_FOR_SHARE, math.ceil(length / 3)))
         side = max(length, _SIDE_READINGS * each)
         # The gap before an incident's first row is not part of its pace.
-        during = around.anomalies[int(change.aspect == Aspect.PACE) :]
+        during = around.anomalies[int(change.aspect == ChangeOf.PACE) :]
         parts = (around.before[-side:], during, around.after[:side])
         lines = [_in_lines(part, each) for part in parts]
         readings, usual = [gauge.readings(some, change.value) for some in lines], []

@@ -15,7 +15,7 @@ from sapwood.base.output import plain
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.features.clock import duration, ticks_per_second
-from sapwood.incidents.change import Aspect, Change, Comparison, UsualFrom
+from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
 from sapwood.incidents.finding import Incidents, gathering_of, incident_of
 from sapwood.incidents.gathering import Gathering
 from sapwood.rules.tests import quoted
@@ -130,20 +130,20 @@ def changes_text(among: Gathering, comparison: Comparison, most: int = _TOLD_CHA
 def change_text(among: Gathering, change: Change) -> str:
     """Such as "cpu 0.21 → 0.88" or "status 503: 0.1% → 34%"."""
     subject, usual, during = change_parts(among, change)
-    return f"{subject}{':' * (change.aspect != Aspect.LEVEL)} {usual} → {during}"
+    return f"{subject}{':' * (change.aspect != ChangeOf.LEVEL)} {usual} → {during}"
 
 
 def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
     """What changed, from what, and to what."""
     pair = (change.usual, change.during)
-    if change.aspect == Aspect.LEVEL:
+    if change.aspect == ChangeOf.LEVEL:
         usual, during = number_pair(*pair)
         return printable(change.column), usual, during + " (peak)" * change.is_peak
-    if change.aspect == Aspect.PACE:
+    if change.aspect == ChangeOf.PACE:
         unit, seconds = pace_unit(among, change)
         return f"rows {unit}", *number_pair(pair[0] * seconds, pair[1] * seconds, digits=2)
     value = "missing" if change.value is None else shorten(exact(change.value), 40)
-    if change.aspect == Aspect.WORD:
+    if change.aspect == ChangeOf.WORD:
         value = f"contains {quoted(value)}"
     elif isinstance(change.value, str) and not re.fullmatch(r"(?!missing$)\S+", value):
         value = quoted(value)

@@ -10,7 +10,7 @@ from sapwood.base.arrays import Floats
 from sapwood.base.words import percent, printable
 from sapwood.engines.population import Sample
 from sapwood.features.clock import seconds_of, ticks_per_second
-from sapwood.incidents.change import Aspect
+from sapwood.incidents.change import ChangeOf
 from sapwood.incidents.gathering import Gathering
 from sapwood.incidents.traces import Trace
 from sapwood.report import incidents as words
@@ -87,7 +87,7 @@ def _telling_number(
         return None
     sizes: dict[str, float] = {}
     for change in (c for number in numbers for c in among.comparison(number).changes):
-        if change.aspect == Aspect.LEVEL and change.column in sample.table.cells:
+        if change.aspect == ChangeOf.LEVEL and change.column in sample.table.cells:
             sizes[change.column] = sizes.get(change.column, 0) + np.log1p(change.size)
     return max(sizes, key=sizes.__getitem__) if sizes and np.median(gaps) > 0 else None
 
@@ -147,7 +147,7 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
     change, parts = trace.change, trace.readings
     readings = np.r_[*parts, *trace.usual, change.usual, change.during]
     low, high = float(np.nanmin(readings)), float(np.nanmax(readings))
-    low = low if change.aspect == Aspect.LEVEL else 0.0
+    low = low if change.aspect == ChangeOf.LEVEL else 0.0
     inner = float(np.clip(len(parts[1]) / max(sum(map(len, parts)), 1), 0.2, 0.5))
     edges = 100 * np.array([0, (1 - inner) / 2, (1 + inner) / 2, 1])
 
@@ -162,10 +162,10 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
     before, during, after = map(points, range(3), parts)
     cycle = [point for part in map(points, range(3), trace.usual) for point in part]
     subject, usual, value = words.change_parts(among, change)
-    if change.aspect in (Aspect.VALUE, Aspect.WORD):
+    if change.aspect in (ChangeOf.VALUE, ChangeOf.WORD):
         ends = (percent(low), percent(high))
     else:
-        scale = words.pace_unit(among, change)[1] if change.aspect == Aspect.PACE else 1
+        scale = words.pace_unit(among, change)[1] if change.aspect == ChangeOf.PACE else 1
         ends = words.number_pair(low * scale, high * scale)
     return {
         "subject": subject,
