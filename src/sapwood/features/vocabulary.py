@@ -68,7 +68,7 @@ def networks_of(cells: pl.Series, most: int | None = None) -> pl.DataFrame:
 def _networks(cells: pl.Series) -> pl.Series:
     named = pl.format("{}/{}", "start", "bits")
     lists = networks_of(cells, _NETWORKS).group_by("row").agg(part=named)
-    rows = cells.to_frame().select(row=pl.int_range(pl.len(), dtype=lists["row"].dtype))
+    rows = cells.alias("cell").to_frame().with_row_index("row")
     return rows.join(lists, on="row", how="left", maintain_order="left")["part"].fill_null([])
 
 

@@ -86,7 +86,8 @@ class Grid:
 
     @cached_property
     def weights(self) -> Floats:
-        return self.counts["hits"] + self.counts["alarms"]
+        weights: Floats = self.counts["hits"] + self.counts["alarms"]
+        return weights
 
     @cached_property
     def real(self) -> Bools:

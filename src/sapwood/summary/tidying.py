@@ -53,7 +53,7 @@ def _is_needless(matched: Bools, others: list[Bools], *, is_tied: bool) -> bool:
         return True
     if is_tied:
         return bool(covered[matched].mean() >= TUNING.absorbed)
-    is_slight = added < TUNING.worthwhile_share * len(matched)
+    is_slight = bool(added < TUNING.worthwhile_share * len(matched))
     return is_slight and any(rows[matched].mean() >= TUNING.absorbed for rows in others)
 
 
