@@ -98,6 +98,14 @@ def test_no_bound_on_dates_is_open_towards_the_future(random, most):
     assert not rules.predict(frame.select(pl.col("time") + pl.duration(days=1))).any()
 
 
+def test_an_outage_among_steady_failures_ends_where_it_ended(random):
+    minutes, cdn = np.arange(900) // 3, np.tile(list("abc"), 300)
+    is_outage = (cdn == "b") & (minutes >= 150) & (minutes < 170)
+    failed = random.binomial(1000, np.where(is_outage, 0.3, 0.002))
+    frame = {"time": START + minutes.astype("m8[m]"), "cdn": cdn, "n": [1000] * 900, "bad": failed}
+    assert np.array_equal(summary(frame, "bad", weight="n").predict(frame), is_outage)
+
+
 def test_an_incident_is_told_by_what_moved(random):
     labels = np.arange(400) >= 360
     drifting = random.normal(size=(3, 400)).cumsum(axis=1) % 5

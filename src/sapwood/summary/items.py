@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bits, Bools, Ints
-from sapwood.features.feature import Feature
+from sapwood.features.feature import Feature, Tie
 from sapwood.features.thresholds import condition_on
 from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import Condition, tested_columns
@@ -96,6 +96,7 @@ def itemize(
 ) -> tuple[Itemized, Ints]:
     """The items to search among, and each row's value. The `given` items are always kept."""
     negatable = feature.op in ("", "in network") or feature.columns[0].kind == "list"
+    negatable &= feature.tied_to not in (Tie.DATES, Tie.TIMES)  # it would match all future periods
     is_given = _among(candidates.items, given, feature)
     chosen = _chosen(candidates, distinct, is_given, may_name, negatable=negatable)
     places = np.full(len(candidates.items), -1)

@@ -97,8 +97,9 @@ class Objective:
         for itemized, record in zip(grid.lists, pricing[len(grid.numbers) :], strict=True):
             record["column"] = columns.index(itemized.feature.names)
             record["is_exclusive"] = itemized.is_exclusive
-            as_word = TUNING.word_price * record["price"] if itemized.feature.op else 0.0
-            record["item_price"] = max(least, as_word)
+            shares = {"": 0.0, "contains": TUNING.word_price}
+            share = shares.get(itemized.feature.op, TUNING.affix_price)
+            record["item_price"] = max(least, share * record["price"])
             record["item_length"] = math.log(itemized.choices / TUNING.chance_items)
         dear = [feature.tied_to in _SELDOM_RECUR for feature in features]
         pricing["price"][dear] = pricing["price"][dear].clip(TUNING.tied_share * self.totals.hits)

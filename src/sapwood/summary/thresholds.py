@@ -16,7 +16,7 @@ from sapwood.rules.tests import Bound
 from sapwood.summary.drafts import Drafts
 from sapwood.summary.evidence import GridRule, is_tied
 from sapwood.summary.grid import Grid
-from sapwood.summary.layout import ANY_OF, NONE_OF, RANGE, UNUSED, GridCondition
+from sapwood.summary.layout import ANY_OF, NONE_OF, RANGE, TIE, UNUSED, GridCondition
 from sapwood.summary.tuning import TUNING
 
 _NEW_VALUES = 0.05  # the share of a list's rows that may be expected to bring a new value
@@ -86,7 +86,7 @@ def _placed(
         conditions.append(condition)
         tied += [condition] * is_tied(bound, grid)
     for dates in rule.open_dates(grid):
-        condition, rows = _last_date(dates, np.all(passes, axis=0), grid)
+        condition, rows = _last_date(dates, np.all(passes, axis=0), gains, grid)
         conditions, passes, tied = [*conditions, condition], [*passes, rows], [*tied, condition]
     return PlacedRule(dict(zip(conditions, passes, strict=True)), tied)
 
@@ -115,12 +115,15 @@ def _list(rule: GridRule, slot: int, grid: Grid) -> tuple[Condition, Bools]:
     return condition, to_bools(rule.passes[slot], len(grid.odd))
 
 
-def _last_date(dates: int, matched: Bools, grid: Grid) -> tuple[Condition, Bools]:
-    """A round upper bound just after the matched rows."""
-    values, encoding = grid.values[dates], grid.numbers[dates]
-    seen = values[matched] if matched.any() else values
-    last, span = np.nanmax(seen), np.nanmax(seen) - np.nanmin(seen)
-    condition, limit = bound_between(encoding, last, last + max(math.ceil(span / 100), 1))
+def _last_date(dates: int, matched: Bools, gains: Floats, grid: Grid) -> tuple[Condition, Bools]:
+    """The upper bound that gains most, or else a round one just after the matched rows."""
+    values = grid.values[dates]
+    rows = matched if matched.any() else grid.codes[dates] > 0
+    seen, ranks = np.unique(values[rows], return_inverse=True)
+    kept = np.cumsum(np.bincount(ranks, gains[rows]))
+    last = np.flatnonzero(kept >= kept.max() - TIE)[-1]
+    beyond = np.r_[seen[1:], seen[-1] + max(math.ceil(np.ptp(seen) / 100), 1)]
+    condition, limit = bound_between(grid.numbers[dates], seen[last], beyond[last])
     return condition, values <= limit
 
 

@@ -14,9 +14,12 @@ class Tuning:
     # What a condition must gain: this many anomalies, or this share of them if that is more.
     price: float = 0.35
     price_share: float = 0.0015
-    # Each further value in a list of categories; each further word, as a share of the first.
+    # Each further value in a list of categories.
     value_price: float = 0.5
-    word_price: float = 0.9
+    # Each further word, and each further affix or network, as a share of the first. Words are cheap
+    # so that a rare attack gets its word beside a common one.
+    word_price: float = 0.4
+    affix_price: float = 0.9
     # What a test costs, in tests of a plain column. Of two that do as well, the plainer wins.
     ending_price: float = 1.2  # and that of a network
     contains_price: float = 1.3
