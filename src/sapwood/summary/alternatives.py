@@ -9,9 +9,9 @@ from sapwood.base.running import Run
 from sapwood.engines.population import Sample
 from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bits
-from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
+from sapwood.summary.agreement import subjects_of
 from sapwood.summary.finder import RuleFinder
 from sapwood.summary.grid import Grid
 from sapwood.summary.objective import Objective
@@ -33,19 +33,20 @@ def find_alternatives(
     grid = screened(grid)
     objective = Objective(grid, 1.0)
 
+    subjects = [f.window.subject if f.window else f.names[0] for f in grid.features]
     is_general = np.array([not feature.tied_to for feature in grid.features])
     is_fingerprint = np.array([feature.tied_to in _FINGERPRINTS for feature in grid.features])
 
     def for_rule(at: int) -> list[PlainRule]:
         target = all_hold(rules[at].conditions, sample.table) & grid.odd
-        taken, found = set(tested_columns(*rules[at].conditions)), list[PlainRule]()
+        taken, found = subjects_of(rules[at]), list[PlainRule]()
         finder = RuleFinder(objective, space.options["max_conditions"], run.random(6, at))
 
         def add_one(offered: Bools) -> bool:
-            finder.allowed = offered & [feature.names[0] not in taken for feature in grid.features]
+            finder.allowed = offered & [subject not in taken for subject in subjects]
             if (other := _describing(target, finder)) is not None:
                 found.append(other)
-                taken.update(tested_columns(*other.conditions))
+                taken.update(subjects_of(other))
             return other is not None
 
         if target.sum() >= _FEWEST_ANOMALIES:

@@ -139,6 +139,7 @@ def _two_by_two(
     # A normal row may stand for many, but is no more evidence for that. The odds ratio stays.
     stands_for = max((s.normal / s.sampled_normal for s in sides if s.normal), default=1)
     design_effect = inside.anomalies / odd[0] if odd[0] else 1.0
+    odd[1] = min(odd[1], outside.anomalies / design_effect)
     odd[0] = max(odd[0] - spared * dependence, 0.0)
     return odd, [side.normal / stands_for / design_effect for side in sides]
 

@@ -17,6 +17,7 @@ from sapwood.summary.saplings import new_saplings
 from sapwood.summary.thresholds import to_grid
 from sapwood.summary.tuning import TUNING
 
+_MANY_LEFT = 50  # anomalies that no rule matches
 _SEEDS = 3  # given rules that stand in for one sapling, as most are of no use to the open rows
 
 
@@ -53,7 +54,23 @@ class RuleFinder:
         odd = np.flatnonzero(is_open & self.grid.odd)
         if len(odd) in (0, np.count_nonzero(is_open)):
             return None
-        starts = self._starts(goal, odd, saplings)
+        best = self._best_from(self._starts(goal, odd, saplings), goal, current)
+        if (
+            best is None
+            and current is None
+            and not self.seeds
+            and self.grid.real[odd].sum() >= _MANY_LEFT
+        ):
+            # Among many columns, saplings can miss a cause that is several mild bounds. Where a
+            # false alarm costs next to nothing, each of those pays by itself.
+            (left,) = self.grid.sums(goal.open_rows[None])
+            self._improve(
+                goal._replace(false_alarm=left.hits / max(left.alarms, 1)), start := self._blank(1)
+            )
+            best = self._best_from(start, goal, None)
+        return best
+
+    def _best_from(self, starts: Drafts, goal: Goal, current: GridRule | None) -> GridRule | None:
         # At full cost most saplings would shrink to nothing, so they first grow at a low one.
         eased = goal._replace(
             false_alarm=TUNING.ease * goal.false_alarm, pricing=goal.pricing.copy()

@@ -39,9 +39,7 @@ _MANY_CODES = 100
 @dataclass(frozen=True)
 class SearchSpace:
     features: Sequence[Feature]
-    columns: Sequence[str] = ()
-    options: Options = field(default_factory=Options)
-    clock: Feature | None = None
+    options: Options
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
