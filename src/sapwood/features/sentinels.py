@@ -70,11 +70,11 @@ def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
     """The candidates lie on one side of the ordinary values, the nearest first."""
     if not len(candidates):
         return True
-    low, high = ordinary[0], ordinary[-1]
+    low, high = float(ordinary[0]), float(ordinary[-1])  # these overflow without a warning
     edge = low if candidates[0] < low else high
     if any(map(is_past_a_limit, candidates)):
         return False
-    gaps = [abs(far - near) for near, far in pairwise([edge, *candidates])]
+    gaps = [abs(far - near) for near, far in pairwise([edge, *candidates.tolist()])]
     span = high - low
     is_lone_negative = len(candidates) == 1 and candidates[0] < 0 <= low  # -1 among sizes
     is_plain = candidates[0].is_integer() or _looks_chosen(candidates[0])
@@ -85,7 +85,7 @@ def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
     if len(ordinary) < _ENOUGH_VALUES or shares.sum() > 0.5:
         return False
     # A heavy tail has wide gaps of its own: the largest download may well be fetched three times.
-    middle_half = ordinary[len(ordinary) * 3 // 4] - ordinary[len(ordinary) // 4]
+    middle_half = float(ordinary[len(ordinary) * 3 // 4]) - float(ordinary[len(ordinary) // 4])
     return bool(min(gaps) > span * max(1, math.sqrt(span / middle_half) / 2))
 
 

@@ -51,7 +51,7 @@ def render_report(findings: Findings) -> str:
         source=printable(study.origin.path.name) if study.origin.path else None,
         warnings=_warnings(notes, rules),
         size=wording.size_sentence(tally, study.flagged_by),
-        coverage=wording.coverage_sentence(tally, saved.held_out, group),
+        coverage=wording.coverage_sentence(tally),
         total=findings.anomalies.count,
         listable=len(findings.anomalies.rows.positions) if is_counted else findings.anomalies.count,
         is_counted=is_counted,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.report.held_out import episodes_sentence, held_out_sentence
 from sapwood.report.slices import slice_sentence
-from sapwood.rules.measures import HeldOut, Stats, Tally, unseen_units, wilson_interval
+from sapwood.rules.measures import HeldOut, Stats, Tally, wilson_interval
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import quoted
 
@@ -32,7 +32,7 @@ NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that ch
 
 
 def headline(tally: Tally, flagged_by: str, held_out: HeldOut | None) -> str:
-    lines = [f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, None)}"]
+    lines = [f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally)}"]
     if held_out and len(tally.matched):
         lines.append(held_out_sentence(held_out))
         lines += [episodes_sentence(held_out.by_episode)] if held_out.by_episode else []
@@ -44,7 +44,7 @@ def size_sentence(tally: Tally, flagged_by: str) -> str:
     return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
 
 
-def coverage_sentence(tally: Tally, held_out: HeldOut | None, group: str | None = None) -> str:
+def coverage_sentence(tally: Tally) -> str:
     count, together = len(tally.matched), tally.together()
     if not count:
         return "No rule holds up."
@@ -54,16 +54,7 @@ def coverage_sentence(tally: Tally, held_out: HeldOut | None, group: str | None 
     else:
         recall, precision = percent(together.recall), percent(together.precision)
         fit = f"{rules} cover{ending} {recall} of them at {precision} precision"
-    if not held_out:
-        return f"{fit}."
-    figures = f"{percent(held_out.recall)} at {percent(held_out.precision)}"
-    return printable(f"{fit}; {held_out_phrase(held_out, group)}, {figures}.")
-
-
-def held_out_phrase(held_out: HeldOut, group: str | None = None) -> str:
-    return "held out" + (
-        "" if held_out.by == "rows" else f", on {unseen_units(held_out.by, group)}"
-    )
+    return f"{fit}."
 
 
 def _lift_phrase(stats: Stats) -> str:
