@@ -191,7 +191,8 @@ def _least_recall(saved: PlainRuleSet) -> Share | None:
     if held_out := saved.held_out:
         least = held_out.recall_range[0] if held_out.recall_range else held_out.recall
         return Share(least * held_out.anomalies, held_out.anomalies)
-    return saved.together and Share(saved.together.anomalies, saved.together.total_anomalies)
+    last = saved.together
+    return Share(last.anomalies, last.total_anomalies) if last else None
 
 
 def _precision_kept(saved: PlainRuleSet) -> float:
