@@ -74,7 +74,8 @@ class Noise:
     @np.errstate(all="ignore")
     def _in_units(self, numbers: Floats) -> Floats:
         steps = numbers - self._median
-        return np.nan_to_num(steps / np.where(steps < 0, *self._unit)).clip(-1e9, 1e9)
+        units: Floats = np.nan_to_num(steps / np.where(steps < 0, *self._unit))
+        return units.clip(-1e9, 1e9)
 
     def _z_scores(self, numbers: Floats) -> tuple[Floats, Floats]:
         """Of each value, and of each row as a whole.
