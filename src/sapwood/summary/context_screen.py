@@ -105,7 +105,7 @@ def _ranked_by_rate(values: Ints, odd: Bools) -> Ints:
 def _histograms(binned: BinnedRows, rows: Ints) -> Floats:
     offsets, weights = binned.odd[rows] * _CODES, binned.weights[rows]
     sums = [np.bincount(offsets + codes[rows], weights, 2 * _CODES) for codes in binned.codes]
-    return np.reshape(sums, (len(sums), 2, _CODES)).swapaxes(0, 1)
+    return np.array(sums, dtype=np.float64).reshape(len(sums), 2, _CODES).swapaxes(0, 1)
 
 
 def _best_splits(sums: Floats, rises_only: Bools) -> tuple[Floats, Ints, Bools]:
@@ -119,9 +119,9 @@ def _best_splits(sums: Floats, rises_only: Bools) -> tuple[Floats, Ints, Bools]:
         outside = log_likelihood_ratio(all_odd - odd, all_rows - rows, rate)
         evidence = np.where(inside > 0, inside - outside, 0)
         evidence[rises_only, 1] = 0
-    evidence = evidence.reshape(len(evidence), -1)
-    side, cut = np.divmod(evidence.argmax(axis=1), _CODES - 2)
-    return evidence.max(axis=1), cut + 1, side == 1
+    by_split = evidence.reshape(len(evidence), -1)
+    side, cut = np.divmod(by_split.argmax(axis=1), _CODES - 2)
+    return by_split.max(axis=1), cut + 1, side == 1
 
 
 def _above_and_below(sums: Floats) -> Floats:
