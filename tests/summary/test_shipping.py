@@ -78,6 +78,13 @@ def test_a_secret_is_not_quoted_as_a_category_or_as_a_word(random, tmp_path, for
     assert secret in texts(summary({"command": commands}, labels, categorical="command"))[0]
 
 
+def test_a_token_is_not_quoted_even_where_it_alone_tells_the_anomalies(random):
+    labels = np.arange(300) % 15 == 0
+    usual = random.choice(["ls", "pwd", "send --to tok_Zx81Kq7LmN0pQ"], 300)
+    rules = summary({"command": np.where(labels, "send --to tok_9fK2LmQ8xZ7Tt", usual)}, labels)
+    assert "tok_" not in str(rules)
+
+
 def test_names_codes_and_messages_are_no_secrets():
     plain = pl.Series(
         [

@@ -17,7 +17,6 @@ from sapwood.summary.tuning import TUNING
 
 _FEWEST_ANOMALIES = 5  # that share a value by more than chance
 _FEWEST_BINS = 10  # with fewer values, a number is a count or a level, and no size
-_PLAIN = 2  # conditions; more slow numbers than that would fence in any stretch of time
 _FEW_INCIDENTS = 2.5  # too few to hold one out
 
 
@@ -28,13 +27,13 @@ def with_behaviour_first(
     grid, rules, room = objective.grid, list(rules), options["max_conditions"]
     cost = max(objective.false_alarm_cost(rules), 1 / objective.tilt)
     if not rules and _are_few_incidents(grid):
-        found = _describer(objective, room, random).best_rule(grid.everyone, cost, TUNING.saplings)
+        found = _what_moved(grid.everyone, cost, objective, room, random)
         return [] if found is None else [found]
     for at, rule in enumerate(list(rules)):
         others = objective.covered([*rules[:at], *rules[at + 1 :]])
         open_rows = ~others & (rule.rows | to_bits(~grid.odd))
         if _only_says_when(rule, grid):
-            found = _describer(objective, room, random).best_rule(open_rows, cost, TUNING.saplings)
+            found = _what_moved(open_rows, cost, objective, room, random)
             if found is not None:
                 rules[at] = found
                 rules += [rule] * (len(rules) < options["max_rules"])  # for the rows that are left
@@ -48,12 +47,14 @@ def with_behaviour_first(
     return rules
 
 
-def _describer(objective: Objective, room: int, random: np.random.Generator) -> RuleFinder:
+def _what_moved(
+    open_rows: Bits, cost: float, objective: Objective, room: int, random: np.random.Generator
+) -> GridRule | None:
     """One incident is too little evidence for any slow number, so here each row counts in full."""
     grid = replace(objective.grid, dependence=np.zeros_like(objective.grid.dependence))
-    finder = RuleFinder(replace(objective, grid=grid), min(room, _PLAIN), random)
+    finder = RuleFinder(replace(objective, grid=grid), room, random)
     finder.allowed = np.array([not (f.tied_to or is_time(f)) for f in grid.features])
-    return finder
+    return finder.best_rule(open_rows, cost, TUNING.saplings)
 
 
 def _are_few_incidents(grid: Grid) -> bool:

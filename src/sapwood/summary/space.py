@@ -45,6 +45,16 @@ class SearchSpace:
     overfits: bool = False  # its rules fell short of `min_precision` where held out
     who_and_when: WhoAndWhen = field(default_factory=WhoAndWhen)
 
+    def may_quote(self, condition: Condition) -> bool:
+        """Whether a test of categories suits the target, and names no secret or identifier."""
+        tested, values = (
+            (f for f in self.features if is_list_of(condition, f)),
+            pl.Series(condition.value),
+        )
+        return self.allows(condition) and all(
+            _may_name(f, self, None, values).all() for f in tested
+        )
+
     def allows_bounds(self, encoding: Encoding) -> bool:
         return self.allows(condition_on(encoding.feature, ">=", encoding.decode(0)))
 
