@@ -49,3 +49,10 @@ def test_a_code_hides_no_spike():
     rows = numbers(rows=3000, columns=2).round(2)
     rows[:30, 0], rows[100:140, 1] = 8 + rows[:30, 0] / 3, -999
     assert sapwood.explain(rows).flagged[:30].sum() >= 28
+
+
+@pytest.mark.parametrize("share", [0.03, 0.05, 0.1])
+def test_a_cluster_beside_the_tail_is_no_noise(share):
+    rows = np.random.default_rng(0).normal(size=(3000, 3))
+    rows[: int(3000 * share), 1] += 4
+    assert "x1" in {name for rule in sapwood.summarize(rows) for name in rule.columns}

@@ -23,6 +23,8 @@ _MOST_CORRELATED = 500  # features
 _CORRELATED = 5.0  # standard errors
 _NEARLY_NORMAL = 0.3  # the log of how much longer or shorter than a normal tail one may be
 _LEAST_VARIANCE = 0.01  # in any direction, since some columns are exact sums of others
+_HALF_UNITS = np.arange(0, 2.6, 0.5)
+_STEADY = 0.1  # the log of how much faster a smooth tail may lengthen from step to step
 _Z = np.linspace(0, 30, 601)
 _LOG_TAIL = np.log([math.erfc(z / math.sqrt(2)) / 2 for z in _Z])
 
@@ -39,13 +41,13 @@ class Noise:
         is_smooth = inner <= _MOST_INNER_BEND
         self._unit = np.where(is_smooth, one, 2 * half)
         self._bend = np.where(is_smooth, bend, 1).clip(1 + 1e-6)
-        self._whitening, self._is_plausible = None, True
+        self._whitening, self._is_plausible = None, not any(map(_has_gap, numbers))
         if len(numbers) <= _MOST_CORRELATED:
             correlation = _sign_correlation(self._in_units(numbers))
             deviations = np.abs(np.triu(correlation, 1)) * math.sqrt(numbers.shape[1])
             if (deviations > _CORRELATED).any():
                 with np.errstate(all="ignore"):
-                    self._is_plausible = bool((abs(np.log(two / one / 2)) < _NEARLY_NORMAL).all())
+                    self._is_plausible &= bool((abs(np.log(two / one / 2)) < _NEARLY_NORMAL).all())
                 with threadpool_limits(1):
                     variances, axes = np.linalg.eigh(np.sin(np.pi / 2 * correlation))
                 self._whitening = (axes / np.sqrt(variances.clip(_LEAST_VARIANCE))).T
@@ -96,6 +98,21 @@ class Noise:
         return each, (np.cbrt(squares / count) - 1 + variance) / math.sqrt(variance)
 
 
+@np.errstate(all="ignore")
+def _has_gap(values: Floats) -> bool:
+    """Whether a tail suddenly thins out, as it does on the way to a cluster.
+
+    In noise, each half unit of z is longer than the one before it by a steady factor, or by less.
+    """
+    lengths = np.log(np.abs(np.diff(_marks(values, _HALF_UNITS).reshape(2, -1))))
+    variances = -1 / (np.diff(_tail(_HALF_UNITS)) * np.isfinite(values).sum())
+    ahead = np.arange(1, len(variances) - 1)  # how far each later step is from the first two
+    expected = lengths[:, 1:2] + ahead * (lengths[:, 1:2] - lengths[:, :1] + _STEADY)
+    errors = np.sqrt(variances[2:] + (ahead + 1) ** 2 * variances[1] + ahead**2 * variances[0])
+    excess = lengths[:, 2:] - expected
+    return bool((np.isfinite(excess) & (excess > 3 * errors)).any())
+
+
 def _sign_correlation(units: Floats) -> Floats:
     """From the signs alone, which a clump of odd rows hardly moves."""
     signs = np.sign(units)
@@ -109,11 +126,11 @@ def _tail(scores: Floats) -> Floats:
     return np.asarray(np.exp(np.interp(scores, _Z, _LOG_TAIL)))
 
 
-def _marks(values: Floats) -> Floats:
+def _marks(values: Floats, z_scores: Floats = _MARKS) -> Floats:
     """The quantiles below the median and then those above it. They pass smoothly through ties."""
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if not len(distinct):
-        return np.zeros(2 * len(_MARKS))
-    shares = _tail(_MARKS)
+        return np.zeros(2 * len(z_scores))
+    shares = _tail(z_scores)
     middles = (counts.cumsum() - counts / 2) / counts.sum()
     return np.asarray(np.interp(np.r_[shares, 1 - shares], middles, distinct))
