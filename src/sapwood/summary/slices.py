@@ -136,7 +136,7 @@ def _likeliest(features: Sequence[Feature], sample: Sample, space: SearchSpace) 
                     condition_on(encoding.feature, "in", [encoding.decode(values[codes[row]])])
                     for encoding, values, codes in some
                 ]
-                if all(map(space.allows, conditions)):
+                if all(map(space.may_quote, conditions)):
                     most, best = (
                         evidence * _KEPT**size,
                         PlainRule(sorted(conditions, key=lambda c: c.columns)),
