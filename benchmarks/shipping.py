@@ -15,6 +15,7 @@ from benchmarks.logs import fit_and_test
 SHAPES = ("length", "digit_share", "vowel_share")
 ARCHIVES = r"\.(?:gz|tar|zip|rar)$"  # the probes' labels call a request for one a probe
 STABLE_SETS, SEEDS = ("cardio", "ionosphere", "satimage-2", "pageblocks"), range(5)
+SIRUS_ROWS = 2_000  # beyond these it takes minutes for each seed
 DAY = 288  # steps of five minutes
 
 
@@ -71,15 +72,15 @@ def dice(sets):
 
 
 def stability():
-    tables = [labelled(f"numeric/{name}") for name in STABLE_SETS]
-    ours, theirs = (
-        [dice([learner(*table, seed) for seed in SEEDS]) for table in tables]
-        for learner in (sides_named, peers.sirus_sides)
-    )
-    for name, *figures in zip(STABLE_SETS, ours, theirs, strict=True):
-        yield f"{name}: Dice index between five seeds", *(f"{x:.2f}" for x in figures), "", ""
-    means = (f"{np.mean(figures):.2f}" for figures in (ours, theirs))
-    yield "their mean", *means, "≥ 0.80", verdict(np.mean(ours) >= 0.8)
+    ours = []
+    for name in STABLE_SETS:
+        table = labelled(f"numeric/{name}")
+        ours.append(dice([sides_named(*table, seed) for seed in SEEDS]))
+        is_small = len(table[1]) <= SIRUS_ROWS
+        theirs = is_small and f"{dice([peers.sirus_sides(*table, seed) for seed in SEEDS]):.2f}"
+        case = f"{name}: Dice index between five seeds"
+        yield case, f"{ours[-1]:.2f}", theirs or "not run", "", ""
+    yield "their mean", f"{np.mean(ours):.2f}", "", "≥ 0.80", verdict(np.mean(ours) >= 0.8)
 
 
 if __name__ == "__main__":
