@@ -79,7 +79,9 @@ def to_spark(spark, frame, partitions=1):
 
     table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-    return spark.createDataFrame(table, schema).repartition(partitions).localCheckpoint()
+    rows = spark.createDataFrame(table, schema)
+    # A shuffle would not keep the rows' order, which breaks ties in time.
+    return (rows.coalesce(1) if partitions == 1 else rows.repartition(partitions)).localCheckpoint()
 
 
 LOADERS = {"duckdb": in_duckdb, "sqlite": in_sqlite, "postgres": in_postgres, "spark": in_spark}

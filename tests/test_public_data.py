@@ -19,7 +19,7 @@ def test_the_air_quality_csv_and_workbook_agree(public):
         np.testing.assert_allclose(rounded, exact, atol=0.51)
     results = [sapwood.explain(path) for path in paths]
     assert results[0].kinds == results[1].kinds
-    assert all(len(r.flagged) == 9357 and noted(r, "missing=-200") for r in results)
+    assert all(len(r.flagged) == 9357 and noted(r, "-200 is read as a code") for r in results)
 
 
 def test_hypothyroid_as_arff_and_as_csv(public):

@@ -71,9 +71,12 @@ def test_passes_do_not_grow_with_the_rules(spark, rows, explained):
 
 
 @pytest.mark.parametrize("options", [{"scores": "ports_tried", "top": 70}, {"top": 8}])
-def test_scores_and_the_built_in_detector(rows, options):
-    found = sapwood.explain(rows, id="flow_id", ignore=["kind", "alert"], **options)
-    assert found.to_frame().count() == options["top"]
+def test_scores_and_the_built_in_detector(rows, flows, options):
+    found, in_memory = (
+        sapwood.explain(data, id="flow_id", ignore=["kind", "alert"], **options)
+        for data in (rows, flows)
+    )
+    assert found.to_frame().count() == in_memory.flagged.sum()
 
 
 def test_structs_intervals_and_lists(spark):

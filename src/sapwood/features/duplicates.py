@@ -72,7 +72,7 @@ def _gaps_to_neighbours(points: Floats) -> Floats:
         unlikeness += np.minimum(np.abs(column - column[probes, None]), 1)
     unlikeness[np.arange(len(probes)), probes] = np.inf
     most = min(2 * _MOST_TWINS, count - 1)
-    nearest = np.argpartition(unlikeness, most - 1, axis=1)[:, :most]
+    nearest = np.argsort(unlikeness, axis=1, kind="stable")[:, :most]
     gaps: Floats = np.abs(points[:, nearest] - points[:, probes, None])
     return gaps
 

@@ -82,7 +82,9 @@ class GrownForest:
         depth = self._saplings.items.shape[2]
         items = self._saplings.items[part].reshape(-1, depth)
         thresholds = self._saplings.thresholds[part].reshape(-1, depth)
-        thresholds = np.take_along_axis(thresholds, np.argsort(items, axis=1), axis=1)
+        thresholds = np.take_along_axis(
+            thresholds, np.argsort(items, axis=1, kind="stable"), axis=1
+        )
         items = np.sort(items, axis=1)
         categories = np.where(items % WAYS == EQUAL, thresholds, 0).astype(np.int64)
         keys = items.astype(np.int64) << 32 | categories

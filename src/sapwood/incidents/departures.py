@@ -98,7 +98,7 @@ class Level:
         if self._is_unweighted:
             middle = (np.count_nonzero(~np.isnan(numbers), axis=1) - 1).clip(0) // 2
             return np.asarray(np.sort(numbers, axis=1)[lines, middle])
-        order = np.argsort(numbers, axis=1)
+        order = np.argsort(numbers, axis=1, kind="stable")
         weights = np.where(np.isnan(numbers), 0, self.weights[rows])
         so_far = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
         middle = (so_far >= so_far[:, -1:] / 2).argmax(axis=1)
@@ -257,5 +257,5 @@ def _at(values: Floats, rows: Ints, absent: float) -> Floats:
 
 def _farthest(away: Floats, rank: int = 1) -> Floats:
     """Of each line, the value that is the so-manyth farthest from 0."""
-    at = np.argpartition(np.nan_to_num(-np.abs(away), nan=1), rank - 1, axis=1)[:, rank - 1]
+    at = np.argsort(np.nan_to_num(-np.abs(away), nan=1), axis=1, kind="stable")[:, rank - 1]
     return np.asarray(away[np.arange(len(away)), at])

@@ -47,7 +47,7 @@ class Reference:
         self._optional = np.isin(np.arange(len(values)), optional)
         self.values, self.size, self._totals = values, values.shape[1], totals
         self.categorical = categorical = np.isin(np.arange(len(values)), list(totals))
-        self.order = np.argsort(values, axis=1).astype(np.int32)  # the missing come last
+        self.order = np.argsort(values, axis=1, kind="stable").astype(np.int32)  # missing last
         self.ordered = np.take_along_axis(values, self.order, axis=1)
         self.present = np.count_nonzero(~np.isnan(values), axis=1)
         finite = np.isfinite(values)

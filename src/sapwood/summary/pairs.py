@@ -87,7 +87,7 @@ def promising_pairs(
     # Each context gets its best term before any gets its second.
     luck = TUNING.pair_luck * each * np.sqrt(objective.totals.anomalies)
     clear = advantage > objective.price * (TUNING.pair_price - 1) + luck
-    ranks = np.argsort(np.argsort(-advantage, axis=0), axis=0)
+    ranks = np.argsort(np.argsort(-advantage, axis=0, kind="stable"), axis=0)
     best_rank = np.where(clear, ranks, len(terms)).min(axis=1)
     kept = [at for at in np.lexsort([-advantage.max(axis=1), best_rank]) if clear[at].any()]
     return [terms[at] for at in kept[:_KEPT_TERMS]]

@@ -113,5 +113,7 @@ def _nearest(values: Floats) -> Ints:
     points = np.round(64 * (scaled - scaled.mean(axis=1, keepdims=True)))
     # A matrix product would wake BLAS's threads, which then spin on the cores that folds need.
     distances = (points**2).sum(axis=0) - 2 * np.einsum("fa,fb->ab", points, points)
+    # Each processor would break ties in its own way.
+    distances = distances * len(distances) + np.arange(len(distances))
     count = min(TUNING.neighbours + 1, len(distances))
     return np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)
