@@ -22,11 +22,12 @@ from sapwood.engines.population import (
     Sample,
     Span,
     Weights,
+    any_match,
     sample_sizes,
 )
 from sapwood.engines.sql_rows import SqlRows, Typing
 from sapwood.engines.stretches import chosen_cells, grid_size
-from sapwood.export.sql import first_rule_sql, rule_sql
+from sapwood.export.sql import rule_sql
 from sapwood.export.sql_windows import with_windows_sql
 from sapwood.read.sheet import cells_of
 from sapwood.rules.condition import Condition
@@ -127,22 +128,27 @@ class InEngine(SqlRows):
     @cached_property
     def _sample(self) -> Sample:
         sizes = sample_sizes(len(set(self._sampled) - self.windows))
-        return self._drawn("TRUE", sizes, self.totals, salt=0)
+        rates = np.minimum(np.array(sizes) / np.maximum(self.totals, 1), 1)
+        drawn = self._drawn("TRUE", rates.tolist(), salt=0)
+        return Sample.of(drawn.table, drawn.flags, self.totals, drawn.positions)
 
     def false_alarms(self, rules: Sequence[PlainRule]) -> Sample:
-        wrong = np.array([self.tally(rules).first[:, 0].sum(), 0])
-        return self._drawn(self._any(rules), (MOST_FALSE_ALARMS, 0), wrong, salt=1)
+        """The sample says about how many there are, which spares a pass to count them."""
+        sample = self._sample
+        expected = sample.weights[any_match(rules, sample.table) & ~sample.flags].sum()
+        rate = min(MOST_FALSE_ALARMS / max(expected, 1), 1)
+        alarms = self._drawn(self._any(list(dict.fromkeys(rules))), (rate, 0), salt=1)
+        return alarms._replace(weights=alarms.weights / rate)
 
-    def _drawn(self, where: str, most: Sequence[int], totals: Ints, salt: int) -> Sample:
-        """About so many of each side. A counted row is drawn as that many equal rows would be."""
-        rates = np.minimum(np.array(most) / np.maximum(totals, 1), 1)
+    def _drawn(self, where: str, rates: Sequence[float], salt: int) -> Sample:
+        """Each side at its rate. A counted row is drawn as that many equal rows would be."""
         repeats = [
             f"FLOOR({side} * {self._sql.number(float(rate))} + {self._chance(salt)})"
             for side, rate in zip(self._sides, rates, strict=True)
         ]
-        table, positions, drawn = self._fetch(f"{where} AND {' + '.join(repeats)} > 0", repeats)
+        table, positions, drawn = self._fetch(f"{' + '.join(repeats)} > 0 AND {where}", repeats)
         rows, sides = np.repeat(np.nonzero(drawn), drawn[drawn > 0].astype(np.int64), axis=1)
-        return Sample.of(table.take(rows), sides == 1, totals, positions[rows])
+        return Sample(table.take(rows), sides == 1, np.ones(len(rows)), positions[rows])
 
     def whole_entities(self, key: str | None, clock: str, most: int) -> Sample:
         if (rows := self.height) <= most:
@@ -251,12 +257,11 @@ class InEngine(SqlRows):
     # Counting
 
     def tally(self, rules: Sequence[PlainRule]) -> Tally:
-        first = first_rule_sql([rule.conditions for rule in rules], self.engine.dialect)
-        numbers, counts = self._counts(first, [*(self._any([rule]) for rule in rules), "TRUE"])
+        first, counts = self._counts(None, [*(self._any([rule]) for rule in rules), "TRUE"])
         firsts = np.zeros((len(rules) + 1, 2), dtype=np.int64)
-        firsts[numbers.fill_null(0).to_numpy()] = counts[:, -1]
+        firsts[first.to_numpy()] = counts[:, -1]
         sums = counts.sum(axis=0)
-        return Tally(sums[:-1], firsts[1:], sums[-1])
+        return Tally(sums[:-1], firsts[:-1], sums[-1])
 
     def by_minute(self, rules: Sequence[PlainRule], clock: str | None) -> tuple[pl.Series, Ints]:
         minute = (

@@ -124,11 +124,19 @@ class SqlRows:
     def _count(self, where: str) -> int:
         return max(int(self._select(["COUNT(*)"], f"AND {where}").item()), 1)
 
-    def _counts(self, key: str, tests: Sequence[str], rest: str = "") -> tuple[pl.Series, Ints]:
-        """In one pass: the key's values, and counts [value, test, normal or anomalous]."""
+    def _counts(
+        self, key: str | None, tests: Sequence[str], rest: str = ""
+    ) -> tuple[pl.Series, Ints]:
+        """In one pass: the key's values, and counts [value, test, normal or anomalous].
+
+        With no key, it is the index of the first test that holds, which runs no test twice.
+        """
         tested = [f"{test} AS t{at}" for at, test in enumerate(tests)]
         sides = [f"{side} AS s{at}" for at, side in enumerate(self._sides)]
-        rows = f"SELECT {key} AS k, {', '.join(tested + sides)} FROM {ROWS} WHERE {self.where}"
+        keyed = [f"{key} AS k"] if key else []
+        rows = f"SELECT {', '.join(keyed + tested + sides)} FROM {ROWS} WHERE {self.where}"
+        first = " ".join(f"WHEN t{at} THEN {at}" for at in range(len(tests)))
+        group = "k" if key else f"CASE {first} END AS k"
         sums = [
             f"CAST(SUM(CASE WHEN t{test} THEN s{side} ELSE 0 END) AS {self._sql.double}) "
             f"AS c{test}_{side}"
@@ -136,7 +144,7 @@ class SqlRows:
             for side in (0, 1)
         ]
         with stage("Counting rows"):
-            query = f"SELECT k, {', '.join(sums)} FROM ({rows}) AS t GROUP BY 1 {rest}"
+            query = f"SELECT {group}, {', '.join(sums)} FROM ({rows}) AS t GROUP BY 1 {rest}"
             frame = self.engine.fetch(query)
         counts = np.rint(frame.drop("k").to_numpy()).astype(np.int64)
         return frame["k"], counts.reshape(frame.height, len(tests), 2)
