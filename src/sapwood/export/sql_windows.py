@@ -193,7 +193,9 @@ class _Timeline:
                 f"{self.value} IS NOT NULL AND {self._gap('LAG', bucket, self.value)} IS NULL"
             )
             counted = f"CASE WHEN {is_first} THEN 1 END"
-        over = f"OVER ({self._partition(bucket).strip()})"
+        # With a partition for each bucket and no order, DuckDB would hold them all in memory.
+        ties = "RANGE BETWEEN CURRENT ROW AND CURRENT ROW"
+        over = f"OVER ({self._partition()}ORDER BY {bucket} NULLS LAST {ties})"
         return steps.add(steps.gathered, "total", f"COUNT({counted}) {over}")
 
     def _distinct(self) -> str:
