@@ -36,6 +36,8 @@ def test_a_lone_negative_and_a_code_among_few_values_or_in_most_rows():
         (TEMPERATURES, [-999], 2),
         (TEMPERATURES, [35], 20),  # a sensor at the end of its scale
         (TEMPERATURES + 1000, [0], 50),
+        (TEMPERATURES, [100], 5),  # a share at its full scale
+        (TEMPERATURES / 100, [1], 5),
         (TEMPERATURES, [100], 9000),  # the usual value, with rare dips
         (TEMPERATURES.round(), [97, 98, 99], 5),
         (SIZES, [3 * SIZES.max()], 5),

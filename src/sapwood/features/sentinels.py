@@ -20,6 +20,7 @@ from sapwood.base.words import exact, listing
 _FEWEST_REPEATS = 3
 _MOST_CODES = 3  # at each end of a column
 _ENOUGH_VALUES = 10  # to show a range; among fewer, any value can lie far off by chance
+_FULL_SCALE = (1, 100)  # where a share stops rising, as a busy processor's does
 
 SENTINEL = NoteKind(
     Severity.INFO,
@@ -49,9 +50,8 @@ def find_sentinels(values: pl.Series) -> tuple[float, ...]:
         return ()
     distinct, counts = np.unique(numbers, return_counts=True)
     repeated = (counts >= _FEWEST_REPEATS) & (distinct != 0)  # zero is an amount
-    ends = (
-        range(int(np.cumprod(end[:_MOST_CODES]).sum()) + 1) for end in (repeated, repeated[::-1])
-    )
+    from_top = (repeated & ~np.isin(distinct, _FULL_SCALE))[::-1]
+    ends = (range(int(np.cumprod(end[:_MOST_CODES]).sum()) + 1) for end in (repeated, from_top))
     points, shares = distinct.astype(np.float64), counts / len(numbers)
     for below, above in sorted(product(*ends), key=sum, reverse=True):
         stop = len(distinct) - above
