@@ -53,11 +53,12 @@ def stable_order(codes: Ints) -> Ints:
 class OrderedRows:
     """The rows that have a time and a key: entity by entity, each from its earliest row.
 
-    A position is a place in this order. `rows` holds the table's row at each position.
+    A position is a place in this order. `rows` holds the table's row at each position, and `ranks`
+    the place of its time among the `moments`, which are in order.
     """
 
-    def __init__(self, rows: Ints, times: Ints, entities: Ints) -> None:
-        self.rows, self.times, self.entities = rows, times, entities
+    def __init__(self, rows: Ints, entities: Ints, ranks: Ints, moments: Ints) -> None:
+        self.rows, self.entities, self.ranks, self.moments = rows, entities, ranks, moments
         self._starts: dict[timedelta, Ints] = {}
 
     @classmethod
@@ -67,10 +68,16 @@ class OrderedRows:
         rows = np.flatnonzero(moments.is_not_null().to_numpy())
         times = moments.drop_nulls().to_numpy()
         order = np.argsort(times, kind="stable")
-        return cls(rows[order], times[order], np.zeros(len(rows), dtype=np.int64))
+        times = times[order]
+        is_new = np.diff(times, prepend=times[:1] - 1) != 0
+        return cls(rows[order], np.zeros_like(rows), np.cumsum(is_new) - 1, times[is_new])
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def times(self) -> Ints:
+        return self.moments[self.ranks]
 
     def split_by(self, codes: Ints) -> "OrderedRows":
         """Each entity becomes one for each code. `codes` go by the table's rows."""
@@ -80,18 +87,19 @@ class OrderedRows:
         differs = (np.diff(codes[order]) != 0) | (np.diff(self.entities[order]) != 0)
         entities = np.zeros(len(order), dtype=np.int64)
         np.cumsum(differs, out=entities[1:])
-        return OrderedRows(self.rows[order], self.times[order], entities)
+        return OrderedRows(self.rows[order], entities, self.ranks[order], self.moments)
 
     def where(self, kept: Bools) -> "OrderedRows":
         """`kept` goes by the table's rows."""
         kept = kept[self.rows]
         if kept.all():
             return self
-        return OrderedRows(self.rows[kept], self.times[kept], self.entities[kept])
+        return OrderedRows(self.rows[kept], self.entities[kept], self.ranks[kept], self.moments)
 
     def in_buckets(self, span: timedelta) -> "OrderedRows":
         """The rows of one bucket become ties."""
-        return OrderedRows(self.rows, self.times // (span // MICROSECOND), self.entities)
+        buckets = self.moments // (span // MICROSECOND)
+        return OrderedRows(self.rows, self.entities, self.ranks, buckets)
 
     def since(self, back: int) -> Floats:
         """Microseconds since the entity's row so many positions back, or NaN if it has none."""
@@ -117,11 +125,7 @@ class OrderedRows:
     def _find_starts(self, span: int) -> Ints:
         # Entity and time become one sorted number. Times themselves would not fit beside the
         # entity, but their ranks do.
-        moments, ranks = self._ranked_times
+        moments, ranks = self.moments, self.ranks
         earliest = np.searchsorted(moments, moments - span)
         offsets = self.entities * len(moments)
         return np.searchsorted(offsets + ranks, offsets + earliest[ranks])
-
-    @cached_property
-    def _ranked_times(self) -> tuple[Ints, Ints]:
-        return np.unique(self.times, return_inverse=True)

@@ -134,8 +134,13 @@ class _Judge:
         values = self.table.cells[name]
         if column.kind == "other":
             return Flaw.UNUSABLE
+        is_kept = self._named_in("keep", name)
+        if not is_kept and values.null_count() == len(values):
+            return Flaw.EMPTY
+        if not (is_kept or self.all_normal) and is_constant(values):
+            return Flaw.CONSTANT
         content = content_of(values) if column.kind == "text" else None
-        if not self._named_in("keep", name) and (flaw := self._flaw(whole, values, content)):
+        if not is_kept and (flaw := self._flaw(whole, values, content)):
             return flaw
         if clock.is_time(whole):
             return self._add_time(whole, values)
@@ -154,10 +159,6 @@ class _Judge:
 
     def _flaw(self, whole: Feature, values: pl.Series, content: Content | None) -> Flaw | None:
         (name,) = whole.names
-        if values.null_count() == len(values):
-            return Flaw.EMPTY
-        if not self.all_normal and is_constant(values):
-            return Flaw.CONSTANT
         if _is_typed_by_user(name, self.options) or whole == self.roles.clock:
             return None
         if content:
