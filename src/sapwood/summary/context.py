@@ -33,6 +33,7 @@ FEWEST_EPISODES = 3
 
 _SCREENED_ROWS = 30_000
 # Runners-up are computed on all rows too, for the folds to choose from, while that is cheap.
+# The best one always is, since the screened rows are too few to show a rare false alarm.
 _MOST_TERMS, _MOST_VALUES = 32, 2_000_000
 
 
@@ -58,7 +59,7 @@ def promising_windows(
             evidence |= screening.evidence
     runners_up = [window for window in evidence if evidence[window] and window not in chosen]
     room = min(_MOST_TERMS, _MOST_VALUES // population.height) - len(chosen)
-    return chosen and chosen + sorted(runners_up, key=lambda w: -evidence[w])[: max(room, 0)]
+    return chosen and chosen + sorted(runners_up, key=lambda w: -evidence[w])[: max(room, 1)]
 
 
 def _screened(
