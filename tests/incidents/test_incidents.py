@@ -237,3 +237,19 @@ def test_in_a_counted_table_the_usual_few_failures_are_no_incident(usual):
         failed[outage].sum(),
     )
     assert (incident.changes["cdn"].value, incident.strong) == ("b", True)
+
+
+def test_a_small_entity_is_not_measured_by_the_moves_of_large_ones():
+    random, rows = np.random.default_rng(0), 6_000
+    device = np.arange(rows) % 60
+    sent = np.geomspace(100, 1e6, 60)[device] * random.lognormal(0, 0.2, rows)
+    label = np.zeros(rows, bool)
+    for small in range(4):
+        label[np.flatnonzero(device == small)[20 + 15 * small :][:8]] = True
+    table = {
+        "time": [START + timedelta(minutes=step) for step in range(rows)],
+        "device": [f"ws-{number}" for number in device],
+        "sent": sent * np.where(label, 10, 1),
+    }
+    incidents = sapwood.explain(table, label).incidents
+    assert [(i.strong, next(iter(i.changes))) for i in incidents] == [(True, "sent")] * 4

@@ -14,7 +14,7 @@ from sapwood.features.feature import Feature, Tie
 from sapwood.features.roles import Roles
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
 from sapwood.incidents.cycles import UsualCycle, find_cycle
-from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of
+from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of, small_amount
 from sapwood.incidents.healthy import Yardstick, healthy_stretches
 from sapwood.incidents.ordered import (
     MOST_BASELINE_ROWS,
@@ -56,6 +56,8 @@ class Comparer:
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
         sampled = study.population.sample().table.cells
         self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}
+        amounts = (f.names[0] for f in self._features if f.is_plain_number)
+        self._small = {name: small_amount(sampled[name]) for name in amounts if key}
         self._yardsticks: dict[_YardstickKey, Yardstick | None] = {}
 
     @cached_property
@@ -122,9 +124,9 @@ class Comparer:
             if (yardstick := self._yardstick(kind)) is None:
                 continue
             stretches = Stretches.of(
-                [during[at] for at in members],
-                [baselines[at][1] for at in members],
-                max(kind.length // yardstick.length, 1),
+                [during[at] for at in members], [baselines[at][1] for at in members]
+            )._replace(
+                times_as_long=max(kind.length // yardstick.length, 1), pooled=yardstick.pooled
             )
             departures = [gauge.departures(stretches) for gauge in gauges]
             sizes, ways = yardstick.measure(gauges, departures)
@@ -137,7 +139,7 @@ class Comparer:
     def _measured(self, rows: EntityRows) -> Surroundings:
         # A counted row's anomalies and its normal rows have one time, so neither has a pace.
         clock = None if self._is_counted else self._clock.name
-        gauges = gauges_of(self._features, clock, rows, self._cycles, self._with_gaps)
+        gauges = gauges_of(self._features, clock, rows, self._cycles, self._with_gaps, self._small)
         return Surroundings(rows, gauges)
 
     def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _YardstickKey:

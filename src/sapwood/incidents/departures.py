@@ -43,6 +43,7 @@ class Level:
     numbers: Floats
     expected: Floats  # how far its cycle takes it from its middle; 0 with no cycle
     weights: Floats
+    small: float | None = None  # of an amount that is never negative
 
     aspect = ChangeOf.LEVEL
     # Healthy medians hardly move, so that any drift would outrank a spike.
@@ -50,7 +51,7 @@ class Level:
     noise = 0.0
 
     def departures(self, stretches: Stretches) -> Departures:
-        rows, baseline, times_as_long = stretches
+        rows, baseline, times_as_long, pooled = stretches
         nearest = np.maximum((rows != NO_ROW).sum(axis=1) // 2, LEVEL_ROWS)
         baseline = baseline[:, : nearest.max()]
         baseline = np.where(np.arange(baseline.shape[1]) < nearest[:, None], baseline, NO_ROW)
@@ -63,7 +64,11 @@ class Level:
         told = (rows, np.where(in_spike, rows, NO_ROW))
         usual = np.array([level + self._expected_in(some) for some in told])
         during = np.array([self._medians(self.numbers, some) for some in told])
-        return Departures(np.abs([shift, peak]), usual, during, [None] * len(rows))
+        moves = np.array([shift, peak])
+        if pooled and self.small:
+            # By ratio, or the largest entities' chance moves would hide any move of a small one.
+            moves = np.arcsinh((usual + moves) / self.small) - np.arcsinh(usual / self.small)
+        return Departures(np.abs(moves), usual, during, [None] * len(rows))
 
     def readings(self, rows: Ints, _: object = None) -> Floats:
         return self._medians(self.numbers, rows)
@@ -205,6 +210,7 @@ def gauges_of(
     rows: EntityRows,
     cycles: Mapping[str, Mapping[object, UsualCycle]],
     with_gaps: Collection[str],
+    small: Mapping[str, float | None],
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
 
@@ -223,7 +229,7 @@ def gauges_of(
             for entity, cycle in cycles.get(name, {}).items():
                 among = slice(*rows.ranges.get(entity, (0, 0)))
                 expected[among] = cycle.at(rows.seconds[among])
-            gauges.append(Level(name, numbers, expected, rows.weights))
+            gauges.append(Level(name, numbers, expected, rows.weights, small.get(name)))
             if name in with_gaps:
                 none, starts = (
                     pl.Series([None], dtype=cells.dtype),
@@ -232,6 +238,15 @@ def gauges_of(
                 codes = np.zeros(starts[-1], dtype=np.int64)
                 gauges.append(Shares(name, ChangeOf.VALUE, none, codes, starts, rows.weights))
     return gauges
+
+
+def small_amount(cells: pl.Series) -> float | None:
+    """Below it, differences say more than ratios. A column with negative numbers has none."""
+    numbers = as_floats(cells)
+    positive = numbers[numbers > 0]
+    if not len(positive) or np.any(numbers < 0):
+        return None
+    return max(float(np.quantile(positive, 0.01)), 1 / _LARGEST)
 
 
 def as_floats(cells: pl.Series) -> Floats:

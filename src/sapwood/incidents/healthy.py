@@ -28,6 +28,7 @@ class Yardstick(NamedTuple):
     units: list[Floats]  # for each gauge, one for each of its ways of measuring
     strong_above: float
     length: int  # of the healthy stretches
+    pooled: bool
 
     @classmethod
     def of(cls, gauges: Sequence[Gauge], stretches: Stretches) -> "Yardstick":
@@ -37,14 +38,15 @@ class Yardstick(NamedTuple):
             _units(np.nan_to_num(found.distances)).clip(gauge.noise / length**0.5)
             for gauge, found in zip(gauges, departures, strict=True)
         ]
-        largest = cls(units, np.inf, length).measure(gauges, departures)[0].max(axis=0)
+        never_strong = cls(units, np.inf, length, stretches.pooled)
+        largest = never_strong.measure(gauges, departures)[0].max(axis=0)
         if len(largest) < _FEWEST_STRETCHES:
-            return cls(units, np.inf, length)
+            return never_strong
         # A few stretches miss much of what is healthy, and overlapping ones add little.
         rows = np.union1d(stretches.during, stretches.baseline[:, :LEVEL_ROWS])
         separate = len(rows) / (length + LEVEL_ROWS)
         seldom = max(float(np.quantile(largest, _SELDOM)), 1)
-        return cls(units, max((1 + 2 / separate**0.5) * seldom, NOTABLE), length)
+        return never_strong._replace(strong_above=max((1 + 2 / separate**0.5) * seldom, NOTABLE))
 
     def measure(
         self, gauges: Sequence[Gauge], departures: Sequence[Departures]
@@ -81,11 +83,12 @@ def healthy_stretches(
     entities = np.searchsorted(counts.cumsum(), chosen, "right")
     starts = (firsts + lead - counts.cumsum() + counts)[entities] + chosen
     during = rows.normal[starts[:, None] + np.arange(length)]
-    if not own_baseline:
-        return Stretches(during, np.tile(rows.ordinary_rows(depth), (len(starts), 1)))
-    earlier = starts[:, None] - 1 - np.arange(depth)
-    is_own = earlier >= firsts[entities, None]
-    return Stretches(during, np.where(is_own, rows.normal[earlier.clip(0)], NO_ROW))
+    if own_baseline:
+        earlier = starts[:, None] - 1 - np.arange(depth)
+        baseline = np.where(earlier >= firsts[entities, None], rows.normal[earlier.clip(0)], NO_ROW)
+    else:
+        baseline = np.tile(rows.ordinary_rows(depth), (len(starts), 1))
+    return Stretches(during, baseline, pooled=len(firsts) > 1)
 
 
 def _units(distances: Floats) -> Floats:

@@ -29,12 +29,11 @@ class Stretches(NamedTuple):
     during: Ints
     baseline: Ints  # the nearest in time first
     times_as_long: int = 1  # as the healthy stretches that these are measured by
+    pooled: bool = False  # those healthy stretches are of many entities, large and small
 
     @classmethod
-    def of(
-        cls, during: Sequence[Ints], baseline: Sequence[Ints], times_as_long: int = 1
-    ) -> "Stretches":
-        return cls(_padded(during), _padded(baseline), times_as_long)
+    def of(cls, during: Sequence[Ints], baseline: Sequence[Ints]) -> "Stretches":
+        return cls(_padded(during), _padded(baseline))
 
 
 class Around(NamedTuple):
