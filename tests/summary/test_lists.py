@@ -32,3 +32,16 @@ def test_shuffled_labels_admit_no_value(seed):
 def test_a_short_list_of_usual_values_becomes_not_in():
     country = np.where(NOISE < 0.03, TERMINALS.astype(str), np.where(NOISE < 0.5, "US", "DE"))
     assert texts(sapwood.summarize({"c": country}, NOISE < 0.03)) == ["c not in {DE, US}"]
+
+
+def test_values_that_each_come_once_are_not_listed_where_many_do():
+    port = np.where(NOISE < 0.001, 1024 + np.arange(len(NOISE)), np.where(NOISE < 0.5, 443, 80))
+    labels = NOISE < 0.001
+    rules = sapwood.summarize({"tool": [f"t{number}" for number in port]}, labels)
+    assert texts(rules) == ["tool not in {t443, t80}"]
+
+
+def test_whole_numbers_named_as_a_type_are_listed_and_not_bounded():
+    kinds = np.array([2, 3, 10])[TERMINALS % 3]
+    rules = sapwood.summarize({"LogonType": kinds, "b": NOISE}, (kinds == 3) & (NOISE > 0.9))
+    assert "LogonType = 3" in str(rules[0])

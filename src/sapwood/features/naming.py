@@ -3,7 +3,7 @@
 import re
 
 ID = {"id", "uid"}
-CODE = {*ID, "code", "zip", "postcode", "zipcode", "pid"}
+CODE = {*ID, "code", "type", "zip", "postcode", "zipcode", "pid"}
 SERIAL = {"id", "uid", "index", "idx", "row", "rowid", "key", "no", "number", "unnamed"}
 TIME = {"ts", "time", "timestamp", "date", "datetime", "epoch", "unix", "at", "created"}
 PORT = {"port", "sport", "spt", "srcport", "dport", "dpt", "dstport"}

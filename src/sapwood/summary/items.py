@@ -17,6 +17,8 @@ from sapwood.rules.text import fold_case, folded
 from sapwood.summary.candidates import PRIVATE, Candidates, DistinctCells, is_text_pattern
 
 _COMMON_ITEMS = 256  # only an item that has anomalies can be listed, and a common one excluded
+# Where more anomalies each have a value that no other row has, the next ones will bring new values.
+_MOST_LONE_ITEMS = 10
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,9 @@ def _chosen(
     order = by_name[np.argsort(-rows[by_name], kind="stable")]
     is_common = np.arange(len(order)) < _COMMON_ITEMS
     is_useful = (odd[order] > 0) | is_common if negatable else odd[order] > 1
+    is_lone = (rows[order] == 1) & (odd[order] == 1)
+    if is_lone.sum() > _MOST_LONE_ITEMS:
+        is_useful &= ~is_lone
     order = order[(is_useful | is_given[order]) & (rows[order] > 0)]
     order = order[may_name(items.gather(order)) | is_given[order]]
     order = order[np.argsort(ranks[order], kind="stable")]
