@@ -78,7 +78,7 @@ def _best(
     options, is_fresh = space.options, not (start or space.seeds)
     # Where false alarms are dear, the teacher's few mistakes would outweigh the real rows.
     is_taught = is_fresh and options["min_precision"] is None and options["beta"] >= _LEAST_BETA
-    grid = with_synthetic_rows(real, random) if is_taught else real
+    grid = with_synthetic_rows(real, random, space.effort) if is_taught else real
     found = _search(Objective(grid, options["beta"]), space, random, start)
     if is_fresh and options["pairs"] and options["max_conditions"] > 1:
         return _with_pairs_if_better(found, real, space, random)
@@ -145,7 +145,7 @@ def _with_pairs_if_better(
     if not wider.has_synthetic_rows:
         return paired
     # Trees that have not seen a term make a staircase of its boundary, so they vote again.
-    wider = with_synthetic_rows(with_pairs(real, terms), random, terms)
+    wider = with_synthetic_rows(with_pairs(real, terms), random, space.effort, terms)
     return _search(replace(objective, grid=wider), space, random, _as_rules(paired, space))
 
 

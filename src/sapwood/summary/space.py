@@ -31,6 +31,7 @@ from sapwood.summary.codes import acts_as_code
 from sapwood.summary.grid import Grid, row_counts
 from sapwood.summary.items import Itemized, is_list_of, itemize
 from sapwood.summary.secrets import without_secrets
+from sapwood.summary.tuning import TUNING
 
 _MOST_FEATURES = 256
 _MANY_CODES = 100
@@ -43,6 +44,7 @@ class SearchSpace:
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
+    effort: int = TUNING.final_effort  # spent on synthetic rows
     who_and_when: WhoAndWhen = field(default_factory=WhoAndWhen)
 
     def may_quote(self, condition: Condition) -> bool:

@@ -92,7 +92,8 @@ def search(
             return fits[at]
         sample, grid, units = searched
         grid = units.within(folds[at - 1].learned, grid, sample) if at else grid
-        return fit(grid, space, run.random(4, at, recount), fits[at].rules)
+        allowed = replace(space, effort=1) if at else space
+        return fit(grid, allowed, run.random(4, at, recount), fits[at].rules)
 
     folds = plan.folds(searched.sample)
     fits = [Fit([])] * (1 + len(folds))

@@ -20,18 +20,19 @@ from sapwood.summary.tuning import TUNING
 
 
 def with_synthetic_rows(
-    grid: Grid, random: np.random.Generator, pairs: Sequence[PairTerm] = ()
+    grid: Grid, random: np.random.Generator, effort: int = 1, pairs: Sequence[PairTerm] = ()
 ) -> Grid:
     """The grid's rows, and then synthetic ones. Those have weight, but are no evidence.
 
-    `pairs` are the terms of the grid's last numbers, which must move with their columns.
+    `effort` multiplies the rows and the trees. `pairs` are the terms of the grid's last numbers,
+    which must move with their columns.
     """
     movable, (fewest, most) = _movable(grid), TUNING.synthetic_anomalies
     if not movable or not fewest <= grid.odd.sum() <= most:
         return grid
-    teacher = Teacher(grid, random)
-    near = _near_boundary(teacher, movable)
-    each = min(TUNING.synthetic_each, TUNING.synthetic_rows // len(near))
+    teacher, trees = Teacher(grid, random), effort * TUNING.trees
+    near = _near_boundary(teacher, movable, trees // 3)
+    each = effort * min(TUNING.synthetic_each, TUNING.synthetic_rows // len(near))
     made = grid.take(np.tile(near, each))
     nearest = _nearest(teacher.values[:, near][movable])
     moved = _scattered(grid.values[:, near][movable], nearest, each, random)
@@ -44,7 +45,7 @@ def with_synthetic_rows(
     scaled = np.tile(teacher.values[:, near], each)
     scaled[movable] = made.values[movable] / teacher.spreads[movable]
 
-    votes = teacher.votes(teacher.made_finite(scaled), near, TUNING.trees)
+    votes = teacher.votes(teacher.made_finite(scaled), near, trees)
     owed = (1 - TUNING.real_weight) * grid.counts["hits"].sum()
     flags, weights = _verdicts(votes, made.weights * (1 - TUNING.real_weight) / each, owed)
     real, added = grid.counts.copy(), np.zeros(len(flags), TOTALS)
@@ -78,7 +79,7 @@ def _movable(grid: Grid) -> list[int]:
     return [at for at in grid.amounts if grid.numbers[at].feature.names not in codes]
 
 
-def _near_boundary(teacher: Teacher, movable: list[int]) -> Ints:
+def _near_boundary(teacher: Teacher, movable: list[int], trees: int) -> Ints:
     """The anomalies, and the normal rows that would look most like them if moved a little."""
     odd, nudged = np.flatnonzero(teacher.odd), teacher.values.copy()
     # Drawing from a table of normal values is several times quicker than making each anew.
@@ -87,7 +88,7 @@ def _near_boundary(teacher: Teacher, movable: list[int]) -> Ints:
         movable, teacher.random.integers(len(teacher.odd), size=len(movable)), strict=True
     ):
         nudged[at] += noise[start : start + len(teacher.odd)]
-    closeness = np.where(teacher.odd, np.inf, teacher.votes(nudged, odd, TUNING.trees // 3))
+    closeness = np.where(teacher.odd, np.inf, teacher.votes(nudged, odd, trees))
     return np.argsort(-closeness, kind="stable")[: len(odd) + max(3 * len(odd), 200)]
 
 

@@ -12,7 +12,7 @@ class Tuning:
     """Prices are in anomalies, and evidence is in nats."""
 
     # What a condition must gain: this many anomalies, or this share of them if that is more.
-    price: float = 0.35
+    price: float = 0.25
     price_share: float = 0.0015
     # Each further value in a list of categories.
     value_price: float = 0.5
@@ -87,6 +87,9 @@ class Tuning:
     # which of them lie near the anomalies.
     trees: int = 40
     blur: float = 0.3
+    # The rules that are shown get so many times those rows and trees, so that the seed has less say
+    # in them. A fold's rules are only counted.
+    final_effort: int = 3
 
     # A rule on other columns replaces one on a fixed size if it keeps this share of the gain.
     behaviour_share: float = 0.9
