@@ -120,6 +120,8 @@ COLUMNS = {
     "day": (pl.Date, [date(2024, 3, day) for day in range(1, 9)]),
     "seconds": (pl.Int64, _SECONDS),
     "millis": (pl.Int64, [1000 * seconds + 999 for seconds in _SECONDS]),
+    "micros": (pl.Int64, [10**6 * seconds + 999_999 for seconds in _SECONDS]),
+    "nanos": (pl.Int64, [10**9 * seconds + 999_999_000 for seconds in _SECONDS]),
     "line": (pl.String, LINES),
     "ip": (pl.String, ADDRESSES),
     "value": (pl.List(pl.String), [[], ["tcp"], ["TCP", "a b"], ["it's", None], [None], ["tcp6"]]),
@@ -190,6 +192,8 @@ def conditions():
         "zoned": {"zone": ZONE},
         "seconds": {"kind": "epoch seconds"},
         "millis": {"kind": "epoch milliseconds"},
+        "micros": {"kind": "epoch microseconds"},
+        "nanos": {"kind": "epoch nanoseconds"},
     }
     for name, storage in clocks.items():
         yield from _tests(name, [6, 23], term="hour", **storage)
@@ -204,6 +208,8 @@ EXAMPLES = {
     "time": ("moment", [_MOMENTS[5]]),
     "epoch seconds": ("seconds", [_SECONDS[5]]),
     "epoch milliseconds": ("millis", []),
+    "epoch microseconds": ("micros", []),
+    "epoch nanoseconds": ("nanos", []),
     "other": ("real", []),
     "list": ("value", []),
 }
@@ -234,6 +240,7 @@ CLOCKS = {
     _field("day", "time"): timedelta(days=1),
     _field("seconds", "epoch seconds"): timedelta(hours=14),
     _field("millis", "epoch milliseconds"): timedelta(hours=7),
+    _field("nanos", "epoch nanoseconds"): timedelta(hours=7),
     _field("elapsed", "number"): timedelta(milliseconds=700),
 }
 _KEYS = [_field("tiny", "other"), None, _field("select", "boolean"), _field(NAME, "text", "-")]

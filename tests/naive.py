@@ -13,6 +13,7 @@ import numpy as np
 from sapwood.rules.alphabet import CHARACTER_CLASSES
 
 COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+TICKS = {"epoch milliseconds": 10**3, "epoch microseconds": 10**6, "epoch nanoseconds": 10**9}
 SHARES = {"digit_share": "0123456789", "vowel_share": "aeiouAEIOU"}
 FINDERS = {"contains": operator.contains, "starts with": str.startswith, "ends with": str.endswith}
 
@@ -35,7 +36,7 @@ def term(condition, row):
     if condition.term in ("hour", "weekday"):
         moment = cells[0]
         if condition.kind != "time":
-            seconds = moment // (1000 if condition.kind == "epoch milliseconds" else 1)
+            seconds = moment // TICKS.get(condition.kind, 1)
             moment = datetime.fromtimestamp(seconds, UTC)
         moment = moment.astimezone(ZoneInfo(condition.zone)) if condition.zone else moment
         return moment.hour if condition.term == "hour" else moment.isoweekday()

@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime, timedelta
 from statistics import median
 from zoneinfo import ZoneInfo
 
+from naive import TICKS
+
 from sapwood.rules.window import Season, Statistic
 
 MICROSECOND = timedelta(microseconds=1)
@@ -71,7 +73,7 @@ def _microseconds(time, kind):
     if isinstance(time, date):
         moment = time if isinstance(time, datetime) else datetime(*time.timetuple()[:3], tzinfo=UTC)
         return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
-    scaled = time * (1e3 if kind == "epoch milliseconds" else 1e6) + 0.5
+    scaled = time * (1e6 / TICKS.get(kind, 1)) + 0.5
     return math.floor(scaled) if abs(scaled) < 4e18 else None
 
 

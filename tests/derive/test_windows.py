@@ -24,6 +24,8 @@ CLOCKS = {
     "date": (Column("time"), lambda us: us.cast(pl.Datetime("us")).dt.date()),
     "unix": (Column("epoch seconds"), lambda us: us / 1e6),
     "unix milliseconds": (Column("epoch milliseconds"), lambda us: us // 1000),
+    "unix microseconds": (Column("epoch microseconds"), lambda us: us),
+    "unix nanoseconds": (Column("epoch nanoseconds"), lambda us: us * 1000),
     "seconds": (Column("number"), lambda us: (us - us.median()) / 1e6),
 }
 

@@ -149,3 +149,11 @@ def test_rules_with_windows_can_be_reworked(burst_rules):
     assert refined[0].stats.anomalies > 340
     assert list(burst_rules.select(later, "label")) == list(burst_rules)
     assert list(burst_rules.with_alternatives(later, "label")) == list(burst_rules)
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_unix_times_in_any_unit_give_the_same_rules(unit):
+    rows = logins()
+    rules = sapwood.summarize(rows.with_columns(pl.col("time").dt.epoch(unit)), "label")
+    assert uses_context(rules)
+    assert list(map(str, rules)) == list(map(str, sapwood.summarize(rows, "label")))

@@ -13,10 +13,24 @@ from sapwood.base.options import Code
 from sapwood.base.source import Source
 
 Kind: TypeAlias = Literal[
-    "number", "text", "boolean", "time", "epoch seconds", "epoch milliseconds", "list", "other"
+    "number",
+    "text",
+    "boolean",
+    "time",
+    "epoch seconds",
+    "epoch milliseconds",
+    "epoch microseconds",
+    "epoch nanoseconds",
+    "list",
+    "other",
 ]
-TICKS_PER_SECOND = {"epoch seconds": 1, "epoch milliseconds": 1000}
-TIME_KINDS = ("time", *TICKS_PER_SECOND)
+TICKS_PER_SECOND: dict[Kind, int] = {
+    "epoch seconds": 1,
+    "epoch milliseconds": 10**3,
+    "epoch microseconds": 10**6,
+    "epoch nanoseconds": 10**9,
+}
+TIME_KINDS: tuple[Kind, ...] = ("time", *TICKS_PER_SECOND)
 
 
 @dataclass(frozen=True)

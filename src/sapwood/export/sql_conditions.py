@@ -55,7 +55,8 @@ class SqlWriter:
         if column.kind == "time":
             time = self._timestamp(clock, column.zone and "UTC")
             return dialect.microseconds(time, as_written=not column.zone)
-        per_tick = 1_000_000 // TICKS_PER_SECOND.get(column.kind, 1)
+        ticks = TICKS_PER_SECOND.get(column.kind, 1)
+        per_tick = 1_000_000 // ticks or dialect.number(1_000_000 / ticks)
         scaled = f"({dialect.as_double(self.unless_missing(clock))} * {per_tick} + 0.5)"
         return f"CASE WHEN ABS({scaled}) < 4e18 THEN {dialect.floor(scaled)} END"
 

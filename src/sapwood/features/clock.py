@@ -48,7 +48,7 @@ def epoch_kind(values: pl.Series) -> Kind | None:
         if values.is_between(low, high).all():
             if values.head(_JUDGED).cast(pl.Int64).cast(pl.String).str.contains(ONLY_DIGITS).all():
                 return None  # 2024031507 is an hour in 2024, not a second in 2034
-            return kind  # type: ignore[return-value]
+            return kind
     return None
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, get_args
 
-from sapwood.base.table import Column, Kind
+from sapwood.base.table import TIME_KINDS, Column, Kind
 from sapwood.base.words import exact
 from sapwood.rules.tree import Arithmetic, CharacterCount, Field, Sign, TimePart, Value
 from sapwood.rules.window import Statistic
@@ -87,7 +87,7 @@ class Ratio(Pair):
 
 
 class Hour(Term):
-    name, kinds = "hour", ("time", "epoch seconds", "epoch milliseconds")
+    name, kinds = "hour", TIME_KINDS
 
     def lower(self, fields: Sequence[Field]) -> Value:
         return TimePart("hour", fields[0])

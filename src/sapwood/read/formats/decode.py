@@ -99,7 +99,10 @@ def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
 def _require_text(name: str, start: str) -> None:
     head = start[:_GLANCE]
     if len(_CONTROL.findall(head)) > max(1, len(head) // 20):
-        raise InputError(f"{name} is binary, not a text table, or needs {option('encoding')}.")
+        raise InputError(
+            f"{name} is binary, not a text table, or needs an encoding such as "
+            f"{option('encoding', 'utf-16')}."
+        )
 
 
 def _not_text(name: str, encoding: str) -> InputError:
