@@ -7,7 +7,10 @@ from tables import mixed, searched, texts
 
 import sapwood
 from sapwood import Condition, Rule
-from sapwood.summary.agreement import times_found
+from sapwood.base.table import Column, Table
+from sapwood.engines.population import Sample
+from sapwood.rules.rule import PlainRule
+from sapwood.summary.agreement import times_found, without_patches
 from sapwood.summary.secrets import without_secrets
 
 ROWS = 2000
@@ -197,3 +200,15 @@ def test_a_search_found_a_rule_if_it_tests_its_columns_and_matches_its_anomalies
         times_found(rule, [[rule], [elsewhere, looser], [elsewhere], [other_column], []], sample)
         == 2
     )
+
+
+def test_a_rule_must_alone_match_an_anomaly_for_each_condition():
+    def between(low, high):
+        return PlainRule([Condition("x", ">=", low), Condition("x", "<=", high)])
+
+    table = Table({"x": pl.Series(range(100))}, {"x": Column("number")}, 100)
+    sample = Sample(table, np.ones(100, bool), np.ones(100), np.arange(100))
+    large, one, two, three = between(0, 50), between(49, 51), between(60, 61), between(70, 72)
+    rules = [large, one, two, three]
+    assert without_patches(rules, [[large]], sample) == [large, three]
+    assert without_patches(rules, [[large], [one, two]], sample) == [large, two, three]

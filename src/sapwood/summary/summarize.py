@@ -12,6 +12,7 @@ from sapwood.base.running import Run
 from sapwood.engines.population import Population, Sample, any_match, measure, telling_columns
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
+from sapwood.summary.agreement import without_patches
 from sapwood.summary.alternatives import close_alternatives, find_alternatives
 from sapwood.summary.fitting import Fit, fit_rules
 from sapwood.summary.folds import NO_FOLDS, Plan, plan_folds
@@ -61,6 +62,7 @@ def summarize(
     (whole, *of_folds), searched = search(population, searched, space, run, plan, fit)
     found = [[] if fitted.short_of_precision else fitted.rules for fitted in of_folds]
     rules = [] if whole.short_of_precision else whole.rules
+    rules = without_patches(rules, found, searched.sample) if found else rules
     judged = partial(hold_out, found, plan, *searched, space.who_and_when)
     tested = judged(rules)
     short = tested and falls_short(tested.figures.precision, space.options["min_precision"])
