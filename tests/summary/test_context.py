@@ -157,3 +157,33 @@ def test_unix_times_in_any_unit_give_the_same_rules(unit):
     rules = sapwood.summarize(rows.with_columns(pl.col("time").dt.epoch(unit)), "label")
     assert uses_context(rules)
     assert list(map(str, rules)) == list(map(str, sapwood.summarize(rows, "label")))
+
+
+def stores():
+    """Half of 24 stores, large and small, sell a third as much on three days."""
+    random, days = np.random.default_rng(0), 200
+    sizes = np.geomspace(500, 50_000, 24)[random.permutation(24), None]
+    outage = np.zeros((24, days), bool)
+    for store in range(12):
+        outage[store, 30 + 13 * store :][:3] = True
+    revenue = sizes * random.lognormal(0, 0.08, outage.shape) * np.where(outage, 0.35, 1)
+    columns = {
+        "day": pl.from_epoch(pl.Series(np.tile(START + DAY * np.arange(days), 24))),
+        "store": [f"s{store}" for store in np.arange(24).repeat(days)],
+        "revenue": revenue.ravel().round(),
+        "area": sizes.repeat(days).round() % 977,
+        "outage": outage.ravel(),
+    }
+    return pl.DataFrame(columns)
+
+
+def test_rules_that_only_fence_in_the_episodes_seen_give_way():
+    rules = sapwood.summarize(stores(), "outage")
+    assert terms(rules) == ["over_usual"]
+    assert rules.held_out.recall == 1
+
+
+def test_the_built_in_detector_sees_a_steady_reading_fall():
+    rows = stores()
+    flagged = sapwood.explain(rows, ignore="outage", top=36).flagged
+    assert rows["outage"].to_numpy()[flagged].mean() > 0.9

@@ -104,7 +104,7 @@ def _better_guesses(table: Table, windows: Sequence[Window]) -> Iterator[tuple[W
 def departures(windows: Sequence[Window], terms: Floats) -> Floats:
     """[window, row]: how far each row is from those before it.
 
-    A difference counts both ways. An amount far below the usual one is seldom of note.
+    A ratio can fall by 1 at most, so a fall stands out in a steady reading, and not in a payment.
     """
-    both_ways = np.array([window.statistic == Statistic.MINUS_USUAL for window in windows], bool)
-    return np.nan_to_num(np.where(both_ways[:, None], np.abs(terms), terms))
+    usual = np.array([window.statistic == Statistic.OVER_USUAL for window in windows], float)
+    return np.asarray(np.nan_to_num(np.abs(terms - usual[:, None])))

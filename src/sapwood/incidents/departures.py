@@ -146,7 +146,8 @@ class Shares:
         during, usual = during.round(12), usual.round(12)  # so that equal shares tie
         rise = np.arcsin(np.sqrt(during)) - np.arcsin(np.sqrt(usual))
         distances, lines = np.maximum(rise, -_FALL * rise), distinct // max(len(self.names), 1)
-        order = np.lexsort([-distances, lines])
+        lengths = self._word_lengths[distinct % max(len(self.names), 1)]
+        order = np.lexsort([-lengths, -distances, lines])
         found, first = np.unique(lines[order], return_index=True)
         best, facts, values = order[first], np.full((3, count), np.nan), [None] * count
         facts[:, found] = distances[best], usual[best], during[best]
@@ -154,6 +155,13 @@ class Shares:
         for line, value in zip(found, named, strict=True):
             values[line] = value
         return Departures(facts[:1], facts[1:2], facts[2:], values)
+
+    @cached_property
+    def _word_lengths(self) -> Ints:
+        """Of words that moved alike, the longest says most."""
+        if self.aspect != ChangeOf.WORD or self.names.dtype != pl.String:
+            return np.zeros(len(self.names), dtype=np.int64)
+        return self.names.str.len_chars().fill_null(0).to_numpy().astype(np.int64)
 
     def readings(self, rows: Ints, value: object) -> Floats:
         """The share of each line's rows that have the value."""

@@ -30,6 +30,8 @@ from sapwood.summary.units import NAMED_DEPENDENCE, likeness
 
 LEAST_GAIN = 0.02  # in F score, which must pay for the history that such rules need
 FEWEST_EPISODES = 3
+# Rules that score so much less where held out have learned the episodes that they saw.
+_OVERFIT = 0.2
 
 _SCREENED_ROWS = 30_000
 # Runners-up are computed on all rows too, for the folds to choose from, while that is cheap.
@@ -46,7 +48,10 @@ def promising_windows(
     episodes = units.among(sample.flags, sample)
     if clock is None or episodes < FEWEST_EPISODES:
         return []
-    if _score(any_match(baseline, sample.table), sample, space.options["beta"]) > 1 - LEAST_GAIN:
+    score = _score(any_match(baseline, sample.table), sample, beta := space.options["beta"])
+    if plain.trial and score - _held_out_score(plain, beta) > _OVERFIT:
+        baseline = []
+    elif score > 1 - LEAST_GAIN:
         return []
     chosen, evidence = list[Window](), dict[Window, float]()
     for sharing_rows in [keys] if population.height <= _SCREENED_ROWS else [[key] for key in keys]:
@@ -120,7 +125,7 @@ def _may_recur(feature: Feature) -> bool:
 
 
 def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
-    """It must win without its luckiest episode, and must not lose where held out."""
+    """It must win without its luckiest episode, or by far where held out, and lose in neither."""
     sample, _, units = found.searched
     in_context = [rule for rule in found.rules if any(map(window_of, rule.conditions))]
     if units.among(any_match(in_context, sample.table), sample) < FEWEST_EPISODES:
@@ -130,11 +135,13 @@ def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
         _scores_without_each_episode(rows, found.searched, beta)
         for rows in (matched, any_match(baseline, sample.table))
     )
-    expected = _held_out_score(found, beta)
+    expected, plain_expected = (_held_out_score(summary, beta) for summary in (found, plain))
+    if expected - plain_expected > _OVERFIT and (new - old).min() > -LEAST_GAIN:
+        return True
     if len(baseline) < len(plain.rules):
         # Folds flatter a list, as its addresses return sooner than they will in the next file.
         expected = (expected + _score(matched, sample, beta)) / 2
-    holds_up = expected >= _held_out_score(plain, beta) - LEAST_GAIN
+    holds_up = expected >= plain_expected - LEAST_GAIN
     return holds_up and bool((new - old).min() >= LEAST_GAIN)
 
 
