@@ -240,8 +240,8 @@ CLOCKS = {
     _field("day", "time"): timedelta(days=1),
     _field("seconds", "epoch seconds"): timedelta(hours=14),
     _field("millis", "epoch milliseconds"): timedelta(hours=7),
-    _field("nanos", "epoch nanoseconds"): timedelta(hours=7),
     _field("elapsed", "number"): timedelta(milliseconds=700),
+    _field("nanos", "epoch nanoseconds"): timedelta(days=30),
 }
 _KEYS = [_field("tiny", "other"), None, _field("select", "boolean"), _field(NAME, "text", "-")]
 _NUMBERS = [_field("amount", "number", -200), *(_field(n, "number") for n in ("real", "single"))]

@@ -21,6 +21,12 @@ class Source:
     empty: bool = False  # some texts are empty, and are not missing
     empty_and_missing: bool = False  # it has both empty texts and missing values
     extract: Extract | None = None  # it is a field, taken out of another column's text
+    date_and_time: tuple[str, str] | None = None  # it is these two columns, joined
+
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        """The columns that it is computed from, if the input does not have it."""
+        return (self.extract.column,) if self.extract else self.date_and_time or ()
 
 
 def as_source(given: object) -> Source:

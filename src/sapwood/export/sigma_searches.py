@@ -96,6 +96,8 @@ def field_key(node: Value) -> str:
         case Field(_, column):
             if not (name := siem_name(node)) or "|" in name:
                 raise UnsupportedError("takes no field name that is empty or holds '|'; rename it")
+            if parts := column.source.date_and_time:
+                raise UnsupportedError("cannot join {!r} and {!r}; store one time".format(*parts))
             if column.source.duration:
                 raise UnsupportedError(f"has no durations; store {name!r} as a number")
             return name

@@ -13,6 +13,9 @@ def field_sql(field: Field, dialect: Dialect) -> str:
     if source.extract:
         raw = source.path and dialect.nested(source.path, "text")
         return extract_sql(field.column, raw or dialect.name(source.extract.column), dialect)
+    if source.date_and_time:
+        date, time = (f"CAST({dialect.name(n)} AS {dialect.text})" for n in source.date_and_time)
+        return dialect.from_text(f"(substr({date}, 1, 10) || ' ' || {time})", kind)
     if source.namesake:
         refuse_namesake(field.name, dialect)
     value = dialect.nested(source.path, kind) if source.path else dialect.name(field.name)
@@ -37,7 +40,7 @@ def refuse_namesake(name: str, dialect: Dialect) -> None:
 def clock_sql(field: Field, dialect: Dialect, zone: str | None) -> str:
     """The time on the zone's clock, or else on the one that it was written in."""
     value, offsets = field_sql(field, dialect), field.column.source.offsets
-    if field.column.source.extract:
+    if field.column.source.derived_from:
         return value
     if zone:
         return dialect.clock(value, dialect.in_zone(value, zone))

@@ -144,6 +144,8 @@ def grows_with(values: pl.Series, by_time: pl.Series) -> bool:
 def recurring_parts(time: Feature, table: Table) -> list[Feature]:
     """Until it has come round again, an hour or a weekday would only stand in for a date."""
     values = time.values(table)
+    if time.columns[0].source.date_and_time:  # its two columns have the hour and the weekday
+        return []
     if values.dtype == pl.Time:
         return [replace(time, term="hour")]
     days = _days_spanned(values, time.columns[0].kind)

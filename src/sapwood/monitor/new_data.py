@@ -52,7 +52,7 @@ def _are_derived(saved: PlainRuleSet) -> bool:
     """Whether they need more than one SQL expression on the caller's own rows."""
     rules = without_alternatives(saved).rules
     sources = (source for condition in conditions_in(rules) for source in condition.sources)
-    return bool(windows_in(rules)) or any(source.extract for source in sources)
+    return bool(windows_in(rules)) or any(source.derived_from for source in sources)
 
 
 def _open_and_warn(

@@ -92,7 +92,7 @@ def open_new(
     present = dict.fromkeys([*rows.columns, *(loaded.cells if isinstance(loaded, Sheet) else ())])
     require_columns((as_spelled(name, present) for name in named), present)
     saved = _usable(saved, rows.columns)
-    names = [name for name, column in rows.columns.items() if not column.source.extract]
+    names = [name for name, column in rows.columns.items() if not column.source.derived_from]
     rows = with_history(rows, windows_in(saved.rules), options, known, notes)
     notes += [ABSENT_KEYS(*absent)] if absent else []
     checked = dict.fromkeys(field.name for field in needed if field.name not in absent)
@@ -110,7 +110,7 @@ def _with_absent_keys(
     """A key of JSON that no row has is a column of missing values."""
     if not isinstance(loaded, Sheet):
         return loaded, []
-    plain = dict.fromkeys(field.name for field in needed if not field.column.source.extract)
+    plain = dict.fromkeys(field.name for field in needed if not field.column.source.derived_from)
     lacking = (name for name in plain if as_spelled(name, loaded.cells) not in loaded.cells)
     absent = [name for name in lacking if _is_optional(name, loaded, saved)]
     nothing = pl.Series("", [None] * loaded.height if absent else [])

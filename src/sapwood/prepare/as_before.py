@@ -14,7 +14,7 @@ from sapwood.base.words import counted, listing, option
 from sapwood.engines.opening import Opened, load, open_population
 from sapwood.engines.population import Population
 from sapwood.prepare.clocks import on_saved_clocks
-from sapwood.prepare.deriving import with_line_fields
+from sapwood.prepare.deriving import with_line_fields, with_moments
 from sapwood.prepare.request import as_spelled, source_of
 from sapwood.read.files import as_path
 from sapwood.read.frames import is_path
@@ -52,7 +52,9 @@ class Known:
             for name, column in columns_needed([*self.needed, *self.wanted]).items()
             if (spelled := as_spelled(name, names)) in names
         }
-        require_columns((_column_for(field, names) for field in self.needed), names)
+        require_columns(
+            (name for field in self.needed for name in _columns_for(field, names)), names
+        )
         typed = {as_spelled(name, names) for name in asked}
         typed |= {source_of(name, names) or "" for name in asked}
         flag = (options["flag"] or "").casefold()
@@ -79,6 +81,7 @@ def open_as_before(
     flag = options["flag"] or ""
     lines |= {name for name in rows.columns if f"{name}." in flag.replace('"', "")}
     rows = with_line_fields(rows, fields, [name for name in lines if name], options, notes)
+    rows = with_moments(rows, fields)
     return replace(opened, population=on_saved_clocks(rows, fields, notes), notes=notes)
 
 
@@ -123,10 +126,10 @@ def refuse_own_history(data: Any, history: Any) -> None:
         )
 
 
-def _column_for(field: Field, names: Sequence[str]) -> str:
-    """A field needs its line, unless the data comes with the field as a column."""
-    extract, name = field.column.source.extract, as_spelled(field.name, names)
-    return as_spelled(extract.column, names) if extract and name not in names else name
+def _columns_for(field: Field, names: Sequence[str]) -> list[str]:
+    """A derived column needs those that it is made of, unless the data comes with it."""
+    parts, name = field.column.source.derived_from, as_spelled(field.name, names)
+    return [as_spelled(part, names) for part in parts] if parts and name not in names else [name]
 
 
 def _reaches(history: Population, rows: Population, clock: str, span: timedelta) -> bool:

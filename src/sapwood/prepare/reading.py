@@ -8,7 +8,7 @@ from sapwood.base.notes import Note, NoteKind, Severity
 from sapwood.engines.opening import open_population
 from sapwood.engines.population import Population
 from sapwood.prepare.clocks import on_saved_clocks
-from sapwood.prepare.deriving import with_line_fields
+from sapwood.prepare.deriving import with_line_fields, with_moments
 from sapwood.prepare.request import Purpose, Request, as_spelled
 from sapwood.read.spelling.decide import Conventions
 from sapwood.rules.condition import fields_read
@@ -41,6 +41,8 @@ def read_columns(loaded: Any, request: Request) -> ReadRows:
     if request.purpose is not Purpose.FOREST:
         lines = request.possible_lines(list(rows.columns))
         rows = with_line_fields(rows, saved, lines, request.options, notes)
+        may_be_clock = [] if request.options["time"] else request.possible_lines(list(rows.columns))
+        rows = with_moments(rows, saved, may_be_clock)
     request = request.settled(list(rows.columns), opened.row_numbers)
     notes += [SAVED_INDEX(*request.row_numbers)] if request.row_numbers else []
     rows = on_saved_clocks(rows, saved, notes)

@@ -66,7 +66,7 @@ def require_detecting(saved: PlainRuleSet, action: str) -> PlainRuleSet:
 
 
 def columns_needed(fields: Iterable[Field]) -> dict[str, Column]:
-    """How to read each column, and the lines that fields come from.
+    """How to read each column, and those that derived ones come from.
 
     Only words go as codes here: they must not sway the typing.
     """
@@ -80,6 +80,8 @@ def columns_needed(fields: Iterable[Field]) -> dict[str, Column]:
         needed[read.name] = Column(kind, codes, source=Source(unit=unit))
         if extract := read.column.source.extract:
             needed[extract.column] = Column("text")
+        for part in read.column.source.date_and_time or ():
+            needed.setdefault(part, Column("time"))
     return needed
 
 
