@@ -101,3 +101,18 @@ DAY, NOON = date(2025, 1, 2), time(12)
 def test_which_columns_are_joined(row, joined):
     cells = {name: pl.Series([value]) for name, value in row.items()}
     assert list(find_moment(Table(cells, dict.fromkeys(row, Column("time")), 1))) == joined
+
+
+@pytest.mark.parametrize(
+    ("flag", "hidden"),
+    [
+        ("Date = '2025-06-18'", {"Date", "Date Time"}),
+        (
+            "\"Date Time\" between '2025-06-18 10:00' and '2025-06-18 14:00'",
+            {"Date", "Time", "Date Time"},
+        ),
+    ],
+)
+def test_a_flag_does_not_leak_back_through_the_other_form(flag, hidden):
+    kinds = sapwood.explain(split().drop("at"), flag=flag).kinds
+    assert {name for name, kind in kinds.items() if kind == "flag"} == hidden

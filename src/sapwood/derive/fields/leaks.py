@@ -16,6 +16,7 @@ def giving_away(table: Table, names: Collection[str]) -> list[str]:
 
     For a field, they are its raw column, a message that it lies in, and a field that repeats it.
     For a raw column or a message, which a condition tests as text, they are also its messages.
+    A joined clock and its date and time give one another away.
     """
     extracts = {n: e for n, column in table.columns.items() if (e := column.source.extract)}
     found = []
@@ -31,6 +32,9 @@ def giving_away(table: Table, names: Collection[str]) -> list[str]:
             else:
                 leaks = _lies_in(named, extract) or _repeats(table.cells[name], table.cells[other])
             found += [other] * leaks
+    for joined, column in table.columns.items():
+        parts = column.source.date_and_time or ()
+        found += parts if joined in names else [joined] * any(part in names for part in parts)
     return [name for name in dict.fromkeys(found) if name not in names]
 
 
