@@ -45,3 +45,9 @@ def test_whole_numbers_named_as_a_type_are_listed_and_not_bounded():
     kinds = np.array([2, 3, 10])[TERMINALS % 3]
     rules = sapwood.summarize({"LogonType": kinds, "b": NOISE}, (kinds == 3) & (NOISE > 0.9))
     assert "LogonType = 3" in str(rules[0])
+
+
+def test_a_card_number_is_no_amount():
+    rows = {"cc_num": 4 * 10**15 + 7_919 * (TERMINALS % 500), "b": NOISE}
+    result = sapwood.explain(rows, NOISE > 0.99)
+    assert result.kinds["cc_num"] == "category"

@@ -19,6 +19,12 @@ def is_named_code(name: str, values: pl.Series) -> bool:
     return naming.ends_in(name, naming.CODE) and whole_numbers(values) is not None
 
 
+def are_long_numbers(values: pl.Series) -> bool:
+    """Whether all are whole and have nine digits or more, as those of cards and phones do."""
+    numbers = whole_numbers(values.head(_JUDGED))
+    return numbers is not None and len(numbers) > 0 and bool(numbers.min() >= 10**8)
+
+
 def numbering_of(name: str, values: pl.Series) -> Numbering | None:
     """Ports are known by their name. Statuses are known by their name, or as those of HTTP."""
     numbers = whole_numbers(values.head(_JUDGED))

@@ -12,7 +12,12 @@ from sapwood.base.options import Options, as_names
 from sapwood.base.table import TICKS_PER_SECOND, Table
 from sapwood.base.words import option
 from sapwood.features import clock, naming
-from sapwood.features.column_codes import are_ephemeral, is_named_code, numbering_of
+from sapwood.features.column_codes import (
+    are_ephemeral,
+    are_long_numbers,
+    is_named_code,
+    numbering_of,
+)
 from sapwood.features.column_flaws import Chronology, flaw_of_numbers, flaw_of_strings, is_constant
 from sapwood.features.column_identifiers import (
     ENOUGH_ROWS,
@@ -196,7 +201,9 @@ class _Judge:
     def _add_numbers(self, whole: Feature, values: pl.Series) -> Role:
         (name,), roles = whole.names, self.roles
         may_guess = not _is_typed_by_user(name, self.options)
-        if may_guess and self.guess_codes and is_named_code(name, values):
+        is_key = any(key.name == name for key in roles.who_and_when.keys)
+        is_code = is_named_code(name, values) or (is_key and are_long_numbers(values))
+        if may_guess and self.guess_codes and is_code:
             self.named_codes.append(name)
         listed = self._named_in("categorical", name) or name in self.named_codes[-1:]
         numbering = numbering_of(name, values)
