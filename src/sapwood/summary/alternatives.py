@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Bools
 from sapwood.base.running import Run
 from sapwood.engines.population import Sample
-from sapwood.features.feature import Tie
+from sapwood.features.feature import Feature, Tie
 from sapwood.kernels.jit import to_bits
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
@@ -33,7 +33,7 @@ def find_alternatives(
     grid = screened(grid)
     objective = Objective(grid, 1.0)
 
-    subjects = [f.window.subject if f.window else f.names[0] for f in grid.features]
+    subjects = [_subjects(feature) for feature in grid.features]
     is_general = np.array([not feature.tied_to for feature in grid.features])
     is_fingerprint = np.array([feature.tied_to in _FINGERPRINTS for feature in grid.features])
 
@@ -43,7 +43,7 @@ def find_alternatives(
         finder = RuleFinder(objective, space.options["max_conditions"], run.random(6, at))
 
         def add_one(offered: Bools) -> bool:
-            finder.allowed = offered & [subject not in taken for subject in subjects]
+            finder.allowed = offered & [taken.isdisjoint(each) for each in subjects]
             if (other := _describing(target, finder)) is not None:
                 found.append(other)
                 taken.update(subjects_of(other))
@@ -56,6 +56,13 @@ def find_alternatives(
         return [rule for rule in found if all(map(space.allows, rule.conditions))]
 
     return run.map("Looking for alternatives", for_rule, range(len(rules)))
+
+
+def _subjects(feature: Feature) -> list[str]:
+    """A term over a column's earlier rows can stand in for that column, so it is no other one."""
+    if (window := feature.window) is None:
+        return [feature.names[0]]
+    return [window.subject, window.of.name] if window.of else [window.subject]
 
 
 def _describing(target: Bools, finder: RuleFinder) -> PlainRule | None:

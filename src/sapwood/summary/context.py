@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import sqrt
 
 import numpy as np
 import polars as pl
@@ -141,8 +142,14 @@ def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
     if len(baseline) < len(plain.rules):
         # Folds flatter a list, as its addresses return sooner than they will in the next file.
         expected = (expected + _score(matched, sample, beta)) / 2
-    holds_up = expected >= plain_expected - LEAST_GAIN
-    return holds_up and bool((new - old).min() >= LEAST_GAIN)
+    episodes = units.among(sample.flags, sample)
+    return holds_up(expected, plain_expected, episodes) and bool((new - old).min() >= LEAST_GAIN)
+
+
+def holds_up(score: float, plain_score: float, episodes: float) -> bool:
+    """A held-out score may trail by a standard error, or else the seed would often decide."""
+    error = sqrt(plain_score * max(1 - plain_score, 0) / episodes)
+    return bool(score >= plain_score - max(LEAST_GAIN, error))
 
 
 def _baseline(plain: Summary) -> list[PlainRule]:
