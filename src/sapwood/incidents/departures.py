@@ -145,13 +145,13 @@ class Shares:
         usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
         during, usual = during.round(12), usual.round(12)  # so that equal shares tie
         rise = np.arcsin(np.sqrt(during)) - np.arcsin(np.sqrt(usual))
-        distances, lines = np.maximum(rise, -_FALL * rise), distinct // max(len(self.names), 1)
-        lengths = self._word_lengths[distinct % max(len(self.names), 1)]
-        order = np.lexsort([-lengths, -distances, lines])
+        distances = np.maximum(rise, -_FALL * rise)
+        lines, codes = np.divmod(distinct, max(len(self.names), 1))
+        order = np.lexsort([-self._word_lengths[codes], -distances, lines])
         found, first = np.unique(lines[order], return_index=True)
         best, facts, values = order[first], np.full((3, count), np.nan), [None] * count
         facts[:, found] = distances[best], usual[best], during[best]
-        named = self.names.gather(distinct[best] % max(len(self.names), 1))
+        named = self.names.gather(codes[best])
         for line, value in zip(found, named, strict=True):
             values[line] = value
         return Departures(facts[:1], facts[1:2], facts[2:], values)

@@ -136,14 +136,15 @@ def clearly_wins(found: Summary, plain: Summary, beta: float) -> bool:
         _scores_without_each_episode(rows, found.searched, beta)
         for rows in (matched, any_match(baseline, sample.table))
     )
+    gain = float((new - old).min())
     expected, plain_expected = (_held_out_score(summary, beta) for summary in (found, plain))
-    if expected - plain_expected > _OVERFIT and (new - old).min() > -LEAST_GAIN:
+    if expected - plain_expected > _OVERFIT and gain > -LEAST_GAIN:
         return True
     if len(baseline) < len(plain.rules):
         # Folds flatter a list, as its addresses return sooner than they will in the next file.
         expected = (expected + _score(matched, sample, beta)) / 2
     episodes = units.among(sample.flags, sample)
-    return holds_up(expected, plain_expected, episodes) and bool((new - old).min() >= LEAST_GAIN)
+    return holds_up(expected, plain_expected, episodes) and gain >= LEAST_GAIN
 
 
 def holds_up(score: float, plain_score: float, episodes: float) -> bool:

@@ -34,7 +34,10 @@ def giving_away(table: Table, names: Collection[str]) -> list[str]:
             found += [other] * leaks
     for joined, column in table.columns.items():
         parts = column.source.date_and_time or ()
-        found += parts if joined in names else [joined] * any(part in names for part in parts)
+        if joined in names:
+            found += parts
+        elif any(part in names for part in parts):
+            found.append(joined)
     return [name for name in dict.fromkeys(found) if name not in names]
 
 
