@@ -15,8 +15,8 @@ from benchmarks import peers
 from benchmarks.common import labelled, print_table
 from benchmarks.logs import fit_and_test
 from benchmarks.summary import held_out, isolated, splits
-from sapwood.summary.folds import NO_FOLDS
-from sapwood.summary.tuning import TUNING
+from sapwood.judge.folds import NO_FOLDS
+from sapwood.search.tuning import TUNING
 
 SEEDS = 6
 LOGS = (

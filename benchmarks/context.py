@@ -11,11 +11,11 @@ import sapwood
 from benchmarks.common import data_path, f1, print_table, verdict
 from sapwood.base.options import resolve
 from sapwood.derive.windows import with_windows
-from sapwood.features.context import candidate_windows
 from sapwood.features.feature import Encoding, Feature
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
 from sapwood.rules.window import Statistic
+from sapwood.schema.context import candidate_windows
 
 TARGETS = {
     "context/handbook": 0.74,
@@ -57,7 +57,7 @@ def peers(fit, test):
     learnt, whole = (
         prepare(rows, Request(resolve({}, "label"))) for rows in (fit, pl.concat([fit, test]))
     )
-    windows = candidate_windows(learnt.population.table, learnt.roles)
+    windows = candidate_windows(learnt.population.table, learnt.schema)
     table = with_windows(whole.population.table, windows)
     features = [*(f for f in learnt.features if not f.tied_to), *map(Feature.of_window, windows)]
     columns = []

@@ -64,7 +64,7 @@ def on_real_rows(study, figures):
     normal, odd = study.population.normal_rows(), study.population.anomalous_rows().table
     known, new = normal._replace(members=normal.members[::2]), normal.members[1::2][:HELD_OUT]
     known_odd, new_odd = (odd.take(np.arange(half, odd.height, 2)) for half in (0, 1))
-    features = [*study.features, *study.roles.patterns]
+    features = [*study.features, *study.schema.patterns]
     reasoner = Reasoner(Baseline(known, features, 4, study.run), study.run)
     rows = known_odd.take(np.linspace(0, known_odd.height - 1, EXPLAINED).astype(int))
     background = Background(np.arange(EXPLAINED), Inquiry(None), reasoner.anomaly_index(known_odd))

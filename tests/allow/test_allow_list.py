@@ -144,7 +144,7 @@ def test_a_limit_keeps_the_rows_that_its_conditions_select(seed):
     study = prepare(frame, Request(resolve({}, "true")))
     table, flags, weights, _ = study.population.sample()
     rows = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
-    aspects = aspects_of([*study.roles.features, *study.roles.patterns], table, ~flags)
+    aspects = aspects_of([*study.schema.features, *study.schema.patterns], table, ~flags)
     limits = [
         limit
         for a in aspects

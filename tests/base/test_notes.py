@@ -1,7 +1,7 @@
-from sapwood.base.notes import NoteKind, Severity, worded
+from sapwood.base.notes import NoteTemplate, Severity, worded
 
-STRAYS = NoteKind(Severity.INFO, "{columns} has {count} strays.", details=("count",))
-CODE = NoteKind(Severity.WARNING, "{code} in {columns}.")
+STRAYS = NoteTemplate(Severity.INFO, "{columns} has {count} strays.", details=("count",))
+CODE = NoteTemplate(Severity.WARNING, "{code} in {columns}.")
 
 
 def test_the_gravest_come_first_and_only_like_notes_merge():

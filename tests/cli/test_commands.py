@@ -185,7 +185,7 @@ def test_ctrl_c_ends_a_wait_for_standard_input():
 def test_compiling_with_nowhere_to_keep_the_result_warns_once(monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "IPythonCacheLocator")  # it finds no folder
     script = (
-        "import numpy as np; from sapwood.summary.binning import to_codes\n"
+        "import numpy as np; from sapwood.search.binning import to_codes\n"
         "for kind in 'fd': to_codes(np.zeros((1, 1), kind), np.zeros((1, 127), kind))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)

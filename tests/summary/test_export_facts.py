@@ -10,10 +10,10 @@ import sapwood
 from sapwood import Condition, DataWarning, Rule, RuleSet
 from sapwood.base.table import Column, Table
 from sapwood.engines.memory import InMemory
-from sapwood.features.who_and_when import WhoAndWhen
 from sapwood.rules.condition import window_of
 from sapwood.rules.rule import with_export_facts
 from sapwood.rules.tree import Field
+from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.summary.export_facts import export_facts
 
 START = datetime(2024, 3, 1)

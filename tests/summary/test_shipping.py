@@ -7,11 +7,11 @@ from tables import mixed, searched, texts
 
 import sapwood
 from sapwood import Condition, Rule
+from sapwood.base.secrets import without_secrets
 from sapwood.base.table import Column, Table
 from sapwood.engines.population import Sample
+from sapwood.judge.agreement import times_found, without_patches
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.agreement import times_found, without_patches
-from sapwood.summary.secrets import without_secrets
 
 ROWS = 2000
 START = np.datetime64("2025-03-01T00:00:00", "ms")

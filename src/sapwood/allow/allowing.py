@@ -9,31 +9,31 @@ from sapwood.allow.limits import Alerts
 from sapwood.allow.search import AllowSearch
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.running import stage
 from sapwood.base.words import option
 from sapwood.engines.population import any_match, measure
+from sapwood.judge.folds import Split, plan_folds
+from sapwood.judge.ranges import Ranges, Score
 from sapwood.prepare.study import Study
 from sapwood.rules.measures import HeldOut, Tally
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
-from sapwood.summary.folds import Split, plan_folds
 from sapwood.summary.profiling import ready_to_save
-from sapwood.summary.ranges import Ranges, Score
 from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 
-NOTHING_SAFE = NoteKind(
+NOTHING_SAFE = NoteTemplate(
     Severity.OUTCOME,
     "No large group of false alerts is clear of true anomalies by more than chance would leave it.",
 )
-NOT_HELD_OUT = NoteKind(
+NOT_HELD_OUT = NoteTemplate(
     Severity.WARNING,
     "There are too few separate anomalies to hold any out, so nothing shows how many new ones "
     "these rules would hide.",
 )
-HIDES_NEW_ANOMALIES = NoteKind(
+HIDES_NEW_ANOMALIES = NoteTemplate(
     Severity.WARNING,
     "Held out, this search hid {share:.0%} of the anomalies, so some look like the false alerts "
     "around them. Do not deploy it without a column that tells them apart.",
@@ -58,7 +58,7 @@ def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
     table, flags, weights, _ = searched.sample
     alerts = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
     with stage("Finding rules"):
-        aspects = aspects_of([*study.roles.features, *study.roles.patterns], table, ~flags)
+        aspects = aspects_of([*study.schema.features, *study.schema.patterns], table, ~flags)
         search = AllowSearch(
             aspects, alerts, options["max_rules"], options["max_conditions"], space.allows
         )

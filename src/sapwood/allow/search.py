@@ -14,9 +14,9 @@ import numpy as np
 
 from sapwood.allow.aspects import Aspect, Says
 from sapwood.allow.limits import HIDING_COST, SURPRISE, Alerts, Limit, ListedValues, gain
-from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.rules.condition import Condition
 from sapwood.rules.rule import PlainRule
+from sapwood.stats.evidence import log_likelihood_ratio
 
 Draft: TypeAlias = dict[int, Limit]  # by the aspect's position
 

@@ -10,7 +10,6 @@ from sapwood.base.errors import warn_caller
 from sapwood.base.notes import worded
 from sapwood.base.options import ExplainerOptions, NewRowOptions, resolve, with_options
 from sapwood.engines.opening import load
-from sapwood.features.context import candidate_windows, wants_context
 from sapwood.features.feature import Feature
 from sapwood.prepare.as_before import Known, news_in, open_as_before, with_history
 from sapwood.prepare.request import Purpose, Request
@@ -20,6 +19,7 @@ from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.reasoner import Reasoner
 from sapwood.report.progress import showing_progress
 from sapwood.rules.tree import Field
+from sapwood.schema.context import candidate_windows, wants_context
 
 _MOST_WINDOWS = 12
 _building = threading.Lock()
@@ -69,7 +69,7 @@ class Explainer:
             if self._in_context is None:
                 study = self._study
                 if wants_context(study.options):
-                    windows = candidate_windows(study.population.glance(), study.roles)
+                    windows = candidate_windows(study.population.glance(), study.schema)
                     study = study.with_windows(windows[:_MOST_WINDOWS])
                 self._in_context = _reasoner_on(study), study
             return self._in_context
@@ -79,7 +79,7 @@ class Explainer:
 
 
 def _features(study: Study) -> list[Feature]:
-    return [*study.features, *study.roles.patterns] or study.roles.dates
+    return [*study.features, *study.schema.patterns] or study.schema.dates
 
 
 def _reasoner_on(study: Study) -> Reasoner:

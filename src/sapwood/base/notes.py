@@ -18,16 +18,16 @@ class Severity(IntEnum):
 
 
 @dataclass(frozen=True)
-class NoteKind:
-    """Call a kind with columns and facts to make a note.
+class NoteTemplate:
+    """Call a template with columns and facts to make a note.
 
-    >>> kind = NoteKind(Severity.INFO, "{columns} lacks {gaps:#cell}; see {--missing}.")
-    >>> str(kind("fee", gaps=2, missing=-1))
+    >>> template = NoteTemplate(Severity.INFO, "{columns} lacks {gaps:#cell}; see {--missing}.")
+    >>> str(template("fee", gaps=2, missing=-1))
     "'fee' lacks 2 cells; see missing=-1."
     """
 
     severity: Severity
-    template: str
+    text: str
     details: tuple[str, ...] = ()  # facts in which notes may differ and still be merged
     topic: str = ""  # a rules file saves it, so that new data does not warn of what the old drew
 
@@ -37,13 +37,13 @@ class NoteKind:
 
 @dataclass(frozen=True)
 class Note:
-    kind: NoteKind
+    template: NoteTemplate
     columns: tuple[str, ...]  # those that it is about
     facts: tuple[tuple[str, Any], ...]
 
     def __str__(self) -> str:
         facts = {"columns": listing(map(repr, self.columns)), **dict(self.facts)}
-        return _Wording().vformat(self.kind.template, (), facts)
+        return _Wording().vformat(self.template.text, (), facts)
 
 
 class _Wording(Formatter):
@@ -58,20 +58,20 @@ class _Wording(Formatter):
 def worded(notes: Iterable[Note]) -> tuple[str, ...]:
     """The gravest first. Notes that say the same of several columns become one.
 
-    >>> kind = NoteKind(Severity.INFO, "{columns} is a time; see {--keep}.")
-    >>> worded(kind(name, keep=name) for name in "abc")
+    >>> template = NoteTemplate(Severity.INFO, "{columns} is a time; see {--keep}.")
+    >>> worded(template(name, keep=name) for name in "abc")
     ("'a' is a time; see keep='a'. Likewise for 'b' and 'c'.",)
     """
     groups: dict[object, list[Note]] = {}
-    for note in sorted(notes, key=lambda note: -note.kind.severity):
+    for note in sorted(notes, key=lambda note: -note.template.severity):
         groups.setdefault(_gist(note), []).append(note)
     return tuple(_merged(*group) for group in groups.values())
 
 
 def _gist(note: Note) -> object:
     subjects = {repr(name) for name in note.columns}
-    facts = [(key, repr(fact)) for key, fact in note.facts if key not in note.kind.details]
-    return note.kind, *(pair for pair in facts if pair[1] not in subjects)
+    facts = [(key, repr(fact)) for key, fact in note.facts if key not in note.template.details]
+    return note.template, *(pair for pair in facts if pair[1] not in subjects)
 
 
 def _merged(first: Note, *others: Note) -> str:
@@ -82,5 +82,5 @@ def _merged(first: Note, *others: Note) -> str:
 
 def topics_of(notes: Iterable[Note]) -> set[tuple[str, str]]:
     """What the notes are about, without their wording: each topic with each of its columns."""
-    named = (note for note in notes if note.kind.topic)
-    return {(note.kind.topic, column) for note in named for column in note.columns or [""]}
+    named = (note for note in notes if note.template.topic)
+    return {(note.template.topic, column) for note in named for column in note.columns or [""]}

@@ -37,7 +37,7 @@ def run_apply(
             with replacing(out) as draft:
                 write_table(data.marked(typed=table_format(out) == ".parquet"), draft)
     together = tally.together()
-    notes = [*(note for note in rules.notes if note.kind == rules_file.EDITED), *data.notes]
+    notes = [*(note for note in rules.notes if note.template == rules_file.EDITED), *data.notes]
     matches = f"{together.matched:,} of {counted(together.total_rows, 'row')} match a rule."
     if not (out or labelled or json):
         write_csv(data.marked(typed=False), sys.stdout.buffer)

@@ -17,9 +17,9 @@ from sapwood.kernels.jit import at_first_compilation, is_cached
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
 from sapwood.report.progress import showing_progress
-from sapwood.summary.objective import Objective
-from sapwood.summary.pairs import promising_pairs
-from sapwood.summary.saplings import new_saplings
+from sapwood.search.objective import Objective
+from sapwood.search.pairs import promising_pairs
+from sapwood.search.saplings import new_saplings
 from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 

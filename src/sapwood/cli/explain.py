@@ -52,7 +52,7 @@ def run_explain(
         if outputs:
             _write_outputs(findings, *outputs)
     parts += ["", kinds_table(findings.study.kinds, _examples(findings))] if kinds else []
-    notes = [n for n in findings.summary[0].notes if json or n.kind.severity > Severity.OUTCOME]
+    notes = [n for n in findings.summary[0].notes if json or n.template.severity > Severity.OUTCOME]
     print_result(document, parts, notes)
     if out:
         tell(f"Wrote {', '.join(_OUTPUTS)} to {out}.")

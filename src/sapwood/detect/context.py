@@ -15,11 +15,11 @@ from sapwood.base.arrays import Bools, Floats
 from sapwood.base.table import Column, Table
 from sapwood.derive.window_order import microseconds
 from sapwood.derive.windows import window_values
-from sapwood.features.context import candidate_windows
-from sapwood.features.roles import Roles
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.tree import Field
 from sapwood.rules.window import MILLION, Statistic, Window
+from sapwood.schema.context import candidate_windows
+from sapwood.schema.schema import Schema
 
 _PEAKS = (0.01, 0.001, 0.0001)  # the shares of the rows beyond a peak
 _FEWEST_IN_PEAK = 3  # rows
@@ -38,9 +38,9 @@ class _Bursts(NamedTuple):
     shown: Bools
 
 
-def detector_windows(table: Table, roles: Roles) -> list[Window]:
+def detector_windows(table: Table, schema: Schema) -> list[Window]:
     """The table must hold whole entities, or whole stretches of time."""
-    candidates = candidate_windows(table, roles)
+    candidates = candidate_windows(table, schema)
     counts = [w for w in candidates if w.statistic in (Statistic.COUNT, Statistic.DISTINCT)]
     bursts = list(_bursts(table, counts)) if counts else []
     usual = [window for window in candidates if window.statistic.is_about_usual]

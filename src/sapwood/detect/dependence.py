@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.features.statistics import log_likelihood_ratio
+from sapwood.stats.evidence import log_likelihood_ratio
 
 GROUP_SIZE = 5
 MOST_ROWS = 65_536

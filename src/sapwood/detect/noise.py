@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Floats
-from sapwood.features.statistics import log_likelihood_ratio
+from sapwood.stats.evidence import log_likelihood_ratio
 
 _MARKS = np.array([0, 0.5, 1, 2])  # the z-scores at whose quantiles a tail is fitted
 # A clump of spikes must not pass for a long tail, so these limit how fast a tail may lengthen.

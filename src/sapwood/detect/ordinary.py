@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Table
 from sapwood.base.words import on_command_line, option
 from sapwood.features.feature import Feature, encode, fit_encodings, spreads
@@ -14,7 +14,7 @@ _FEWEST_FLAGGED = 8
 _NEARLY_ALL = 0.9
 _MOST_FEATURES = 200
 
-MOST_ORDINARY = NoteKind(
+MOST_ORDINARY = NoteTemplate(
     Severity.WARNING,
     "The flagged rows are nearer the middle of the data than most others. If the scores are the "
     "wrong way up, {advice} {flag}.",

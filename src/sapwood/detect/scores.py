@@ -9,7 +9,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.table import Table
 from sapwood.base.words import counted, exact, option
@@ -21,8 +21,8 @@ from sapwood.rules.rule import PlainRule
 DEFAULT_TOP = 0.01
 SCORE = "__sapwood_score"  # the column of scores that are none of the data's own
 
-UNSCORED = NoteKind(Severity.INFO, "The score is missing in {count:#row}, taken as normal.")
-TIES = NoteKind(
+UNSCORED = NoteTemplate(Severity.INFO, "The score is missing in {count:#row}, taken as normal.")
+TIES = NoteTemplate(
     Severity.INFO,
     "{tied:,} rows share the score at the cut, so {flagged:#row was/rows were} flagged, not "
     "{asked:,}.",

@@ -88,7 +88,7 @@ def _read_expected(reader: Reader, sheet: Sheet, notes: list[Note]) -> tuple[Tab
         surveys |= reader.surveys(sheet.without(names))
     spellings, conventions = reader.spellings(surveys, sheet, found := list[Note]())
     as_before = (MARK_OF_OTHERS, ORDER_OF_OTHERS) if conventions == reader.remembered else ()
-    notes += (n for n in found if set(n.columns) <= names and n.kind not in as_before)
+    notes += (n for n in found if set(n.columns) <= names and n.template not in as_before)
     return reader.convert(wanted, spellings), conventions
 
 

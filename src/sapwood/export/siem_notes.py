@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import listing
 from sapwood.export.backends import sigma_doubt
 from sapwood.export.cautions import Numbered, each_condition
@@ -12,47 +12,47 @@ from sapwood.rules.condition import window_of
 from sapwood.rules.rule import export_facts_of
 from sapwood.rules.tests import Membership
 
-MAY_CHANGE = NoteKind(
+MAY_CHANGE = NoteTemplate(
     Severity.WARNING,
     "Rule {number} ({condition}) may select other rows once converted: {cause}. "
     "To find only rules that keep their meaning, search with {--target}.",
 )
-IGNORES_CASE = NoteKind(
+IGNORES_CASE = NoteTemplate(
     Severity.WARNING,
     "Rule {number} ({condition}) may select other rows: this export ignores case, "
     "and {columns} has values that differ only by case.",
 )
-SEVERAL_SPELLINGS = NoteKind(
+SEVERAL_SPELLINGS = NoteTemplate(
     Severity.WARNING,
     "Rule {number}: {columns} spells one text in several ways, such as {spellings}. The export "
     "lists them, but an engine that minds case, as on a keyword field, will miss any new one.",
 )
-UNQUOTED_NAMES = NoteKind(
+UNQUOTED_NAMES = NoteTemplate(
     Severity.WARNING,
     "Rule {numbers}: pySigma's Kusto backend, and perhaps others, would not quote {columns} "
     "rightly. Map such names with a pipeline, or export to kusto, esql or splunk directly.",
 )
-OWN_FIELDS = NoteKind(
+OWN_FIELDS = NoteTemplate(
     Severity.WARNING,
     "Sapwood took {columns} out of the text of another column, and a SIEM has its own names for "
     "such fields. Map them in a pySigma pipeline file, which the queries take as {--pipeline}.",
 )
-CHAINED = NoteKind(
+CHAINED = NoteTemplate(
     Severity.WARNING,
     "Rule {number} is a chain of correlations, which pySigma's Splunk and ES|QL backends do not "
     "convert rightly. For those, export to splunk or esql directly.",
 )
-MAY_SLIDE = NoteKind(
+MAY_SLIDE = NoteTemplate(
     Severity.WARNING,
     "Rule {number} counts in fixed buckets, which Sigma cannot ask for. A backend with sliding "
     "windows will select other rows. For such a backend, search with {--target}.",
 )
-IN_BUCKETS = NoteKind(
+IN_BUCKETS = NoteTemplate(
     Severity.WARNING,
     "Rule {number} counts in a sliding window, but {title} counts in fixed buckets, and misses a "
     "burst that two of them share. To search and count with buckets, use {--target}.",
 )
-MISSED_BY_BUCKETS = NoteKind(
+MISSED_BY_BUCKETS = NoteTemplate(
     Severity.WARNING,
     "Rule {number} counts in a sliding window, but {title} counts in fixed buckets, which would "
     "miss {missed:,} of the {episodes:#episode} that the rule caught, and select other rows. "

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
 from sapwood.export.cautions import Export, Numbered, refuse_faults
 from sapwood.export.dialects import any_of, dialect_named
@@ -15,12 +15,12 @@ from sapwood.rules.condition import Condition, fields_read, window_of
 
 Conditions = Sequence[Condition]
 
-RESPELLED = NoteKind(
+RESPELLED = NoteTemplate(
     Severity.WARNING,
     "The file writes {columns} in a form that SQL engines do not read as they load it. "
     "The SQL needs plain numbers, ISO times and real lists.",
 )
-SEVERAL_OFFSETS = NoteKind(
+SEVERAL_OFFSETS = NoteTemplate(
     Severity.WARNING,
     "Times in {columns} have several offsets, and the rules read each as it is written. "
     "Load them as text: an instant has lost its offset, and stops the query.",

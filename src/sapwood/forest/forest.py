@@ -11,7 +11,7 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.errors import InputError, require_whole
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.running import Run
 from sapwood.base.table import Table
@@ -27,7 +27,7 @@ from sapwood.rules.rule import PlainRule
 
 ItemSet = tuple[tuple[int, int], ...]  # (item, the category's code or 0), in order
 
-BARE_SAPLINGS = NoteKind(
+BARE_SAPLINGS = NoteTemplate(
     Severity.INFO, "{count:#sapling} gave no rule: the anomaly equals its whole grow set."
 )
 

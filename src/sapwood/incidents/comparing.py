@@ -11,7 +11,6 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
-from sapwood.features.roles import Roles
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
 from sapwood.incidents.cycles import UsualCycle, find_cycle
 from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of, small_amount
@@ -26,6 +25,7 @@ from sapwood.incidents.ordered import (
 )
 from sapwood.prepare.study import Study
 from sapwood.rules.tree import Field
+from sapwood.schema.schema import Schema
 
 _REFERENCE_CELLS, _REFERENCE_ROWS = 2_000_000, (10_000, 100_000)
 # An entity with so many normal rows, and such a share of all, is measured by its own stretches.
@@ -52,7 +52,7 @@ class Comparer:
     def __init__(self, study: Study, clock: Field, key: Field | None) -> None:
         self._population, self._clock, self._key = study.population, clock, key
         self._key_name, self._is_counted = key.name if key else None, bool(study.options["weight"])
-        self._features = _compared_features(study.roles, {clock.name, self._key_name})
+        self._features = _compared_features(study.schema, {clock.name, self._key_name})
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
         sampled = study.population.sample().table.cells
         self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}
@@ -160,11 +160,11 @@ class Comparer:
         return self._yardsticks[kind]
 
 
-def _compared_features(roles: Roles, left_out: set[str | None]) -> list[Feature]:
+def _compared_features(schema: Schema, left_out: set[str | None]) -> list[Feature]:
     """Whole columns, and the words in them. They go by name, so that their order has no say."""
-    whole = [f for f in roles.features if f.term == "column" and f.tied_to != Tie.PORTS]
+    whole = [f for f in schema.features if f.term == "column" and f.tied_to != Tie.PORTS]
     whole = [f for f in whole if f.is_plain_number or (f.categorical and not f.sentinels)]
-    words = [f for f in roles.patterns if f.names_words]
+    words = [f for f in schema.patterns if f.names_words]
     features = [f for f in (*whole, *words) if f.names[0] not in left_out]
     return sorted(features, key=lambda feature: feature.names)
 

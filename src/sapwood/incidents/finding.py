@@ -88,7 +88,7 @@ class Incidents(Sequence[Incident]):
 
 def find_incidents(study: Study, rules: Sequence[PlainRule]) -> Incidents:
     """There are none where the table has no clock. An anomaly with no time is in none."""
-    if (clock := study.roles.who_and_when.clock) is None:
+    if (clock := study.schema.who_and_when.clock) is None:
         return Incidents(None)
     return Incidents(Gathering(study, rules, clock))
 

@@ -9,8 +9,6 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.errors import InputError
 from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
-from sapwood.features.episodes import find_episodes
-from sapwood.features.statistics import log_likelihood_ratio
 from sapwood.incidents.change import Comparison
 from sapwood.incidents.comparing import Comparer
 from sapwood.incidents.ordered import entities_of
@@ -20,6 +18,8 @@ from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field
+from sapwood.stats.episodes import find_episodes
+from sapwood.stats.evidence import log_likelihood_ratio
 
 MOST_GATHERED = 5_000_000  # anomalies; of more, a sample is gathered
 LARGEST = 50  # incidents, which are compared first, and among which like ones are sought
@@ -32,7 +32,7 @@ class Gathering:
     """All the incidents of a table that has a clock, in arrays. Numbers count from 1."""
 
     def __init__(self, study: Study, rules: Sequence[PlainRule], clock: Field) -> None:
-        population, who_and_when = study.population, study.roles.who_and_when
+        population, who_and_when = study.population, study.schema.who_and_when
         tested = tested_columns(*(c for rule in rules for c in rule.conditions))
         names = dict.fromkeys([clock.name, *(key.name for key in who_and_when.keys), *tested])
         weight = study.options["weight"]

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import TICKS_PER_SECOND, Table, without_codes
 from sapwood.base.words import exact, listing, percent
 from sapwood.features.clock import ticks_per_second
-from sapwood.features.sentinels import new_sentinel_notes
-from sapwood.features.statistics import Share, chance_of_gap
 from sapwood.rules.condition import Condition
 from sapwood.rules.profile import (
     Extent,
@@ -30,6 +28,8 @@ from sapwood.rules.profile import (
 )
 from sapwood.rules.rule import conditions_in
 from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
+from sapwood.schema.sentinels import new_sentinel_notes
+from sapwood.stats.evidence import Share, chance_of_gap
 
 _CHANCE = 1e-4
 _ENOUGH_CELLS = 30_000
@@ -39,8 +39,8 @@ _LEAST_FACTOR = 1.5
 _MOST_VALUES = 1_000
 
 
-def _warning(template: str) -> NoteKind:
-    return NoteKind(Severity.WARNING, template)
+def _warning(template: str) -> NoteTemplate:
+    return NoteTemplate(Severity.WARNING, template)
 
 
 TAKEN_OVER = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.features.statistics import Share, burst_size, chance_of_gap, deviance
+from sapwood.stats.evidence import Share, burst_size, chance_of_gap, deviance
 
 FALSE_ALARMS = 0.01  # the chance of any drift on unchanged data, shared among the tests
 _FACTOR = 1.5

@@ -10,10 +10,9 @@ import numpy as np
 
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.words import option
-from sapwood.features.statistics import Share
 from sapwood.monitor.drift import Drift, DriftTest, MinuteCounts, find_change
 from sapwood.monitor.new_rows import NewRows, load_new, open_new, without_alternatives
 from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute, likeliest_clock
@@ -24,6 +23,7 @@ from sapwood.rules.measures import Stats
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.rules_file import EDITED
+from sapwood.stats.evidence import Share
 
 Measure: TypeAlias = Literal["support", "precision", "recall"]
 
@@ -31,17 +31,19 @@ MOST_PERIODS = 10_000
 _MOST_STARTS = 30
 _CYCLES = {"hour": 24 * 60, "weekday": 7 * 24 * 60}  # in minutes
 
-NO_STATS = NoteKind(
+NO_STATS = NoteTemplate(
     Severity.WARNING,
     "Rule {number} has no saved counts, so it cannot be seen to drift. To give it some, save "
     "rules.measure(data, labels).",
 )
-SHORT_OF_A_CYCLE = NoteKind(
+SHORT_OF_A_CYCLE = NoteTemplate(
     Severity.INFO,
     "Rule {number} tests the {term}, and the data does not span {cycle}, so how often it fires is "
     "not judged.",
 )
-UNTIMED = NoteKind(Severity.INFO, "{columns} has no time in {rows:#row}, which no period counts.")
+UNTIMED = NoteTemplate(
+    Severity.INFO, "{columns} has no time in {rows:#row}, which no period counts."
+)
 
 
 class Standing(StrEnum):
@@ -118,7 +120,7 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
     counts = timeline.counts.sum(axis=0) + timeline.untimed
     if not counts[ALL].any():
         raise InputError("The data has no rows.")
-    notes = [*(note for note in saved.notes if note.kind == EDITED), *new.notes]
+    notes = [*(note for note in saved.notes if note.template == EDITED), *new.notes]
     periods = None if period is None else _periods(timeline, period, notes)
     labelled = has_labels(options)
     trials = _trials(saved, timeline, labelled, notes)

@@ -9,7 +9,7 @@ import polars as pl
 
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.engines.marks import marks_for
 from sapwood.engines.opening import load, must_stay_outside
@@ -26,7 +26,9 @@ from sapwood.rules.rule import PlainRule, conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tree import Field
 
-ABSENT_KEYS = NoteKind(Severity.WARNING, "No row has {columns}, so the rules take it as missing.")
+ABSENT_KEYS = NoteTemplate(
+    Severity.WARNING, "No row has {columns}, so the rules take it as missing."
+)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 from sapwood.base.options import as_names
 from sapwood.monitor.new_rows import NewRows, columns_of
 from sapwood.prepare.request import Purpose, Request
@@ -14,7 +14,7 @@ from sapwood.summary.summarizing import summarize_study
 
 _FEWEST_ANOMALIES = 5
 
-NOT_SEARCHED = NoteKind(Severity.INFO, "The uncovered anomalies could not be searched. {cause}")
+NOT_SEARCHED = NoteTemplate(Severity.INFO, "The uncovered anomalies could not be searched. {cause}")
 
 
 def rules_for_uncovered(new: NewRows, uncovered: int) -> PlainRuleSet:

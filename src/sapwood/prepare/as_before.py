@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.notes import Note, NoteKind, Severity, topics_of
+from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import FileOptions, Options, defaults, resolve
 from sapwood.base.words import counted, listing, option
 from sapwood.engines.opening import Opened, load, open_population
@@ -25,12 +25,12 @@ from sapwood.rules.rule_set import Origin, columns_needed
 from sapwood.rules.tree import Field
 from sapwood.rules.window import USUAL_ROWS, Window, span_text
 
-NO_HISTORY = NoteKind(
+NO_HISTORY = NoteTemplate(
     Severity.WARNING,
     "The rules look back {reach}, so the first rows are judged on too little. Give the rows "
     "before these with {--history}.",
 )
-SHORT_HISTORY = NoteKind(
+SHORT_HISTORY = NoteTemplate(
     Severity.WARNING,
     "The rules look back {reach}, which is further than the history goes, so the first rows are "
     "judged on too little.",
@@ -114,7 +114,9 @@ def with_history(
 def news_in(notes: Sequence[Note], known: Known, origin: Origin) -> list[Note]:
     """What the earlier data drew a note for is no news, and nor is another column's trouble."""
     used = columns_needed(known.needed).keys()
-    news = (note for note in notes if not (note.kind.topic and topics_of([note]) <= origin.noted))
+    news = (
+        note for note in notes if not (note.template.topic and topics_of([note]) <= origin.noted)
+    )
     return [note for note in news if not note.columns or used & note.columns]
 
 

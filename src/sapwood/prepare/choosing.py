@@ -8,12 +8,12 @@ from sapwood.base.options import Options, as_names
 from sapwood.derive.fields.leaks import giving_away
 from sapwood.detect.expression import parse_flag
 from sapwood.engines.population import Population
-from sapwood.features.column_kinds import Flaw, Role
 from sapwood.features.feature import Feature
-from sapwood.features.roles import Roles, assign_roles
 from sapwood.prepare.deriving import lines_of
 from sapwood.prepare.request import Purpose, Request
 from sapwood.rules.rule import windows_in
+from sapwood.schema.roles import Flaw, Role
+from sapwood.schema.schema import Schema, decide_schema
 
 _SPLIT = "split into fields"
 
@@ -30,7 +30,7 @@ def without_ignored(rows: Population, request: Request) -> Population:
     return rows.only(kept, unsampled=counts - needed)
 
 
-def roles_for(rows: Population, request: Request, names: Sequence[str]) -> Roles:
+def schema_for(rows: Population, request: Request, names: Sequence[str]) -> Schema:
     """`names` are all the data's columns, the ignored ones too."""
     if not (count := int(rows.totals.sum())):
         raise InputError("The data has no rows.")
@@ -41,8 +41,8 @@ def roles_for(rows: Population, request: Request, names: Sequence[str]) -> Roles
     for name in as_names(options["keep"]):
         aside = {n: role for n, role in aside.items() if (n, role) != (name, _SPLIT)}
 
-    def assigned(options: Options) -> Roles:
-        return assign_roles(
+    def assigned(options: Options) -> Schema:
+        return decide_schema(
             table,
             options,
             aside,
@@ -51,43 +51,43 @@ def roles_for(rows: Population, request: Request, names: Sequence[str]) -> Roles
             guess_codes=request.purpose is not Purpose.FOREST,
         )
 
-    roles = assigned(options)
+    schema = assigned(options)
     # Text that repeats in the whole can look all different in a sample.
-    doubtful = [name for name, flaw in roles.left_out.items() if flaw == Flaw.UNIQUE_IDENTIFIERS]
+    doubtful = [name for name, flaw in schema.left_out.items() if flaw == Flaw.UNIQUE_IDENTIFIERS]
     if doubtful and table.height < count:
         shares = zip(doubtful, rows.distinct_shares(doubtful), strict=True)
         if repeating := [name for name, share in shares if share < 0.5]:
-            roles = assigned(options | {"keep": (*as_names(options["keep"]), *repeating)})
+            schema = assigned(options | {"keep": (*as_names(options["keep"]), *repeating)})
     kinds = {
-        name: roles.kinds.get(name) or str(aside[name]) for name in names if name not in windows
+        name: schema.kinds.get(name) or str(aside[name]) for name in names if name not in windows
     }
     flagging = [name for name in aside if aside[name] in (Role.LABEL, Role.SCORE)]
     if options["flag"] is not None:
         flagging += parse_flag(options["flag"], names).names
     leaking = {*flagging, *giving_away(table, [name for name in flagging if name in table.cells])}
-    return _without(replace(roles, kinds=kinds), leaking - request.aside.keys())
+    return _without(replace(schema, kinds=kinds), leaking - request.aside.keys())
 
 
-def _without(roles: Roles, names: Collection[str]) -> Roles:
+def _without(schema: Schema, names: Collection[str]) -> Schema:
     """The columns that say which rows are anomalies stay out of rules. A clock stays the clock."""
     if not names:
-        return roles
+        return schema
 
     def others(features: list[Feature]) -> list[Feature]:
         return [feature for feature in features if feature.names[0] not in names]
 
-    keys = tuple(key for key in roles.who_and_when.keys if key.name not in names)
-    roles = replace(
-        roles,
-        features=others(roles.features),
-        patterns=others(roles.patterns),
-        dates=others(roles.dates),
-        codes=others(roles.codes),
-        who_and_when=replace(roles.who_and_when, keys=keys),
-        kinds=roles.kinds | dict.fromkeys(names, Role.FLAG.value),
+    keys = tuple(key for key in schema.who_and_when.keys if key.name not in names)
+    schema = replace(
+        schema,
+        features=others(schema.features),
+        patterns=others(schema.patterns),
+        dates=others(schema.dates),
+        codes=others(schema.codes),
+        who_and_when=replace(schema.who_and_when, keys=keys),
+        kinds=schema.kinds | dict.fromkeys(names, Role.FLAG.value),
     )
-    if not (roles.features or roles.patterns or roles.dates):
+    if not (schema.features or schema.patterns or schema.dates):
         raise InputError(
             "No column is left to explain the rows with, besides those that flag them."
         )
-    return roles
+    return schema

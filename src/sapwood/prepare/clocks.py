@@ -6,14 +6,14 @@ from functools import partial
 
 import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Column, Table
 from sapwood.engines.population import Population
 from sapwood.rules.tree import Field
 
 _SUMMER_TIME = 60  # minutes
 
-UNKNOWN_CLOCK = NoteKind(
+UNKNOWN_CLOCK = NoteTemplate(
     Severity.WARNING,
     "The rules read {columns} at {then}, and this data has it at {now}. Where daylight saving "
     "applies, their clock is not known, so the times are read {reading}.",

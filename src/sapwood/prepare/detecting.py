@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.running import stage
 from sapwood.detect import builtin
 from sapwood.detect.context import detector_windows
@@ -14,18 +14,18 @@ from sapwood.detect.probing import Detector
 from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import SCORE, as_score_table, as_scores, flag_by_scores
 from sapwood.engines.population import Population
-from sapwood.features.context import wants_context
 from sapwood.features.feature import Feature
-from sapwood.features.roles import Roles
 from sapwood.prepare.flagging import as_column, weighted
 from sapwood.prepare.request import Request
 from sapwood.read.frames import select_native
 from sapwood.read.sheet import Sheet
 from sapwood.rules.window import Window
+from sapwood.schema.context import wants_context
+from sapwood.schema.schema import Schema
 
 _ENTITY_ROWS = 200_000  # on which the detector's windows are chosen
 
-CANNOT_SCORE = NoteKind(
+CANNOT_SCORE = NoteTemplate(
     Severity.INFO,
     "{name} cannot score new rows, so importance and counterfactuals come from the normal rows.",
 )
@@ -78,11 +78,11 @@ def _without(sheet: Sheet, names: list[str]) -> Sheet:
     return replace(kept, native=None if isinstance(sheet.native, dict | list) else native)
 
 
-def by_built_in(rows: Population, roles: Roles, request: Request, notes: list[Note]) -> Detected:
-    options, run, windows = request.options, request.run, context_of(rows, roles, request)
+def by_built_in(rows: Population, schema: Schema, request: Request, notes: list[Note]) -> Detected:
+    options, run, windows = request.options, request.run, context_of(rows, schema, request)
     rows = rows.with_windows(windows)
-    features = [*roles.features, *roles.patterns, *map(Feature.of_window, windows)]
-    model = builtin.BuiltInDetector(rows.glance(), features or roles.dates, run)
+    features = [*schema.features, *schema.patterns, *map(Feature.of_window, windows)]
+    model = builtin.BuiltInDetector(rows.glance(), features or schema.dates, run)
     batch_run = run if rows.has_positions else replace(run, n_jobs=1)
     scored = rows.with_columns(lambda table: as_score_table(model.scores(table, batch_run)))
     population, by = flag_by_scores(scored, SCORE, options, notes, builtin.NAME)
@@ -94,12 +94,12 @@ def by_built_in(rows: Population, roles: Roles, request: Request, notes: list[No
     return Detected(population, by, detector, windows, only_noise)
 
 
-def context_of(rows: Population, roles: Roles, request: Request) -> list[Window]:
-    clock, keys = roles.who_and_when.clock, roles.who_and_when.keys
+def context_of(rows: Population, schema: Schema, request: Request) -> list[Window]:
+    clock, keys = schema.who_and_when.clock, schema.who_and_when.keys
     if clock is None or not wants_context(request.options):
         return []
     entities = rows.whole_entities(keys[0].name if keys else None, clock.name, _ENTITY_ROWS)
-    return detector_windows(entities.table, roles)
+    return detector_windows(entities.table, schema)
 
 
 def _limit(scored: Population, flagged: int) -> float:

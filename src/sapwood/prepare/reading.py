@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.engines.opening import open_population
 from sapwood.engines.population import Population
 from sapwood.prepare.clocks import on_saved_clocks
@@ -16,7 +16,7 @@ from sapwood.rules.rule import conditions_in, windows_in
 from sapwood.rules.rule_set import columns_needed
 from sapwood.rules.window import Window
 
-SAVED_INDEX = NoteKind(
+SAVED_INDEX = NoteTemplate(
     Severity.INFO, "Left out, as a saved index: {columns}. To use it, name it in {--keep}."
 )
 

@@ -11,13 +11,13 @@ from sapwood.base.errors import InputError, require_columns
 from sapwood.base.options import COLUMN_LISTS, NAMING_A_COLUMN, Options, as_names, missing_codes
 from sapwood.base.running import Run
 from sapwood.base.words import option
-from sapwood.features.column_kinds import Flaw, Role
 from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
 from sapwood.read.spelling.decide import Expected
 from sapwood.rules.condition import fields_read
 from sapwood.rules.rule import conditions_in
 from sapwood.rules.rule_set import PlainRuleSet, columns_needed
+from sapwood.schema.roles import Flaw, Role
 
 
 class Purpose(Enum):

@@ -7,7 +7,7 @@ from typing import Any
 from narwhals.dependencies import is_pandas_dataframe, is_pyarrow_table
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity, topics_of
+from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import Options, as_names
 from sapwood.base.running import Run
 from sapwood.base.words import option
@@ -16,9 +16,7 @@ from sapwood.detect.probing import Detector
 from sapwood.engines.opening import load, must_stay_outside
 from sapwood.engines.population import Population
 from sapwood.features.feature import Feature
-from sapwood.features.roles import Roles
-from sapwood.features.suspects import leak_notes
-from sapwood.prepare.choosing import roles_for, without_ignored
+from sapwood.prepare.choosing import schema_for, without_ignored
 from sapwood.prepare.detecting import Detected, by_built_in, by_model, by_scores
 from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
 from sapwood.prepare.reading import read_columns
@@ -28,11 +26,13 @@ from sapwood.read.frames import declared_categories, is_path
 from sapwood.read.sheet import Sheet
 from sapwood.rules.rule_set import Origin
 from sapwood.rules.window import Window
+from sapwood.schema.schema import Schema
+from sapwood.schema.suspects import leak_notes
 
 _JUDGED_ROWS = 1_000  # of each kind
 
 
-MOSTLY_ANOMALIES = NoteKind(
+MOSTLY_ANOMALIES = NoteTemplate(
     Severity.WARNING,
     "Most rows are anomalies ({flagged_by}). If that is the wrong way round, use {--anomaly}.",
 )
@@ -42,7 +42,7 @@ MOSTLY_ANOMALIES = NoteKind(
 class Study:
     request: Request
     population: Population
-    roles: Roles
+    schema: Schema
     flagged_by: str
     origin: Origin
     native: Any = None  # the caller's frame without its columns: results take its kind and index
@@ -60,17 +60,17 @@ class Study:
 
     @property
     def features(self) -> list[Feature]:
-        return self.roles.features
+        return self.schema.features
 
     @property
     def kinds(self) -> dict[str, str]:
-        return self.roles.kinds
+        return self.schema.kinds
 
     def with_windows(self, windows: Sequence[Window]) -> "Study":
         """With these as further columns and features."""
         new = [f for f in map(Feature.of_window, windows) if f not in self.features]
-        roles = replace(self.roles, features=[*self.features, *new])
-        return replace(self, population=self.population.with_windows(windows), roles=roles)
+        schema = replace(self.schema, features=[*self.features, *new])
+        return replace(self, population=self.population.with_windows(windows), schema=schema)
 
 
 def prepare(data: Any, request: Request) -> Study:
@@ -79,7 +79,7 @@ def prepare(data: Any, request: Request) -> Study:
     native = loaded.native if isinstance(loaded, Sheet) else None
     read = read_columns(loaded, _as_declared(request, loaded))
     request, options, notes = read.request, read.request.options, read.notes
-    rows, labels, roles = read.population, None, None
+    rows, labels, schema = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
         flagged = flagged_by_labels(rows, options, request.saved.origin.labels)
         found, labels = Detected(flagged.population, flagged.by), flagged.labels
@@ -89,20 +89,20 @@ def prepare(data: Any, request: Request) -> Study:
         found = by_scores(rows, request, notes)
     else:
         rows = without_ignored(weighted(rows, options), request)
-        roles = roles_for(rows, request, list(read.population.columns))
-        found = by_built_in(rows, roles, request, notes)
+        schema = schema_for(rows, request, list(read.population.columns))
+        found = by_built_in(rows, schema, request, notes)
     population = without_ignored(found.population, request)
     if request.purpose is Purpose.UNCOVERED:
         population = population.unmatched_by(request.saved.rules)
-    roles = roles or roles_for(population, request, list(read.population.columns))
+    schema = schema or schema_for(population, request, list(read.population.columns))
     path = as_path(data).resolve() if is_path(data) else None
     origin = Origin(labels, read.conventions, path, noted=frozenset(topics_of(notes)))
     hidden = read.population.columns.keys() - population.columns.keys() - {*request.row_numbers}
-    notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + roles.notes
+    notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + schema.notes
     study = Study(
         request,
         population,
-        roles,
+        schema,
         found.by,
         origin,
         _without_columns(native),

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Code, Options, missing_codes
 from sapwood.base.table import Table, standardized, without_codes
 from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.numbers import read_numbers
 
-NOWHERE = NoteKind(
+NOWHERE = NoteTemplate(
     Severity.WARNING, "{--missing} matches no cell, so it changes nothing.", topic="nowhere"
 )
-NOT_IN_COLUMN = NoteKind(
+NOT_IN_COLUMN = NoteTemplate(
     Severity.WARNING,
     "{--missing} matches no cell of {columns}, so it changes nothing.",
     topic="not in column",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Code, Options, as_names, missing_codes
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Table, as_number, kind_of, standardized, without_codes
@@ -20,7 +20,7 @@ from sapwood.read.spelling.spelling import Spelling
 from sapwood.read.spelling.survey import Survey, survey
 from sapwood.read.spelling.times import ISO, read_stamps
 
-LEFT_AS_TEXT = NoteKind(
+LEFT_AS_TEXT = NoteTemplate(
     Severity.INFO, "{columns} is left as text. {cause}", details=("cause",), topic="left as text"
 )
 _EMPTY = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.read.limits import check_width
 
@@ -20,7 +20,7 @@ _ENGINE_NAME = re.compile(r"(_c|column)\d+")
 _PARQUET_INDEX = re.compile(r"__index_level_\d+__")
 _MOST_ROW_NUMBER = 8e8  # Unix times are data
 
-RENAMED = NoteKind(
+RENAMED = NoteTemplate(
     Severity.INFO, "Repeated column names were numbered: {columns}.", topic="renamed"
 )
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.running import stage
 from sapwood.base.table import Table
 from sapwood.detect.probing import Ask, Detector, DetectorError, Probes, responses
@@ -21,7 +21,7 @@ from sapwood.reasons.tuning import TUNING
 
 Result = TypeVar("Result")
 
-NOT_ASKED = NoteKind(
+NOT_ASKED = NoteTemplate(
     Severity.INFO,
     "Importance and counterfactuals come from the normal rows, not from {name}: {cause}",
 )

@@ -25,7 +25,7 @@ from sapwood.reasons.reason import PlainReason
 from sapwood.reasons.reasoner import Background, Reasoner
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.codes import with_serial_codes
+from sapwood.search.codes import with_serial_codes
 
 
 class RowReasons:
@@ -61,7 +61,7 @@ class RowReasons:
         wanted = {*tested_columns(*(c for rule in self._summary() for c in rule.conditions))}
         wanted.update(study.detector.columns if study.detector else ())
         features = [f for f in features if not f.window or f.names[0] in wanted]
-        return [*features, *study.roles.patterns]
+        return [*features, *study.schema.patterns]
 
     @cached_property
     def _anomaly_index(self) -> AnomalyIndex | None:
@@ -87,7 +87,7 @@ class RowReasons:
 
     def _reasoner_on(self, normal: Rows) -> Reasoner:
         study, detector = self.study, self.study.detector
-        features = self._features or self.study.roles.dates
+        features = self._features or self.study.schema.dates
         most, more = study.options["max_conditions"], detector.columns if detector else ()
         with stage("Preparing the normal rows"):
             return Reasoner(Baseline(normal, features, most, study.run, more), study.run)

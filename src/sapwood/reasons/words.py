@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.secrets import without_secrets
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
@@ -20,7 +21,6 @@ from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.text import fold_case
-from sapwood.summary.secrets import without_secrets
 
 _NESTED = 3  # ends or networks that a cell has, at most
 

@@ -113,7 +113,7 @@ class Report:
 
 
 def warnings_in(notes: Sequence[Note]) -> list[Note]:
-    return [note for note in notes if note.kind.severity == Severity.WARNING]
+    return [note for note in notes if note.template.severity == Severity.WARNING]
 
 
 def warnings_on(rule: PlainRule, notes: Sequence[Note]) -> list[Note]:

@@ -38,8 +38,8 @@ def period_name(start: datetime) -> str:
 def all_notes(comparison: ThenAndNow) -> list[Note]:
     """Of the search for new rules, only what a reader must know."""
     offered = comparison.suggested
-    grave = [n for n in offered.notes if offered.rules and n.kind.severity == Severity.WARNING]
-    return [*comparison.notes, *grave, *(n for n in offered.notes if n.kind == NOT_SEARCHED)]
+    grave = [n for n in offered.notes if offered.rules and n.template.severity == Severity.WARNING]
+    return [*comparison.notes, *grave, *(n for n in offered.notes if n.template == NOT_SEARCHED)]
 
 
 def comparison_parts(comparison: ThenAndNow) -> list[RenderableType]:

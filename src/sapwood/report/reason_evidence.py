@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
-from sapwood.features.sentinels import is_past_a_limit
 from sapwood.reasons.evidence import (
     EmptyStretch,
     Reading,
@@ -19,6 +18,7 @@ from sapwood.report.reason_context import in_context, usual_in_context
 from sapwood.rules.condition import Condition, term_text, window_of
 from sapwood.rules.terms import TERMS
 from sapwood.rules.tests import quoted, value_text
+from sapwood.schema.sentinels import is_past_a_limit
 
 _BOUNDS = (">", ">=", "<", "<=")
 _ON_WORDS = ("contains", "ends with")

@@ -83,8 +83,8 @@ def render_report(findings: Findings) -> str:
 def _warnings(notes: Sequence[Note], rules: Sequence[PlainRule]) -> list[tuple[str, list[int]]]:
     """Each kind of warning, and the numbers of the rules that it affects."""
     found = []
-    for kind in dict.fromkeys(note.kind for note in warnings_in(notes)):
-        alike = [note for note in notes if note.kind == kind]
+    for template in dict.fromkeys(note.template for note in warnings_in(notes)):
+        alike = [note for note in notes if note.template == template]
         numbers = [number for number, rule in enumerate(rules, 1) if warnings_on(rule, alike)]
         found.append((" ".join(worded(alike)), numbers))
     return found

@@ -4,7 +4,7 @@ from typing import Any
 
 from sapwood.base.words import anomalies, percent
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.slices import excess_of
+from sapwood.search.slices import excess_of
 
 
 def slice_sentence(rule: PlainRule) -> str:

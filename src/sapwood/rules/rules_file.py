@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteKind, Severity, worded
+from sapwood.base.notes import NoteTemplate, Severity, worded
 from sapwood.base.options import resolve
 from sapwood.base.records import converted, described, parse_json
 from sapwood.read.files import explaining_os_errors
@@ -34,8 +34,8 @@ from sapwood.rules.tests import Bound
 from sapwood.rules.tree import Field
 from sapwood.rules.window import span_text
 
-SAVED_NOTE = NoteKind(Severity.INFO, "{text}")
-EDITED = NoteKind(
+SAVED_NOTE = NoteTemplate(Severity.INFO, "{text}")
+EDITED = NoteTemplate(
     Severity.WARNING,
     "Rule {number} was edited: its text and its conditions differ. "
     "The conditions count, and its saved figures were dropped.",

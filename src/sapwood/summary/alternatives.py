@@ -8,17 +8,17 @@ from sapwood.base.arrays import Bools
 from sapwood.base.running import Run
 from sapwood.engines.population import Sample
 from sapwood.features.feature import Feature, Tie
+from sapwood.judge.agreement import subjects_of
 from sapwood.kernels.jit import to_bits
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.agreement import subjects_of
-from sapwood.summary.finder import RuleFinder
-from sapwood.summary.grid import Grid
-from sapwood.summary.objective import Objective
-from sapwood.summary.space import SearchSpace, screened
-from sapwood.summary.thresholds import place
-from sapwood.summary.tidying import tidied
-from sapwood.summary.tuning import TUNING
+from sapwood.search.finder import RuleFinder
+from sapwood.search.grid import Grid
+from sapwood.search.objective import Objective
+from sapwood.search.space import SearchSpace, screened
+from sapwood.search.thresholds import place
+from sapwood.search.tidying import tidied
+from sapwood.search.tuning import TUNING
 
 _SAPLINGS = 8
 _FINGERPRINTS = (Tie.ADDRESSES, Tie.VALUES)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import exact, printable, shorten
 from sapwood.features.clock import duration, seconds_of
 from sapwood.features.feature import Feature, Tie
@@ -15,29 +15,31 @@ from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import Unit
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.space import SearchSpace
+from sapwood.search.space import SearchSpace
 from sapwood.summary.summarize import Searched
 
 _FEW = 10  # anomalies
 _BRIEF = 0.02  # of the table's span of time
 
-FEW_ROWS = NoteKind(Severity.WARNING, "rests on {count:#row}")
-FEW_DISTINCT_ROWS = NoteKind(Severity.WARNING, "rests on duplicates of {count:#row}")
-ONE_GROUP = NoteKind(Severity.WARNING, "all its anomalies are in one group, {key} = {value}")
-ONE_MISSING_GROUP = NoteKind(
+FEW_ROWS = NoteTemplate(Severity.WARNING, "rests on {count:#row}")
+FEW_DISTINCT_ROWS = NoteTemplate(Severity.WARNING, "rests on duplicates of {count:#row}")
+ONE_GROUP = NoteTemplate(Severity.WARNING, "all its anomalies are in one group, {key} = {value}")
+ONE_MISSING_GROUP = NoteTemplate(
     Severity.WARNING, "all its anomalies are in one group, {key} is missing"
 )
-ONE_BURST = NoteKind(Severity.WARNING, "all its anomalies fall in one burst")
-ONE_TIMED_BURST = NoteKind(
+ONE_BURST = NoteTemplate(Severity.WARNING, "all its anomalies fall in one burst")
+ONE_TIMED_BURST = NoteTemplate(
     Severity.WARNING, "all its anomalies fall in one {length:,}-{unit} burst"
 )
 TIED = {
-    Tie.DATES: NoteKind(Severity.WARNING, "tied to these dates in {feature}"),
-    Tie.ADDRESSES: NoteKind(Severity.WARNING, "tied to these addresses in {feature}"),
-    Tie.PORTS: NoteKind(Severity.WARNING, "tied to {feature}, an ephemeral port"),
-    Tie.VALUES: NoteKind(Severity.WARNING, "tied to these values of {feature}"),
-    Tie.GROWTH: NoteKind(Severity.WARNING, "tied to these values of {feature}, which only grows"),
-    Tie.TIMES: NoteKind(
+    Tie.DATES: NoteTemplate(Severity.WARNING, "tied to these dates in {feature}"),
+    Tie.ADDRESSES: NoteTemplate(Severity.WARNING, "tied to these addresses in {feature}"),
+    Tie.PORTS: NoteTemplate(Severity.WARNING, "tied to {feature}, an ephemeral port"),
+    Tie.VALUES: NoteTemplate(Severity.WARNING, "tied to these values of {feature}"),
+    Tie.GROWTH: NoteTemplate(
+        Severity.WARNING, "tied to these values of {feature}, which only grows"
+    ),
+    Tie.TIMES: NoteTemplate(
         Severity.WARNING, "tied to these values of {feature}, which has not recurred often enough"
     ),
 }

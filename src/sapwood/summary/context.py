@@ -12,22 +12,22 @@ from sapwood.derive.window_order import OrderedRows
 from sapwood.derive.windows import window_values
 from sapwood.engines.population import Population, Sample, any_match
 from sapwood.export.targets import window_for
-from sapwood.features.context import context_keys, windows_per
 from sapwood.features.feature import Feature, Tie
-from sapwood.features.roles import Roles
+from sapwood.judge.units import NAMED_DEPENDENCE, likeness
 from sapwood.rules.condition import Condition, window_of
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.measures import f_score
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.window import Window
-from sapwood.summary.binning import bin_edges, to_codes
+from sapwood.schema.context import context_keys, windows_per
+from sapwood.schema.schema import Schema
+from sapwood.search.binning import bin_edges, to_codes
+from sapwood.search.context_screen import BinnedRows, Screening, screen
+from sapwood.search.fitting import Fit, fit_rules
+from sapwood.search.grid import Grid
+from sapwood.search.space import SearchSpace
 from sapwood.summary.cautions import feature_of
-from sapwood.summary.context_screen import BinnedRows, Screening, screen
-from sapwood.summary.fitting import Fit, fit_rules
-from sapwood.summary.grid import Grid
-from sapwood.summary.space import SearchSpace
 from sapwood.summary.summarize import Fitter, Searched, Summary
-from sapwood.summary.units import NAMED_DEPENDENCE, likeness
 
 LEAST_GAIN = 0.02  # in F score, which must pay for the history that such rules need
 FEWEST_EPISODES = 3
@@ -41,10 +41,10 @@ _MOST_TERMS, _MOST_VALUES = 32, 2_000_000
 
 
 def promising_windows(
-    plain: Summary, population: Population, space: SearchSpace, roles: Roles
+    plain: Summary, population: Population, space: SearchSpace, schema: Schema
 ) -> list[Window]:
     """The terms to compute on all rows: none, unless one of them adds to the plain rules."""
-    clock, keys, baseline = roles.who_and_when.clock, context_keys(roles), _baseline(plain)
+    clock, keys, baseline = schema.who_and_when.clock, context_keys(schema), _baseline(plain)
     sample, _, units = plain.searched
     episodes = units.among(sample.flags, sample)
     if clock is None or episodes < FEWEST_EPISODES:
@@ -58,7 +58,7 @@ def promising_windows(
     for sharing_rows in [keys] if population.height <= _SCREENED_ROWS else [[key] for key in keys]:
         key = sharing_rows[0]
         rows = population.whole_entities(key.name if key else None, clock.name, _SCREENED_ROWS)
-        offered = windows_per(sharing_rows, rows.table, roles)
+        offered = windows_per(sharing_rows, rows.table, schema)
         if windows := [w for each in offered if (w := window_for(space.options["target"], each))]:
             screening = _screened(windows, rows, baseline, episodes / sample.flags.sum())
             chosen += screening.chosen

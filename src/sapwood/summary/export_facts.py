@@ -8,13 +8,13 @@ import polars as pl
 from sapwood.base.table import Table
 from sapwood.engines.population import Population
 from sapwood.export.correlations import CORRELATIONS
-from sapwood.features.episodes import find_episodes
-from sapwood.features.who_and_when import WhoAndWhen
 from sapwood.rules.condition import Condition, lower, on_window, window_of
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field, HasItem, HasText, OneOf
+from sapwood.schema.who_and_when import WhoAndWhen
+from sapwood.stats.episodes import find_episodes
 
 _MOST_SPELLINGS = 50
 _PATTERNS = {"anywhere": "(?i){}", "start": "(?i)^{}", "end": "(?i){}$"}

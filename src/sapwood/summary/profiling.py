@@ -7,19 +7,19 @@ import numpy as np
 
 from sapwood.engines.population import Population, Sample
 from sapwood.features.clock import find_clock, minutes_of
-from sapwood.features.statistics import burst_size
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.profile import profile_of
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in, with_export_facts
 from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
+from sapwood.stats.evidence import burst_size
 from sapwood.summary.export_facts import export_facts
 
 
 def ready_to_save(found: PlainRuleSet, study: Study, population: Population) -> PlainRuleSet:
     """With all that new data and the exports must know of the study's rows."""
-    who_and_when = study.roles.who_and_when
+    who_and_when = study.schema.who_and_when
     rules = [with_export_facts(r, export_facts(r, population, who_and_when)) for r in found.rules]
     return with_profile(replace(found, rules=rules), population, study.request.aside)
 

@@ -10,18 +10,18 @@ import polars as pl
 
 from sapwood.base.running import Run
 from sapwood.engines.population import Population, Sample, any_match, measure, telling_columns
+from sapwood.judge.agreement import without_patches
+from sapwood.judge.folds import NO_FOLDS, Plan, plan_folds
+from sapwood.judge.holdout import HoldOut, hold_out
+from sapwood.judge.units import Units, find_units
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
-from sapwood.summary.agreement import without_patches
+from sapwood.search.fitting import Fit, fit_rules
+from sapwood.search.grid import Grid
+from sapwood.search.precision import falls_short
+from sapwood.search.slices import with_whole_slice
+from sapwood.search.space import SearchSpace, make_grid
 from sapwood.summary.alternatives import close_alternatives, find_alternatives
-from sapwood.summary.fitting import Fit, fit_rules
-from sapwood.summary.folds import NO_FOLDS, Plan, plan_folds
-from sapwood.summary.grid import Grid
-from sapwood.summary.holdout import HoldOut, hold_out
-from sapwood.summary.precision import falls_short
-from sapwood.summary.slices import with_whole_slice
-from sapwood.summary.space import SearchSpace, make_grid
-from sapwood.summary.units import Units, find_units
 
 _MOST_RECOUNTS = 2
 _NEGLIGIBLE = 0.002  # of the anomalies

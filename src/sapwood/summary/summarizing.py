@@ -6,14 +6,12 @@ from functools import partial
 from typing import Any, Literal
 
 from sapwood.base.errors import InputError, require_choice, require_columns
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options, as_names
 from sapwood.base.running import Run, stage
 from sapwood.base.words import option
 from sapwood.engines.population import Population, measure
 from sapwood.export.targets import TARGETS, expresses
-from sapwood.features.context import wants_context
-from sapwood.features.roles import CODES
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import Study, prepare
 from sapwood.rules.condition import tested_columns
@@ -21,6 +19,11 @@ from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tests import Membership
+from sapwood.schema.context import wants_context
+from sapwood.schema.schema import CODES
+from sapwood.search.fitting import fit_rules
+from sapwood.search.selection import select_by_novelty
+from sapwood.search.space import SearchSpace
 from sapwood.summary.cautions import with_cautions
 from sapwood.summary.context import (
     clearly_wins,
@@ -28,10 +31,7 @@ from sapwood.summary.context import (
     promising_windows,
     with_window_features,
 )
-from sapwood.summary.fitting import fit_rules
 from sapwood.summary.profiling import ready_to_save
-from sapwood.summary.selection import select_by_novelty
-from sapwood.summary.space import SearchSpace
 from sapwood.summary.summarize import (
     Fitter,
     Searched,
@@ -42,7 +42,7 @@ from sapwood.summary.summarize import (
 )
 from sapwood.summary.verdicts import summary_notes
 
-NO_CLOCK = NoteKind(
+NO_CLOCK = NoteTemplate(
     Severity.WARNING,
     "No column was found to tell the time, so no rule looks at the earlier rows of {columns}. "
     "Name one with {--time}.",
@@ -56,7 +56,7 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     # The built-in detector brings the terms that it flagged the rows by, and no others can matter.
     if wants_context(study.options) and not any(feature.window for feature in study.features):
         with stage("Looking at earlier rows"):
-            windows = promising_windows(summary, population, space, study.roles)
+            windows = promising_windows(summary, population, space, study.schema)
             widened = population.with_windows(windows)
         if windows:
             wider = with_window_features(space, windows)
@@ -64,7 +64,7 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
             if clearly_wins(found, summary, study.options["beta"]):
                 summary, space, population = found, wider, widened
     notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
-    if (keys := as_names(study.options["per"])) and study.roles.who_and_when.clock is None:
+    if (keys := as_names(study.options["per"])) and study.schema.who_and_when.clock is None:
         notes += [NO_CLOCK(*keys)] if wants_context(study.options) else []
     rules = with_cautions(summary.rules, summary.searched, space)
     rule_set = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
@@ -122,9 +122,9 @@ def rework(
 
 
 def search_space(study: Study) -> SearchSpace:
-    roles, options = study.roles, study.options
-    features = [*roles.features, *roles.patterns, *roles.dates, *roles.codes]
-    space = SearchSpace(features, options=options, who_and_when=roles.who_and_when)
+    schema, options = study.schema, study.options
+    features = [*schema.features, *schema.patterns, *schema.dates, *schema.codes]
+    space = SearchSpace(features, options=options, who_and_when=schema.who_and_when)
     if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
         raise InputError(
             f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "

@@ -2,60 +2,60 @@
 
 from collections.abc import Iterator
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import percent, shorten
+from sapwood.judge.folds import FOLDS
 from sapwood.prepare.study import Study
 from sapwood.rules.measures import unseen_units
-from sapwood.summary.folds import FOLDS
-from sapwood.summary.precision import falls_short
+from sapwood.search.precision import falls_short
 from sapwood.summary.summarize import Summary
 
-NO_RULE = NoteKind(
+NO_RULE = NoteTemplate(
     Severity.OUTCOME, "No rule holds up: none describes these anomalies better than chance would."
 )
-UNLIKE_INCIDENTS = NoteKind(
+UNLIKE_INCIDENTS = NoteTemplate(
     Severity.WARNING,
     "No rule holds up: the anomalies come in {count:,} incidents that differ from each other, so "
     "what fits one does not fit the next.",
 )
-ONE_INCIDENT = NoteKind(
+ONE_INCIDENT = NoteTemplate(
     Severity.WARNING,
     "No rule holds up: the anomalies are one incident, and its rows are too alike to show a rule.",
 )
-UNCOVERED = NoteKind(Severity.OUTCOME, "No rule fits {count:#anomaly/anomalies} ({share}).")
-OUT_OF_REACH = NoteKind(
+UNCOVERED = NoteTemplate(Severity.OUTCOME, "No rule fits {count:#anomaly/anomalies} ({share}).")
+OUT_OF_REACH = NoteTemplate(
     Severity.WARNING,
     "No rule can be expected to reach {--min_precision} on new rows. The best on offer, on these "
     "rows, is {precision} precision for {recall} of the anomalies: {rules}.",
 )
-SHORT = NoteKind(
+SHORT = NoteTemplate(
     Severity.WARNING, "Held out, the rules fall short of {--min_precision}: they reach {precision}."
 )
-TOO_FEW = NoteKind(
+TOO_FEW = NoteTemplate(
     Severity.WARNING,
     "There are too few anomalies{where} to hold some out, so nothing shows whether rules carry "
     "over to other rows.",
 )
-ONE_UNIT = NoteKind(
+ONE_UNIT = NoteTemplate(
     Severity.WARNING,
     "All the anomalies are in one {unit}, so nothing can show whether rules carry over to another.",
 )
-FEW_GROUPS = NoteKind(
+FEW_GROUPS = NoteTemplate(
     Severity.WARNING,
     "Only {count} values of {columns} have anomalies, so the next one may differ widely from the "
     "held-out figures.",
 )
-NO_GROUP = NoteKind(Severity.WARNING, "Rows where {columns} is missing count as one group.")
-STALE = NoteKind(
+NO_GROUP = NoteTemplate(Severity.WARNING, "Rows where {columns} is missing count as one group.")
+STALE = NoteTemplate(
     Severity.WARNING,
     "These rules describe these rows only. On {units}, the search did no better than chance.",
 )
-STALE_INCIDENTS = NoteKind(
+STALE_INCIDENTS = NoteTemplate(
     Severity.WARNING,
     "These rules describe these incidents only. The incidents differ from each other: rules found "
     "on the earlier ones did not catch the later ones.",
 )
-LIKE_A_GROUP = NoteKind(
+LIKE_A_GROUP = NoteTemplate(
     Severity.INFO,
     "Most anomalies sit in a few values of {columns}, so the low end of the range is for new ones. "
     "To find only rules that carry over to those, use {--group}.",

@@ -7,33 +7,33 @@ import polars as pl
 
 from sapwood.base.errors import InputError, require_columns
 from sapwood.base.extract import Extract, Step
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Column, Table, without_codes
 from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 from sapwood.derive.fields.values import decoded, groups_of, typed
 
-UNFIT_LINES = NoteKind(
+UNFIT_LINES = NoteTemplate(
     Severity.INFO,
     "In {columns}, the fields are missing for {count:#line} with another layout. The first is in "
     "row {row}.",
     details=("count", "row"),
     topic="unfit lines",
 )
-MOSTLY_UNFIT = NoteKind(
+MOSTLY_UNFIT = NoteTemplate(
     Severity.WARNING,
     "Most lines in {columns} ({count:,}) have another layout than the one that the fields were "
     "found in, so their fields are missing.",
     details=("count",),
     topic="mostly unfit lines",
 )
-STRAY_VALUES = NoteKind(
+STRAY_VALUES = NoteTemplate(
     Severity.INFO,
     "In {columns}, a value of another kind, such as {example!r}, is missing in {count:#row}.",
     details=("count", "example"),
     topic="stray values of a field",
 )
-YEAR_RESTARTS = NoteKind(
+YEAR_RESTARTS = NoteTemplate(
     Severity.WARNING,
     "{columns} has no year, and its times start over on {day:%d %B}, within these rows. Rows "
     "after that day do not see those before it. Find the rules again on newer rows.",

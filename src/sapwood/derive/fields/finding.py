@@ -6,7 +6,7 @@ from itertools import islice
 import polars as pl
 
 from sapwood.base.extract import Step
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Column, Table
 from sapwood.derive.fields.bodies import merged, named_body, record_fields
 from sapwood.derive.fields.extracting import Lines
@@ -27,10 +27,10 @@ _SIGN_OF_A_LOG = "|".join(
     ]
 )
 
-NO_YEAR = NoteKind(
+NO_YEAR = NoteTemplate(
     Severity.INFO, "The times in {columns} have no year, so they are placed from {first:%Y} on."
 )
-TOO_MANY_FIELDS = NoteKind(
+TOO_MANY_FIELDS = NoteTemplate(
     Severity.WARNING, "Of the fields in {columns}, only the {most} commonest are used."
 )
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import polars as pl
 
 from sapwood.base.extract import DURATION, NUMERAL, Escaping, Extract, Quantity, Stamp, Step
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Kind
 from sapwood.derive.fields.extracting import Lines
@@ -27,7 +27,7 @@ NEARLY_ALL = 0.95
 _CODE = "^-?(?:0[0-9]|[0-9]{16})"  # a number would lose its leading zeros or its last digits
 _LIKE_A_TIME = "[0-9]:[0-9]{1,2}:[0-9]|^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
-ASSUMED_ORDER = NoteKind(
+ASSUMED_ORDER = NoteTemplate(
     Severity.INFO,
     "In {columns}, {example} is read as a time on {day:%d %B}. If that is wrong, use "
     "{--date_format}.",

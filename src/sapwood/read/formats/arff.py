@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.base.words import shorten
 from sapwood.read.sheet import Declared, Sheet, name_columns
@@ -41,7 +41,9 @@ _DATE_PARTS = {
 }
 _DATE_PART = re.compile("|".join(f"({part})" for part in _DATE_PARTS) + "|'([^']*)'")
 
-WEIGHTS = NoteKind(Severity.INFO, "The rows' weights are in the column {columns}.", topic="weights")
+WEIGHTS = NoteTemplate(
+    Severity.INFO, "The rows' weights are in the column {columns}.", topic="weights"
+)
 
 
 class _Attribute(NamedTuple):

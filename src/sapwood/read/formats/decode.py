@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
 from sapwood.read.formats.archive import Contents
 from sapwood.read.limits import MOST_LINE_CHARACTERS
@@ -22,7 +22,7 @@ _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _GLANCE = 2**16
 
-UNDECODED = NoteKind(
+UNDECODED = NoteTemplate(
     Severity.INFO,
     "Bytes that are not {encoding} text are read as escapes, such as \\xe9. If the file is in "
     "another encoding, use {--encoding}.",

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.read.formats.stray_rows import without_stray_rows
 from sapwood.read.sheet import Sheet, name_columns
 
-EMPTY_ROWS = NoteKind(
+EMPTY_ROWS = NoteTemplate(
     Severity.INFO, "Empty rows were skipped; row numbers count the others.", topic="empty rows"
 )
 

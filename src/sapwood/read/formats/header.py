@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import counted, option
 
 PREVIEW_ROWS = 200
@@ -20,17 +20,17 @@ _NUMBER = re.compile(r"(?:[<>]=?|[≤≥])?[-+−($€£ ]*(\d[\d.,' ]*|[.,]\d+)
 _STAMP = re.compile(r"(\w{3},? )?\d+([-./:, ]\w+){2}.*|\d+:\d\d.*")  # or an address
 _GAP = re.compile(r"(?i)[-–—?.]*|[$€£] *-|#?n\.?/?a\.?n?|null|none|-?inf(inity)?|#.*[!?]|\\N|<NA>")
 
-SKIPPED_TITLES = NoteKind(
+SKIPPED_TITLES = NoteTemplate(
     Severity.INFO,
     "Skipped {count:#row} above the header. If the header is elsewhere, set {--skip_rows}.",
     topic="skipped titles",
 )
-SKIPPED_UNITS = NoteKind(
+SKIPPED_UNITS = NoteTemplate(
     Severity.INFO,
     "Skipped {count:#row} of units or descriptions below the header.",
     topic="skipped units",
 )
-NO_HEADER = NoteKind(
+NO_HEADER = NoteTemplate(
     Severity.INFO,
     "The first row holds data, so the columns are named x0, x1, … If it is the header, set "
     "{--skip_rows}.",

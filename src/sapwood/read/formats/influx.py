@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 from sapwood.read.formats.decode import Text
 from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.rewriting import Row, rewritten
@@ -21,7 +21,7 @@ _KINDS = {"string": "category", "tag": "category", "boolean": "boolean"} | dict.
     ("double", "long", "unsignedLong"), "number"
 )
 
-ANNOTATIONS = NoteKind(
+ANNOTATIONS = NoteTemplate(
     Severity.INFO,
     "Skipped InfluxDB's annotations, and its columns for the result and the table.",
     topic="annotations",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.read import duck
 from sapwood.read.formats.decode import Text
@@ -28,7 +28,7 @@ _TIMED_WORDS = re.compile(r"\d:\d\d:\d\d\S*( \S+){3}")
 _MILLISECONDS = re.compile(r"\d:\d\d:\d\d,\d{3}\]?\s")
 _EVENT_FORMAT = re.compile(r"(^|\s)(CEF: ?\d|LEEF:[\d.]+)\||^\w[\w.-]*=.*[\s,;|]\w[\w.-]*=")
 
-PLAIN_LINES = NoteKind(
+PLAIN_LINES = NoteTemplate(
     Severity.INFO,
     "Each line is read as text, in the column 'line'. If the file is a table with a header, set "
     "{--skip_rows}.",

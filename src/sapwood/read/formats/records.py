@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import kind_of, standardized
 from sapwood.base.words import listing
 from sapwood.read.formats.decode import Text
@@ -29,10 +29,10 @@ _GRID_KEYS = [
 ]
 _GRID_HOLDERS, _GRID_DEPTH = ("tables", "results", "result", "series", "data"), 2
 
-UNDER_A_KEY = NoteKind(
+UNDER_A_KEY = NoteTemplate(
     Severity.INFO, "The rows are the objects listed under {key!r}.", topic="under a key"
 )
-SHAPE_VARIES = NoteKind(
+SHAPE_VARIES = NoteTemplate(
     Severity.INFO,
     "The shape of {columns} varies between rows. An object's keys become columns of their own, and "
     "a lone value among lists a list of one.",

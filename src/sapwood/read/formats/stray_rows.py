@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Note, NoteKind, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import shorten
 from sapwood.read.formats.header import is_figure
 from sapwood.read.formats.totals import find_totals
@@ -14,11 +14,11 @@ from sapwood.read.formats.totals import find_totals
 _AROUND = '\ufeff" '
 _COLUMNS_TRIED = 4  # the first ones, where a row says what it is
 
-REPEATED_HEADER = NoteKind(
+REPEATED_HEADER = NoteTemplate(
     Severity.INFO, "Skipped {count:#row} in which the header is repeated.", topic="repeated header"
 )
-TOTALS = NoteKind(Severity.INFO, "Skipped {count:#row} of totals or remarks.", topic="totals")
-CONTINUED = NoteKind(
+TOTALS = NoteTemplate(Severity.INFO, "Skipped {count:#row} of totals or remarks.", topic="totals")
+CONTINUED = NoteTemplate(
     Severity.INFO,
     "Joined {count:#line} of stack traces or other indented text to the line above; row numbers "
     "count the others.",
@@ -48,11 +48,11 @@ def without_stray_rows(
 
 def added_up(notes: Sequence[Note]) -> list[Note]:
     """The notes of all of a file's batches, each once, with the skipped rows counted in all."""
-    counts = Counter[NoteKind]()
+    counts = Counter[NoteTemplate]()
     for note in notes:
-        if note.kind in (REPEATED_HEADER, TOTALS, CONTINUED):
-            counts[note.kind] += dict(note.facts)["count"]
-    merged = [note for note in dict.fromkeys(notes) if note.kind not in counts]
+        if note.template in (REPEATED_HEADER, TOTALS, CONTINUED):
+            counts[note.template] += dict(note.facts)["count"]
+    merged = [note for note in dict.fromkeys(notes) if note.template not in counts]
     return merged + [kind(count=count) for kind, count in counts.items()]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 from sapwood.base.words import listing
 from sapwood.read.formats.grid import text_sheet
 from sapwood.read.formats.header import PREVIEW_ROWS, find_header
@@ -16,7 +16,7 @@ from sapwood.read.sheet import Sheet
 _DAY_ZERO = "1899-12-31 "  # Excel keeps a time of day as a moment of this day
 _COVER_ROWS = 10  # one column of no more rows is a cover sheet
 
-OTHER_SHEETS = NoteKind(
+OTHER_SHEETS = NoteTemplate(
     Severity.INFO, "Read the sheet {title!r}, not {others}; see {--sheet}.", topic="other sheets"
 )
 

@@ -1,101 +1,101 @@
 """The notes on what was assumed in reading a column of text."""
 
-from sapwood.base.notes import NoteKind, Severity
+from sapwood.base.notes import NoteTemplate, Severity
 
-STRAY_WORDS = NoteKind(
+STRAY_WORDS = NoteTemplate(
     Severity.INFO,
     "{columns} is read as numbers, with {count:#other cell} as missing: {words}. For categories, "
     "use {--categorical}.",
     details=("count", "words"),
     topic="stray words",
 )
-ASSUMED_POINT = NoteKind(
+ASSUMED_POINT = NoteTemplate(
     Severity.INFO,
     "In {columns}, {example} is read as a decimal. If the point groups thousands, use {--decimal}.",
     details=("example",),
     topic="assumed point",
 )
-STRAY_TIMES = NoteKind(
+STRAY_TIMES = NoteTemplate(
     Severity.INFO,
     "{columns} is read as times, with {count:#other cell} as missing. To name their format, use "
     "{--date_format}.",
     details=("count",),
     topic="stray times",
 )
-DIGITS_AS_TIMES = NoteKind(
+DIGITS_AS_TIMES = NoteTemplate(
     Severity.INFO,
     "Read as a year, a month, a day and a time run together: {columns}. To overrule that, use "
     "{--numeric}.",
     topic="digits as times",
 )
-NO_YEAR = NoteKind(
+NO_YEAR = NoteTemplate(
     Severity.INFO, "Times in {columns} have no year, so only the clock is read.", topic="no year"
 )
-CREDITS = NoteKind(
+CREDITS = NoteTemplate(
     Severity.INFO, "In {columns}, CR is read as negative and DR as positive.", topic="credits"
 )
-OFFSETS_DROPPED = NoteKind(
+OFFSETS_DROPPED = NoteTemplate(
     Severity.INFO,
     "Times in {columns} are read as written, without their offsets.",
     topic="offsets dropped",
 )
-MIXED = NoteKind(
+MIXED = NoteTemplate(
     Severity.INFO,
     "{columns} mixes numbers with words such as {words}, and is read as categories. To read the "
     "words as missing, use {--numeric}.",
     details=("words",),
     topic="mixed",
 )
-GAP_WORDS = NoteKind(
+GAP_WORDS = NoteTemplate(
     Severity.INFO,
     "In {columns}, {words} is read as missing. To keep it as a category, use {--categorical}.",
     details=("words",),
     topic="gap words",
 )
-CURRENCIES = NoteKind(
+CURRENCIES = NoteTemplate(
     Severity.WARNING,
     "{columns} mixes the currencies {currencies}, so it is read as text. To compare the amounts as "
     "they are, use {--numeric}.",
     topic="currencies",
 )
-CURRENCIES_COMPARED = NoteKind(
+CURRENCIES_COMPARED = NoteTemplate(
     Severity.WARNING,
     "{columns} mixes the currencies {currencies}, and none is converted.",
     topic="currencies compared",
 )
-MARK_OF_OTHERS = NoteKind(
+MARK_OF_OTHERS = NoteTemplate(
     Severity.INFO,
     "In {columns}, {example} is read as {value}, like the numbers in other columns. If that is "
     "wrong, use {--decimal}.",
     details=("example", "value"),
     topic="mark of others",
 )
-GROUPED = NoteKind(
+GROUPED = NoteTemplate(
     Severity.INFO,
     "In {columns}, {example} is read as {value}, since its smaller numbers have no decimals. If "
     "that is wrong, use {--decimal}.",
     details=("example", "value"),
     topic="grouped",
 )
-BEYOND_SCALE = NoteKind(
+BEYOND_SCALE = NoteTemplate(
     Severity.INFO,
     "{columns} has {count:#cell} with only a limit, as in >1000. Each is read as just past it.",
     details=("count",),
     topic="beyond scale",
 )
-UNITS = NoteKind(
+UNITS = NoteTemplate(
     Severity.INFO,
     "{columns} has amounts in {units}, and is read in {unit}.",
     details=("units",),
     topic="units",
 )
-SHEET_DAYS = NoteKind(
+SHEET_DAYS = NoteTemplate(
     Severity.INFO,
     "Read as dates saved as a spreadsheet's day numbers: {columns}. To overrule that, use "
     "{--numeric}.",
     topic="sheet days",
 )
-ORDER_OF_OTHERS = NoteKind(
+ORDER_OF_OTHERS = NoteTemplate(
     Severity.INFO,
     "Dates in {columns} are read {first} first, like those in other columns. If that is wrong, "
     "use {--date_format}.",

@@ -1,0 +1,1 @@
+"""How far rules hold on rows that their search has not seen."""

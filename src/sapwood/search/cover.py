@@ -1,0 +1,66 @@
+"""Builds a set of rules: each earns its place by anomalies that the others do not cover."""
+
+from dataclasses import dataclass
+
+from sapwood.search.evidence import GridRule
+from sapwood.search.finder import RuleFinder
+from sapwood.search.tuning import TUNING
+
+
+@dataclass(frozen=True)
+class Cover:
+    finder: RuleFinder
+    most: int  # rules
+
+    def build(self, starts: int = 3) -> list[GridRule]:
+        """The best of a few sets, each begun with precise rules that are then let out.
+
+        A loose first rule takes the easy anomalies of several kinds, and no later step undoes that.
+        """
+        objective = self.finder.objective
+        costs = TUNING.first_costs[
+            : starts if objective.totals.hits >= TUNING.many_anomalies else 1
+        ]
+        sets = []
+        for cost in costs:
+            sets.append(self.adjusted(self.extended([], cost / min(objective.tilt, 1))))
+            if objective.score(sets[-1]) > TUNING.nearly_exact:
+                break
+        cost = min(costs) / min(objective.tilt, 1)
+        while not any(sets) and cost > objective.least_cost:
+            cost = max(min(cost / 4, 1), objective.least_cost)
+            sets = [self.adjusted(self.extended([], cost))]
+        return max(sets, key=objective.worth)
+
+    def adjusted(self, rules: list[GridRule]) -> list[GridRule]:
+        for _ in range(TUNING.refits if rules else 0):
+            before = self.finder.objective.worth(rules)
+            rules = self.extended(self.refitted(rules))
+            if abs(self.finder.objective.worth(rules) - before) < 1e-6:
+                break
+        return rules
+
+    def extended(self, rules: list[GridRule], least_cost: float = 0.0) -> list[GridRule]:
+        objective = self.finder.objective
+        while len(rules) < self.most:
+            cost = max(least_cost, objective.false_alarm_cost(rules))
+            found = self.finder.best_rule(~objective.covered(rules), cost, TUNING.saplings)
+            if found is None:
+                break
+            rules = [*rules, found]
+        return rules
+
+    def refitted(self, rules: list[GridRule]) -> list[GridRule]:
+        """Find each rule again given the others. One that another has absorbed falls away."""
+        objective, done = self.finder.objective, list[GridRule]()
+        for at, rule in enumerate(rules):
+            others = [*done, *rules[at + 1 :]]
+            cost = objective.false_alarm_cost([*others, rule])
+            closed = objective.covered(others)
+            # A general rule must not leave its rows to one that may not recur.
+            if not rule.may_not_recur(objective.grid):
+                general = [other for other in others if not other.may_not_recur(objective.grid)]
+                closed = closed & ~rule.rows | objective.covered(general)
+            found = self.finder.best_rule(~closed, cost, TUNING.refit_saplings, rule)
+            done += [] if found is None else [found]
+        return done

@@ -1,0 +1,1 @@
+"""Evidence, episodes and rarity: the statistics that the other parts share."""

@@ -1,0 +1,169 @@
+import hashlib
+import uuid
+
+import numpy as np
+import polars as pl
+import pytest
+from tables import numbers, texts
+
+import sapwood
+from sapwood import InputError
+from sapwood.base.options import resolve
+from sapwood.features.feature import Tie
+from sapwood.read.frames import open_sheet
+from sapwood.read.reader import Reader
+from sapwood.schema.schema import decide_schema
+
+RANDOM, ROWS = np.random.default_rng(0), 400
+VALUE = numbers(rows=ROWS)[:, 0]
+LABELS = VALUE > 1.5
+SECONDS = np.sort(RANDOM.integers(1_700_000_000, 1_701_000_000, ROWS))
+
+
+def explain(columns, **options):
+    return sapwood.explain({"value": VALUE} | columns, LABELS, **options)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (np.arange(ROWS), "row numbers"),
+        (RANDOM.permutation(ROWS) + 1000, "row numbers"),
+        ([f"C{n:x}" for n in RANDOM.integers(2**40, size=ROWS)], "unique identifiers"),
+        ([7] * ROWS, "constant"),
+        ([None] * ROWS, "empty"),
+    ],
+)
+def test_misleading_columns_are_left_out_with_a_note_unless_kept(values, cause):
+    result = explain({"a": values})
+    assert cause in result.kinds["a"]
+    assert any(cause in note and "'a'" in note and "keep=" in note for note in result.notes)
+    assert explain({"a": values}, keep="a").kinds["a"] in ("number", "category")
+
+
+def test_distinct_measurements_and_repeating_codes_stay():
+    gene, terminal = RANDOM.choice(30_000, ROWS, replace=False), RANDOM.integers(250, size=ROWS)
+    kinds = explain({"gene": gene, "TERMINAL_ID": terminal}).kinds
+    assert kinds == {"value": "number", "gene": "number", "TERMINAL_ID": "category"}
+
+
+@pytest.mark.parametrize("times", [SECONDS, SECONDS * 1000, SECONDS.astype("M8[s]")])
+def test_absolute_time_enters_a_rule_with_a_caution_unless_kept(times):
+    frame, late = {"t": times, "value": VALUE}, np.arange(ROWS) >= 380
+    (rule,), (kept,) = (sapwood.summarize(frame, late, keep=keep) for keep in (None, "t"))
+    assert rule.matches(frame).tolist() == kept.matches(frame).tolist() == late.tolist()
+    assert rule.columns == ("t",)
+    assert "tied to these dates in t" in set(rule.cautions) - set(kept.cautions)
+
+
+def test_a_counter_of_days_is_time_too():
+    kinds = explain({"ts": SECONDS, "day": SECONDS // 86_400}).kinds
+    assert (kinds["ts"], kinds["day"]) == ("time", "left out: another measure of time")
+
+
+def test_a_copy_of_the_label_is_flagged_and_a_true_cause_is_not():
+    result = explain({"attack": np.where(LABELS, RANDOM.choice(["a", "b"], ROWS), "none")})
+    assert [note.split()[0] for note in result.notes if "likely leak" in note] == ["'attack'"]
+
+
+def test_a_lone_rule_still_rejects_the_declared_code():
+    (rule,) = sapwood.summarize(
+        {"a": np.r_[VALUE[1:], -200]}, VALUE[np.r_[1:ROWS, 0]] < -1.5, missing=-200
+    )
+    assert rule.matches({"a": [-200, -5]}).tolist() == [False, True]
+
+
+def test_nothing_to_explain_with():
+    with pytest.raises(InputError, match=r"No column is left.*constant"):
+        sapwood.explain(pl.DataFrame({"a": [1] * ROWS}), LABELS)
+
+
+def roles_of(columns, **given):
+    options = resolve(given)
+    table, _ = Reader().table(open_sheet({"value": VALUE} | columns, options), [])
+    return decide_schema(table, options, {})
+
+
+def tie_of(name, columns, **options):
+    schema = roles_of(columns, **options)
+    return next(f.tied_to for f in [*schema.features, *schema.dates] if f.names == (name,))
+
+
+def test_the_order_of_the_columns_shows_only_in_the_kinds():
+    columns = {"z": VALUE**2, "word": RANDOM.choice(["a", "b"], ROWS), "at": SECONDS}
+    one, other = roles_of(columns), roles_of(dict(reversed(columns.items())))
+    assert (one.features, one.dates) == (other.features, other.dates)
+    assert list(one.kinds) == ["value", *columns]
+
+
+DIGESTS = np.array([hashlib.md5(bytes([n])).hexdigest() for n in range(ROWS // 4)])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("note", RANDOM.choice([str(uuid.UUID(digest)) for digest in DIGESTS], ROWS)),
+        ("note", RANDOM.choice(["-", *DIGESTS[:3]], ROWS)),
+        ("note", [f"SHA1={digest}" for digest in RANDOM.choice(DIGESTS, ROWS)]),
+        ("note", [f"req-{n // 3:05}" for n in range(ROWS)]),
+        ("trace_id", RANDOM.choice(10**9, ROWS // 4).repeat(4)),
+        ("line.pid", RANDOM.integers(300, 340, ROWS)),
+    ],
+)
+def test_identifiers_that_repeat_are_left_out_whatever_their_name(name, values):
+    assert roles_of({name: values}).kinds[name] == "left out: identifiers"
+    assert roles_of({name: values}, keep=name).kinds[name] in ("category", "number")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("shop", RANDOM.choice([f"shop-{n}" for n in range(80)], ROWS)),
+        ("customer", [f"C{n // 3:05}" for n in range(ROWS)]),
+        ("error", RANDOM.choice(["0xC000006A", "0xC0000064"], ROWS)),
+        ("call", RANDOM.choice(["DescribeEC2Instances", "ListS3BucketObjects"], ROWS)),
+    ],
+)
+def test_names_with_digits_are_no_identifiers(name, values):
+    assert roles_of({name: values}).kinds[name] == "category"
+
+
+@pytest.mark.parametrize("clock", [{}, {"at": SECONDS}])
+def test_a_growing_measurement_is_kept_and_tied(clock):
+    columns = {"odometer": np.cumsum(RANDOM.integers(1, 15, ROWS))} | clock
+    assert tie_of("odometer", columns) == Tie.GROWTH
+    assert tie_of("odometer", columns, keep="odometer") is None
+
+
+MONTHS = RANDOM.choice(["Jan", "Feb", "Mar"], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("values", "others", "tie"),
+    [
+        ({"when": MONTHS}, {}, Tie.TIMES),
+        ({"when": MONTHS}, {"Year": RANDOM.integers(1994, 1996, ROWS)}, Tie.TIMES),
+        ({"when": MONTHS}, {"Year": RANDOM.integers(1994, 1998, ROWS)}, None),
+        ({"month": RANDOM.integers(1, 13, ROWS)}, {}, Tie.TIMES),
+        ({"Year": RANDOM.integers(1994, 1998, ROWS)}, {}, Tie.DATES),
+        ({"billed": RANDOM.choice(["2024-Q1", "2024-Q2"], ROWS)}, {}, Tie.DATES),
+        ({"year_built": RANDOM.integers(1950, 2020, ROWS)}, {}, None),
+        ({"logins_per_month": RANDOM.integers(1, 13, ROWS)}, {}, None),
+        ({"hour": RANDOM.integers(24, size=ROWS)}, {"at": SECONDS}, None),
+    ],
+)
+def test_a_period_is_tied_until_it_has_recurred(values, others, tie):
+    assert tie_of(*values, values | others) == tie
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "odd", "rule"),
+    [
+        ("status", [200, 206, 301, 304], [403, 404, 416, 500], "status >= 400"),
+        ("x", [200, 301, 404], [502, 503, 504], "x >= 500"),
+        ("dst_port", [22, 53, 80, 443], [4444, 5555, 6667, 8081], "dst_port >= 1024"),
+    ],
+)
+def test_a_bound_on_a_status_or_a_port_begins_a_class(name, usual, odd, rule):
+    codes = np.where(LABELS, RANDOM.choice(odd, ROWS), RANDOM.choice(usual, ROWS))
+    assert texts(sapwood.summarize({name: codes}, LABELS)) == [rule]
