@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.secrets import Guard
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.vocabulary import parts_of
 from sapwood.incidents.change import ChangeOf
@@ -219,6 +220,7 @@ def gauges_of(
     cycles: Mapping[str, Mapping[object, UsualCycle]],
     with_gaps: Collection[str],
     small: Mapping[str, float | None],
+    guard: Guard,
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
 
@@ -227,6 +229,8 @@ def gauges_of(
     gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)] if clock else []
     for feature in features:
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
+        if cells.dtype in (pl.String, pl.List):  # a change names a value or a word
+            cells = guard.masked(name, cells)
         if feature.names_words:
             gauges.append(Shares.of(name, ChangeOf.WORD, _words(feature, cells), rows.weights))
         elif feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:

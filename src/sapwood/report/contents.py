@@ -10,6 +10,8 @@ import numpy as np
 from sapwood.base.arrays import Bools, Ints
 from sapwood.base.notes import Note, Severity
 from sapwood.base.options import as_names
+from sapwood.base.secrets import Guard
+from sapwood.base.table import Table
 from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
 from sapwood.reasons.reason import PlainReason
@@ -85,7 +87,7 @@ class Report:
     def listed(self) -> list[Listed]:
         findings, weighed, places = self.findings, set(self.weighed), self._places.tolist()
         table, listed = findings.anomalies.rows.table.take(self._places), []
-        cells, incidents = Cells(table), self._incidents
+        cells, incidents = self._cells(table), self._incidents
         for at, (place, reason) in enumerate(zip(places, findings.reasons.at(places), strict=True)):
             numbers = (np.flatnonzero(self._matches[:, place]) + 1).tolist()
             rules = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
@@ -97,6 +99,9 @@ class Report:
             )
         return listed
 
+    def _cells(self, table: Table) -> Cells:
+        return Cells(table, Guard.of(self.findings.study.options))
+
     def examples(self, number: int) -> dict[int, dict[str, Excerpt]]:
         """A few of a rule's anomalies by their place, first those that no earlier rule has."""
         rule, matched = self.findings.rules[number - 1], self._matches[number - 1]
@@ -104,7 +109,7 @@ class Report:
         places = _spread(np.flatnonzero(new if new.sum() >= _EXAMPLES else matched), _EXAMPLES)
         names = dict.fromkeys([*rule.columns, *tested_columns(*rule.conditions)])
         table = self.findings.anomalies.rows.table.select(names).take(places)
-        cells, derived = Cells(table), derived_values(rule.conditions, table)
+        cells, derived = self._cells(table), derived_values(rule.conditions, table)
         return {
             place: cells.of(at, names, rule.conditions)
             | {name: values[at] for name, values in derived.items()}

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.base.words import exact, printable, rounded
 from sapwood.reasons.evidence import as_written
@@ -26,8 +27,10 @@ _PATTERNS = {"contains": "{}", "starts with": r"\A(?:{})", "ends with": r"(?:{})
 
 
 class Cells:
-    def __init__(self, table: Table) -> None:
-        self._column = cache(lambda name: as_written(table.cells[name]))
+    """A table's values as the page shows them, with any secrets masked."""
+
+    def __init__(self, table: Table, guard: Guard) -> None:
+        self._column = cache(lambda name: as_written(guard.masked(name, table.cells[name])))
 
     def of(self, row: int, names: Iterable[str], passed: Sequence[Condition]) -> dict[str, Excerpt]:
         """A row's values in these columns, given the conditions that it passes."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.report.charts.scale import Conditions, presence, values_of
 from sapwood.rules.addresses import PRIVATE_NETWORKS
@@ -115,7 +116,9 @@ def _others(condition: Condition, rest: Category, table: Table) -> list[Category
 
 
 def _fits(condition: Condition, value: Any) -> bool:
-    """Whether a value from the data can be put into a query."""
+    """Whether a value from the data can be put into a query, and shown as it is."""
+    if Guard().shown(term_text(condition), value) != value:
+        return False
     if isinstance(value, str) and (len(value) > _LONGEST_VALUE or not value.isprintable()):
         return False
     finite = not isinstance(value, float) or math.isfinite(value)
