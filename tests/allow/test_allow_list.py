@@ -1,11 +1,12 @@
 import json
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
 import sapwood
-from sapwood.allow.aspects import aspects_of
+from sapwood.allow.columns import columns_to_close
 from sapwood.allow.limits import Alerts
 from sapwood.base.options import resolve
 from sapwood.prepare.request import Request
@@ -74,7 +75,7 @@ def test_it_suppresses_the_noisy_sources_and_hides_no_new_attack(allowed):
     assert shares["attack"] == shares["user"] == 0
     assert len(allowed) == 3
     assert {condition.op for rule in allowed for condition in rule.conditions} <= POSITIVE
-    assert "noise" not in {name for rule in allowed for name in rule.columns}
+    assert all({*rule.columns} == {"signature", "source", "bytes", "noise"} for rule in allowed)
 
 
 @pytest.mark.parametrize(
@@ -86,10 +87,11 @@ def test_it_suppresses_the_noisy_sources_and_hides_no_new_attack(allowed):
         {"bytes": 10**9},
         {"bytes": -1},
         {"bytes": None},
+        {"noise": 9.0},
     ],
 )
 def test_anything_new_still_alerts(allowed, change):
-    row = {"signature": "port scan", "source": "10.9.9.9", "bytes": 100} | change
+    row = {"signature": "port scan", "source": "10.9.9.9", "bytes": 100, "noise": 0.0} | change
     assert allowed.predict(pl.DataFrame([row], schema_overrides={"bytes": int}))[0] == (not change)
 
 
@@ -142,15 +144,11 @@ def test_a_limit_keeps_the_rows_that_its_conditions_select(seed):
     frame = pl.concat([alerts(seed).head(800).drop("true"), payloads(seed)], how="horizontal")
     frame = frame.with_columns(pl.col("payload", "bytes", "source").shift(5))
     study = prepare(frame, Request(resolve({}, "true")))
-    table, flags, weights, _ = study.population.sample()
+    table, flags, weights, _ = sample = study.population.sample()
     rows = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
-    aspects = aspects_of([*study.schema.features, *study.schema.patterns], table, ~flags)
-    limits = [
-        limit
-        for a in aspects
-        for limit in (*a.limits.split(rows, lists=True), a.limits.enclose(rows))
-        if limit
-    ]
+    columns = columns_to_close(study, sample, lambda _: True)
+    sorts = [sort for column in columns for sort in column.splitters]
+    limits = [one for sort in sorts for one in (*sort.split(rows), sort.enclose(rows)) if one]
     assert {c.op for limit in limits for c in limit.conditions} == POSITIVE
     for limit in limits:
         assert (limit.holds(rows.rows) == all_hold(limit.conditions, table)).all(), limit.conditions
@@ -174,9 +172,108 @@ def test_the_command_leads_with_what_it_hides_and_saves_the_list(allowed, comman
     assert (document["hidden"], document["suppressed"]) == (0, allowed.predict(alerts()).sum())
 
 
-def test_anomalies_that_later_look_like_false_alerts_draw_a_warning():
+def test_a_list_that_fails_where_held_out_is_not_returned():
     later = alerts(seed=1).filter(kind="scanner").head(60).with_columns(true=True)
     frame = pl.concat([alerts(), later]).with_row_index("order").drop("kind")
     rules = sapwood.allow_list(frame, "true", split_by="order")
+    assert not rules
     assert rules.held_out.recall > 0.5
-    assert any("Do not deploy" in note for note in rules.notes)
+    assert "even the first rule" in repr(rules)
+
+
+def test_a_list_stops_before_the_rule_that_fails_where_held_out():
+    later = alerts(seed=1).filter(kind="backup").head(60).with_columns(true=True)
+    frame = pl.concat([alerts(), later]).with_row_index("order").drop("kind")
+    rules = sapwood.allow_list(frame, "true", split_by="order")
+    assert (len(rules), rules.held_out.recall) == (1, 0)
+    assert "The list was cut short" in repr(rules)
+
+
+def test_two_true_alerts_still_give_a_list():
+    frame = alerts()
+    frame = pl.concat([frame.filter(~pl.col("true")), frame.filter("true").head(2)])
+    rules, later = sapwood.allow_list(frame, "true", ignore="kind"), alerts(seed=1)
+    assert sum(rule.stats.anomalies for rule in rules) == 0
+    noisy = later.filter(pl.col("kind").is_in(["scanner", "backup", "monitor"]))
+    assert rules.predict(noisy).mean() > 0.9
+    assert not rules.predict(noisy.with_columns(source=pl.lit("203.0.113.5"))).any()
+    swapped = noisy.filter(kind="scanner").with_columns(signature=pl.lit("large upload"))
+    assert not rules.predict(swapped).any()
+
+
+def queue(**false):
+    """300 alike false alerts, and 40 true ones that only their signature sets apart."""
+    columns = {
+        name: [values[n % len(values)] for n in range(340)] for name, values in false.items()
+    }
+    return pl.DataFrame({"signature": ["scan"] * 300 + ["rce"] * 40, **columns}), np.arange(
+        340
+    ) >= 300
+
+
+@pytest.mark.parametrize(
+    ("seen", "new"),
+    [
+        (["web1"], "db7"),
+        ([None], "evil"),
+        ([None, None, None, "a"], "b"),
+        ([False], True),
+        ([22, 80, 443, 8080], 4444),
+        ([0], 1),
+        (["9e107d9d372bb6826bd81d3542a419d6", "e4d909c290d0fb1ca068ffaddf22cbd0"], "0" * 32),
+        ([f"10.{n % 200}.{n}.9" for n in range(250)], "203.0.113.5"),
+        ([f"{n % 90 + 11}.9.{n % 250}.{n % 7}" for n in range(340)], "10.0.0.5"),
+        (
+            [f"job {n * 7} for ann failed in {n} ms" for n in range(340)],
+            "job 7 for ann passed in 1 ms",
+        ),
+        ([f"/ping?token=t{n}x&mode=read" for n in range(340)], "/ping?token=a&mode=drop"),
+        ([["lan"], ["lan", "tcp"]], ["wan"]),
+    ],
+)
+def test_every_column_is_closed_though_none_is_needed(seen, new):
+    frame, labels = queue(other=seen)
+    rules = sapwood.allow_list(frame, labels)
+    assert rules.predict(frame)[:300].mean() > 0.7
+    assert not rules.predict({"signature": ["scan"], "other": [new]})[0]
+    assert not any("Left out" in note for note in rules.notes)
+
+
+def test_what_cannot_recur_is_not_closed():
+    frame, labels = queue(
+        time=[datetime(2025, 3, 3) + timedelta(minutes=7 * n) for n in range(340)],
+        alert_id=[f"a-{n:05}" for n in range(340)],
+    )
+    assert [rule.columns for rule in sapwood.allow_list(frame, labels)] == [("signature",)]
+
+
+def test_a_list_never_rests_on_an_hour():
+    times = [datetime(2025, 3, 3) + timedelta(minutes=7 * n) for n in range(3000)]
+    frame = pl.DataFrame({"time": times, "status": [400, 404] * 1500})
+    frame = frame.with_columns(hour=pl.col("time").dt.hour())
+    assert not sapwood.allow_list(frame, frame["hour"] < 5)
+
+
+@pytest.mark.parametrize(("target", "rules"), [("splunk", 0), ("sigma", 0), ("kusto", 1)])
+def test_a_list_rests_on_case_only_where_the_target_minds_it(target, rules):
+    frame = {"image": ["C:/Windows/a.exe"] * 300 + ["C:/windows/a.exe"] * 40}
+    assert len(sapwood.allow_list(frame, np.arange(340) >= 300, target=target)) == rules
+
+
+def test_a_scanners_failed_logins_do_not_allow_its_success(tmp_path):
+    def line(n, text):
+        return f"Mar  3 {n // 60:02}:{n % 60:02}:00 web1 sshd[{1000 + n}]: {text}\n"
+
+    def login(n, source, outcome="Failed"):
+        return line(n, f"{outcome} password for root from {source} port {40000 + 37 * n} ssh2")
+
+    labels = np.arange(600) % 7 == 0
+    lines = [
+        login(n, f"203.0.113.{n % 200}" if bad else "10.0.9.9") for n, bad in enumerate(labels)
+    ]
+    (path := tmp_path / "auth.log").write_text("".join(lines))
+    rules = sapwood.allow_list(path, labels)
+    same = login(5, "10.0.9.9")
+    new = [same, login(5, "10.0.9.9", "Accepted"), same.replace("web1", "db7"), "garbled\n"]
+    path.write_text("".join([*new, same.replace("root", "ann")]))
+    assert rules.predict(path).tolist() == [True, False, False, False, False]

@@ -1,11 +1,11 @@
-"""Positive tests of one column: a few values, a range, or what a text is made of.
+"""Tests of one column: a few values, or a range.
 
-Each sort of test can `split` rows, to leave true anomalies out, and can `enclose` false alerts,
+Each sort of test can `split` alerts, to leave true anomalies out, and can `enclose` false alerts,
 to leave out whatever is unlike them.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -13,17 +13,14 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.rules.alphabet import CHARACTER_CLASSES, SEPARATOR, SEPARATOR_FIRST
 from sapwood.rules.condition import Condition
 
 HIDING_COST = 200  # one hidden anomaly outweighs so many suppressed false alerts
 SURPRISE = 2.0  # nats of evidence, beyond those that picking the best of many accounts for
-MOST_LISTED = 20  # values or separators
+RARE = 0.005  # what so few of a rule's false alerts have is left out, and still alerts
+MOST = 0.5  # a tighter test is taken wherever it keeps this share of a rule's false alerts
+_MOST_VALUES = 50
 _FEWEST_OF_A_VALUE = 5
-_ENCLOSING_VALUES = 10
-_ENCLOSED = 0.98  # of the false alerts
-_RARE = 0.005  # a separator, or a number far from the rest, in so few false alerts is left out
-_RARELY_FIRST = 0.05  # paths and options begin with a separator, so that needs more support
 
 MakeCondition = Callable[[str, Any], Condition]
 
@@ -38,25 +35,29 @@ class Alerts(NamedTuple):
     def take(self, kept: Bools) -> "Alerts":
         return Alerts(self.rows[kept], self.false[kept], self.true[kept])
 
-    def within(self, limits: Sequence["Limit"]) -> "Alerts":
+    def within(self, limits: Iterable["Limit"]) -> "Alerts":
         alerts = self
         for limit in limits:
             alerts = alerts.take(limit.holds(alerts.rows))
         return alerts
+
+    def keeps_most(self, limit: "Limit") -> bool:
+        return bool(self.false[limit.holds(self.rows)].sum() >= MOST * self.false.sum())
 
 
 class Limit(NamedTuple):
     conditions: tuple[Condition, ...]
     holds: Callable[[Ints], Bools]  # for rows of the sample
     choices: float = 0.0  # the log of how many such limits it was picked from
+    is_listed: bool = False  # it names values, and so a kind of alert, where others cut one up
 
 
 class Limits(Protocol):
-    def split(self, alerts: Alerts, *, lists: bool) -> list[Limit]:
-        """Limits that keep many false alerts and few anomalies. With `lists`, of many values."""
+    def split(self, alerts: Alerts) -> list[Limit]:
+        """Limits that keep many false alerts and few anomalies."""
 
     def enclose(self, alerts: Alerts) -> Limit | None:
-        """The tightest limit that keeps nearly all the false alerts, if a short one does."""
+        """The tightest limit around the false alerts, or None if this sort does not suit them."""
 
 
 def gain(false: Any, true: Any, among: Alerts) -> Any:
@@ -69,7 +70,7 @@ def gain(false: Any, true: Any, among: Alerts) -> Any:
 class ListedValues:
     """Categories, networks or beginnings of a text."""
 
-    codes: Ints  # 0 is missing
+    codes: Ints  # 0 is missing, or a value that no rule may name
     distinct: pl.Series  # by code, from 1
     op: str
     make: MakeCondition
@@ -80,36 +81,72 @@ class ListedValues:
         distinct = values.drop_nulls().unique().sort()
         return cls(codes, distinct, op, make)
 
-    def split(self, alerts: Alerts, *, lists: bool) -> list[Limit]:
+    def split(self, alerts: Alerts) -> list[Limit]:
+        """The two most gainful values, and the best that is clear of anomalies."""
+        ranked, clear = self._ranked(alerts)
+        picks = dict.fromkeys([*ranked[:2], *clear[:1]])
+        return [self._limit([code], math.log(len(ranked))) for code in picks]
+
+    def clear_values(self, alerts: Alerts, most_evidence: float) -> list[Limit]:
+        """One list of the values that are clear of anomalies, if there are any."""
+        ranked, clear = self._ranked(alerts)
+        if not len(clear):
+            return []
+        # A value that luck left clear must not ride on the others.
+        codes = self.codes[alerts.rows]
+        rest = ~np.isin(codes, clear)
+        rate = np.count_nonzero(alerts.true[rest]) / (np.count_nonzero(rest) + 1)
+        evidence = -np.bincount(codes)[clear] * math.log1p(-rate)
+        needed = min(math.log(len(ranked)) + SURPRISE, most_evidence)
+        clear = clear[evidence >= needed][:_MOST_VALUES]
+        choices = math.log(math.comb(len(ranked), len(clear)))
+        return [self._limit(clear, choices)] if len(clear) else []
+
+    def enclose(self, alerts: Alerts) -> Limit | None:
+        """None where the values are open-ended, so that a list would miss most later alerts."""
+        codes, counts = self._by_frequency(alerts)
+        if counts[counts > 1].sum() < MOST * np.count_nonzero(alerts.false):
+            return None
+        return self._limit(codes[counts >= min(RARE * counts.sum(), counts[0])])
+
+    def commonest(self, alerts: Alerts, most: int = _MOST_VALUES) -> Limit | None:
+        codes, _ = self._by_frequency(alerts)
+        return self._limit(codes[:most]) if len(codes) else None
+
+    def _by_frequency(self, alerts: Alerts) -> tuple[Ints, Ints]:
+        """The codes of the false alerts' commonest values, and how many alerts have each."""
+        codes = self.codes[alerts.rows[alerts.false > 0]]
+        codes, counts = np.unique(codes[codes > 0], return_counts=True)
+        order = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
+        return codes[order], counts[order]
+
+    def _ranked(self, alerts: Alerts) -> tuple[Ints, Ints]:
+        """The codes that several false alerts have, by gain, and those of them that are clear."""
         codes = self.codes[alerts.rows]
         false, true = np.bincount(codes, alerts.false), np.bincount(codes, alerts.true)
         usual = np.flatnonzero(np.bincount(codes, alerts.false > 0) >= _FEWEST_OF_A_VALUE)
         usual = usual[usual > 0]
-        best = usual[np.argsort(-gain(false[usual], true[usual], alerts), kind="stable")]
-        clean = best[false[best] >= HIDING_COST * true[best]]
-        if lists and len(clean):  # a value that luck left clean must not ride on the others
-            rest = ~np.isin(codes, clean)
-            rate = np.count_nonzero(alerts.true[rest]) / (np.count_nonzero(rest) + 1)
-            evidence = -np.bincount(codes)[clean] * math.log1p(-rate)
-            clean = clean[evidence >= math.log(len(usual)) + SURPRISE]
-        clean = clean[: MOST_LISTED if lists else 1]
-        picks = dict.fromkeys([tuple(best[:1]), tuple(best[1:2]), tuple(clean)])
-        return [self._limit(p, math.log(math.comb(len(usual), len(p)))) for p in picks if p]
-
-    def enclose(self, alerts: Alerts) -> Limit | None:
-        false = np.bincount(self.codes[alerts.rows], alerts.false)
-        commonest = np.argsort(-false[1:], kind="stable")[:_ENCLOSING_VALUES] + 1
-        commonest = commonest[false[commonest] > _RARE * false.sum()]
-        return self._limit(commonest) if false[commonest].sum() >= _ENCLOSED * false.sum() else None
-
-    def commonest(self, alerts: Alerts) -> Limit | None:
-        """The one value that most false alerts have."""
-        false = np.bincount(self.codes[alerts.rows], alerts.false)[1:]
-        return self._limit([false.argmax() + 1]) if false.any() else None
+        ranked = usual[np.argsort(-gain(false[usual], true[usual], alerts), kind="stable")]
+        return ranked, ranked[false[ranked] >= HIDING_COST * true[ranked]]
 
     def _limit(self, codes: Any, choices: float = 0.0) -> Limit:
         condition = self.make(self.op, [self.distinct[int(code) - 1] for code in codes])
-        return Limit((condition,), lambda rows: np.isin(self.codes[rows], codes), choices)
+        is_named = np.zeros(len(self.distinct) + 1, dtype=bool)
+        is_named[codes] = True
+        return Limit((condition,), lambda rows: is_named[self.codes[rows]], choices, is_listed=True)
+
+
+class ListedNumbers(ListedValues):
+    """Whole numbers, which are listed where a range would mostly hold others, as for ports."""
+
+    def enclose(self, alerts: Alerts) -> Limit | None:
+        codes, counts = self._by_frequency(alerts)
+        if len(codes) == _MOST_VALUES or (counts == 1).sum() > RARE * counts.sum() + 1:
+            return None
+        numbers = self.distinct.gather(codes - 1).to_numpy()
+        if len(codes) > 2 and len(codes) > MOST * np.ptp(numbers):
+            return None
+        return super().enclose(alerts)
 
 
 @dataclass(frozen=True)
@@ -120,7 +157,7 @@ class Ranged:
     make: MakeCondition
     has_floor: bool = True  # a text's length needs none
 
-    def split(self, alerts: Alerts, *, lists: bool) -> list[Limit]:  # noqa: ARG002
+    def split(self, alerts: Alerts) -> list[Limit]:
         finite = alerts.take(np.isfinite(self.values[alerts.rows]))
         if not finite.false.any() or not self.has_floor:
             return []
@@ -145,9 +182,10 @@ class Ranged:
     def enclose(self, alerts: Alerts) -> Limit | None:
         values = self.values[alerts.rows[alerts.false > 0]]
         finite = np.sort(values[np.isfinite(values)])
-        if len(finite) < _ENCLOSED * len(values):
+        if not len(finite):
             return None
-        strays = int(_RARE / 2 * len(finite))
+        # A few strays far from the rest would stretch the range over much that was never seen.
+        strays = int(RARE / 2 * len(finite))
         low, high = finite[strays], finite[-1 - strays]
         near = finite[(finite >= low - (high - low) / 2) & (finite <= high + (high - low) / 2)]
         return self._limit(near[0], near[-1], alerts)
@@ -180,73 +218,3 @@ def _rounded_up(end: float, width: float, short_of: float) -> float:
         above = (round(math.ceil(end * 10.0**at) / 10.0**at, at) for at in places)
         rounded = next((value for value in above if end <= value < short_of), rounded)
     return int(rounded) if rounded.is_integer() and abs(rounded) < 2**53 else rounded
-
-
-@dataclass(frozen=True)
-class Composed:
-    """Texts, by the items that `consists of` would need to let each through."""
-
-    items: Sequence[str]
-    needs: Ints  # a bit for each item, and the next one where no list of them would do
-    make: MakeCondition
-
-    @classmethod
-    def of(cls, texts: pl.Series, is_false: Bools, make: MakeCondition) -> "Composed":
-        runs = texts.str.extract_all(SEPARATOR).list.unique()
-        counts = runs.filter(pl.Series(is_false)).explode().drop_nulls().alias("run").value_counts()
-        counts = counts.filter(~pl.col("run").str.contains(r"[\x00-\x08]"))  # SQL cannot name all
-        separators = (
-            counts.sort(["count", "run"], descending=[True, False])["run"].head(55).to_list()
-        )
-        items = [*CHARACTER_CLASSES, SEPARATOR_FIRST, *separators]
-        has = [texts.str.contains(f"[{ranges}]") for ranges in CHARACTER_CLASSES.values()]
-        is_other = runs.list.eval(~pl.element().is_in(separators)).list.any()
-        is_other |= ~(has[0] | has[1] | has[2])
-        has += [texts.str.contains(f"^{SEPARATOR}"), *map(runs.list.contains, separators), is_other]
-        bits = (
-            found.fill_null(True).to_numpy().astype(np.int64) << at for at, found in enumerate(has)
-        )
-        return cls(items, sum(bits, np.zeros(len(texts), dtype=np.int64)), make)
-
-    def split(self, alerts: Alerts, *, lists: bool) -> list[Limit]:  # noqa: ARG002
-        """The usual items, less those that let through more anomalies than they are worth."""
-        needs, codes = np.unique(self.needs[alerts.rows], return_inverse=True)
-        worth = np.bincount(codes, alerts.false - HIDING_COST * alerts.true)
-        false, true = np.bincount(codes, alerts.false), np.bincount(codes, alerts.true)
-        tried = [self._usual(alerts)]
-        while bits := [1 << at for at in range(len(self.items)) if tried[-1] >> at & 1]:
-            passes = needs & ~tried[-1] == 0
-            worst = min(bits, key=lambda bit: worth[passes & (needs & bit > 0)].sum())
-            if worth[passes & (needs & worst > 0)].sum() >= 0:
-                break
-            tried.append(tried[-1] & ~worst)
-        passing = [needs & ~allowed == 0 for allowed in tried]
-        best = int(
-            np.argmax([gain(false[rows].sum(), true[rows].sum(), alerts) for rows in passing])
-        )
-        limit = self._limit(tried[best], math.log(math.comb(tried[0].bit_count(), best)))
-        return [limit] if limit else []
-
-    def enclose(self, alerts: Alerts) -> Limit | None:
-        limit = self._limit(self._usual(alerts))
-        # Rare separators are many, and a text is what an attacker writes, so more may be lost.
-        enough = (1 - 3 * (1 - _ENCLOSED)) * alerts.false.sum()
-        return limit if limit and alerts.false[limit.holds(alerts.rows)].sum() >= enough else None
-
-    def _usual(self, alerts: Alerts) -> int:
-        needs = self.needs[alerts.rows[alerts.false > 0]]
-        needs, rows = np.unique(needs[needs >> len(self.items) == 0], return_counts=True)
-        counts = np.array([rows[needs >> at & 1 > 0].sum() for at in range(len(self.items))])
-        least = np.array(
-            [_RARELY_FIRST if item == SEPARATOR_FIRST else _RARE for item in self.items]
-        )
-        usual = np.flatnonzero(counts >= np.maximum(2, least * rows.sum()))
-        commonest = usual[np.argsort(-counts[usual], kind="stable")][:MOST_LISTED]
-        return sum(1 << int(at) for at in commonest)
-
-    def _limit(self, allowed: int, choices: float = 0.0) -> Limit | None:
-        items = [item for at, item in enumerate(self.items) if allowed >> at & 1]
-        if not set(items) & CHARACTER_CLASSES.keys():
-            return None
-        condition = self.make("consists of", items)
-        return Limit((condition,), lambda rows: self.needs[rows] & ~allowed == 0, choices)

@@ -1,177 +1,114 @@
 """Covers the false alerts with rules, the largest first.
 
-A rule is grown until it is clear of true anomalies. It is then closed around its false alerts,
-so that an alert unlike them does not match. It is kept if luck would not have left it so clear.
+A draft of a few limits is grown until it is clear of true anomalies, and is kept if luck would
+not have left it so clear. Every column is then closed around the draft's false alerts, so that
+an alert that differs from them in any column does not match.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
-from sapwood.allow.aspects import Aspect, Says
-from sapwood.allow.limits import HIDING_COST, SURPRISE, Alerts, Limit, ListedValues, gain
-from sapwood.rules.condition import Condition
+from sapwood.allow.columns import AlertColumn
+from sapwood.allow.limits import HIDING_COST, MOST, SURPRISE, Alerts, Limit, ListedValues, gain
 from sapwood.rules.rule import PlainRule
 from sapwood.stats.evidence import log_likelihood_ratio
 
-Draft: TypeAlias = dict[int, Limit]  # by the aspect's position
+Draft: TypeAlias = dict[tuple[str, int], Limit]  # by column, and by the sort of test
 
 _MOST_HIDDEN = 0.005  # of the anomalies. It allows for wrong labels, where there are 200 or more
 _FEWEST_ALERTS = 10
 _SMALLEST_RULE = 0.005  # of the false alerts
 _STARTS = 8
-_TELLING = 0.1  # a further limit must rule out this share of the true or of the false alerts
 _NEARLY_ALL = 0.9  # luck seldom puts every anomaly among the few rows that such a limit leaves out
 _OF_ONE_KIND = 0.8  # of the rules, at most
+_LARGE_KIND = 0.1  # of the alerts around it
 
 
 @dataclass(frozen=True)
 class AllowSearch:
-    aspects: Sequence[Aspect]
+    columns: Sequence[AlertColumn]
     alerts: Alerts
     max_rules: int
-    max_conditions: int
-    allows: Callable[[Condition], bool]
-    lists: bool = False
+    max_conditions: int  # of a draft; closing adds as many as it takes
 
     def rules(self) -> list[PlainRule]:
         """A rule for each kind of false alert, and lists of values for the kinds that are left.
 
         Two lists in one rule also let through pairings that were never seen, so they come last.
         """
-        drafts: list[Draft] = []
-        left, listing = self.alerts, replace(self, lists=True)
-        while len(drafts) < self.max_rules and left.false.any() and left.true.any():
-            has_room = len(drafts) < int(_OF_ONE_KIND * self.max_rules)
-            largest = self._largest(left) if has_room else None
-            draft = self._of_one_kind(largest, left) if largest else listing._largest(left)
-            if not draft:
+        rules: list[PlainRule] = []
+        left = self.alerts
+        while len(rules) < self.max_rules and left.false.any() and left.true.any():
+            has_room = len(rules) < int(_OF_ONE_KIND * self.max_rules)
+            limits = self._largest(left, lists=False) if has_room else None
+            limits = limits or self._largest(left, lists=True)
+            if not limits:
                 break
-            drafts.append(draft)
-            left = left.take(~np.isin(left.rows, _inside(draft, left).rows))
-        return list(map(self._as_rule, drafts))
+            rules.append(_as_rule(limits))
+            left = left.take(~np.isin(left.rows, left.within(limits).rows))
+        return rules
 
-    def _as_rule(self, draft: Draft) -> PlainRule:
-        """Values come first, since they say which alerts the rule is about."""
-        order = sorted(
-            draft, key=lambda at: (not isinstance(self.aspects[at].limits, ListedValues), at)
-        )
-        return PlainRule(condition for at in order for condition in draft[at].conditions)
+    def _largest(self, left: Alerts, *, lists: bool) -> list[Limit] | None:
+        """The limits of the largest sound draft that can be closed."""
+        starts = self._splits({}, left, lists=lists)[:_STARTS]
+        grown = (self._grown(start, left, lists=lists) for start in starts)
+        sound = [draft for draft in grown if draft and self._is_sound(draft, left)]
+        for draft in sorted(sound, key=lambda draft: -_inside(draft, left).false.sum()):
+            inside = _inside(draft, left)
+            limits = self._closed(draft, inside if lists else self._of_one_kind(inside))
+            if limits and self._is_large(left.within(limits)):
+                return limits
+        return None
 
-    def _largest(self, left: Alerts) -> Draft | None:
-        grown = (self._grown(start, left) for start in self._splits({}, left)[:_STARTS])
-        closed = [rule for draft in grown if draft and (rule := self._closed(draft, left))]
-        sound = [draft for draft in closed if self._is_sound(draft, left)]
-        return max(sound, key=lambda draft: _inside(draft, left).false.sum(), default=None)
+    # Growing
 
-    def _splits(self, draft: Draft, left: Alerts) -> list[Draft]:
-        """The draft with one limit added or narrowed, from the most gainful."""
-        inside, found = _inside(draft, left), []
-        for at, aspect in enumerate(self.aspects):
-            if aspect.says == Says.HOUR and not draft:  # an attacker can wait for an hour
-                continue
-            for limit in aspect.limits.split(inside, lists=self.lists):
-                after, split = inside.within([limit]), self._with(draft, at, limit)
-                if split and self._is_large(after) and after.true.sum() < inside.true.sum():
-                    found.append((gain(after.false.sum(), after.true.sum(), inside), split))
-        return [split for worth, split in sorted(found, key=lambda pair: -pair[0]) if worth > 0]
-
-    def _with(self, draft: Draft, at: int, limit: Limit) -> Draft | None:
-        """The limit in place of any of its sort, if there is room and none of those is tighter."""
-        column, says, _ = self.aspects[at]
-        rivals = [n for n in draft if self.aspects[n][:2] == (column, says)]
-        is_listed = any(self.aspects[n][:2] == (column, Says.VALUE) for n in draft)
-        if any(n < at for n in rivals) or (is_listed and says != Says.VALUE):
-            return None
-        if says == Says.VALUE:
-            rivals = [n for n in draft if self.aspects[n].column == column]
-        choices = limit.choices + sum(draft[n].choices for n in rivals)
-        joined = {n: draft[n] for n in draft if n == at or n not in rivals}
-        joined[at] = limit._replace(choices=choices)
-        size = sum(len(each.conditions) for each in joined.values()) + len(self._open_ends(joined))
-        fits = size <= self.max_conditions and all(map(self.allows, limit.conditions))
-        return joined if fits else None
-
-    def _open_ends(self, draft: Draft) -> set[str]:
-        """The columns in which anything may follow a beginning, for want of a composition."""
-        said = {self.aspects[at][:2] for at in draft}
-        begun = {column for column, says in said if says == Says.BEGINNING}
-        return {column for column in begun if (column, Says.COMPOSITION) not in said}
-
-    def _grown(self, draft: Draft, left: Alerts) -> Draft | None:
-        for _ in range(2 * self.max_conditions):
+    def _grown(self, draft: Draft, left: Alerts, *, lists: bool) -> Draft | None:
+        for _ in range(2 * self.max_conditions):  # a step may only narrow an earlier limit
             if self._is_clear(_inside(draft, left), left):
                 return draft
-            if not (splits := self._splits(draft, left)):
+            if not (splits := self._splits(draft, left, lists=lists)):
                 return None
             draft = splits[0]
         return None
 
-    def _closed(self, draft: Draft, left: Alerts) -> Draft | None:
-        """With its columns limited as tightly as they can be, and then those that tell the most."""
-        inside, ranked = _inside(draft, left), []
-        used = {self.aspects[at].column for at in draft}
-        for at, (column, says, limits) in enumerate(self.aspects):
-            if at in draft:
+    def _splits(self, draft: Draft, left: Alerts, *, lists: bool) -> list[Draft]:
+        """The draft with one limit added or narrowed: first those beyond chance, and by gain."""
+        inside, found = _inside(draft, left), []
+        for key, limit in self._limits_for(inside, lists=lists):
+            after = inside.within([limit])
+            if not self._is_large(after) or after.true.sum() >= inside.true.sum():
                 continue
-            if limit := limits.enclose(self._with_neighbours(inside, draft, at)):
-                kept, every = self.alerts.within([limit]), self.alerts
-                shares = kept.true.sum() / every.true.sum(), kept.false.sum() / every.false.sum()
-                ruled_out = 1 - min(shares)
-                if column in used or says == Says.COMPOSITION or ruled_out >= _TELLING:
-                    is_open_text = says == Says.COMPOSITION
-                    rank = (says == Says.LENGTH, column not in used, not is_open_text, -ruled_out)
-                    ranked.append((rank, at, limit))
-        for _, at, limit in sorted(ranked, key=lambda entry: entry[:2]):
-            draft = self._tightened(draft, at, limit, left)
-        for at in list(draft):  # each may now keep more than the others leave it
-            around = self._with_neighbours(_inside(draft, left), draft, at)
-            if limit := self.aspects[at].limits.enclose(around):
-                draft = self._tightened(draft, at, limit, left)
-        return None if self._open_ends(draft) else draft
+            choices = limit.choices + (draft[key].choices if key in draft else 0)
+            split = draft | {key: limit._replace(choices=choices)}
+            worth = gain(after.false.sum(), after.true.sum(), inside)
+            if (
+                worth > 0
+                and sum(len(one.conditions) for one in split.values()) <= self.max_conditions
+            ):
+                found.append((self._stands_out(after, inside, [limit]), worth, split))
+        return [split for *_, split in sorted(found, key=lambda entry: entry[:2], reverse=True)]
+
+    def _limits_for(
+        self, alerts: Alerts, *, lists: bool
+    ) -> Iterator[tuple[tuple[str, int], Limit]]:
+        for column in self._splitting:
+            for at, limits in enumerate(column.splitters):
+                offered = limits.split(alerts)
+                if lists and isinstance(limits, ListedValues):
+                    offered += limits.clear_values(alerts, self._most_evidence)
+                yield from (((column.name, at), one) for one in offered if column.may_say(one))
 
     @cached_property
-    def _true(self) -> Alerts:
-        return self.alerts.take(self.alerts.true > 0)
+    def _splitting(self) -> list[AlertColumn]:
+        """By name, so that the order of the columns has no say."""
+        return sorted((c for c in self.columns if c.may_split), key=lambda column: column.name)
 
-    def _with_neighbours(self, inside: Alerts, draft: Draft, at: int) -> Alerts:
-        """A rule's false alerts, and the anomalies that a range rounded outwards could take in."""
-        beside = self._true.within([draft[n] for n in draft if n != at])
-        false = inside.take(inside.false > 0)
-        return Alerts._make(np.r_[one, other] for one, other in zip(false, beside, strict=True))
-
-    def _tightened(self, draft: Draft, at: int, limit: Limit, left: Alerts) -> Draft:
-        """Unless the limit repeats another, as a signature's number repeats its name."""
-        tighter, rows = self._with(draft, at, limit), self.alerts.rows
-        if not tighter or _inside(tighter, left).true.sum() > _inside(draft, left).true.sum():
-            return draft
-        if at in draft:
-            return tighter
-        kept = limit.holds(rows)
-        is_twin = any(np.array_equal(kept, tighter[n].holds(rows)) for n in tighter if n != at)
-        return draft if is_twin else tighter
-
-    def _of_one_kind(self, draft: Draft, left: Alerts) -> Draft:
-        """A rule for a scanner and a backup job would also let the scanner upload. Such a rule
-        shows in that the limits closed around one of its values leave its other alerts out."""
-        inside, kinds = _inside(draft, left), []
-        for at, (column, says, limits) in enumerate(self.aspects):
-            if not isinstance(limits, ListedValues) or says != Says.VALUE or limits.op != "in":
-                continue
-            limit = limits.commonest(inside)
-            part = limit and self._with(draft, at, limit)
-            if not part or not self._is_large(_inside(part, left)):
-                continue
-            if (part := self._closed(part, left)) and self._is_sound(part, left):
-                others = [part[n] for n in part if self.aspects[n].column != column]
-                kept, alike = _inside(part, left).false.sum(), inside.within(others).false.sum()
-                if alike - kept <= (inside.false.sum() - kept) / 2:
-                    kinds.append((kept, part))
-        return max(kinds, key=lambda kind: kind[0])[1] if kinds else draft
+    # Judging
 
     def _is_large(self, inside: Alerts) -> bool:
         enough = _SMALLEST_RULE * self.alerts.false.sum()
@@ -189,22 +126,99 @@ class AllowSearch:
         return bool(inside.false.sum() >= max(HIDING_COST, 20 * usual) * inside.true.sum())
 
     def _is_sound(self, draft: Draft, left: Alerts) -> bool:
-        """The rule stands out among the rows that are left, and so does each limit that it needs
+        """The draft stands out among the rows that are left, and so does each limit that it needs
         among the rows that the other limits keep."""
-        inside, picking = _inside(draft, left), math.log(len(self.aspects)) + SURPRISE
-        if _evidence(inside, left) < picking + sum(limit.choices for limit in draft.values()):
-            return False
-        for at, limit in draft.items():
-            wider = left.within([draft[n] for n in draft if n != at])
+        inside = _inside(draft, left)
+        for key, limit in draft.items():
+            wider = left.within(draft[other] for other in draft if other != key)
             is_choosy = inside.false.sum() < _NEARLY_ALL * wider.false.sum()
             is_needed = is_choosy and not self._is_nearly_all_false(wider)
-            if is_needed and _evidence(inside, wider) < picking + limit.choices:
+            if is_needed and not self._stands_out(inside, wider, [limit]):
                 return False
-        return self._is_large(inside)
+        return self._stands_out(inside, left, list(draft.values()))
+
+    def _stands_out(self, inside: Alerts, among: Alerts, limits: Sequence[Limit]) -> bool:
+        """Whether anomalies are rarer inside than the best of so many limits would be by chance."""
+        sorts = sum(len(column.splitters) for column in self._splitting)
+        needed = math.log(sorts) + SURPRISE + sum(limit.choices for limit in limits)
+        if all(limit.is_listed for limit in limits):
+            needed = min(needed, self._most_evidence)
+        return _evidence(inside, among) >= needed
+
+    @cached_property
+    def _most_evidence(self) -> float:
+        """A few anomalies can prove nothing. So of named values, no more evidence is asked than
+        a large kind of alert gives by being clear, and closing is what keeps the rule safe."""
+        return _LARGE_KIND * np.count_nonzero(self.alerts.true)
+
+    # Closing
+
+    def _of_one_kind(self, inside: Alerts) -> Alerts:
+        """A rule for a scanner and a backup job would also let the scanner upload. Such a rule
+        shows in that the limits around one of its values leave most of its other alerts out."""
+        inside, parts = inside.take(inside.false > 0), []
+        for column in self._splitting:
+            values = column.ladder[0] if column.ladder else None
+            if isinstance(values, ListedValues) and (limit := values.commonest(inside, 1)):
+                has_it = limit.holds(inside.rows)
+                share = inside.false[has_it].sum() / inside.false.sum()
+                if 2 * _LARGE_KIND <= share < 1 and self._is_large(inside.take(has_it)):
+                    parts.append((share, column, has_it))
+        for _, column, has_it in sorted(parts, key=lambda part: -part[0])[:_STARTS]:
+            part, rest = inside.take(has_it), inside.take(~has_it)
+            others = (other.enclose(part) for other in self._splitting if other is not column)
+            limits = list(filter(None, others))
+            own, alike = (
+                some.within(limits).false.sum() / some.false.sum() for some in (part, rest)
+            )
+            if alike < MOST * own:
+                return self._of_one_kind(part)
+        return inside
+
+    def _closed(self, draft: Draft, inside: Alerts) -> list[Limit] | None:
+        """A limit on every column, or None if the target can express none on one of them."""
+        inside, limits, with_values = inside.take(inside.false > 0), {}, []
+        for column in self.columns:
+            limits[column.name] = presence = column.presence(inside)
+            inside = inside.within([presence])
+            if presence.conditions[0].op == "is present":
+                with_values.append(column)
+            elif not column.may_say(presence):
+                return None
+        for column in with_values:
+            limit = column.close(self._with_neighbours(inside, draft, column.name))
+            if not (limit and column.may_say(limit)):
+                return None
+            limits[column.name], inside = limit, inside.within([limit])
+        # A message that is named whole already says what the fields inside it are.
+        whole = [c for c in with_values if limits[c.name].conditions[0].op == "in"]
+        closed = [limits[c.name] for c in self.columns if not any(map(c.lies_within, whole))]
+        # Closing nearly always implies the draft, but it must let no further anomaly through.
+        hidden = self._true.within(closed)
+        return closed + [limit for limit in draft.values() if not limit.holds(hidden.rows).all()]
+
+    @cached_property
+    def _true(self) -> Alerts:
+        return self.alerts.take(self.alerts.true > 0)
+
+    def _with_neighbours(self, inside: Alerts, draft: Draft, name: str) -> Alerts:
+        """A rule's false alerts, and the anomalies that a range rounded outwards could take in."""
+        beside = self._true.within(draft[key] for key in draft if key[0] != name)
+        return Alerts._make(np.r_[one, other] for one, other in zip(inside, beside, strict=True))
+
+
+def _as_rule(limits: Sequence[Limit]) -> PlainRule:
+    """Values come first, since they say which alerts the rule is about, and gaps come last."""
+
+    def place(limit: Limit) -> tuple[bool, bool]:
+        return limit.conditions[0].op == "is missing", not limit.is_listed
+
+    conditions = (c for limit in sorted(limits, key=place) for c in limit.conditions)
+    return PlainRule(dict.fromkeys(conditions))
 
 
 def _inside(draft: Draft, alerts: Alerts) -> Alerts:
-    return alerts.within(list(draft.values()))
+    return alerts.within(draft.values())
 
 
 def _evidence(inside: Alerts, among: Alerts) -> float:

@@ -33,6 +33,11 @@ def expresses(target: str, condition: Condition) -> bool:
     return not any(name_fault(target, siem_name(field)) for field in siem_fields(condition))
 
 
+def ignores_case(target: str | None) -> bool:
+    """Whether the target's equality does. That of rules, SQL, ES|QL and Kusto minds case."""
+    return target in ("sigma", "splunk")
+
+
 def window_for(target: str | None, window: Window) -> Window | None:
     """The term as the target computes it, or None if it cannot. Splunk and ES|QL use buckets."""
     if target is None:
