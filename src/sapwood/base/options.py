@@ -128,6 +128,7 @@ class KindOptions(TypedDict, total=False):
 class ContextOptions(TypedDict, total=False):
     time: Annotated[str | None, Option("The column that says when a row happened.", "COL")]
     per: Annotated[Names, _columns("The entities, such as a user, whose earlier rows count.")]
+    event: Annotated[str | None, Option("The column that says what type of event a row is.", "COL")]
     context: Annotated[bool, Option("Judge each row beside the rows before it.", "", True)]
 
 
@@ -137,11 +138,7 @@ class TableOptions(KindOptions, ContextOptions, FileOptions, RunOptions, total=F
     keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
 
 
-class FlagOptions(LabelOptions, TableOptions, total=False):
-    scores: Annotated[
-        object,
-        Option("A column of scores. With no label or score, a built-in detector runs.", "COL"),
-    ]
+class DetectorOptions(TypedDict, total=False):
     detector: Annotated[Any, Option("A model, or a function that gives scores.")]
     top: Annotated[
         float | None, Option("Flag this many rows (50) or this share (0.01).", "N", None, _TOP)
@@ -150,6 +147,13 @@ class FlagOptions(LabelOptions, TableOptions, total=False):
         float | None, Option("Flag scores at or beyond this one.", "SCORE", None, _NUMBER, float)
     ]
     low: Annotated[bool, Option("Lower scores are odder.", "", False)]
+
+
+class FlagOptions(DetectorOptions, LabelOptions, TableOptions, total=False):
+    scores: Annotated[
+        object,
+        Option("A column of scores. With no label or score, a built-in detector runs.", "COL"),
+    ]
 
 
 class SizeOption(TypedDict, total=False):
@@ -193,7 +197,7 @@ class AllowOptions(LabelOptions, TableOptions, SetOptions, HoldOutOptions, total
     pass
 
 
-class ExplainerOptions(TableOptions, SizeOption, total=False):
+class ExplainerOptions(DetectorOptions, AnomalyOption, TableOptions, SizeOption, total=False):
     pass
 
 
@@ -237,7 +241,17 @@ def defaults(group: type) -> dict[str, Any]:
 
 DEFAULTS = cast("Options", defaults(Options))
 COLUMN_LISTS = [name for name, entry in declared(Options).items() if entry.takes == "COLS"]
-NAMING_A_COLUMN = ("labels", "scores", "id", "check", "group", "split_by", "time", "weight")
+NAMING_A_COLUMN = (
+    "labels",
+    "scores",
+    "id",
+    "check",
+    "group",
+    "split_by",
+    "time",
+    "event",
+    "weight",
+)
 _RIVALS = (
     ("labels", "flag", "scores", "detector"),
     ("anomaly", "normal"),
