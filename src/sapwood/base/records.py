@@ -37,11 +37,12 @@ def _refuse_constant(name: str) -> None:
 
 
 def described(value: Any) -> Any:
-    """A record as a dict of the fields that differ from their defaults."""
+    """A record as a dict of the fields that differ from their defaults, and that have a repr."""
     if is_dataclass(value):
         return {
             field.name: described(given)
             for field in fields(value)
+            if field.repr
             for given in [getattr(value, field.name)]
             if field.default is MISSING or described(given) != described(field.default)
             if field.default_factory is MISSING or given != field.default_factory()

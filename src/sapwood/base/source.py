@@ -1,6 +1,6 @@
 """How the input wrote a column, which SQL that runs on that same input has to know."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sapwood.base.extract import Extract
 from sapwood.base.records import converted
@@ -11,6 +11,9 @@ class Source:
     path: tuple[str, ...] = ()  # the keys that lead to a nested field
     delimited: bool = False  # from a text file, where an empty cell is missing
     padded: bool = False  # engines load it as text, for spaces around cells or quoted numbers
+    # Of those cells, the ones that had spaces around them, trimmed, if all are known.
+    padded_texts: tuple[str, ...] | None = field(default=None, repr=False)
+    truths: tuple[str, ...] = ()  # how it wrote booleans, where not as true and false: ("F", "T")
     respelled: bool = False  # in a form that engines do not read, such as 1.234,5 or 31/01/24
     offsets: tuple[int, ...] = ()  # the minutes east of UTC that its times were written with
     duration: bool = False  # a table holds it as seconds

@@ -234,7 +234,7 @@ def _converted(
             padding &= sheet.padding
             row_numbers &= {*sheet.row_numbers}
             sources |= {
-                name: source
+                name: replace(source, padded_texts=None)  # those of one file are not all
                 for name, source in sheet.sources.items()
                 if source.padded or source.respelled
             }

@@ -209,8 +209,11 @@ def _source(name: str, sheet: Sheet, spelling: Spelling, read: pl.Series) -> Sou
     source = sheet.sources.get(name, Source())
     is_quoted = sheet.sparse and (spelling.dtype.is_numeric() or spelling.dtype == pl.Boolean)
     empty = read.dtype == pl.String and bool((read == "").any())
+    is_spelled = spelling.dtype == pl.Boolean and sheet.cells[name].dtype == pl.String
+    truths = sorted(sheet.cells[name].filter(read.is_not_null()).unique()) if is_spelled else []
     return replace(
         source,
+        truths=() if {word.lower() for word in truths} <= {"true", "false"} else tuple(truths),
         padded=source.padded or is_quoted,
         respelled=source.respelled or spelling.respelled,
         offsets=spelling.offsets,

@@ -35,8 +35,15 @@ class Postgres(Dialect):
     def in_stored_order(self, table: str) -> str:
         return f"SELECT *, __stored, row_number() OVER () AS __order FROM {table} AS __stored"
 
-    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
-        return f"SELECT (__stored).*,\n  {rule} AS rule\nFROM {rows}\nORDER BY __order"
+    def stored_columns(
+        self,
+        table: str,
+        rows: str,
+        working: Sequence[str],  # noqa: ARG002
+        rule: str,
+        alias: str = "rule",
+    ) -> str:
+        return f"SELECT (__stored).*,\n  {rule} AS {alias}\nFROM {rows}\nORDER BY __order"
 
     def nested(self, path: Sequence[str], kind: Kind) -> str:
         keys = ", ".join(map(self.string, path[1:]))

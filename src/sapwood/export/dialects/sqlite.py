@@ -36,10 +36,17 @@ class Sqlite(Dialect):
         failure = "json_extract('{}', 'This query needs a table, not a view')"
         return f"SELECT *, COALESCE(_rowid_, {failure}) AS __order FROM {table}"
 
-    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
+    def stored_columns(
+        self,
+        table: str,
+        rows: str,
+        working: Sequence[str],  # noqa: ARG002
+        rule: str,
+        alias: str = "rule",
+    ) -> str:
         return (
-            "SELECT __stored.*, __fired.rule\n"
-            f"FROM (SELECT __order,\n  {rule} AS rule\n  FROM {rows}) AS __fired\n"
+            f"SELECT __stored.*, __fired.{alias}\n"
+            f"FROM (SELECT __order,\n  {rule} AS {alias}\n  FROM {rows}) AS __fired\n"
             f"JOIN {table} AS __stored ON __stored._rowid_ = __order\nORDER BY __order"
         )
 

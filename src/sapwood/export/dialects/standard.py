@@ -65,10 +65,17 @@ class Dialect:
         """A query for the table's columns, and `__order`, which rises from row to row."""
         return f"SELECT *, row_number() OVER () AS __order FROM {table}"
 
-    def stored_columns(self, table: str, rows: str, working: Sequence[str], rule: str) -> str:  # noqa: ARG002
+    def stored_columns(
+        self,
+        table: str,  # noqa: ARG002
+        rows: str,
+        working: Sequence[str],
+        rule: str,
+        alias: str = "rule",
+    ) -> str:
         """`rows` adds working columns to `in_stored_order`. Select the table's, then `rule`."""
         stored = f"* {self.excluding} ({', '.join(working)})"
-        return f"SELECT {stored},\n  {rule} AS rule\nFROM {rows}\nORDER BY __order"
+        return f"SELECT {stored},\n  {rule} AS {alias}\nFROM {rows}\nORDER BY __order"
 
     # Columns
 

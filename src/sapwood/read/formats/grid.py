@@ -10,6 +10,8 @@ from sapwood.base.source import Source
 from sapwood.read.formats.stray_rows import without_stray_rows
 from sapwood.read.sheet import Sheet, name_columns
 
+_MOST_PADDED = 1_000
+
 EMPTY_ROWS = NoteTemplate(
     Severity.INFO, "Empty rows were skipped; row numbers count the others.", topic="empty rows"
 )
@@ -32,13 +34,17 @@ def text_sheet(
         tidy = without_stray_rows(tidy, above, notes, has_head=has_head, has_foot=has_foot)
     names = name_columns(header, notes)
     cells = {name: column.alias("") for name, column in zip(names, tidy, strict=True)}
-    sources = {n: Source(delimited=True, padded=p) for n, p in zip(names, padded, strict=True)}
+    sources = dict.fromkeys(names, Source(delimited=True))
+    for at, changed in padded.items():
+        is_known = has_head and has_foot and len(changed) <= _MOST_PADDED
+        texts = tuple(changed.drop_nulls().sort()) if is_known else None
+        sources[names[at]] = Source(delimited=True, padded=True, padded_texts=texts)
     unnamed = frozenset(name for name, written in zip(names, header, strict=True) if not written)
     return Sheet(cells, notes, all_text=True, sources=sources, unnamed=unnamed)
 
 
-def _trimmed(body: pl.DataFrame) -> tuple[pl.DataFrame, list[bool]]:
-    """Trim every cell, and drop the rows with nothing left. Also say which columns changed."""
+def _trimmed(body: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
+    """Trim every cell, and drop the rows with nothing left. Also give the changed cells."""
     # One long series is trimmed far faster than thousands of short ones.
     stacked = pl.concat([column.alias("") for column in body.get_columns()], rechunk=False)
     trimmed, shape = stacked.str.strip_chars(), (body.width, body.height)
@@ -49,5 +55,7 @@ def _trimmed(body: pl.DataFrame) -> tuple[pl.DataFrame, list[bool]]:
         {f"c{i}": trimmed.slice(i * body.height, body.height) for i in range(body.width)}
     )
     filled = np.asarray(after.reshape(shape).any(axis=0))
-    padded = np.asarray((before != after).reshape(shape).any(axis=1))
-    return tidy if filled.all() else tidy.filter(filled), padded.tolist()
+    changed = (before != after).reshape(shape)
+    columns = np.flatnonzero(changed.any(axis=1)).tolist()
+    padded = {at: tidy.to_series(at).filter(changed[at]).unique() for at in columns}
+    return tidy if filled.all() else tidy.filter(filled), padded
