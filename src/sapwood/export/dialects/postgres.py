@@ -37,7 +37,7 @@ class Postgres(Dialect):
 
     def stored_columns(
         self,
-        table: str,
+        table: str,  # noqa: ARG002
         rows: str,
         working: Sequence[str],  # noqa: ARG002
         rule: str,
