@@ -1,4 +1,4 @@
-"""The quality of reasons, beside TreeSHAP, z-scores and residuals. Name cases to run only those."""
+"""The quality of reasons, beside SHAP, z-scores and residuals. Name cases to run only those."""
 
 import sys
 import warnings
@@ -7,14 +7,17 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import sapwood
 from benchmarks.common import data_path, labelled, print_table, verdict
 
 PLANTED_SETS = ("cardio", "pageblocks", "pendigits", "satimage-2", "annthyroid")
+DETECTOR_SETS = ("cells/taxis", "numeric/pageblocks", "numeric/cardio")
 ALTERED = 30
 
 
@@ -37,7 +40,7 @@ def residuals(normal, rows):
     return np.abs(scaled[1] @ precision) / np.sqrt(np.diag(precision))
 
 
-PEERS = {"TreeSHAP": tree_shap, "z-score": z_scores, "residual": residuals}
+PEERS = {"SHAP": tree_shap, "z-score": z_scores, "residual": residuals}
 
 
 def peers_columns(normal, rows, counts):
@@ -191,73 +194,113 @@ def counterfactuals():
         yield line(
             f"{name}: anomalies with a counterfactual", len(changes) / labels.sum(), form=".0%"
         )
+        yield line("its columns", np.mean(list(map(len, changes.values()))))
         yield line("of those, still in a rule of the summary", inside, most=0, form="d")
 
 
-def detectors():
-    from pyod.models.ecod import ECOD
-
-    models = {
-        "isolation forest": IsolationForest(random_state=0),
-        "LOF": LocalOutlierFactor(novelty=True),
-        "ECOD": ECOD(),
-    }
-    for name, model in models.items():
-        found = [faithfulness(model, labelled(f"numeric/{data}")[0]) for data in PLANTED_SETS]
-        mean = pd.DataFrame(found).mean()
-        theirs = [mean.get(peer) for peer in PEERS]
-        least = mean.get("TreeSHAP", mean["z-score"] + 0.1)
-        yield line(
-            f"{name}: cleared by two columns", mean["Sapwood"], theirs, least=least, form=".0%"
-        )
-        yield line("the same, given only its scores", mean["scores"], theirs, form=".0%")
-        if "best" in mean:
-            yield line("the same, by its own terms: the most possible", mean["best"], form=".0%")
-        yield line("counterfactuals that it accepts", mean["accepted"], least=0.9, form=".0%")
-        if "together" in mean:
-            yield line("the same, with all rows changed at once", mean["together"], form=".0%")
-        yield line("their columns", mean["changes"])
+def forest(frame):
+    model = IsolationForest(random_state=0).fit(frame.to_numpy())
+    return model, lambda rows: -model.score_samples(np.asarray(rows))
 
 
-def faithfulness(model, frame):
-    """The model is fitted on half of the rows, and flags the top 3% of the others."""
+def local_outlier_factor(frame):
+    model = make_pipeline(StandardScaler(), LocalOutlierFactor(novelty=True)).fit(frame.to_numpy())
+    return model, lambda rows: -model.score_samples(np.asarray(rows))
+
+
+def autoencoder(frame):
+    scaler = StandardScaler().fit(frame.to_numpy())
+    scaled, layers = scaler.transform(frame.to_numpy()), (16, max(2, frame.shape[1] // 3), 16)
+    model = MLPRegressor(hidden_layer_sizes=layers, max_iter=60, random_state=0).fit(scaled, scaled)
+
+    def error(rows):
+        scaled = scaler.transform(np.asarray(rows))
+        return ((model.predict(scaled) - scaled) ** 2).sum(axis=1)
+
+    return model, error
+
+
+def numeric_table(name):
+    frame = pd.read_csv(data_path(name)).drop(columns="label", errors="ignore")
+    return frame.select_dtypes("number").astype(float)
+
+
+def shap_values(model, score, normal, rows):
+    """TreeSHAP for the forest. Otherwise it is sampled, against 16 normal rows."""
     import shap
 
-    shuffled = frame.astype(float).sample(frac=1, random_state=0).reset_index(drop=True)
-    known, rows = shuffled.iloc[::2], shuffled.iloc[1::2].reset_index(drop=True)
-    model, sign = clone(model).fit(known), 1 if "pyod" in type(model).__module__ else -1
-    scores = sign * model.decision_function(rows)
-    result = sapwood.explain(rows, detector=model, top=0.03)
-    flagged, reasons = result.flagged, list(result.reasons.values())
-    normal, odd = rows[~flagged], rows[flagged]
-
-    def cleared(altered):
-        table = pd.concat([rows.drop(index=altered.index), altered]).sort_index()
-        after = sign * model.decision_function(table)[altered.index]
-        return np.mean(after < scores[flagged].min())
-
-    def by_top_two(weights):
-        top = np.argsort(np.argsort(-np.asarray(weights), axis=1), axis=1) < 2
-        return cleared(odd.mask(top, normal.median(), axis=1))
-
-    plain = sapwood.explain(rows, scores=scores, top=0.03).reasons.values()
-    weights = {"z-score": z_scores(normal, odd), "residual": residuals(normal, odd)}
-    for name, given in (("Sapwood", reasons), ("scores", plain)):
-        weights[name] = pd.DataFrame([reason.importance for reason in given])[rows.columns]
     if isinstance(model, IsolationForest):
-        weights["TreeSHAP"] = -shap.TreeExplainer(model).shap_values(odd)
+        return -shap.TreeExplainer(model).shap_values(rows)
+    np.random.seed(0)  # noqa: NPY002
+    explainer = shap.KernelExplainer(score, shap.sample(normal, 16, random_state=0))
+    return explainer.shap_values(rows, nsamples=200, l1_reg=False, silent=True)
+
+
+def cleared_and_kept(score, cut, rows, named, others):
+    """The share of trials in which other rows' values in the `named` columns clear the flag, and
+    in which their values in all the other columns leave it.
+    """
+    rows, named = rows[:, None], named[:, None]
+    mixed = np.where(named, others, rows), np.where(named, rows, others)
+    replaced, kept = (score(table.reshape(-1, table.shape[2])) for table in mixed)
+    return np.mean(replaced < cut), np.mean(kept >= cut)
+
+
+def faithfulness(name, make):
+    """The detector flags the top 2%, of which up to 50 are explained."""
+    frame, random = numeric_table(name), np.random.default_rng(1)
+    model, score = make(frame)
+    result = sapwood.explain(frame, detector=score, top=0.02)
+    table, chosen = frame.to_numpy(), random.permutation(list(result.reasons))[:50]
+    rows, normal, reasons = table[chosen], table[~result.flagged], [*map(result.why, chosen)]
+    cut, others = score(table[result.flagged]).min(), random.choice(normal, (len(rows), 30))
+    sets = columns_of(reasons)
+    ours = np.array([frame.columns.isin(list(columns)) for columns in sets])
+    figures = {"columns": ours.sum(axis=1).mean()}
+    weights = {
+        "SHAP": shap_values(model, score, normal, rows),
+        "z-score": z_scores(frame[~result.flagged], frame.iloc[chosen]),
+        "residual": residuals(frame[~result.flagged], frame.iloc[chosen]),
+    }
+    named = {"Sapwood": ours}
+    for peer, values in weights.items():
+        named[peer] = np.argsort(np.argsort(-values), axis=1) < ours.sum(axis=1, keepdims=True)
+    for method, marks in named.items():
+        both = cleared_and_kept(score, cut, rows, marks, others)
+        figures["cleared", method], figures["kept", method] = both
     changes = [reason.counterfactual or {} for reason in reasons]
-    changed = pd.DataFrame(changes, odd.index, rows.columns).fillna(odd).astype(float)
-    figures = {"accepted": cleared(changed), "changes": np.mean([len(c) for c in changes if c])}
-    if type(model).__name__ == "ECOD":
-        # Its score is a sum of one term for each column, so the best two columns are known.
-        model.decision_function(pd.concat([rows, normal.median().to_frame().T]))
-        terms = np.asarray(model.O)[-len(rows) - 1 :]
-        weights["best"] = terms[odd.index] - terms[-1]
-        # It ranks each row among the others, and a counterfactual speaks of one row.
-        figures["together"] = figures["accepted"]
-        figures["accepted"] = np.mean([cleared(changed.loc[[row]]) for row in changed.index])
-    return figures | {name: by_top_two(table) for name, table in weights.items()}
+    changed = pd.DataFrame(changes, chosen, frame.columns).astype(float).fillna(frame.iloc[chosen])
+    important = [{name for name, share in r.importance.items() if share} for r in reasons]
+    return figures | {
+        "accepted": np.mean(score(changed) < cut),
+        "importance": np.mean([a == b for a, b in zip(sets, important, strict=True)]),
+        "counterfactual": np.mean([a == set(b) for a, b in zip(sets, changes, strict=True) if b]),
+        "strong": np.mean([reason.strong for reason in reasons]),
+    }
+
+
+def detectors(tables=DETECTOR_SETS):
+    """Every method names as many columns as the reason's rule has."""
+    makers = (forest, local_outlier_factor, autoencoder)
+    found = {make.__name__: [faithfulness(name, make) for name in tables] for make in makers}
+    found["all"] = [figures for each in found.values() for figures in each]
+    for name, each in found.items():
+        mean = {key: np.mean([figures[key] for figures in each]) for key in each[0]}
+        targets = {"cleared": max(0.75, mean["cleared", "SHAP"] + 0.06)}
+        targets["kept"] = mean["kept", "SHAP"] - 0.04
+        for measure, least in targets.items():
+            ours, *theirs = (mean[measure, method] for method in ("Sapwood", *PEERS))
+            yield line(f"{name}: {measure}", ours, theirs, least=least if name == "all" else None)
+    yield line("columns in a rule", mean["columns"], most=2.2)
+    yield line("importance on just those columns", mean["importance"], form=".0%")
+    yield line("rows with a counterfactual that it accepts", mean["accepted"], form=".0%")
+    yield line("of those, on just those columns", mean["counterfactual"], form=".0%")
+    yield line("strong", mean["strong"], form=".0%")
+
+
+def other_tables():
+    """The same on tables that no choice was made on."""
+    return detectors(("numeric/annthyroid", "numeric/satimage-2", "numeric/mammography"))
 
 
 def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):
@@ -269,9 +312,12 @@ def line(case, ours, theirs=(None,) * 3, *, least=None, most=None, form=".2f"):
     return case, *figures, "", ""
 
 
-CASES = {case.__name__: case for case in (planted, subspaces, noise, counterfactuals, detectors)}
+CASES = {
+    case.__name__: case
+    for case in (planted, subspaces, noise, counterfactuals, detectors, other_tables)
+}
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "X does not have valid feature")  # LOF drops them itself
+    warnings.filterwarnings("ignore", "Stochastic Optimizer")  # the autoencoder is stopped early
     results = (row for name in sys.argv[1:] or CASES for row in CASES[name]())
     print_table(["case", "Sapwood", *PEERS, "target", ""], results)

@@ -13,8 +13,7 @@ from sapwood import Explainer
 from sapwood.base.options import resolve
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.importance import Inquiry
+from sapwood.reasons.drafts import AnomalyIndex
 from sapwood.reasons.reasoner import Background, Reasoner
 from sapwood.reasons.tuning import TUNING
 from sapwood.rules.evaluate import all_hold
@@ -26,12 +25,11 @@ NEUTRAL = {
     "widest_side": 1.0,
     "side_price": 1.0,
     "real_hole": 1e-9,
-    "rare_margin": np.inf,
+    "settled_chance": 0.0,
     "rare_rows": 0,
     "seldom_new": 1.0,
     "sharing_anomalies": np.inf,
     "common_words": 0,
-    "every_pair_up_to": 0,
 }
 REAL_SETS = ("mixed/hypothyroid", "logs/sysmon_processes", "logs/bgl", "logs/dga_domains")
 EXPLAINED, HELD_OUT = 60, 1_500
@@ -65,10 +63,10 @@ def on_real_rows(study, figures):
     known, new = normal._replace(members=normal.members[::2]), normal.members[1::2][:HELD_OUT]
     known_odd, new_odd = (odd.take(np.arange(half, odd.height, 2)) for half in (0, 1))
     features = [*study.features, *study.schema.patterns]
-    reasoner = Reasoner(Baseline(known, features, 4, study.run), study.run)
+    reasoner = Reasoner(study, known, features, None)
     rows = known_odd.take(np.linspace(0, known_odd.height - 1, EXPLAINED).astype(int))
-    background = Background(np.arange(EXPLAINED), Inquiry(None), reasoner.anomaly_index(known_odd))
-    rules = [reason.rule for reason in reasoner.explain(rows, background) if reason.rule]
+    background = Background(anomalies=AnomalyIndex(reasoner.baseline, known_odd))
+    rules = [reason.rule for reason in reasoner.explain(rows, background, []) if reason.rule]
     for name, table in (("normal", normal.table.take(new)), ("anomalies", new_odd)):
         shares = {rule: all_hold(rule.conditions, table).mean() for rule in set(rules)}
         figures[name].append(np.mean([shares[rule] for rule in rules]))

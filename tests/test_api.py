@@ -20,8 +20,12 @@ def explainer(flows):
 
 
 def test_an_explainer_agrees_with_explain(explainer, alerts, explained):
-    expected = [(r.rule, r.evidence, r.chance) for r in explained.reasons.values()]
-    assert [(r.rule, r.evidence, r.chance) for r in explainer.why(alerts)] == expected
+    """Only a result has a summary and other anomalies, which can bear out a weak row's rule."""
+    pairs = list(zip(explainer.why(alerts), explained.reasons.values(), strict=True))
+    assert all(ours.chance == theirs.chance for ours, theirs in pairs)
+    strong = [[(r.rule, r.evidence) for r in pair] for pair in pairs if pair[0].strong]
+    assert len(strong) > 125
+    assert all(ours == theirs for ours, theirs in strong)
 
 
 def test_rows_come_singly_from_several_threads_in_any_column_order(explainer, alerts):
@@ -69,7 +73,8 @@ def test_the_public_surface():
         "HeldOut": "anomalies by by_episode folds key precision precision_range recall "
         "recall_range suppressed times_found",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
-        "other_anomalies plot rule strong verdict importance counterfactual plot_importance",
+        "other_anomalies plot rule strong verdict importance counterfactual plot_importance "
+        "to_dict",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
         "RuleSet": "apply count filter held_out index measure monitor notes plot predict rank "
         "refine save select to_query to_sigma to_sql with_alternatives",

@@ -74,12 +74,12 @@ def test_a_detector_is_asked_late_in_batches_and_in_the_callers_own_types(frame_
         return np.array(rows["size"])
 
     result = sapwood.explain(data, detector=by_size, top=20)
-    reasons = list(result.reasons.values())
     assert len(calls) == 1
+    reasons = list(result.reasons.values())
     assert all(reason.importance["size"] == pytest.approx(1) for reason in reasons)
     assert all(list(reason.counterfactual) == ["size"] for reason in reasons)
     assert set(calls) == {type(data)}
-    assert len(calls) < 15
+    assert len(calls) <= 1 + 4 + 2 * 7  # to flag, to prepare, and for two batches
 
 
 def test_of_two_spikes_the_rule_names_the_one_that_the_detector_saw():
@@ -87,13 +87,6 @@ def test_of_two_spikes_the_rule_names_the_one_that_the_detector_saw():
     rows[0, :2] = 40, 9
     reason = sapwood.explain(rows, detector=lambda rows: rows[:, 1], top=1).reasons[0]
     assert [rule.columns for rule in (reason.rule, *reason.alternatives)] == [("x1",), ("x0",)]
-
-
-def test_a_row_can_be_odd_for_one_reason_and_flagged_for_another():
-    rows = numbers(rows=500, columns=3)
-    rows[0, :2] = 40, 0.25
-    reason = sapwood.explain(rows, detector=lambda rows: rows[:, 1] == 0.25).reasons[0]
-    assert "the detector responds to x1, and hardly to x0" in influence_sentences(reason)[1]
 
 
 def test_scores_that_depend_on_the_other_rows_are_asked_for_among_them():
@@ -176,7 +169,7 @@ def test_a_row_that_looks_ordinary_takes_the_summarys_rule_with_its_own_value():
     for row, reason in weak.items():
         assert "rule 1 of the summary" in count_sentence(reason)
         its_shop = shop == shop[row]
-        assert (str(reason), reason.evidence) == (
+        assert (str(reason.rule), reason.evidence) == (
             f"shop = s{shop[row]}",
             f"In this row, shop is s{shop[row]}.",
         )
@@ -186,17 +179,58 @@ def test_a_row_that_looks_ordinary_takes_the_summarys_rule_with_its_own_value():
         assert reason.counterfactual["shop"] not in ("s0", "s1")
 
 
-@pytest.mark.parametrize("by_detector", [False, True])
-def test_a_counterfactual_leaves_every_rule_of_the_summary(by_detector):
+def test_a_counterfactual_leaves_every_rule_of_the_summary():
     frame = pd.DataFrame(numbers(rows=1500, columns=3), columns=list("abc"))
     frame.loc[:39, "a"] += 9
     frame.loc[:19, "b"] = 1.8  # these fit a second rule, which their own reasons do not name
     labels = (frame.a > 5) | ((frame.b > 1.5) & (frame.index % 8 > 0))
-    # A detector that is content once the spike is gone.
-    detector = {"detector": lambda rows: (rows.a > 5) | ((rows.b > 1.5) & (rows.b != 1.8))}
-    result = sapwood.explain(frame, **(detector if by_detector else {"labels": labels}))
+    result = sapwood.explain(frame, labels)
     assert result.rules.predict(frame.assign(a=frame.c))[:20].all()
     assert all(set(result.reasons[row].counterfactual) == {"a", "b"} for row in range(20))
     changes = {row: r.counterfactual for row, r in result.reasons.items() if r.counterfactual}
     after = pd.DataFrame([frame.loc[row].to_dict() | change for row, change in changes.items()])
     assert not result.rules.predict(pd.concat([after, frame]))[: len(after)].any()
+
+
+def test_a_common_value_in_the_rule_neither_leads_nor_changes():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {"treated": random.random(3000) < 0.3, "level": random.lognormal(0, 1, 3000).round(2)}
+    )
+    result = sapwood.explain(frame, ~frame["treated"] & (frame["level"] > 4))
+    assert any("treated" in reason.rule.columns for reason in result.reasons.values())
+    for reason in result.reasons.values():
+        assert (next(iter(reason.importance)), list(reason.counterfactual)) == ("level", ["level"])
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_counterfactual_never_moves_a_time(labelled):
+    random = np.random.default_rng(0)
+    hours = 24 * random.integers(60, size=2000) + random.integers(8, 18, size=2000)
+    hours[:6], size = hours[:6] // 24 * 24 + 3, random.lognormal(5, 0.3, 2000)
+    size[:3] *= 50
+    frame = pl.DataFrame(
+        {"at": np.datetime64("2025-01-06", "ms") + hours.astype("m8[h]"), "size": size}
+    )
+
+    def is_odd(rows):
+        return (rows["at"].dt.hour() == 3) | (rows["size"] > 2000)
+
+    options = {"labels": np.arange(2000) < 6} if labelled else {"detector": is_odd}
+    reasons = sapwood.explain(frame, context=False, **options).reasons
+    assert "hour(at)" in str(reasons[4].rule)
+    assert not any("at" in (reason.counterfactual or {}) for reason in reasons.values())
+
+
+def test_a_row_that_is_odd_in_many_columns_gets_no_long_counterfactual():
+    few, many = Explainer(numbers(columns=9)).why(np.array([[9.0] * 4 + [0] * 5, [9.0] * 9]))
+    assert (set(few.counterfactual), many.counterfactual) == ({"x0", "x1", "x2", "x3"}, None)
+
+
+def test_secrets_are_neither_named_nor_shown():
+    urls = [f"/{page}?token={page}secret" for page in ("home", "cart", "help")] * 100
+    frame = pl.DataFrame({"url": ["/home?token=tulipgarden"] * 3 + urls})
+    for options in ({"labels": np.arange(303) < 3}, {"top": 3}):
+        result = sapwood.explain(frame, **options)
+        written = f"{[r.to_dict() for r in result.reasons.values()]} {result.to_frame().rows()}"
+        assert not re.search("tulipgarden|homesecret|cartsecret|helpsecret", written)

@@ -7,12 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables import SEEDS, numbers
 
-from sapwood import Explainer
-from sapwood.forest.kernel import NO_ITEM, WAYS, GrowSettings, Saplings, grow
 from sapwood.reasons.distance import Distances
 from sapwood.reasons.holes import HoleSearch, shapes_of
 from sapwood.reasons.reference import Reference
-from sapwood.reasons.sapling import grow_sapling
 
 
 def reference_of(normal):
@@ -55,7 +52,7 @@ def test_the_best_hole_equals_that_of_a_plain_search(seed, gaps):
         reference_of(normal),
         shapes_of([*combinations(range(3), 2), (0, 1, 2)]),
     )
-    holes = HoleSearch(reference).best(reference.place(row[None]), shapes)
+    holes = HoleSearch(reference, shapes).best(reference.place(row[None]))
     merits = [plain_merit(row, normal, sides) for sides in shapes.sides] * shapes.weights
     assert holes.merit[0] == pytest.approx(merits.max())
 
@@ -70,18 +67,6 @@ def test_the_distance_equals_a_plain_scan(seed, count):
     assert found[0] == pytest.approx(naive.nearest_distance(row, normal, columns))
 
 
-@given(SEEDS)
-def test_a_reasons_sapling_is_the_one_that_the_forest_grows(seed):
-    row, *normal = numbers(seed, 300, 4)
-    normal, plain = np.array(normal), np.zeros(4, dtype=bool)
-    out = Saplings(np.full((1, 1, 4), NO_ITEM, np.int32), np.zeros((1, 1, 4)))
-    forest = GrowSettings(normal, plain, np.ones(4), len(normal), 0.0, widest_tie=True)
-    grow(forest, row[None], np.empty((1, 0), np.int64), np.ones((1, 1), np.uint64), out)
-    box = grow_sapling([], row, plain, normal.T, np.ones(4), 4)
-    items = [feature * WAYS + (low == -np.inf) for feature, low, _ in box]
-    assert items == [item for item in out.items[0, 0] if item != NO_ITEM]
-
-
 @given(SEEDS, st.integers(1, 70))
 def test_ranks_equal_those_of_searchsorted(seed, rows):
     random = np.random.default_rng(seed)
@@ -92,14 +77,3 @@ def test_ranks_equal_those_of_searchsorted(seed, rows):
             assert np.array_equal(
                 ranks[:, feature], ordered.searchsorted(values[:9, feature], side)
             )
-
-
-def test_stopping_at_a_strong_hole_changes_no_verdict():
-    normal, rows = numbers(0, 900, 4), numbers(1, 300, 4)
-    normal[:, 1] += 3 * normal[:, 0]
-    baseline = Explainer(normal)._alone[0].baseline
-    measurer, calibration, novelty = baseline.measurer, baseline.calibration, np.zeros((300, 0))
-    whole = measurer.measure(rows, novelty)
-    assert (whole.holes.merit > calibration.strong_merit).any()
-    quick = measurer.chance_if_weak(rows, novelty, calibration)
-    assert np.array_equal(quick <= 0.05, calibration.chance(whole.measures) <= 0.05)

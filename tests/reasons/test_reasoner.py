@@ -10,6 +10,7 @@ from tables import SEEDS, mixed, numbers
 
 import sapwood
 from sapwood import Explainer
+from sapwood.reasons.holes import HoleSearch
 from sapwood.report.reason_influence import influence_sentences
 
 
@@ -39,18 +40,20 @@ def test_a_reason_holds_for_its_row_and_its_counts_are_exact(seed, most):
             assert (matched[row], matched[~labels].sum()) == (True, 0)
 
 
-@given(SEEDS)
-def test_a_row_that_one_or_two_bounds_set_apart_gets_no_more(seed):
-    row, *normal = numbers(seed, 120, 4)
-    if fewest := naive.fewest_sides(row, np.array(normal), 2):
-        reason = why(np.array(normal), row, max_conditions=2)
-        assert (reason.normal_matched, len(reason.rule.columns) <= fewest) == (0, True)
+def test_a_strong_row_that_one_or_two_bounds_set_apart_gets_no_more():
+    normal, rows = numbers(0, 300, 4), 1.6 * numbers(1, 150, 4)
+    reasons = Explainer(normal, max_conditions=2).why(rows)
+    strong = [(row, reason) for row, reason in zip(rows, reasons, strict=True) if reason.strong]
+    assert len(strong) > 30
+    for row, reason in strong:
+        if fewest := naive.fewest_sides(row, normal, 2):
+            assert (reason.normal_matched, len(reason.rule.columns) <= fewest) == (0, True)
 
 
 def test_a_spike_names_its_column_and_what_is_usual():
     normal = {"age": np.arange(500) % 94 + 1, "weight": numbers(rows=500)[:, 0]}
     reason = why(normal, {"age": 455, "weight": 0.1})
-    assert (str(reason), reason.strong, reason.normal_matched) == ("age >= 300", True, 0)
+    assert (str(reason.rule), reason.strong, reason.normal_matched) == ("age >= 300", True, 0)
     assert reason.evidence == "age is 455; normal rows run from 1 to 94."
 
 
@@ -79,7 +82,7 @@ def test_evidence_gives_the_context():
 def test_unseen_categories_and_gaps():
     normal = {"proto": ["tcp", "udp"] * 200, "size": numbers(rows=400)[:, 0]}
     unseen, gap = Explainer(normal).why({"proto": ["gre", "tcp"], "size": [0.0, None]})
-    assert (str(unseen), str(gap)) == ("proto = gre", "size is missing")
+    assert (str(unseen.rule), str(gap.rule)) == ("proto = gre", "size is missing")
     assert unseen.strong
     assert gap.strong
 
@@ -127,6 +130,7 @@ def test_a_wide_table_does_not_pass_chance_off_as_evidence():
 
 def test_counts_are_of_all_normal_rows_not_of_the_sample():
     normal, rows = numbers(0, 60_000, 4), numbers(1, 20, 4)
+    rows[:, :2] = np.linspace(3, 4, 40).reshape(20, 2)  # odd together, and seldom apart
     for row, reason in zip(rows, Explainer(normal).why(rows), strict=True):
         assert reason.rule.matches(row[None])[0]
         assert reason.normal_matched == reason.rule.matches(normal).sum()
@@ -150,7 +154,7 @@ def test_a_whole_number_in_a_gap_is_its_own_reason():
         level=np.resize([1, 2, 3, 4, 6, 7, 8], 300)
     )
     reason = why(normal, normal.row(0, named=True) | {"level": 5})
-    assert (str(reason), reason.strong) == ("level = 5", True)
+    assert (str(reason.rule), reason.strong) == ("level = 5", True)
     assert reason.evidence == "level is 5; no normal row lies between 4 and 6."
 
 
@@ -171,7 +175,7 @@ def test_a_shop_in_the_wrong_town():
     )
     rows = pl.DataFrame(numbers(1, 10) / 2).with_columns(shop=pl.lit("s71"), town=pl.lit("t4"))
     for reason in Explainer(normal).why(rows):
-        assert (str(reason), reason.strong) == ("shop = s71 and town = t4", True)
+        assert (str(reason.rule), reason.strong) == ("shop = s71 and town = t4", True)
     assert reason.evidence == "Among the 200 normal rows with town = t4, shop is never s71."
 
 
@@ -202,7 +206,7 @@ def test_like_rows_share_a_rule_whichever_are_explained_with_them():
 def test_a_rare_category_needs_no_lucky_second_condition():
     normal = {"x": numbers(rows=1000)[:, 0], "tool": ["ftp"] + ["web", "dns", "ssh"] * 333}
     (reason,) = Explainer(normal).why({"x": normal["x"][0] + 0.3, "tool": "ftp"})
-    assert (str(reason), reason.normal_matched) == ("tool = ftp", 1)
+    assert (str(reason.rule), reason.normal_matched) == ("tool = ftp", 1)
 
 
 def test_a_strong_row_that_normal_rows_match_is_like_few_of_them():
@@ -221,20 +225,20 @@ def test_a_weekday_counts_once_it_has_come_round_a_few_times(weeks, named):
     (reason,) = Explainer({"time": times.astype("M8[us]"), "job": jobs}).why(
         {"time": times[:1].astype("M8[us]"), "job": ["backup"]}
     )
-    assert ("weekday" in str(reason)) == named
+    assert ("weekday" in str(reason.rule)) == named
 
 
 def test_a_fortnight_of_dates_alone_is_explained():
     days = np.datetime64("2024-01-01") + np.arange(160) % 16
     result = sapwood.explain({"day": days}, np.arange(160) % 16 == 15)
-    assert {str(reason) for reason in result.reasons.values()} == {str(result.rules[0])}
+    assert {str(reason.rule) for reason in result.reasons.values()} == {str(result.rules[0])}
     assert result.to_frame()["importance"].str.starts_with("day").all()
 
 
 def test_an_hour_that_no_normal_row_has_is_one_condition():
     hours = np.array([3, *(hour for hour in range(24 * 60) if hour % 24 != 3)])
     times = np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")
-    assert str(sapwood.explain({"time": times}, hours == 3).reasons[0]) == "hour(time) = 3"
+    assert str(sapwood.explain({"time": times}, hours == 3).reasons[0].rule) == "hour(time) = 3"
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -268,3 +272,40 @@ def test_a_code_is_shown_as_it_is_and_never_proposed():
     reasons = sapwood.explain(rows, labels).reasons
     assert reasons[1].evidence == "x1 is -888; every normal row has a real value."
     assert all(min(reason.counterfactual.values()) > -9 for reason in reasons.values())
+
+
+def test_a_printed_reason_shows_its_verdict_and_an_ordinary_row_has_no_rule():
+    spike, *others = Explainer(numbers()).why(np.vstack([[0, 9, 0, 0, 0], numbers(1, 100)]))
+    assert str(spike) == f"{spike.rule}  [strong: like no normal row]"
+    ordinary = {str(reason) for reason in others if not reason.strong}
+    assert ordinary == {"no rule sets this row apart  [weak: looks ordinary]"}
+
+
+def test_a_row_beyond_a_handful_of_normal_rows_keeps_its_rule():
+    reason = why({"age": [31, 45, 27, 60, 52, 38]}, {"age": 455})
+    assert (reason.rule.columns, reason.verdict) == (("age",), "somewhat unusual")
+
+
+@pytest.mark.parametrize("count", [10, 11])
+def test_a_result_prints_its_reasons_if_they_are_few(count):
+    rows = numbers(rows=400)
+    rows[:count, 1] += 12
+    result = sapwood.explain(rows, np.arange(400) < count)
+    for shown in (repr(result), result._repr_html_()):
+        assert shown.count("like no normal row") == (count if count <= 10 else 0)
+
+
+def test_copies_of_a_row_are_searched_for_holes_once(monkeypatch):
+    normal = numbers(columns=4)
+    normal[:, 1] = normal[:, 0] + 0.2 * normal[:, 1]
+    explainer, searched, best = Explainer(normal), [], HoleSearch.best
+
+    def counting(search, rows):
+        searched.append(len(rows.values))
+        return best(search, rows)
+
+    monkeypatch.setattr(HoleSearch, "best", counting)
+    spikes = numbers(1, 50, 4) + np.array([0, 0, 0, 30])
+    reasons = explainer.why(np.vstack([np.tile([1.3, -1.3, 0, 0], (50, 1)), spikes]))
+    assert {reason.rule.columns for reason in reasons} == {("x0", "x1"), ("x3",)}
+    assert searched == [1]

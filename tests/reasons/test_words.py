@@ -19,7 +19,7 @@ def messages(rows, seed=0):
 def test_a_new_word_is_quoted_and_a_word_inside_a_normal_one_is_not():
     explainer = Explainer({"line": messages(400)})
     (reason,) = explainer.why({"line": "service login ComSvcs 8271 started"})
-    assert (str(reason), reason.strong) == ('line contains "comsvcs"', True)
+    assert (str(reason.rule), reason.strong) == ('line contains "comsvcs"', True)
     assert reason.evidence == 'line contains "comsvcs", as none of 400 normal rows does.'
     assert list(reason.counterfactual) == ["line"]
 
@@ -60,7 +60,7 @@ def test_new_words_are_no_reason_where_every_line_has_some():
 def test_networks_list_items_and_endings_with_exact_counts(normal, odd, rule):
     frame = pl.DataFrame({"c": [odd] * 3 + normal})
     reason = sapwood.explain(frame, np.arange(len(frame)) < 3).reasons[0]
-    assert (str(reason), reason.other_anomalies, reason.normal_matched) == (rule, 2, 0)
+    assert (str(reason.rule), reason.other_anomalies, reason.normal_matched) == (rule, 2, 0)
     assert np.flatnonzero(naive.matches(reason.rule, frame)).tolist() == [0, 1, 2]
 
 
@@ -82,7 +82,7 @@ def test_the_built_in_detector_finds_the_odd_lines_of_a_log():
     lines[5], lines[600] = "kernel panic disk checked 18273", "user login refused cache 99812"
     result = sapwood.explain({"line": lines}, top=4)
     assert result.flagged[[5, 600]].all()
-    assert str(result.reasons[600]) == 'line contains "refused"'
+    assert str(result.reasons[600].rule) == 'line contains "refused"'
 
 
 def test_a_common_word_in_the_wrong_company():
@@ -92,7 +92,7 @@ def test_a_common_word_in_the_wrong_company():
     ]
     row = {"level": "info", "line": "disk cache user 17265 failed"}
     (reason,) = Explainer({"level": level, "line": lines}).why(row)
-    assert (str(reason), reason.strong) == ('level = info and line contains "failed"', True)
+    assert (str(reason.rule), reason.strong) == ('level = info and line contains "failed"', True)
     assert (
         reason.evidence
         == 'Among the 400 normal rows with level = info, line contains "failed" in none.'
@@ -104,13 +104,13 @@ def test_a_word_that_ends_the_cell_is_named_as_its_ending():
     ending = np.resize([".com", ".com", ".biz"], len(names))
     normal = {"paid": ending == ".com", "domain": np.char.add(names, ending)}
     (reason,) = Explainer(normal).why({"paid": True, "domain": "usercachedisked.biz"})
-    assert str(reason) == 'paid = true and domain ends with ".biz"'
+    assert str(reason.rule) == 'paid = true and domain ends with ".biz"'
 
 
 def test_a_new_beginning_is_no_reason_where_every_name_has_one():
     names = [f"{w}{v}{u}.com" for w in WORDS for v in WORDS for u in WORDS]
     (reason,) = Explainer({"domain": names}).why({"domain": "disky.login.users.com"})
-    assert "starts with" not in str(reason)
+    assert "starts with" not in str(reason.rule)
 
 
 def test_addresses_from_outside_are_counted_together():
@@ -128,7 +128,7 @@ def test_a_table_with_no_feature_for_a_box():
 def test_a_token_is_not_quoted():
     line = "user login Bearer 9fK2LmQ8xZ7Tt0aB refused"
     (reason,) = Explainer({"line": [f"{m} bearer" for m in messages(400)]}).why({"line": line})
-    assert str(reason) == 'line contains "refused"'
+    assert str(reason.rule) == 'line contains "refused"'
 
 
 def test_a_counterfactual_changes_the_cell_that_has_the_new_word():
@@ -137,4 +137,7 @@ def test_a_counterfactual_changes_the_cell_that_has_the_new_word():
         lines[at] += f" {first}x{second}"
     explainer = Explainer({"line": lines, "x": np.random.default_rng(0).normal(size=405)})
     (reason,) = explainer.why({"line": "disk cache user login 182736 refused", "x": 9.0})
-    assert (str(reason), set(reason.counterfactual)) == ('line contains "refused"', {"line", "x"})
+    assert (str(reason.rule), set(reason.counterfactual)) == (
+        'line contains "refused"',
+        {"line", "x"},
+    )

@@ -21,8 +21,10 @@ from sapwood.report.importance import plot_importance
 from sapwood.report.incidents import incidents_frame
 from sapwood.report.notebook import findings_html, findings_text
 from sapwood.report.progress import showing_progress
+from sapwood.report.reasons import few_reasons, reason_blocks, reason_html
 from sapwood.report.records import describe_findings, findings_frame
 from sapwood.report.report import render_report
+from sapwood.report.terminal import as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,10 +139,13 @@ class Explanation:
         return self._findings
 
     def __repr__(self) -> str:
-        return findings_text(self._findings)
+        reasons = as_text(reason_blocks(few_reasons(self._findings)))
+        return f"{findings_text(self._findings)}\n{reasons}".rstrip()
 
     def _repr_html_(self) -> str:
-        return findings_html(self._findings)
+        reasons = few_reasons(self._findings).items()
+        cards = (reason_html(reason, f"{name}: ") for name, reason in reasons)
+        return findings_html(self._findings) + "".join(cards)
 
 
 class Reasons(Mapping[int, Reason]):

@@ -1,17 +1,18 @@
 """Why one row is odd."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from sapwood.api.rule import Rule, population_for, public_rule
 from sapwood.base.errors import InputError
 from sapwood.base.options import LabelOptions, resolve, with_options
+from sapwood.base.output import plain
 from sapwood.engines.memory import InMemory
 from sapwood.engines.population import Population
-from sapwood.reasons.reason import PlainReason
+from sapwood.reasons.reason import PlainReason, rule_text
 from sapwood.report.importance import plot_importance
 from sapwood.report.plots import plot_rule
 from sapwood.report.reason_evidence import evidence_text
+from sapwood.report.reason_records import describe_reason
 from sapwood.report.reasons import reason_html, strength
 from sapwood.rules.rule_set import Origin
 
@@ -30,6 +31,10 @@ class Reason(PlainReason):
     def evidence(self) -> str:
         """The row's values and the usual ones, in words."""
         return evidence_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole reason, in the types of strict JSON."""
+        return dict(plain(describe_reason(self)))
 
     @with_options
     def plot(
@@ -56,8 +61,11 @@ class Reason(PlainReason):
         """A pickle holds no other rows."""
         return vars(self) | {"_population": None}
 
+    def __str__(self) -> str:
+        return f"{rule_text(self)}  [{strength(self)}]"
+
     def __repr__(self) -> str:
-        return f"Reason({self}; {strength(self)}. {self.evidence})"
+        return f"Reason({rule_text(self)}; {strength(self)}. {self.evidence})"
 
     def _repr_html_(self) -> str:
         return reason_html(self)
@@ -66,6 +74,6 @@ class Reason(PlainReason):
 def public_reason(reason: PlainReason, origin: Origin, population: Population) -> Reason:
     rule = reason.rule and public_rule(reason.rule, origin)
     alternatives = tuple(public_rule(other, origin) for other in reason.alternatives)
-    public = replace(Reason(**vars(reason)), rule=rule, alternatives=alternatives)
-    vars(public).update(_population=population)
+    public = Reason(**vars(reason))
+    vars(public).update(rule=rule, alternatives=alternatives, _population=population)
     return public

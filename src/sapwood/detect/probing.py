@@ -1,4 +1,4 @@
-"""Asks a detector about altered rows, to learn which columns it responds to.
+"""The interface through which a detector is asked about altered rows.
 
 An altered row takes some of its cells from donors, which are normal rows. So every value that a
 detector is shown, or that a counterfactual names, is one that a normal row really has.
@@ -12,15 +12,9 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.running import chunks
 from sapwood.base.table import Table
 
 UNCHANGED = -1  # in the place of a donor
-
-_BATCH_CELLS = 2_000_000
-
-# Given rows and, for each of their columns, a donor: how odd the altered rows are.
-Ask: TypeAlias = Callable[[Ints, Ints], Floats]
 
 
 class DetectorError(Exception):
@@ -57,45 +51,24 @@ def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
     return pl.concat(both, how="vertical_relaxed")["cell"].alias("")
 
 
+Oddness: TypeAlias = Callable[[Probes], Floats]
+
+
 @dataclass(frozen=True)
 class Detector:
     """Whatever flagged the rows, ready to be asked again. Higher is odder."""
 
     name: str
     columns: Sequence[str]
-    oddness: Callable[[Probes], Floats]
+    oddness: Oddness
     limit: Callable[[], float]  # the highest oddness that is surely not flagged
     picks_extremes: bool = True  # it learned from no labels, so it flags some rows even in noise
+    # Whether its scores depend on the other rows, so that each probe of a row costs a call.
+    needs_company: Callable[[], bool] | None = None
+    # Given some normal rows' positions, and rows that it has not seen: the oddness of their probes.
+    for_new_rows: Callable[[Ints, Table], Oddness] | None = None
 
 
 def highest_unflagged(oddness: Floats, flags: Bools) -> float:
     below_flagged = np.nextafter(np.fmin.reduce(oddness[flags], initial=np.inf), -np.inf)
     return float(np.fmin(np.fmax.reduce(oddness[~flags]), below_flagged))
-
-
-def responses(ask: Ask, rows: Ints, usual: Ints, columns: Ints) -> Floats:
-    """[row, column]: how much less odd a row is with that column at its `usual` donor's value.
-
-    Only the `columns` listed for each row are tried.
-    """
-    as_is, each = np.full((len(rows), len(usual)), UNCHANGED), np.arange(len(rows))[:, None]
-    altered = ask_each(ask, rows, as_is, columns, usual[columns])
-    drops = np.zeros(as_is.shape)
-    with np.errstate(invalid="ignore"):
-        drops[each, columns] = ask_all(ask, rows, as_is)[:, None] - altered
-    return np.nan_to_num(drops, posinf=1e300).clip(0)
-
-
-def ask_all(ask: Ask, rows: Ints, donors: Ints) -> Floats:
-    """[row]: the oddness with just these cells replaced."""
-    return ask_each(ask, rows, donors, np.zeros((len(rows), 1), np.int64), donors[:, :1])[:, 0]
-
-
-def ask_each(ask: Ask, rows: Ints, donors: Ints, columns: Ints, givers: Ints) -> Floats:
-    """[row, trial]: the oddness with one more cell replaced."""
-    trials, answers = columns.shape[1], np.empty(columns.shape)
-    for part in chunks(len(rows), max(1, _BATCH_CELLS // (trials * donors.shape[1]))):
-        altered = donors[part].repeat(trials, axis=0)
-        altered[np.arange(len(altered)), columns[part].ravel()] = givers[part].ravel()
-        answers[part] = ask(rows[part].repeat(trials), altered).reshape(-1, trials)
-    return answers

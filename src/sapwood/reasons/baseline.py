@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from sapwood.base.arrays import Bools, Ints
+from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.base.running import Run, chunks
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Encoding, Feature
+from sapwood.reasons.copies import row_keys
+from sapwood.reasons.evidence import Readings
 from sapwood.reasons.normal import NormalRows
 from sapwood.reasons.reference import Reference
-from sapwood.reasons.standing import Calibration, Measurer, Measures
+from sapwood.reasons.standing import Judge, Standing, standing_of
 from sapwood.reasons.tuning import TUNING
 from sapwood.reasons.words import HasPart, PartSearch
 
@@ -30,31 +32,34 @@ class Baseline:
         normal: Rows,
         features: Sequence[Feature],
         most_sides: int,
+        guard: Guard,
         run: Run,
         more: Sequence[str] = (),
     ) -> None:
         """`features` includes the patterns. A detector may need `more` columns of the donors."""
         table, members = normal.table, normal.members
-        drawn = run.random(7).choice(members, min(len(members), MOST_ROWS), replace=False)
+        self.most_sides, self.guard, self.run = int(most_sides), guard, run
+        self.positions, self._members = normal.positions, members
+        self._drawn = run.random(7).choice(members, min(len(members), MOST_ROWS), replace=False)
         features = sorted(features, key=_by_name)
         self.columns = list(dict.fromkeys(feature.names[0] for feature in features))
-        self.most_sides, self.positions = int(most_sides), normal.positions
-        self.donors = table.select([*self.columns, *more]).take(drawn[: TUNING.donors])
-        self.donor_positions = normal.positions[drawn[: TUNING.donors]]
+        # The donors are the first rows of the sample.
+        self.donors = table.select([*self.columns, *more]).take(self._drawn[: TUNING.donors])
+        self.donor_positions = normal.positions[self._drawn[: TUNING.donors]]
+        self.donor_readings = Readings(self.donors, guard)
         self.texts = table.select(feature.names[0] for feature in features if feature.op)
+        read = self._drawn[: TUNING.vocabulary_rows]
         self.searches = [
-            PartSearch(f, table.cells[f.names[0]], members, drawn[: TUNING.vocabulary_rows])
-            for f in features
-            if f.op
+            PartSearch(f, table.cells[f.names[0]], members, read, guard) for f in features if f.op
         ]
         plain = [f for f in features if not f.op and not _stands_for_dates(f, self.donors)]
         plain += self._common_parts(plain, table.height)
+        self.features = [*plain, *(search.pattern for search in self.searches)]
         self.encodings = [Encoding.fit(feature, table, members) for feature in plain]
         is_member = np.zeros(table.height, dtype=bool)
         is_member[members] = True
         self.rows = NormalRows([encoding.encode(table) for encoding in self.encodings], is_member)
-        self.measurer = self._measurer(members, drawn)
-        self.calibration = self._calibration(run)
+        self.reference = self._reference()
 
     def _common_parts(self, plain: Sequence[Feature], rows: int) -> list[Feature]:
         """Words and list items join the boxes, where the whole cell is no category."""
@@ -65,62 +70,69 @@ class Baseline:
         most = min(TUNING.common_words, TUNING.most_cells // rows) // max(len(open_ended), 1)
         return [feature for search in open_ended for feature in search.common(most, self.searches)]
 
-    def _measurer(self, members: Ints, drawn: Ints) -> Measurer:
-        columns = self.rows.columns
-        drawn = drawn[: max(TUNING.most_cells // max(len(columns), 1), TUNING.sample_rows)]
-        values = np.array([column[drawn] for column in columns]).reshape(-1, len(drawn))
-        totals = {
-            feature: np.bincount((codes := columns[feature][members])[codes >= 0].astype(int))
-            for feature, encoding in enumerate(self.encodings)
-            if encoding.feature.categorical
-        }
-        # It is no reason that a row lacks a word, or has too few earlier rows for a term.
-        features = enumerate(encoding.feature for encoding in self.encodings)
-        optional = [at for at, f in features if isinstance(f, HasPart) or f.window]
-        sample = np.ascontiguousarray(values[:, : TUNING.sample_rows])
-        reference = Reference(sample, totals, len(members), optional)
-        pairs = dependent_pairs(values, reference.categorical)
-        return Measurer(reference, pairs, self.encodings, self.most_sides)
+    def _reference(self) -> Reference:
+        totals, optional, whole = {}, [], []
+        for at, encoding in enumerate(self.encodings):
+            if encoding.feature.categorical:
+                codes = self.rows.columns[at][self._members]
+                totals[at] = np.bincount(codes[codes >= 0].astype(int))
+            # It is no reason that a row lacks a word, or has too few earlier rows for a term.
+            if isinstance(encoding.feature, HasPart) or encoding.feature.window:
+                optional.append(at)
+            if encoding.whole:
+                whole.append(at)
+        sample = self.rows.values(self._drawn[: TUNING.sample_rows])
+        return Reference(sample, totals, len(self._members), optional, whole)
 
-    def _calibration(self, run: Run) -> Calibration:
-        rows = self.measurer.reference.values[:, : TUNING.calibration_rows].T
-        novelty = np.array([search.normal_novelty[: len(rows)] for search in self.searches])
-        novelty, places = novelty.reshape(-1, len(rows)).T, np.arange(len(rows))
+    @cached_property
+    def judge(self) -> Judge:
+        """Made when first needed, which it seldom is where a detector can be asked."""
+        tested = max(TUNING.most_cells // max(len(self.encodings), 1), TUNING.sample_rows)
+        pairs = dependent_pairs(self.rows.values(self._drawn[:tested]), self.reference.categorical)
+        rows = min(self.reference.size, TUNING.calibration_rows)
+        novelty = np.array([search.normal_novelty[:rows] for search in self.searches])
+        return Judge(self.reference, pairs, self.most_sides, novelty.reshape(-1, rows).T, self.run)
 
-        def measures(part: slice) -> Measures:
-            return self.measurer.measure(rows[part], novelty[part], places[part]).measures
-
-        batches = run.map("Calibrating", measures, self.batches(len(rows)))
-        return Calibration(Measures._make(np.hstack(batches)))
+    def standing(self, values: Floats, novelty: Floats, secret: Bools | bool = False) -> Standing:
+        return standing_of(self.reference, self.reference.place(values, secret=secret), novelty)
 
     def batches(self, rows: int) -> list[slice]:
         most = _MOST_CELLS // max(len(self.encodings), 1) + 1
         return chunks(rows, min(max(rows // _BATCHES, _FEWEST_ROWS), most))
 
-    @cached_property
-    def usual_donors(self) -> dict[str, int]:
-        """For each column, the donor with its median or its commonest value."""
-        listed = {e.feature.names[0] for e in self.encodings if e.feature.categorical}
-        usual = {}
-        for name, cells in self.donors.cells.items():
-            rows = np.flatnonzero(self.fit_donors.get(name, np.ones(len(cells))))
-            given = cells if len(rows) == len(cells) else cells.gather(rows)
-            usual[name] = int(rows[_usual(given, name in listed)]) if len(rows) else 0
-        return usual
+    def places(self, names: Sequence[str]) -> Ints:
+        """Among these columns, that of each feature and then of each pattern, or else -1.
+
+        A field goes with the line that it is taken from, if only that is among them.
+        """
+        places = {name: at for at, name in enumerate(names)}
+        found = []
+        for feature in self.features:
+            sources = (feature.names[0], *feature.columns[0].source.derived_from)
+            found.append(next((places[name] for name in sources if name in places), -1))
+        return np.array(found, dtype=np.int64)
+
+    def twins(self, table: Table, rows: Ints, values: Floats) -> dict[int, int]:
+        """For those of the table's rows that equal a normal row, the position of the first."""
+        keys, members = self._by_key
+        wanted, twins = row_keys(values), {}
+        first, last = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
+        for at in np.flatnonzero(last > first).tolist():
+            row, equal = int(rows[at]), members[first[at] : last[at]]
+            for name, cells in self.texts.cells.items():
+                text = table.cells[name].slice(row, 1).cast(cells.dtype, strict=False)
+                equal = equal[cells.gather(equal).eq_missing(text).to_numpy()]
+            if len(equal):
+                twins[row] = int(self.positions[equal[0]])
+        return twins
 
     @cached_property
-    def fit_donors(self) -> dict[str, Bools]:
-        """Where only some donors can give a column, which. A code such as −999 is no value to
-        propose, and nor is the lack of a term over earlier rows.
-        """
-        fit = {}
-        for feature in (encoding.feature for encoding in self.encodings):
-            if feature.window or (feature.is_plain_number and feature.columns[0].missing):
-                is_gap = self.donors.cells[feature.names[0]].is_null() & (not feature.window)
-                fit[feature.names[0]] = (
-                    feature.values(self.donors).is_not_null() | is_gap
-                ).to_numpy()
-        return fit
+    def _by_key(self) -> tuple[Bits, Ints]:
+        """The normal rows' hashes, in order, and their rows."""
+        parts = (self._members[part] for part in self.batches(len(self._members)))
+        keys = np.concatenate([row_keys(self.rows.values(rows).T) for rows in parts])
+        order = np.argsort(keys, kind="stable")
+        return keys[order], self._members[order]
 
 
 def _by_name(feature: Feature) -> list[tuple[str, int]]:
@@ -138,14 +150,3 @@ def _stands_for_dates(feature: Feature, normal: Table) -> bool:
         return False
     weekdays = feature.values(normal).gather(normal.cells[feature.names[0]].arg_sort()).drop_nulls()
     return weekdays.n_unique() == 7 and len(weekdays.rle()) < TUNING.fewest_dates
-
-
-def _usual(cells: pl.Series, listed: bool) -> int:
-    if 2 * cells.null_count() > len(cells):
-        return int(cells.is_null().arg_true()[0])
-    if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not listed):
-        return int(cells.to_physical().to_numpy().argsort(kind="stable")[cells.count() // 2])
-    if cells.dtype.is_object():
-        return 0
-    rows = cells.alias("cell").to_frame().select(pl.col("cell").count().over("cell"))
-    return int(rows.to_series().to_numpy().argmax())

@@ -1,30 +1,25 @@
-"""Chooses a row's boxes: the simplest that hold the row and no normal row.
-
-In order: one side; a hole too large to be chance; any empty pair of sides; and a sapling.
-"""
+"""Makes boxes that hold a row and few or no normal rows: one side, a hole, or side by side."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats
+from sapwood.base.arrays import Floats
 from sapwood.kernels.index import Box, Side
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.holes import NO_SIDE
-from sapwood.reasons.normal import BoxCounts
+from sapwood.reasons.holes import NO_SIDE, Holes
+from sapwood.reasons.normal import BoxCounts, side_at
 from sapwood.reasons.reference import PlacedRows
-from sapwood.reasons.sapling import grow_sapling, side_at
 from sapwood.reasons.sharing import SharedBoxes
-from sapwood.reasons.standing import RowStanding
+from sapwood.reasons.standing import Standing
 from sapwood.reasons.tuning import TUNING
+from sapwood.stats.rarity import tail_probability
 
 
 class FoundBox(NamedTuple):
     box: tuple[Side, ...]
-    matched: int = 0
     real: bool = True  # whether it is more than chance leaves empty around any row
 
 
@@ -32,78 +27,117 @@ class BoxFinder:
     """For the rows of one call, which share what it works out."""
 
     def __init__(self, baseline: Baseline, counts: BoxCounts) -> None:
-        self._measurer, self._reference = baseline.measurer, baseline.measurer.reference
-        self._normal, self._counts, self._most_sides = baseline.rows, counts, baseline.most_sides
+        self._reference, self._normal = baseline.reference, baseline.rows
+        self._counts, self._most_sides = counts, baseline.most_sides
         sampled, self._shared = self._reference.size / self._normal.size, None
         self._real = TUNING.real_hole * math.log(2 * len(baseline.encodings) or 2) * sampled
         if sampled < 1:
             self._shared = SharedBoxes(self._reference, counts, baseline.encodings)
 
-    def find(self, standing: RowStanding, hole_first: Bools) -> list[list[FoundBox]]:
-        """Each row's boxes, on different features. All but the first are real and empty."""
-        rows, holes = standing.rows, standing.holes
-        found: list[list[FoundBox]] = [[] for _ in rows.values]
-        used = np.zeros(rows.values.shape, dtype=bool)
+    def lone_sides(self, standing: Standing, at: int, features: Sequence[int]) -> Iterator[Side]:
+        """The sides on these features that hold no normal row by themselves, the widest first."""
+        rows, margins = standing.rows, standing.margins[at].tolist()
+        for feature in sorted(filter(margins.__getitem__, features), key=lambda f: -margins[f]):
+            value, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
+            rank, ordered = rows.first.item(at, feature), self._reference.ordered[feature]
+            if not exact and 0 < rank < self._reference.present[feature]:
+                stretch = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
+                if self._most_sides > 1 and not self._counts.within([stretch]):
+                    yield feature, value, value
+                continue
+            if self._shared and not exact:
+                value = self._shared.beyond_all(feature, value)
+            side = side_at(feature, value, exact=exact, downward=not rank)
+            if not self._counts.within([side]):
+                yield side
 
-        def add(at: int, new: FoundBox | None) -> bool:
-            if new is None or len(found[at]) == TUNING.most_rules:
-                return False
-            found[at].append(new)
-            for feature, _, _ in new.box:
-                used[at, feature] = True
-            return True
-
-        for at in np.flatnonzero(hole_first & (holes.merit >= self._real)).tolist():
-            add(at, self._hole(rows, at, holes.sides[at].tolist(), holes.room.item(at)))
-        for at, feature in _widest_first(standing):
-            if len(found[at]) < TUNING.most_rules and not used[at, feature]:
-                add(at, self._lone(rows, at, feature))
-        active = np.flatnonzero(holes.merit >= self._real)  # searched again, without what is used
-        while len(active):
-            more = self._measurer.search.best(
-                rows.take(active), self._measurer.dependent, used[active], self._real
-            )
-            tried = zip(active.tolist(), *(part.tolist() for part in more), strict=True)
-            added = [
-                at
-                for at, shape, room, real in tried
-                if real and add(at, self._hole(rows, at, shape, room))
-            ]
-            active = np.array(added, dtype=np.int64)
-        left = np.flatnonzero([not boxes for boxes in found])
-        for at, pair in zip(
-            left.tolist(), self._measurer.farthest_pair(rows.take(left)), strict=True
-        ):
-            shape = pair if holes.merit[at] < self._real and pair[0] != NO_SIDE else holes.sides[at]
-            found[at] = [self._by_chance(rows, at, shape.tolist())]
-        return found
-
-    def _lone(self, rows: PlacedRows, at: int, feature: int) -> FoundBox | None:
-        value, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
-        rank, ordered = rows.first.item(at, feature), self._reference.ordered[feature]
-        if not exact and 0 < rank < self._reference.present[feature]:
-            stretch = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
-            is_reason = self._most_sides > 1 and not self._counts.within([stretch])
-            return FoundBox(((feature, value, value),)) if is_reason else None
-        if self._shared and not exact:
-            value = self._shared.beyond_all(feature, value)
-        box = (side_at(feature, value, exact=exact, downward=not rank),)
-        return None if self._counts.within(box) else FoundBox(box)
-
-    def _hole(self, rows: PlacedRows, at: int, shape: list[int], room: int) -> FoundBox | None:
+    def in_hole(self, rows: PlacedRows, at: int, holes: Holes) -> FoundBox | None:
         """Half of the room is kept, so that the rule does not hang on the row's exact values."""
-        sides = _sides(shape)
+        if holes.merit[at] < self._real:
+            return None
+        sides, room = _sides(holes, at), holes.room.item(at)
         if self._shared and (shared := self._shared.hole(rows, at, sides)):
             return FoundBox(shared)
-        for ranks in (room, 0) if room > 1 else (0,):
+        for ranks in (room, 0):
             box = [self._side(rows, at, *side, ranks) for side in sides]
             if not self._counts.within(box):
-                return FoundBox(self._counts.pruned(box, 0))
+                return FoundBox(self._counts.pruned(box))
         return None
+
+    def by_chance(self, rows: PlacedRows, at: int, holes: Holes) -> FoundBox | None:
+        """The better of two boxes: one grown from nothing, and one from the row's hole."""
+        hole = [self._side(rows, at, *side) for side in _sides(holes, at)]
+        grown = self._grown(rows, at, []), self._grown(rows, at, hole)
+        box = min(grown, key=lambda box: (self._counts.within(box), len(box)))
+        box = self._rare_category(rows, at, box) or box
+        return FoundBox(box, real=False) if box else None
+
+    def _grown(self, rows: PlacedRows, at: int, box: list[Side]) -> tuple[Side, ...]:
+        """Add the side that keeps the fewest normal rows, until none is left."""
+        while len(box) < self._most_sides and (matched := self._counts.within(box)):
+            features = np.setdiff1d(np.flatnonzero(~rows.unusable[at]), [side[0] for side in box])
+            if not len(features):
+                break
+            kept, share = self._kept(rows, at, box, features.tolist())
+            best, way = divmod(int((kept + share).argmin()), 2)
+            side = self._side(rows, at, int(features[best]), way)
+            if self._counts.within([*box, side]) == matched:
+                break
+            box.append(side)
+        return self._counts.pruned(box)
+
+    def on_columns(
+        self, standing: Standing, at: int, columns: Sequence[list[int]], taken: int = 0
+    ) -> list[Side]:
+        """One side for each of these columns, in their order. Each is a list of its features.
+
+        The rule already has `taken` conditions.
+        """
+        rows, sides, spare = standing.rows, {}, self._most_sides - taken - len(columns)
+        for place, features in enumerate(columns):
+            side = next(self.lone_sides(standing, at, features), None)
+            # A value between the normal ones takes two conditions.
+            is_interval = bool(side and side[1] == side[2] and not rows.exact[at, side[0]])
+            if side and is_interval <= spare:
+                sides[place], spare = side, spare - is_interval
+        owners = {
+            feature: place
+            for place, features in enumerate(columns)
+            for feature in features
+            if place not in sides and not rows.unusable[at, feature]
+        }
+        while owners:
+            kept, share = self._kept(rows, at, list(sides.values()), list(owners))
+            # A side points to the nearer end of its column, unless the other keeps far fewer rows.
+            best, way = divmod(int(((kept + 1) * share).argmin()), 2)
+            feature = list(owners)[best]
+            sides[owners[feature]] = self._side(rows, at, feature, way)
+            owners = {other: place for other, place in owners.items() if place not in sides}
+        return [sides[place] for place in sorted(sides)]
+
+    def _kept(
+        self, rows: PlacedRows, at: int, box: Box, features: list[int]
+    ) -> tuple[Floats, Floats]:
+        """[feature, way]: how many of the box's rows a side would keep, and its share of all."""
+        reference, row = self._reference, rows.values[at, features, None]
+        first, last, exact = (part[at, features] for part in (rows.first, rows.last, rows.exact))
+        upward = np.where(exact, last, reference.present[features]) - first
+        in_sample = np.column_stack([upward, np.where(exact, upward, last)])
+        kept = in_sample
+        if box:
+            inside = self._normal.rows(box)
+            others = self._normal.values(inside[:: len(inside) // reference.size + 1], features)
+            is_equal = (others == row) | (np.isnan(others) & np.isnan(row))
+            beyond = np.stack([others > row, others < row], axis=1) & ~exact[:, None, None]
+            kept = (beyond | is_equal[:, None]).sum(axis=2)
+        # That a category is new says nothing where most are, so it comes last.
+        is_unique = (exact & (upward == 0) & (reference.new_category[features] == 0))[:, None]
+        share = np.where(is_unique, 1, tail_probability(in_sample, reference.size))
+        return np.where(is_unique, reference.size, kept), share
 
     def _side(self, rows: PlacedRows, at: int, feature: int, downward: int, room: int = 0) -> Side:
         edge, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
-        if room and not exact:
+        if room > 1 and not exact:
             ordered = self._reference.ordered[feature, : self._reference.present[feature]]
             steps = np.array([room // 2, room + 1])
             ranks = (
@@ -113,61 +147,13 @@ class BoxFinder:
             edge = edge if halfway == beyond else halfway  # equal values stay out together
         return side_at(feature, edge, exact=exact, downward=bool(downward))
 
-    def _by_chance(self, rows: PlacedRows, at: int, shape: list[int]) -> FoundBox:
-        """Go on from the shape, on the sample while many of its rows are left, and then on all."""
-        reference, most = self._reference, self._most_sides
-        if rows.unusable[at].all():
-            return FoundBox((), self._normal.size, real=False)
-        box = [self._side(rows, at, *side) for side in _sides(shape) or [self._narrowest(rows, at)]]
-        grow = partial(
-            grow_sapling,
-            row=rows.values[at],
-            exact=rows.exact[at],
-            spread=reference.spread,
-            unusable=np.flatnonzero(rows.unusable[at]).tolist(),
-        )
-        others = reference.values[:, _inside(reference.values, box)]
-        if self._shared:
-            box = grow(box, others=others, most_sides=most, enough=TUNING.sapling_rows)
-            most_rows = TUNING.sapling_rows * reference.size if len(box) < most else 0
-            inside = self._normal.rows(box)[:most_rows]
-            others = np.array([column[inside] for column in self._normal.columns])
-        box = grow(box, others=others, most_sides=most)
-        box = self._rare_category(rows, at, box) or box
-        matched = self._counts.within(box)
-        return FoundBox(self._counts.pruned(box, matched), matched, real=False)
-
-    def _rare_category(self, rows: PlacedRows, at: int, box: Box) -> list[Side]:
+    def _rare_category(self, rows: PlacedRows, at: int, box: Box) -> tuple[Side, ...]:
         """What parts a row from the one or two normal rows that share its category is luck."""
         few = min(TUNING.rare_rows, TUNING.rare_share * self._normal.size)
-        listed = [[side] for side in box if rows.exact.item(at, side[0])]
-        rarest = min(listed, key=self._counts.within, default=[])
-        return rarest if rarest and self._counts.within(rarest) <= few else []
-
-    def _narrowest(self, rows: PlacedRows, at: int) -> tuple[int, int]:
-        """The side that keeps the fewest rows. A category that is usually new comes last."""
-        reference, exact = self._reference, rows.exact[at]
-        upward = np.where(exact, rows.last[at], reference.present) - rows.first[at]
-        upward[exact & (upward == 0) & (reference.new_category == 0)] = reference.size - 1
-        kept = np.column_stack([upward, np.where(exact, reference.size, rows.last[at])])
-        kept[rows.unusable[at]] = reference.size + 1
-        return divmod(int(kept.argmin()), 2)
+        listed = [(side,) for side in box if rows.exact.item(at, side[0])]
+        rarest = min(listed, key=self._counts.within, default=())
+        return rarest if rarest and self._counts.within(rarest) <= few else ()
 
 
-def _sides(shape: list[int]) -> list[tuple[int, int]]:
-    return [divmod(side, 2) for side in shape if side != NO_SIDE]
-
-
-def _widest_first(standing: RowStanding) -> Iterator[tuple[int, int]]:
-    rows, features = np.nonzero(standing.margins)
-    order = np.argsort(-standing.margins[rows, features], kind="stable")
-    return zip(rows[order].tolist(), features[order].tolist(), strict=True)
-
-
-def _inside(values: Floats, box: Box) -> Bools:
-    keeps = [
-        np.isnan(values[f]) if low != low else (low <= values[f]) & (values[f] <= high)
-        for f, low, high in box
-    ]
-    inside: Bools = np.logical_and.reduce(keeps)
-    return inside
+def _sides(holes: Holes, at: int) -> list[tuple[int, int]]:
+    return [divmod(side, 2) for side in holes.sides[at].tolist() if side != NO_SIDE]

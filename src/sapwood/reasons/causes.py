@@ -74,7 +74,7 @@ class Causes:
         for narrow, places in alike.items():
             matched = int(all_hold(narrow, normal).sum())
             count = None if anomalies is None else int(all_hold(narrow, anomalies).sum())
-            support = partial(Support, Remark.FROM_SUMMARY, count)
+            support = partial(Support, Remark.FROM_SUMMARY, (), count)
             draft = ReasonDraft(PlainRule(narrow), (), matched, Doubt.GENERAL, support)
             yield from ((at, draft) for at in places)
 

@@ -1,16 +1,17 @@
-"""How far a row stands from the nearest normal row, in units of each feature's spread."""
+"""How far a row stands from the normal rows: in one value, in two that disagree, or in a few."""
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Floats, Ints
 from sapwood.kernels.jit import kernel
 from sapwood.reasons.reference import FAR, PlacedRows, Ranks, Reference
 from sapwood.reasons.tuning import TUNING
 
 _SLIGHT = 1e-9  # an infinite value is still beyond a finite one that counts as equally far
+_LEAST_VARIANCE = 1e-3  # since some columns are copies of others
 
 
-def margins(reference: Reference, rows: PlacedRows, whole: Bools) -> Floats:
+def margins(reference: Reference, rows: PlacedRows) -> Floats:
     """[row, feature]: the width of the gap in which a value stands alone, or else 0.
 
     It does if it is beyond them all, or in a stretch far wider than the gaps around it.
@@ -28,13 +29,36 @@ def margins(reference: Reference, rows: PlacedRows, whole: Bools) -> Floats:
         step = np.where(lowest | highest, gap, above - below) / reference.spread
         stretch = (above - below > TUNING.wide_stretch * usual) & (gap > 2 * usual)
     stretch &= (first >= near) & (last + near <= reference.present)
-    stretch &= (step > TUNING.narrowest_stretch) | (whole & (usual == 0))
+    stretch &= (step > TUNING.narrowest_stretch) | (reference.whole & (usual == 0))
     logs = np.abs(reference.logarithms(values) - reference.logarithms(nearest))
     step = np.fmax(step * reference.widening(rows), logs).clip(_SLIGHT, FAR)
     margin = np.where(lowest | highest | stretch, step, 0)
     margin = np.where(reference.categorical | (lowest & highest), reference.new_category, margin)
     margin = np.where(np.isnan(values), reference.new_gap, margin)
     return np.where(rows.alone, margin, 0)
+
+
+class Disagreements:
+    """Between numbers that rise or fall together in the normal rows. They are compared by rank."""
+
+    def __init__(self, reference: Reference, pairs: Ints) -> None:
+        self._reference, (self._one, self._other) = reference, pairs.T
+        ranks = self._centred(reference.place(reference.values.T[: TUNING.donors]))
+        self._spread = np.sqrt((ranks**2).mean(axis=0)) + _SLIGHT
+        scores = ranks / self._spread
+        self._correlation = (scores[:, self._one] * scores[:, self._other]).mean(axis=0)
+
+    def widest(self, rows: PlacedRows) -> Floats:
+        """Each row's greatest difference within a pair, in units of the usual difference."""
+        scores = self._centred(rows) / self._spread
+        apart = np.abs(scores[:, self._one] - np.sign(self._correlation) * scores[:, self._other])
+        apart[rows.exact[:, self._one] | rows.exact[:, self._other]] = 0
+        usual = np.sqrt(1 + _LEAST_VARIANCE - np.abs(self._correlation))
+        return np.asarray((apart / usual).max(axis=1, initial=0))
+
+    def _centred(self, rows: PlacedRows) -> Floats:
+        middle = self._reference.present / (2 * self._reference.size)
+        return np.where(rows.exact, 0, self._reference.quantiles(rows) - middle)
 
 
 class Distances:

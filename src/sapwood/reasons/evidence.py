@@ -1,15 +1,14 @@
 """The facts that let a reader check a reason: the row's values, and what normal rows have."""
 
-from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.rules.condition import Condition, lower, term_text, window_of
 from sapwood.rules.evaluate import evaluate
-from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import TimePart
 
 
@@ -38,12 +37,17 @@ class UsualCategories(NamedTuple):
 class UsualAmong(NamedTuple):
     """What one term is among the normal rows that pass the rule's other conditions."""
 
-    focus: tuple[Condition, ...]
     others: tuple[Condition, ...]
     rows: int
-    at_most: Any = None  # of a number, the nearest of their values that the rule keeps out
-    at_least: Any = None
+    below: Any = None  # of a number, the nearest of their values that the rule keeps out
+    above: Any = None
     gaps: int = 0  # those of them that have no value
+
+
+class UsualPart(NamedTuple):
+    """So many normal rows have the word, ending or network that the rule names."""
+
+    rows: int
 
 
 class Remark(Enum):
@@ -51,13 +55,13 @@ class Remark(Enum):
 
     NEVER_MISSING = auto()
     ALWAYS_MISSING = auto()
-    NEW_PART = auto()  # no normal row has the word, ending or network that the rule names
     FROM_SUMMARY = auto()
     EQUALS_A_NORMAL_ROW = auto()
     AMONG_THE_NORMAL_ROWS = auto()
+    ONLY_AN_EXTREME = auto()  # it was flagged for being one, and noise has such extremes too
 
 
-Usual: TypeAlias = UsualRange | EmptyStretch | UsualCategories | UsualAmong | Remark
+Usual: TypeAlias = UsualRange | EmptyStretch | UsualCategories | UsualAmong | UsualPart | Remark
 
 
 class Reading(NamedTuple):
@@ -72,34 +76,32 @@ class Reading(NamedTuple):
 
 class Evidence(NamedTuple):
     usual: Usual
-    readings: tuple[Reading, ...] = ()
+    focus: tuple[Condition, ...] = ()  # the conditions on the term that `usual` is about
+    readings: tuple[Reading, ...] = ()  # one for each term of the rule
 
 
 class Readings:
-    """Of the rows of one table. Each term is evaluated once, for all of them."""
+    """The values of one table's rows, as they may be shown. Each term is evaluated once."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: Table, guard: Guard) -> None:
+        self._table, self._guard = table, guard
+        self._by_column: dict[str, list[Any]] = {}
         self._by_term: dict[str, list[list[Any]]] = {}
-        self._by_rule: dict[PlainRule, list[Callable[[int], Reading]]] = {}
 
-    def of(self, rule: PlainRule, row: int) -> tuple[Reading, ...]:
-        if (readers := self._by_rule.get(rule)) is None:
-            first = {term_text(c): c for c in reversed(rule.conditions)}
-            terms = dict.fromkeys(map(term_text, rule.conditions))
-            readers = self._by_rule[rule] = [self._reader(term, first[term]) for term in terms]
-        return tuple(read(row) for read in readers)
+    def cell(self, name: str, row: int) -> Any:
+        if name not in self._by_column:
+            self._by_column[name] = as_written(self._guard.masked(name, self._table.cells[name]))
+        return self._by_column[name][row]
 
-    def _reader(self, term: str, condition: Condition) -> Callable[[int], Reading]:
-        if term not in self._by_term:
+    def of(self, condition: Condition, row: int) -> Reading:
+        if condition.term == "column" and condition.kind in ("number", "text", "list"):
+            return Reading(condition, self.cell(condition.columns[0], row))
+        if (term := term_text(condition)) not in self._by_term:
             self._by_term[term] = list(map(as_written, self._columns(condition)))
-        columns = self._by_term[term]
-        return lambda row: Reading(condition, *(column[row] for column in columns))
+        return Reading(condition, *(column[row] for column in self._by_term[term]))
 
     def _columns(self, condition: Condition) -> list[pl.Series]:
         table, window = self._table, window_of(condition)
-        if condition.term == "column" and condition.kind == "number":
-            return [table.cells[condition.columns[0]]]
         columns = [evaluate(lower(condition).value, table)]
         if window and window.of and window.statistic.is_about_usual:
             columns.append(evaluate(window.of, table))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.arrays import Floats, Ints
 from sapwood.detect.dependence import GROUP_SIZE
 from sapwood.kernels.jit import kernel
 from sapwood.reasons.reference import PlacedRows, Ranks, Reference
@@ -68,39 +68,28 @@ def subsets(groups: Sequence[Sequence[int]], most: int) -> list[tuple[int, ...]]
 
 
 class HoleSearch:
-    def __init__(self, reference: Reference) -> None:
-        self._reference = reference
-        self._ranks = np.empty_like(reference.order)
-        np.put_along_axis(self._ranks, reference.order, np.arange(reference.size), axis=1)
+    def __init__(self, reference: Reference, shapes: Shapes) -> None:
+        self._reference, self._shapes = reference, shapes
+        # [row, feature], so that all that the search needs of one row lies together.
+        self._ranks = np.ascontiguousarray(reference.order.argsort(axis=1).T, dtype=np.int32)
 
-    def best(
-        self,
-        rows: PlacedRows,
-        shapes: Shapes,
-        banned: Bools | None = None,
-        least: float = 0.0,
-        enough: float = np.inf,
-    ) -> Holes:
-        """Each row's hole of the greatest merit above `least`, without its `banned` features.
-
-        The first whose merit is above `enough` ends a row's search.
-        """
-        count = len(rows.values)
-        best = _Bests(np.full(count, -1), np.zeros(count, np.int64), np.full(count, least))
-        if len(shapes.sides) and count:
-            order, sides = self._reference.order, self._sides(rows, banned)
-            _search(order, self._ranks, sides, rows.left_out, shapes, enough, best)
+    def best(self, rows: PlacedRows) -> Holes:
+        """Each row's hole of the greatest merit."""
+        count, shapes = len(rows.values), self._shapes
+        best = _Bests(np.full(count, -1), np.zeros(count, np.int64), np.zeros(count))
+        if count:
+            order = self._reference.order
+            _search(order, self._ranks, self._sides(rows), rows.left_out, shapes, best)
         chosen = np.vstack([shapes.sides, np.full(GROUP_SIZE + 1, NO_SIDE)])[best.shape]
-        return Holes(chosen, best.room, best.merit * (best.shape >= 0))
+        return Holes(chosen, best.room, best.merit)
 
-    def _sides(self, rows: PlacedRows, banned: Bools | None) -> _Sides:
+    def _sides(self, rows: PlacedRows) -> _Sides:
         """A category or a gap has only the upward side, which holds its equals and cannot grow."""
         present, exact = self._reference.present, rows.exact
         above, below = np.where(exact, rows.last, present) - rows.first, rows.last.copy()
         most = TUNING.widest_side * self._reference.size
-        banned = rows.unusable if banned is None else banned | rows.unusable
-        above[banned | np.where(exact, above == rows.in_sample, above > most)] = -1
-        below[banned | exact | (below > most)] = -1
+        above[rows.unusable | np.where(exact, above == rows.in_sample, above > most)] = -1
+        below[rows.unusable | exact | (below > most)] = -1
         upward = _Sides(rows.first, above, np.where(exact, 0, rows.first))
         downward = _Sides(rows.last - 1, below, present - rows.last)
         both = zip(upward, downward, strict=True)
@@ -109,27 +98,20 @@ class HoleSearch:
 
 @kernel
 def _search(
-    order: Ranks,
-    ranks: Ranks,
-    every_side: _Sides,
-    left_out: Ints,
-    shapes: Shapes,
-    enough: float,
-    best: _Bests,
+    order: Ranks, ranks: Ranks, every_side: _Sides, left_out: Ints, shapes: Shapes, best: _Bests
 ) -> None:
     """A shape is dropped as soon as the rows met so far leave it less merit than the best."""
     size = order.shape[1]
+    unit = 1 / size
     for row in range(len(left_out)):
         start, inside = every_side.start[row], every_side.inside[row]
         beyond, best_merit = every_side.beyond[row], best.merit[row]
         for shape in range(len(shapes.sides)):
-            if best_merit > enough:
-                break
             sides, count, corner, room = shapes.sides[shape], 0, 1.0, 0
             narrowest = sides[0]
             while sides[count] != NO_SIDE:
                 side = sides[count]
-                corner *= inside[side] / size
+                corner *= inside[side] * unit
                 narrowest = side if inside[side] < inside[narrowest] else narrowest
                 room = max(room, beyond[side])
                 count += 1
@@ -142,7 +124,7 @@ def _search(
                 if met:
                     share = 1.0
                     for at in range(count):
-                        share *= (inside[sides[at]] + min(beyond[sides[at]], room)) / size
+                        share *= (inside[sides[at]] + min(beyond[sides[at]], room)) * unit
                     merit = (share - discount) * size * shapes.weights[shape] if room >= 0 else 0.0
                     if merit <= best_merit:
                         break
@@ -154,7 +136,7 @@ def _search(
                 step, met, away = step + 1, other != left_out[row], 0
                 for at in range(count):
                     side = sides[at]
-                    depth = (ranks[side >> 1, other] - start[side]) * (1 - 2 * (side & 1))
+                    depth = (ranks[other, side >> 1] - start[side]) * (1 - 2 * (side & 1))
                     met &= (depth < inside[side]) & (-depth <= beyond[side]) & (-depth <= room)
                     away = max(away, -depth)
                 room = away - 1 if met else room

@@ -1,186 +1,167 @@
-"""The fewest changes that would make a row normal, and take it out of every rule of the summary.
+"""Importance and counterfactuals where no detector can be asked. Both follow the row's rules.
 
-A detector judges the changed row if it can be asked, and otherwise the normal rows do.
+Each rule that a row fits has a leading column, in which the row's value is rarest. Those are
+changed first, and then the rarest others, until the row fits no rule and is not strong.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache, cached_property, partial
-from itertools import product
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.running import Run, chunks
 from sapwood.base.table import Table
-from sapwood.detect.probing import UNCHANGED, Ask, Detector
+from sapwood.detect.probing import UNCHANGED, Probes
 from sapwood.kernels.index import holds
-from sapwood.reasons.changes import ChangeSearch
-from sapwood.reasons.evidence import as_written
-from sapwood.reasons.importance import Importance
+from sapwood.reasons.copies import distinct, row_keys
+from sapwood.reasons.donors import NO_DONOR, Donors
+from sapwood.reasons.finding import Finding
+from sapwood.reasons.probe import NO_COLUMN, marked
 from sapwood.reasons.reason import CellChange, Effects
+from sapwood.reasons.subjects import Subjects
 from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 
-_NUDGE = 0.05  # of the importance: enough to have a column tried, but after those that matter
+_LEADING = 1_000.0  # more than any rarity
+_LEAST_RARITY = 0.01  # so that each column of a rule has some share
+
+
+def effects_from(
+    subjects: Subjects,
+    row: int,
+    weights: Mapping[str, float],
+    changed: Sequence[str],
+    donor: int,
+    *,
+    by_detector: bool,
+) -> Effects:
+    """Turn the columns' weights into shares, and the donor's cells into changes."""
+    total, own, given = sum(weights.values()), subjects.readings, subjects.baseline.donor_readings
+    shares = {
+        name: float(weights[name] / total) for name in sorted(weights, key=lambda n: -weights[n])
+    }
+    moved = changed if donor != NO_DONOR else ()
+    changes = (CellChange(name, own.cell(name, row), given.cell(name, donor)) for name in moved)
+    return Effects(shares, tuple(c for c in changes if c.actual != c.usual), by_detector)
 
 
 class Influence:
-    """For the rows of one table. Each thing is worked out for all of them when first asked for."""
+    """For the rows of one table. It is worked out for all of them when first asked for."""
 
     def __init__(
-        self, importance: Importance, summary: Sequence[PlainRule], run: Run, flagged: bool
+        self,
+        subjects: Subjects,
+        findings: Sequence[Finding],
+        summary: Sequence[PlainRule],
+        columns: Sequence[str],
     ) -> None:
-        self._importance, self._summary, self._run = importance, summary, run
-        self._baseline, self._rows, self.flagged = importance.baseline, importance.rows, flagged
+        """`columns` are those that an importance lists, which include a detector's."""
+        self._subjects, self._findings, self._summary = subjects, findings, summary
+        self._baseline, self._names, self.table = subjects.baseline, columns, subjects.table
+        self._places = {name: at for at, name in enumerate(columns)}
 
-    @property
-    def table(self) -> Table:
-        return self._rows.table
-
-    def importance(self, row: int, most: int | None = None) -> dict[str, float]:
-        return self._importance.of_row(row, most)
+    def rarest_first(self, row: int) -> list[str]:
+        return [self._names[at] for at in np.argsort(-self._rarity[row], kind="stable").tolist()]
 
     def effects(self, row: int) -> Effects:
-        changes, by_detector = self._changes
-        return Effects(changes[row], by_detector)
+        finding = self._findings[row]
+        if finding.effects is None:
+            columns, donors = self._changes
+            changed = [self._names[at] for at in columns[row].tolist() if at != NO_COLUMN]
+            own = finding.drafts[0].columns if finding.drafts else self.rarest_first(row)[:1]
+            rarity = {name: self._rarity.item(row, self._places[name]) for name in (*own, *changed)}
+            # The rule's columns lead, though a column that must change too may be rarer.
+            most = max(rarity[name] for name in own)
+            weights = {name: min(value, most) + _LEAST_RARITY for name, value in rarity.items()}
+            finding.effects = effects_from(
+                self._subjects, row, weights, changed, donors.item(row), by_detector=False
+            )
+        return finding.effects
 
     @cached_property
-    def _changes(self) -> tuple[list[tuple[CellChange, ...]], bool]:
-        _, shares = self._importance.of_all
-        changes = self._importance.inquiry.attempt(partial(self._for_detector, shares=shares))
-        return (self._for_normal_rows(), False) if changes is None else (changes, True)
-
-    def _for_detector(self, detector: Detector, shares: Floats) -> list[tuple[CellChange, ...]]:
-        names, limit, ask = detector.columns, detector.limit(), self._importance.ask(detector)
-        # No change takes a row out of a rule on dates, of which the detector knows nothing.
-        rules = [r for r in self._summary if set(tested_columns(*r.conditions)) & set(names)]
-
-        def oddness(rows: Ints, donors: Ints) -> Floats:
-            """A row that is still in a rule stays just above the limit."""
-            fitted, scores = self._rules_fitted(rules, names, rows, donors), ask(rows, donors)
-            return np.where(fitted, scores.clip(limit) + fitted * 1e-9 * (abs(limit) + 1), scores)
-
-        urgency = shares + _NUDGE * self._in_its_rules(rules, names)
-        search = self._search(oddness, limit, names, shares, urgency)
-        odd = np.arange(self.table.height if self.flagged else 0)
-        return self._described(names, search.ranked, search.donors(odd, TUNING.with_detector))
-
-    def _for_normal_rows(self) -> list[tuple[CellChange, ...]]:
-        names = self._baseline.columns
-        shares, places = (
-            self._importance.by_normal_rows(names),
-            {n: at for at, n in enumerate(names)},
-        )
-        # Every rule that the row fits has to be broken, so their columns are tried first.
-        urgency = shares + self._in_its_rules(self._summary, names)
-        for row, columns in enumerate(self._rows.named):
-            urgency[row, [places[name] for name in places.keys() & columns]] += 1
-        not_strong = -math.nextafter(TUNING.strong_chance, 1)
-        search = self._search(self._oddness, not_strong, names, shares, urgency)
-        odd = np.flatnonzero(list(map(bool, self._rows.named)))
-        return self._described(names, search.ranked, search.donors(odd, TUNING.without_detector))
-
-    def _search(
-        self, ask: Ask, limit: float, names: Sequence[str], shares: Floats, urgency: Floats
-    ) -> ChangeSearch:
-        fit_donors = self._baseline.fit_donors
-        limited = [(at, fit_donors[name]) for at, name in enumerate(names) if name in fit_donors]
-
-        def from_fit_donors(rows: Ints, donors: Ints) -> Floats:
-            refused = [~fit[donors[:, at]] & (donors[:, at] != UNCHANGED) for at, fit in limited]
-            return np.where(np.any(refused, axis=0), np.inf, ask(rows, donors))
-
-        features = self._importance.places(names)[: self._rows.values.shape[1]]
-        weights = shares + self._importance.by_normal_rows(names)
-        weights = np.pad(weights, ((0, 0), (0, 1)))[:, features]
-        ranked, usual = np.argsort(-urgency, axis=1, kind="stable"), self._importance.usual_donors
-        nearest = partial(self._nearest, weights=weights)
-        return ChangeSearch(from_fit_donors, limit, ranked, usual(names), nearest)
-
-    def _in_its_rules(self, rules: Sequence[PlainRule], names: Sequence[str]) -> Bools:
-        """[row, column]: whether one of the rules that the row fits tests the column."""
-        tested = np.zeros((self.table.height, len(names)), dtype=bool)
-        for rule in rules:
-            fits = all_hold(rule.conditions, self.table)
-            tested[fits] |= np.isin(names, tested_columns(*rule.conditions))
-        return tested
-
-    def _rules_fitted(
-        self, rules: Sequence[PlainRule], names: Sequence[str], rows: Ints, donors: Ints
-    ) -> Ints:
-        """How many of the rules each changed row fits."""
-        tested = tested_columns(*(condition for rule in rules for condition in rule.conditions))
-        places = [at for at, name in enumerate(names) if name in tested]
-        changed = self._importance.probes(rows, donors[:, places]).as_table(
-            [names[p] for p in places]
-        )
-        rest = self.table.select(name for name in tested if name not in changed.cells).take(rows)
-        changed = replace(changed, cells=rest.cells | changed.cells)
-        fitted = np.zeros(len(rows), dtype=np.int64)
-        for rule in rules:
-            fitted += all_hold(rule.conditions, changed)
-        return fitted
-
-    def _described(
-        self, names: Sequence[str], ranked: Ints, donors: Ints
-    ) -> list[tuple[CellChange, ...]]:
-        @cache
-        def cells(name: str) -> list[list[Any]]:
-            return [as_written(table.cells[name]) for table in (self.table, self._baseline.donors)]
-
-        changes: list[tuple[CellChange, ...]] = [()] * len(donors)
-        changed, ranks = np.nonzero(np.take_along_axis(donors, ranked, axis=1) != UNCHANGED)
-        for row, place in zip(changed.tolist(), ranked[changed, ranks].tolist(), strict=True):
-            actual, usual = cells(name := names[place])
-            changes[row] += (CellChange(name, actual[row], usual[donors[row, place]]),)
-        return changes
-
-    def _nearest(self, rows: Ints, weights: Floats) -> Ints:
-        """The donors most like these rows in their important features, or in all but one."""
-        reference, count = self._baseline.measurer.reference, TUNING.neighbours
-        both = reference.values.T[: self._baseline.donors.height], self._rows.values[rows]
-        donors, points = ((p.first + p.last) / reference.size for p in map(reference.place, both))
-        ranks = (-weights[rows]).argsort(axis=1, kind="stable").argsort(axis=1)
-        nearest = np.empty((len(rows), count), dtype=np.int64)
-        with threadpool_limits(1):
-            for part, ignored in product(chunks(len(rows), 512), range(-1, count - 1)):
-                heed = (weights[rows[part]] * (ranks[part] != ignored)) ** 2
-                squares = heed @ (donors**2).T - 2 * (heed * points[part]) @ donors.T
-                nearest[part, ignored] = squares.argmin(axis=1)
-        return nearest
+    def _rarity(self) -> Floats:
+        return self._subjects.rarity(self._names)
 
     @cached_property
-    def _column_of_part(self) -> Ints:
-        """For each row whose rule names a new word or network, the place of its column, or -1."""
-        rows, places = self._rows, {name: at for at, name in enumerate(self._baseline.columns)}
-        each = zip(rows.named, rows.boxes, rows.caused, strict=True)
-        return np.array(
-            [-1 if box or caused or not named else places[named[0]] for named, box, caused in each]
+    def _changes(self) -> tuple[Ints, Ints]:
+        """For each row, the columns to change and the donor to take them from."""
+        donors, values = Donors(self._baseline, self._names), self._subjects.values
+        urgency, named = self._urgency(donors.movable)
+        order = np.argsort(-urgency, axis=1, kind="stable")[:, : TUNING.most_changes]
+        order[np.take_along_axis(urgency, order, axis=1) <= 0] = NO_COLUMN
+        fewest = np.count_nonzero(urgency >= _LEADING, axis=1).clip(max=order.shape[1])
+        columns, chosen = np.full_like(order, NO_COLUMN), np.full(len(order), NO_DONOR)
+        is_open = np.array([bool(found.drafts and not found.effects) for found in self._findings])
+        for size in range(1, order.shape[1] + 1):
+            rows = np.flatnonzero(is_open & (fewest <= size) & (order[:, size - 1] != NO_COLUMN))
+            changed = marked(order[rows, :size], len(self._names))
+            for near in donors.nearest(
+                values[rows], changed, named[rows], TUNING.nearest_without
+            ).T:
+                tried = np.flatnonzero(is_open[rows] & (near != NO_DONOR))
+                done = tried[self._look_normal(rows[tried], changed[tried], near[tried])]
+                is_open[rows[done]], chosen[rows[done]] = False, near[done]
+                columns[rows[done], :size] = order[rows[done], :size]
+        return columns, chosen
+
+    def _urgency(self, movable: Bools) -> tuple[Floats, Bools]:
+        """[row, column]: how soon to change it, and whether a rule that the row fits names it."""
+        rarity = np.where(movable, self._rarity, -np.inf)
+        urgency, named = rarity.copy(), np.zeros(rarity.shape, dtype=bool)
+        for rows, names, rank in self._rules_fitted():
+            places = np.array([self._places[name] for name in names if name in self._places], int)
+            named[np.ix_(rows, places)] = True
+            if len(places):
+                leading = rows, places[rarity[np.ix_(rows, places)].argmax(axis=1)]
+                urgency[leading] = np.maximum(urgency[leading], rarity[leading] + _LEADING * rank)
+        return np.where(named, 2 * urgency, urgency), named
+
+    def _rules_fitted(self) -> Iterator[tuple[Ints, tuple[str, ...], int]]:
+        """Some rows, the columns of a rule that they fit, and 2 if it is their reason, else 1."""
+        alike = defaultdict(list)
+        for row, finding in enumerate(self._findings):
+            for draft in finding.drafts:
+                alike[draft.columns, 1 + (draft is finding.drafts[0])].append(row)
+        for (names, rank), rows in alike.items():
+            yield np.array(rows), names, rank
+        for rule in self._summary:
+            fits = np.flatnonzero(all_hold(rule.conditions, self.table))
+            yield fits, tested_columns(*rule.conditions), 1
+
+    def _look_normal(self, rows: Ints, changed: Bools, donors: Ints) -> Ints:
+        """Which of the rows fit no rule and are not strong, with those cells from their donors."""
+        baseline, subjects = self._baseline, self._subjects
+        in_features, in_patterns = np.hsplit(
+            changed[:, baseline.places(self._names)], [len(baseline.encodings)]
         )
+        values = np.where(in_features, baseline.reference.values.T[donors], subjects.values[rows])
+        novelty = subjects.novelty[rows] * ~in_patterns
+        is_odd = self._fit_summary(rows, changed, donors)
+        for at, row in enumerate(rows.tolist()):
+            box = self._findings[row].drafts[0].box
+            is_odd[at] |= bool(box) and holds(box, values, at)
+        free = np.flatnonzero(~is_odd)
+        originals, copied = distinct(row_keys(values[free], novelty[free]))
+        strong = np.zeros(len(originals), dtype=bool)
 
-    def _oddness(self, rows: Ints, donors: Ints) -> Floats:
-        """In the place of a detector: the rules that a row fits, or else its chance negated."""
-        baseline, count = self._baseline, self._rows.values.shape[1]
-        oddness = self._rules_fitted(self._summary, baseline.columns, rows, donors).astype(float)
-        column = self._column_of_part[rows]
-        oddness += (column >= 0) & (donors[np.arange(len(rows)), column] == UNCHANGED)
-        donors = donors[:, self._importance.places(baseline.columns)]
-        given = baseline.measurer.reference.values[np.arange(count), donors[:, :count]]
-        values = np.where(donors[:, :count] == UNCHANGED, self._rows.values[rows], given)
-        novelty = self._rows.novelty[rows] * (donors[:, count:] == UNCHANGED)
-        boxes = (self._rows.boxes[row] for row in rows.tolist())
-        oddness += [bool(box and holds(box, values, at)) for at, box in enumerate(boxes)]
-        free, judge = np.flatnonzero(oddness == 0), baseline.measurer.chance_if_weak
+        def judge(part: slice) -> None:
+            some = free[originals[part]]
+            strong[part] = baseline.judge.is_strong(baseline.standing(values[some], novelty[some]))
 
-        def judge_part(part: slice) -> None:
-            some = free[part]
-            oddness[some] = -judge(values[some], novelty[some], baseline.calibration)
+        baseline.run.map("Trying changes", judge, baseline.batches(len(originals)))
+        return free[~strong[copied]]
 
-        self._run.map("Trying changes", judge_part, baseline.batches(len(free)))
-        return oddness
+    def _fit_summary(self, rows: Ints, changed: Bools, donors: Ints) -> Bools:
+        tested = tested_columns(*(c for rule in self._summary for c in rule.conditions))
+        names = [name for name in tested if name in self._places]
+        given = changed[:, [self._places[name] for name in names]]
+        sources = np.where(given, donors[:, None], UNCHANGED)
+        probes = Probes(self.table, rows, self._baseline.donors, donors, rows, sources)
+        table: Table = self.table.select(tested).take(rows).plus(probes.as_table(names))
+        fits = np.zeros(len(rows), dtype=bool)
+        for rule in self._summary:
+            fits |= all_hold(rule.conditions, table)
+        return fits

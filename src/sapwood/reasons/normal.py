@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bools, Floats
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.kernels.index import Box, Index, Side
 from sapwood.reasons.tuning import TUNING
 
 _GLANCE = 1 / 32  # of the rows, looked through first; it changes no result
+
+
+def side_at(feature: int, value: float, *, exact: bool, downward: bool) -> Side:
+    """The side that ends at the value. A category or a gap has only one."""
+    if exact:
+        value = math.nan if math.isnan(value) else value  # this one NaN equals itself in a key
+        return feature, value, value
+    return (feature, -np.inf, value) if downward else (feature, value, np.inf)
 
 
 class Extremes(NamedTuple):
@@ -24,6 +32,11 @@ class NormalRows(Index):
         super().__init__(columns, members)
         self._is_member, self.size = members, int(np.count_nonzero(members))
         self._extremes: dict[int, Extremes] = {}
+
+    def values(self, rows: Ints, features: Sequence[int] | None = None) -> Floats:
+        """[feature, row]"""
+        chosen = range(len(self.columns)) if features is None else features
+        return np.array([self.columns[at][rows] for at in chosen]).reshape(len(chosen), len(rows))
 
     def extremes(self, feature: int) -> Extremes:
         if feature not in self._extremes:
@@ -73,9 +86,12 @@ class BoxCounts:
             self._known[key] = self.normal.count(box)
         return self._known[key]
 
-    def pruned(self, box: Box, matched: int) -> tuple[Side, ...]:
-        """Without the sides that keep no further normal row out, and in the features' order."""
-        kept = sorted(box)
+    def pruned(self, box: Box) -> tuple[Side, ...]:
+        """Without the sides that keep no further normal row out, and in the features' order.
+
+        Of two sides that do the same, the earlier stays.
+        """
+        kept, matched = sorted(box), self.within(box)
         for side in reversed(box):
             shorter = [other for other in kept if other is not side]
             kept = shorter if shorter and self.within(shorter) == matched else kept

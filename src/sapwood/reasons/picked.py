@@ -9,23 +9,27 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.detect.noise import Noise
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.standing import RowStanding
+from sapwood.reasons.standing import Standing, single_measures
+from sapwood.reasons.tuning import TUNING
 
 
 class PickedExtremes:
     def __init__(self, baseline: Baseline, share: float) -> None:
         """That `share` of all the rows was flagged."""
         self._is_amount = np.array([e.feature.is_amount for e in baseline.encodings], dtype=bool)
-        self._noise = Noise(baseline.measurer.reference.values[self._is_amount])
-        self._calibration, self._share = baseline.calibration, share
+        self._noise = Noise(baseline.reference.values[self._is_amount])
+        self._baseline, self._share = baseline, share
 
-    def chance(self, standing: RowStanding) -> Floats:
+    def chance(self, standing: Standing) -> Floats:
         """The least that each row's chance can be."""
-        if not self._is_amount.any():
-            return np.zeros(len(standing.surprise))
-        among_extremes = self._noise.chance(standing.rows.values.T[self._is_amount]) / self._share
-        # A hole, a new category and a new word are no part of a tail, and count as ever.
-        margin = standing.margins[:, ~self._is_amount].max(axis=1, initial=0)
-        others = standing.measures._replace(margin=margin, distance=np.zeros(len(margin)))
-        is_in_tail = self._is_amount[standing.surprise.argmax(axis=1)]
-        return np.where(is_in_tail, np.minimum(among_extremes, self._calibration.chance(others)), 0)
+        chance = self._noise.chance(standing.rows.values.T[self._is_amount]) / self._share
+        doubted = np.flatnonzero(chance > TUNING.strong_chance)
+        if len(doubted):
+            # A hole, a new category and a new word are no part of a tail, and count as ever.
+            standing, judge = standing.take(doubted), self._baseline.judge
+            margin = standing.margins[:, ~self._is_amount].max(axis=1, initial=0)
+            hole = judge.measure(standing)[0].hole
+            others = single_measures(standing)._replace(margin=margin, hole=hole)
+            is_in_tail = self._is_amount[standing.rarity.argmax(axis=1)]
+            chance[doubted] = np.minimum(chance[doubted], judge.chance(others)) * is_in_tail
+        return chance

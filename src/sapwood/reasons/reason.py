@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +16,7 @@ class ReasonVerdict(StrEnum):
     UNLIKE = "like no normal row"
     RARE = "like few normal rows"
     PRECISE = "fits a precise rule"
+    UNSURE = "somewhat unusual"
     ORDINARY = "looks ordinary"
 
 
@@ -27,8 +27,9 @@ class CellChange(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """The changes that make a row normal, if any were found, and whether a detector says so."""
+    """The columns that make a row odd, and the changes that would undo that, if any were found."""
 
+    shares: dict[str, float]  # the largest first
     changes: tuple[CellChange, ...]
     by_detector: bool
 
@@ -38,21 +39,20 @@ class ExplainedRows(Protocol):
 
     @property
     def table(self) -> Table: ...
-    def importance(self, row: int, most: int | None = None) -> dict[str, float]: ...
     def effects(self, row: int) -> Effects: ...
+    def rarest_first(self, row: int) -> list[str]: ...
 
 
-@dataclass(frozen=True)
-class _Detached:
+class _Detached(NamedTuple):
     table: Table
-    shares: dict[str, float]
     known: Effects
-
-    def importance(self, _: int, most: int | None = None) -> dict[str, float]:
-        return dict(islice(self.shares.items(), most))
+    columns: list[str]
 
     def effects(self, _: int) -> Effects:
         return self.known
+
+    def rarest_first(self, _: int) -> list[str]:
+        return self.columns
 
 
 class ExplainedRow(NamedTuple):
@@ -66,7 +66,7 @@ class ExplainedRow(NamedTuple):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the row's values in its rule's columns, and no other rows."""
-        known = self.batch.importance(self.row), self.batch.effects(self.row)
+        known = self.batch.effects(self.row), self.batch.rarest_first(self.row)
         return ExplainedRow, (_Detached(self.cells, *known), 0, self.columns)
 
 
@@ -75,7 +75,7 @@ class PlainReason:
     """One short rule that holds for a row and for few or no normal rows, with its evidence."""
 
     rule: PlainRule | None
-    """None where no rule sets the row apart."""
+    """None where the row looks ordinary, and any rule would probably be luck."""
     _evidence: Evidence
     normal_matched: int
     normal_checked: int
@@ -89,7 +89,6 @@ class PlainReason:
     equals: int | None = None
     """The position of a normal row that equals this one."""
     _summary_rule: tuple[int, float] | None = None  # a precise one: its number and its precision
-    _is_tail: bool = False  # it was picked as an extreme, and noise has such extremes too
 
     @property
     def strong(self) -> bool:
@@ -98,19 +97,20 @@ class PlainReason:
 
     @property
     def verdict(self) -> ReasonVerdict:
-        """One of four strings, from "like no normal row" to "looks ordinary"."""
+        """One of five strings, from "like no normal row" to "looks ordinary"."""
+        if self.rule is None:
+            return ReasonVerdict.ORDINARY
         if self.strong:
             return ReasonVerdict.RARE if self.normal_matched else ReasonVerdict.UNLIKE
-        # The extremes of a tail always share a precise rule, having been picked by it.
-        precise = is_precise((self.other_anomalies or 0) + 1, self.normal_matched)
-        if self._summary_rule or (precise and not self._is_tail):
+        if self._summary_rule or is_precise((self.other_anomalies or 0) + 1, self.normal_matched):
             return ReasonVerdict.PRECISE
-        return ReasonVerdict.ORDINARY
+        return ReasonVerdict.UNSURE
 
     @property
     def importance(self) -> dict[str, float]:
-        """Each column's share of the row's oddness, largest first."""
-        return self._source.batch.importance(self._source.row)
+        """Each column's share of the row's oddness, largest first. Those with none come last."""
+        shares, columns = effects_of(self).shares, self._source.batch.rarest_first(self._source.row)
+        return shares | {name: shares.get(name, 0.0) for name in columns}
 
     @property
     def counterfactual(self) -> dict[str, Any] | None:
@@ -118,19 +118,16 @@ class PlainReason:
         return {change.column: change.usual for change in effects_of(self).changes} or None
 
     def __str__(self) -> str:
-        return "no rule sets this row apart" if self.rule is None else str(self.rule)
+        return rule_text(self)
+
+
+def rule_text(reason: PlainReason) -> str:
+    return "no rule sets this row apart" if reason.rule is None else str(reason.rule)
 
 
 def is_precise(anomalies: int, normal: int) -> bool:
     return anomalies >= max(TUNING.precise_anomalies, TUNING.precise_share * (anomalies + normal))
 
 
-def most_important(reason: PlainReason, columns: int) -> dict[str, float]:
-    return reason._source.batch.importance(reason._source.row, columns)
-
-
 def effects_of(reason: PlainReason) -> Effects:
-    """A row that looks ordinary needs no change, unless it is to satisfy a detector."""
-    effects = reason._source.batch.effects(reason._source.row)
-    needed = effects.by_detector or reason.verdict != ReasonVerdict.ORDINARY
-    return effects if needed else Effects((), False)
+    return reason._source.batch.effects(reason._source.row)

@@ -1,5 +1,6 @@
 """A sample of the normal rows, in order by each feature, and where other rows fall among them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.features.feature import spreads
 from sapwood.kernels.jit import kernel
+from sapwood.reasons.tuning import TUNING
 
 NOBODY = -1  # in the place of a normal row to leave out
 FAR = 1e6  # in spreads: for infinity, and for any step away from a constant
@@ -24,7 +26,7 @@ class PlacedRows(NamedTuple):
     last: Ints  # up to this one
     exact: Bools  # a category or a gap, to which nothing is nearer than anything else
     alone: Bools  # no other row of the sample has the value, and no normal row the category
-    unusable: Bools  # a gap that no rule may name, such as the lack of a word
+    unusable: Bools  # a value that no rule may name, such as a secret or the lack of a word
     left_out: Ints  # [row]: its place in the sample if it is one of those rows, or NOBODY
 
     def take(self, rows: Ints) -> "PlacedRows":
@@ -38,12 +40,19 @@ class PlacedRows(NamedTuple):
 
 class Reference:
     def __init__(
-        self, values: Floats, totals: Mapping[int, Ints], rows: int, optional: Sequence[int] = ()
+        self,
+        values: Floats,
+        totals: Mapping[int, Ints],
+        rows: int,
+        optional: Sequence[int] = (),
+        whole: Sequence[int] = (),
     ) -> None:
         """`values` is [feature, row]. `totals` counts each category in all the normal `rows`.
 
-        No rule may say that one of the `optional` features is missing.
+        No rule may say that one of the `optional` features is missing. The `whole` ones have no
+        fractions.
         """
+        self.whole = np.isin(np.arange(len(values)), whole)
         self._optional = np.isin(np.arange(len(values)), optional)
         self.values, self.size, self._totals = values, values.shape[1], totals
         self.categorical = categorical = np.isin(np.arange(len(values)), list(totals))
@@ -66,12 +75,15 @@ class Reference:
         for feature, counts in totals.items():
             once[feature] += np.sum(counts == 1)
             once_here[feature] += np.sum(np.unique(values[feature], return_counts=True)[1] == 1)
+        self.commonest = np.count_nonzero(values == 0, axis=1)  # the rows of the first category
         self.new_share = once / (rows + 1)
         self.new_category = _as_distance(self.new_share)
         self.other_category = _as_distance(once_here / (self.size + 1))
         self.new_gap = _as_distance((self.size - self.present + 1) / (self.size + 1))
 
-    def place(self, rows: Floats, left_out: Ints | None = None) -> PlacedRows:
+    def place(
+        self, rows: Floats, left_out: Ints | None = None, secret: Bools | bool = False
+    ) -> PlacedRows:
         first, last = np.empty((2, *rows.shape), dtype=np.int64)
         _rank(self.ordered, self.present, rows := np.array(rows, order="C"), first, last)
         left_out = np.full(len(rows), NOBODY) if left_out is None else left_out
@@ -81,14 +93,29 @@ class Reference:
             alone[known, feature] &= counts[rows[known, feature].astype(int)] == (
                 left_out[known] != NOBODY
             )
-        exact, unusable = np.isnan(rows) | self.categorical, np.isnan(rows) & self._optional
+        exact = np.isnan(rows) | self.categorical
+        unusable = (np.isnan(rows) & self._optional) | secret
         return PlacedRows(rows, first, last, exact, alone & ~unusable, unusable, left_out)
+
+    def quantiles(self, rows: PlacedRows) -> Floats:
+        """[row, feature]: the share of the sample below each value, with half of its equals."""
+        return np.asarray((rows.first + rows.last) / (2 * self.size))
 
     def at_ranks(self, ranks: Ints) -> Floats:
         """[row, feature]: the values at these ranks, or at the nearest that have one."""
         last = np.maximum(self.present - 1, 0)
         values: Floats = self.ordered[np.arange(len(last)), ranks.clip(0, last)]
         return values
+
+    def loosened(self, feature: int, edge: float, *, downward: bool) -> float:
+        """The value that a side meets once it has grown by its slack. NaN if it holds no row."""
+        ordered = self.ordered[feature, : self.present[feature]]
+        ordered, edge = (ordered, edge) if downward else (-ordered[::-1], -edge)
+        kept = int(ordered.searchsorted(edge, "right"))
+        rank = int(kept * (1 + TUNING.slack))
+        if not kept or rank >= len(ordered):
+            return math.nan
+        return float(ordered[rank] if downward else -ordered[rank])
 
     def scaled(self, rows: Floats) -> Floats:
         """[row, feature]: the distance from the mean, in spreads."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
 
@@ -9,23 +10,17 @@ import numpy as np
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
-from sapwood.base.options import as_names
-from sapwood.base.running import stage
 from sapwood.base.table import Table
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Feature
 from sapwood.prepare.anomalies import Anomalies
 from sapwood.prepare.study import Study
-from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.causes import Causes
 from sapwood.reasons.drafts import AnomalyIndex
-from sapwood.reasons.importance import Inquiry
-from sapwood.reasons.picked import PickedExtremes
-from sapwood.reasons.reason import PlainReason
+from sapwood.reasons.reason import PlainReason, effects_of
 from sapwood.reasons.reasoner import Background, Reasoner
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule
-from sapwood.search.codes import with_serial_codes
 
 
 class RowReasons:
@@ -33,21 +28,23 @@ class RowReasons:
         self, study: Study, anomalies: Anomalies, summary: Callable[[], Sequence[PlainRule]]
     ) -> None:
         self.study, self._anomalies, self._summary = study, anomalies, summary
-        self._inquiry = Inquiry(study.detector)
+        self._failures: list[Note] = []
         self._reasons: dict[int, PlainReason] = {}  # by place among the anomalies
 
     @property
     def asks_detector(self) -> bool:
-        return self._inquiry.detector is not None
+        return self.study.detector is not None and not self._failures
 
     @property
     def notes(self) -> list[Note]:
-        """Those that have arisen so far from asking the detector."""
-        return self._inquiry.notes
+        """Why the detector could not be asked, if it has been tried."""
+        return self._failures[:1]
 
     @cached_property
     def reasoner(self) -> Reasoner:
-        return self._reasoner_on(self._normal)
+        reasoner = Reasoner(self.study, self._normal, self._features, self.study.detector)
+        self._failures += reasoner.notes
+        return reasoner
 
     @cached_property
     def _normal(self) -> Rows:
@@ -55,49 +52,33 @@ class RowReasons:
 
     @cached_property
     def _features(self) -> list[Feature]:
-        study, numeric = self.study, as_names(self.study.options["numeric"])
-        features = with_serial_codes(study.features, study.population.sample(), numeric)
+        study = self.study
         # The terms of the summary's alternatives mostly repeat those of its rules.
         wanted = {*tested_columns(*(c for rule in self._summary() for c in rule.conditions))}
         wanted.update(study.detector.columns if study.detector else ())
-        features = [f for f in features if not f.window or f.names[0] in wanted]
-        return [*features, *study.schema.patterns]
+        features = [f for f in study.features if not f.window or f.names[0] in wanted]
+        return [*features, *study.schema.patterns] or study.schema.dates
 
     @cached_property
-    def _anomaly_index(self) -> AnomalyIndex | None:
-        known = self._anomalies.has_positions
-        return self.reasoner.anomaly_index(self._anomalies.rows.table) if known else None
-
-    @cached_property
-    def _picked(self) -> PickedExtremes | None:
-        detector, (normal, odd) = self.study.detector, self.study.population.totals
-        if detector is None or not detector.picks_extremes:
-            return None
-        return PickedExtremes(self.reasoner.baseline, odd / (normal + odd))
-
-    @cached_property
-    def _causes(self) -> Causes:
+    def _background(self) -> Background:
         table = self._anomalies.rows.table if self._anomalies.has_positions else None
-        return Causes(self._summary(), self._normal, table)
+        anomalies = AnomalyIndex(self.reasoner.baseline, table) if table else None
+        causes = Causes(self._summary(), self._normal, table)
+        return Background(anomalies=anomalies, causes=causes, flagged=True)
 
     def for_workers(self) -> Callable[[Table], list[PlainReason]]:
         """A function that explains anomalies in another process, to which it can be sent."""
-        reasoner, causes = self.reasoner.single_threaded(), self._causes.to_send()
-        return partial(_explained_by_worker, reasoner, causes, self._picked)
-
-    def _reasoner_on(self, normal: Rows) -> Reasoner:
-        study, detector = self.study, self.study.detector
-        features = self._features or self.study.schema.dates
-        most, more = study.options["max_conditions"], detector.columns if detector else ()
-        with stage("Preparing the normal rows"):
-            return Reasoner(Baseline(normal, features, most, study.run, more), study.run)
+        causes = Causes(self._summary(), self._normal, None).to_send()
+        alone = self.study.request.options | {"n_jobs": 1}  # each worker is itself one of many
+        study = replace(self.study, request=replace(self.study.request, options=alone))
+        reasoner = Reasoner(study, self._normal, self._features, study.detector)
+        return partial(reasoner.explain, known=Background(causes=causes, flagged=True), notes=[])
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
             rows, chosen = self._anomalies.rows, np.array(new)
-            known = self._inquiry, self._anomaly_index, self._causes, self._picked
-            background = Background(rows.positions[chosen], *known)
-            found = self.reasoner.explain(rows.table.take(chosen), background)
+            known = self._background._replace(positions=rows.positions[chosen])
+            found = self.reasoner.explain(rows.table.take(chosen), known, self._failures)
             self._reasons.update(zip(new, found, strict=True))
         return [self._reasons[place] for place in places]
 
@@ -118,10 +99,11 @@ class RowReasons:
             raise InputError(
                 f"Row {position} is the only normal row, so there is nothing to compare it with."
             )
-        known = self._inquiry, self._anomaly_index, self._causes
-        background = Background(np.array([position]), *known, flagged=False)
-        reasoner = self._reasoner_on(normal._replace(members=others))
-        return reasoner.explain(self.study.population.row_at(position), background)[0]
+        # The detector did not flag this row, so it has nothing to answer for.
+        reasoner = Reasoner(self.study, normal._replace(members=others), self._features, None)
+        anomalies = AnomalyIndex(reasoner.baseline, self._anomalies.rows.table)
+        known = Background(anomalies=anomalies, causes=Causes(self._summary(), normal, None))
+        return reasoner.explain(self.study.population.row_at(position), known, [])[0]
 
     def columns(self, places: Sequence[int] | None = None) -> dict[str, int]:
         reasons = self.all() if places is None else self.at(places)
@@ -130,14 +112,8 @@ class RowReasons:
 
     def importance(self, places: Sequence[int] | None = None) -> dict[str, float]:
         """The mean of the rows' shares, largest first."""
-        reasons, sums = self.all() if places is None else self.at(places), Counter[str]()
+        reasons = self.all() if places is None else self.at(places)
+        sums = Counter(dict.fromkeys(reasons[0].importance, 0))
         for reason in reasons:
-            sums.update(reason.importance)
+            sums.update(effects_of(reason).shares)
         return {name: total / len(reasons) for name, total in sums.most_common()}
-
-
-def _explained_by_worker(
-    reasoner: Reasoner, causes: Causes, picked: PickedExtremes | None, table: Table
-) -> list[PlainReason]:
-    background = Background(np.arange(table.height), Inquiry(None), None, causes, picked)
-    return reasoner.explain(table, background)

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 from sapwood.features.feature import Encoding
 from sapwood.kernels.index import Box, Side, holds
-from sapwood.reasons.normal import BoxCounts
+from sapwood.reasons.normal import BoxCounts, side_at
 from sapwood.reasons.reference import PlacedRows, Reference
 from sapwood.reasons.rounding import round_box
-from sapwood.reasons.sapling import side_at
 
 _NEARLY = 1 / 32  # of a gap is left for a round threshold to lie in
 
@@ -65,7 +64,7 @@ class SharedBoxes:
 
     def _widened(self, start: Box) -> tuple[tuple[Side, ...], Box]:
         """Each bound moves nearly to the normal row that it keeps out. Also the box as printed."""
-        box, normal = list(self._counts.pruned(start, 0)), self._counts.normal
+        box, normal = list(self._counts.pruned(start)), self._counts.normal
         for at, (feature, low, high) in enumerate(box):
             if low < high:
                 below = high == math.inf
@@ -75,4 +74,5 @@ class SharedBoxes:
                     edge = float(math.ceil(edge) if below else math.floor(edge))
                 if math.isfinite(edge) and edge != nearest:
                     box[at] = side_at(feature, edge, exact=False, downward=not below)
-        return tuple(box), [part.side for part in round_box(normal, self._encodings, box)]
+        rounded = round_box(self._counts, self._reference, self._encodings, box)
+        return tuple(box), [part.side for part in rounded]

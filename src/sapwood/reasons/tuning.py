@@ -1,20 +1,6 @@
-"""Every chosen number in the search for reasons. `benchmarks/reasons_ablation.py` varies them."""
+"""Every chosen number in the search for reasons."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
-
-
-class Effort(NamedTuple):
-    """How hard to look for a counterfactual."""
-
-    steps: int  # each makes the one change that helps most
-    columns: int  # tried at each step
-    reset: tuple[int, ...]  # failing that, how many columns to set to their usual values at once
-    copied: tuple[int, ...]  # and then how many to take from the most similar normal row
-
-
-_THOROUGH = Effort(steps=10, columns=8, reset=(), copied=(4, 8, 16, 32))
-_QUICK = Effort(steps=1, columns=2, reset=(2, 3, 6, 12), copied=(2, 3, 6, 12, 24, 48))
 
 
 @dataclass(frozen=True)
@@ -26,20 +12,36 @@ class ReasonTuning:
     most_matched: float = 0.05  # a rule that more of the normal rows match sets nothing apart
     most_rules: int = 3  # the reason and its alternatives
 
+    # The search that asks a detector.
+    trial_donors: int = 8  # normal rows that a row swaps cells with
+    screening_donors: int = 2  # the same, in choosing the shortlist
+    screened_columns: int = 128  # of each row, the rarest first
+    shortlist: int = 8  # columns
+    cleared_share: float = 7 / 8  # of the trial donors, whose cells must clear the flag
+    vital_share: float = 0.5  # a column that alone undoes this much of the high score is named
+    least_gain: float = 0.1  # of the gains so far, to add a column once the flag is cleared
+
+    # Counterfactuals.
+    donors: int = 1_000  # normal rows whose values may be proposed
+    nearest_for_detector: int = 16  # of those, how many are tried
+    nearest_without: int = 6
+    most_changes: int = 4  # without a detector
+
     # A value stands alone between normal ones if the empty stretch around it is wide.
     near_rows: int = 8  # on each side, whose gaps are the usual ones
     wide_stretch: float = 15.0  # times the usual gap
     narrowest_stretch: float = 0.25  # in standard deviations
+    settled_chance: float = 0.025  # a row whose single values are so rare is searched no further
 
     # A hole's merit is the number of normal rows that independence would put in its room to grow.
     widest_side: float = 0.9  # a side that keeps more of the normal rows is not tried, for speed
     side_price: float = 1.5  # a hole with one more side must be this many times as large
     real_hole: float = 3.0  # times the log of the number of sides, which is about what luck gives
-    rare_margin: float = 0.005  # a margin that so few normal rows have comes before any hole
 
     # A category that so few normal rows have needs no further condition.
     rare_rows: int = 3
     rare_share: float = 0.005
+    slack: float = 0.25  # a side may take in this share more rows, for a rounder threshold
 
     # A word, an ending or a network that no normal row has is a reason if either of these holds.
     seldom_new: float = 0.2  # at most this share of the normal rows bring one of their own
@@ -51,17 +53,10 @@ class ReasonTuning:
     sample_rows: int = 8_192  # in which a row is placed; counts are of all the normal rows
     calibration_rows: int = 500
     vocabulary_rows: int = 50_000
-    donors: int = 2_000  # normal rows whose values a counterfactual may name
     most_cells: int = 4_000_000  # in the test for dependence, and in the columns of common words
     common_words: int = 40  # that may be sides of a box
     most_pairs: int = 1_000  # of dependent features, in which holes are sought
     most_groups: int = 40  # of three to five
-    every_pair_up_to: int = 64  # features
-    sapling_rows: int = 8  # with so few of the sample left, a sapling goes on among all the rows
-    probed_columns: int = 128  # of each row, that a detector is asked about
-    neighbours: int = 3  # similar normal rows whose values are tried
-    with_detector: Effort = _THOROUGH
-    without_detector: Effort = _QUICK
 
 
 TUNING = ReasonTuning()

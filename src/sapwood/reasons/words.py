@@ -6,13 +6,14 @@ it is rare for a normal row to bring one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.secrets import without_secrets
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
@@ -21,6 +22,7 @@ from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.text import fold_case
+from sapwood.stats.rarity import count_as_high, tail_probability
 
 _NESTED = 3  # ends or networks that a cell has, at most
 
@@ -41,21 +43,19 @@ class HasPart(Feature):
         return pl.Series(all_hold([self.condition], table)).replace(False, None)
 
 
-class NewPart(NamedTuple):
+class RarePart(NamedTuple):
     pattern: Feature
     condition: Condition
-    anomalies: int | None  # those that have it
-    novelty: float
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        """First the part that most anomalies share, and then the least likely."""
-        return -(self.anomalies or 0), -round(self.novelty)
+    matched: int  # normal rows that have it
+    anomalies: int | None
+    novelty: int = 0  # of its cell
 
 
 class PartSearch:
-    def __init__(self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints) -> None:
-        self.pattern = pattern
+    def __init__(
+        self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints, guard: Guard
+    ) -> None:
+        self.pattern, self._guard = pattern, guard
         self._normal = Matcher(pattern, cells.gather(members))
         self._vocabulary = Vocabulary(pattern, sampled := cells.gather(sample))
         rows, _, seen = self._vocabulary.look_up(sampled)
@@ -92,52 +92,62 @@ class PartSearch:
 
     def _novelty(self, new: Ints, *, in_sample: bool = False) -> Floats:
         """The log of how rare it is for a normal row to be this new."""
-        others = len(self._usual) - in_sample
-        novelty: Floats = np.log((others + 1) / (others - self._usual.searchsorted(new) + 1))
-        return novelty
+        as_new = count_as_high(self._usual, new) - in_sample
+        return -np.log(tail_probability(as_new, len(self._usual) - in_sample))
 
     def search(
-        self, cells: pl.Series, anomalies: Matcher | None
-    ) -> tuple[Floats, dict[int, NewPart]]:
-        """Each row's novelty and, where it has one, its best part that no normal row has."""
+        self, cells: pl.Series, anomalies: Matcher | None, wanted: Bools
+    ) -> tuple[Floats, dict[int, RarePart]]:
+        """Each row's novelty and, where it has one, its best new part that is more than luck.
+
+        A row that is `wanted`, as a detector responds to its cell, gets its rarest part anyway.
+        """
         rows, parts, seen = self._vocabulary.look_up(cells)
         novelty = self._novelty(self._newness(rows, seen == 0, len(cells)))
-        rows, parts = rows[seen == 0], parts.filter(seen == 0)
-        seldom = novelty >= -np.log(TUNING.seldom_new)
+        fewest = np.full(len(cells), np.inf)
+        np.minimum.at(fewest, rows, seen)
+        is_tried = (seen == 0) | (wanted[rows] & (seen == fewest[rows]))
+        rows, parts = rows[is_tried], parts.filter(is_tried)
         shared = anomalies.count(parts.unique().to_list()) if anomalies else {}
+        needs_no_more = wanted | (novelty >= -np.log(TUNING.seldom_new))
         hopeful = [
             (row, part)
             for row, part in zip(rows.tolist(), parts, strict=True)
-            if seldom[row] or shared.get(part, 0) >= TUNING.sharing_anomalies
+            if needs_no_more[row] or shared.get(part, 0) >= TUNING.sharing_anomalies
         ]
         hopeful = self._without_secrets(cells, hopeful)
         matched = self._normal.count(list({part for _, part in hopeful}))
+        # The part that the fewest normal rows have comes first, and then the most anomalies.
+        hopeful.sort(key=lambda found: (matched.get(found[1], 0), -shared.get(found[1], 0)))
         best: dict[int, object] = {}
-        for row, part in sorted(hopeful, key=lambda found: -shared.get(found[1], 0)):
-            if part not in matched:
+        for row, part in hopeful:
+            if wanted[row] or part not in matched:
                 best.setdefault(row, part)
         named = {
-            part: self._named(part, anomalies, shared.get(part, 0)) for part in set(best.values())
+            part: self._named(part, matched.get(part, 0), anomalies, shared.get(part, 0))
+            for part in set(best.values())
         }
-        return novelty, {
-            row: NewPart(self.pattern, *named[part], novelty[row]) for row, part in best.items()
-        }
+        return novelty, {row: named[part] for row, part in best.items()}
 
     def _without_secrets(
         self, cells: pl.Series, found: list[tuple[int, object]]
     ) -> list[tuple[int, object]]:
         """A token or a password is always new, and a rule that quotes one may be passed on."""
-        if not found or cells.dtype != pl.String or self.pattern.op == "in network":
+        name = self.pattern.names[0]
+        if not found or self.pattern.op == "in network":
             return found
-        texts = fold_case(without_secrets(cells)).to_list()
+        if cells.dtype != pl.String:  # a list's items are named whole
+            items = pl.Series([part for _, part in found])
+            return list(compress(found, self._guard.may_quote(name, items)))
+        texts = fold_case(self._guard.without_secrets(name, cells)).to_list()
         return [(row, part) for row, part in found if str(part) in texts[row]]
 
     def _named(
-        self, part: object, anomalies: Matcher | None, shared: int
-    ) -> tuple[Condition, int | None]:
-        """The condition that names the part, and the anomalies that pass it."""
+        self, part: object, matched: int, anomalies: Matcher | None, shared: int
+    ) -> RarePart:
         pattern, op = self.pattern, self.pattern.op
         # Where an address is from says less than that it is from outside.
-        if op == "in network" and is_widest(part) and (home := self._normal.home):
+        if op == "in network" and not matched and is_widest(part) and (home := self._normal.home):
             op, part, shared = "not in network", home, anomalies.outside(home) if anomalies else 0
-        return condition_on(pattern, op, [value_of(pattern, part)]), shared if anomalies else None
+        condition = condition_on(pattern, op, [value_of(pattern, part)])
+        return RarePart(pattern, condition, matched, shared if anomalies else None)

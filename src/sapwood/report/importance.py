@@ -14,6 +14,7 @@ _COLUMN, _REST = "#e8590c", "#9aa3ad"
 
 
 def plot_importance(shares: Mapping[str, float], title: str, ax: "Axes | None") -> "Axes":
+    shares = {name: share for name, share in shares.items() if share}
     if ax is None:
         from matplotlib import pyplot as plt
 

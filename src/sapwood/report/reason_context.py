@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sapwood.base.words import counted, rounded, shorten
 from sapwood.reasons.evidence import Reading, Usual, UsualCategories, UsualRange
+from sapwood.report.reason_limits import limit_text
 from sapwood.rules.condition import window_of
 from sapwood.rules.window import Season, Statistic, Window
 
@@ -51,13 +52,14 @@ def usual_in_context(reading: Reading, usual: Usual) -> str:
     edge = usual.most if is_above else usual.least
     if window.statistic == Statistic.MINUS_USUAL and (edge > 0) == is_above:
         side = "above" if is_above else "below"
-        return f"normal rows are at most {_number(abs(edge))} {side} their usual value"
+        return f"normal rows are at most {_limit(abs(edge), up=True)} {side} their usual value"
     unit = {
         Statistic.SINCE_PREVIOUS: " s",
         Statistic.OVER_USUAL: " times their usual value",
         Statistic.MINUS_USUAL: " over their usual value",
     }.get(window.statistic, "")
-    return f"normal rows {'reach' if is_above else 'have at least'} {_number(edge)}{unit}"
+    verb = "reach" if is_above else "have at least"
+    return f"normal rows {verb} {_limit(edge, up=is_above)}{unit}"
 
 
 def _beside_usual(window: Window, reading: Reading) -> str:
@@ -82,3 +84,8 @@ def _span(span: timedelta) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else rounded(value)[0]
+
+
+def _limit(value: float, *, up: bool) -> str:
+    text = limit_text(value, [], up=up)
+    return f"{int(text):,}" if text.removeprefix("-").isdecimal() else text

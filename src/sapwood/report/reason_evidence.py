@@ -11,56 +11,56 @@ from sapwood.reasons.evidence import (
     Usual,
     UsualAmong,
     UsualCategories,
+    UsualPart,
     UsualRange,
 )
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.reason_context import in_context, usual_in_context
+from sapwood.report.reason_limits import BOUNDS, limit_text
 from sapwood.rules.condition import Condition, term_text, window_of
 from sapwood.rules.terms import TERMS
 from sapwood.rules.tests import quoted, value_text
 from sapwood.schema.sentinels import is_past_a_limit
 
-_BOUNDS = (">", ">=", "<", "<=")
 _ON_WORDS = ("contains", "ends with")
 _LONGEST_VALUE = 200  # characters
+_WITHOUT_RULE: dict[Usual, str] = {
+    Remark.EQUALS_A_NORMAL_ROW: "It equals {} in every column used.",
+    Remark.AMONG_THE_NORMAL_ROWS: "It lies among the normal rows, so any rule would be luck.",
+    Remark.ONLY_AN_EXTREME: "Any table has such extremes, and it was flagged for being one.",
+}
 
 
 def evidence_text(reason: PlainReason) -> str:
     """The row's values beside the usual ones."""
-    usual, readings = reason._evidence
+    usual, focus, readings = reason._evidence
     if reason.rule is None:
-        return _without_rule(reason)
-    conditions = reason.rule.conditions
-    if usual is Remark.NEW_PART:
-        return printable(_new_part(conditions[0], reason.normal_checked))
-    contexts = [in_context(reading) for reading in readings]
-    if usual is Remark.FROM_SUMMARY:
-        plain = [reading for reading, told in zip(readings, contexts, strict=True) if not told]
-        sentences = [*contexts, _in_this_row(plain)]
-    elif isinstance(usual, UsualAmong):
-        sentences = [*contexts, *_among(usual, readings, reason.normal_matched)]
-    else:
-        (reading,), (context,) = readings, contexts
-        others = usual_in_context(reading, usual) or _alone(usual, conditions)
-        sentences = [f"{context or _is(reading)}; {others}"]
+        which = "a normal row" if reason.equals is None else f"the normal row {reason.equals}"
+        return _WITHOUT_RULE[usual].format(which)
+    main = next((reading for reading in readings if reading.condition in focus), None)
+    others = [reading for reading in readings if reading is not main]
+    sentences = [in_context(reading) for reading in others]
+    plain = [reading for reading, told in zip(others, sentences, strict=True) if not told]
+    if isinstance(usual, UsualPart):
+        sentences.insert(0, _part(focus[0], usual.rows, reason.normal_checked))
+    elif main and isinstance(usual, UsualAmong):
+        sentences += [in_context(main), _among(usual, focus, main, reason.normal_matched)]
+    elif main:
+        beside = usual_in_context(main, usual) or _alone(usual, focus)
+        sentences.insert(0, f"{in_context(main) or _is(main)}; {beside}")
+    # A rule that names a category or a word has given the row's value already.
+    sentences.append(_in_this_row([r for r in plain if not main or r.condition.op in BOUNDS]))
     return printable(" ".join(f"{text.removesuffix('.')}." for text in sentences if text))
 
 
-def _without_rule(reason: PlainReason) -> str:
-    if reason._evidence.usual is Remark.AMONG_THE_NORMAL_ROWS:
-        matched = reason.normal_matched
-        return f"It lies among the normal rows: the best short rule matches {matched:,}."
-    which = "a normal row" if reason.equals is None else f"the normal row {reason.equals}"
-    return f"It equals {which} in every column used."
-
-
-def _new_part(condition: Condition, checked: int) -> str:
+def _part(condition: Condition, rows: int, checked: int) -> str:
     (name,), (value,) = condition.columns, condition.value
-    claim, verb = {
-        "in network": (f"is in the network {value}", "is"),
-        "not in network": (f"is outside the network {value}", "is"),
-    }.get(condition.op, (f"{condition.op} {quoted(value)}", "does"))
-    return f"{name} {claim}, as none of {counted(checked, 'normal row')} {verb}."
+    claim, verbs = {
+        "in network": (f"is in the network {value}", ("is", "are")),
+        "not in network": (f"is outside the network {value}", ("is", "are")),
+    }.get(condition.op, (f"{condition.op} {quoted(value)}", ("does", "do")))
+    few = f"only {rows:,}" if rows else "none"
+    return f"{name} {claim}, as {few} of {counted(checked, 'normal row')} {verbs[rows > 1]}"
 
 
 def _is(reading: Reading) -> str:
@@ -86,20 +86,18 @@ def cell_text(value: object) -> str:
     return exact(value)
 
 
-def _edges(conditions: Sequence[Condition], *values: Any) -> list[str]:
-    """Normal values, in as many digits as tell them from each other and from the bounds."""
-    bounds = [condition.value for condition in conditions if condition.op in _BOUNDS]
-    return rounded(*values, *bounds)[: len(values)]
-
-
 def _alone(usual: Usual, conditions: Sequence[Condition]) -> str:
     match usual:
         case UsualRange(least, most):
-            low, high = _edges(conditions, least, most)
-            extent = f"always have {low}" if low == high else f"run from {low} to {high}"
-            return f"normal rows {extent}"
+            if least == most:
+                return f"normal rows always have {exact(least)}"
+            low, high = (
+                limit_text(least, conditions, up=False),
+                limit_text(most, conditions, up=True),
+            )
+            return f"normal rows run from {low} to {high}"
         case EmptyStretch(below, above):
-            return "no normal row lies between {} and {}".format(*_edges(conditions, below, above))
+            return f"no normal row lies {_between(below, above, conditions)}"
         case UsualCategories(commonest, total, share_of_three):
             names = [_shown(conditions[0], category) for category in commonest]
             if total == len(names):
@@ -114,21 +112,35 @@ def _alone(usual: Usual, conditions: Sequence[Condition]) -> str:
     return "it is missing in every normal row"
 
 
-def _among(usual: UsualAmong, readings: Sequence[Reading], matched: int) -> list[str]:
-    among = f"Among the {usual.rows:,} normal rows" if usual.rows != 1 else "In the one normal row"
-    has_verb = any(c.op in _ON_WORDS or c.value is None for c in usual.others)
-    joint = " where " if has_verb else " with " * bool(usual.others)
-    text = f"{among}{joint}{' and '.join(map(str, usual.others))}, {_focus(usual, matched)}"
-    text += f" (it is missing in {usual.gaps:,})" * bool(usual.gaps)
-    bounded = []
-    for reading in readings:
-        if window_of(reading.condition):  # it has a sentence of its own
-            continue
-        if reading.condition not in usual.focus:
-            bounded += [reading] * (reading.condition.op in _BOUNDS)
-        elif (usual.at_most, usual.at_least) != (None, None):
-            text += f"; here it is {_shown(reading.condition, reading.value)}"
-    return [text, _in_this_row(bounded)]
+def _between(below: Any, above: Any, conditions: Sequence[Condition]) -> str:
+    low, high = limit_text(below, conditions, up=True), limit_text(above, conditions, up=False)
+    return f"between {low} and {high}"
+
+
+def _among(usual: UsualAmong, focus: Sequence[Condition], reading: Reading, matched: int) -> str:
+    text = f"Among the {usual.rows:,} normal rows" if usual.rows != 1 else "In the one normal row"
+    if usual.others:
+        has_verb = any(c.op in _ON_WORDS or c.value is None for c in usual.others)
+        text += f" {'where' if has_verb else 'with'} {' and '.join(map(str, usual.others))}"
+    name, limit = term_text(focus[0]), _limit(usual, focus)
+    if not limit:
+        return f"{text}, {name} {_how_often(focus[0], matched)}"
+    text += f", {name} is {limit}"
+    if matched:
+        text += f" in all but {matched:,}"
+    if usual.gaps:
+        text += f" (it is missing in {usual.gaps:,})"
+    if window_of(reading.condition):  # it has a sentence of its own
+        return text
+    return f"{text}; here it is {_shown(reading.condition, reading.value)}"
+
+
+def _limit(usual: UsualAmong, focus: Sequence[Condition]) -> str:
+    if usual.below is not None and usual.above is not None:
+        return f"not {_between(usual.below, usual.above, focus)}"
+    if usual.below is not None:
+        return f"at most {limit_text(usual.below, focus, up=True)}"
+    return "" if usual.above is None else f"at least {limit_text(usual.above, focus, up=False)}"
 
 
 def _in_this_row(readings: Sequence[Reading]) -> str:
@@ -138,19 +150,13 @@ def _in_this_row(readings: Sequence[Reading]) -> str:
     return f"In this row, {' and '.join(filter(None, [', '.join(first), last]))}"
 
 
-def _focus(usual: UsualAmong, matched: int) -> str:
-    condition = usual.focus[0]
-    name = term_text(condition)
+def _how_often(condition: Condition, matched: int) -> str:
     if condition.op in _ON_WORDS:
         rows = f"only {matched:,}" if matched else "none"
-        return f"{name} {condition.op} {quoted(condition.value[0])} in {rows}"
-    for bound, edge in (("at most", usual.at_most), ("at least", usual.at_least)):
-        if edge is not None:
-            exceptions = f" in all but {matched:,}" * bool(matched)
-            return f"{name} is {bound} {_edges(usual.focus, edge)[0]}{exceptions}"
-    if condition.value is None:
-        state = condition.op.removeprefix("is ")
+        return f"{condition.op} {quoted(condition.value[0])} in {rows}"
+    if condition.value is None or condition.op in BOUNDS:
+        state = str(condition).removeprefix(f"{term_text(condition)} ").removeprefix("is ")
     else:
         state = listing((_shown(condition, value) for value in condition.value), joint="or")
         state = f"other than {state}" if condition.op == "not in" else state
-    return f"{name} is {state} in only {matched:,}" if matched else f"{name} is never {state}"
+    return f"is {state} in only {matched:,}" if matched else f"is never {state}"

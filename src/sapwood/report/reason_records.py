@@ -1,11 +1,12 @@
 """Reasons as a frame and as JSON."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
-from sapwood.reasons.reason import PlainReason, most_important
+from sapwood.reasons.reason import PlainReason, rule_text
 from sapwood.report.reason_evidence import evidence_text
 from sapwood.report.reason_influence import counterfactual_sentence, leading_columns
 from sapwood.rules.rule import PlainRule
@@ -31,14 +32,18 @@ REASON_COLUMNS = {
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
     """`rules` numbers the first rule of the summary that each row fits."""
-    shared = {id(reason.rule): reason.rule for reason in reasons}  # like rows have the same one
+    # Like rows have the same rule, which is put into words once.
+    shared = {id(rule): rule for reason in reasons for rule in (reason.rule, *reason.alternatives)}
     texts = {key: rule and str(rule) for key, rule in shared.items()}
     columns: dict[str, Sequence[Any]] = {
         "rule": rules,
         "reason": [texts[id(reason.rule)] for reason in reasons],
         "evidence": list(map(evidence_text, reasons)),
         "verdict": [str(reason.verdict) for reason in reasons],
-        "alternatives": ["; ".join(map(str, reason.alternatives)) or None for reason in reasons],
+        "alternatives": [
+            "; ".join(str(texts[id(rule)]) for rule in reason.alternatives) or None
+            for reason in reasons
+        ],
         "importance": list(map(leading_columns, reasons)),
         "counterfactual": list(map(counterfactual_sentence, reasons)),
     }
@@ -55,14 +60,14 @@ def describe_reason(reason: PlainReason) -> dict[str, Any]:
 
     counts = ("normal_matched", "normal_checked", "other_anomalies", "chance", "strong")
     return {
-        "text": str(reason),
+        "text": rule_text(reason),
         "conditions": describe(reason.rule),
         "evidence": evidence_text(reason),
         **{name: getattr(reason, name) for name in counts},
         "verdict": str(reason.verdict),
         "equals": reason.equals,
         "counterfactual": reason.counterfactual,
-        "importance": most_important(reason, _DESCRIBED_COLUMNS),
+        "importance": dict(islice(reason.importance.items(), _DESCRIBED_COLUMNS)),
         "alternatives": [
             {"text": str(other), "conditions": describe(other)} for other in reason.alternatives
         ],

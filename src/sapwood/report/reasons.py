@@ -5,24 +5,40 @@ from rich.padding import Padding
 from rich.text import Text
 
 from sapwood.base.words import counted, percent
-from sapwood.reasons.reason import PlainReason, ReasonVerdict
-from sapwood.report.notebook import card_html
+from sapwood.findings import Findings
+from sapwood.reasons.evidence import UsualPart
+from sapwood.reasons.reason import PlainReason, ReasonVerdict, rule_text
 from sapwood.report.reason_evidence import evidence_text
 from sapwood.report.reason_influence import influence_sentences
-from sapwood.report.wording import Listing
+from sapwood.report.templating import render
+from sapwood.report.wording import Listing, row_name
 
-_ON_PARTS = ("contains", "starts with", "ends with", "in network", "not in network")
+_FEW_ANOMALIES = 10
+
+
+def few_reasons(findings: Findings) -> dict[str, PlainReason]:
+    """Every anomaly's reason by the name of its row, if they are few enough to read."""
+    anomalies, column = findings.anomalies, findings.study.options["id"]
+    if anomalies.count > _FEW_ANOMALIES or not anomalies.has_positions:
+        return {}
+    names = (row_name(at, column, anomalies.id_of(at)) for at in anomalies.rows.positions.tolist())
+    return dict(zip(names, findings.reasons.all(), strict=True))
+
+
+def reason_blocks(reasons: dict[str, PlainReason]) -> list[RenderableType]:
+    """Each named reason, after an empty line."""
+    return [line for name, reason in reasons.items() for line in ("", *reason_block(name, reason))]
 
 
 def reason_block(name: str, reason: PlainReason) -> list[RenderableType]:
-    colour = "yellow" if reason.verdict == ReasonVerdict.ORDINARY else "green"
-    verdict = Text(f"[{strength(reason)}]", style=colour)
-    head = Text.assemble((f"{name}: ", "bold"), str(reason), "  ", verdict)
+    verdict = Text(f"[{strength(reason)}]", style="yellow" if grade(reason) == "weak" else "green")
+    head = Text.assemble((f"{name}: ", "bold"), rule_text(reason), "  ", verdict)
     return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in _lines(reason))]
 
 
-def reason_html(reason: PlainReason) -> str:
-    return card_html((f"{reason} ({strength(reason)})", Listing((), []), _lines(reason)))
+def reason_html(reason: PlainReason, prefix: str = "") -> str:
+    heading = f"{prefix}{rule_text(reason)} ({strength(reason)})"
+    return render("card.html", heading=heading, listing=Listing((), []), notes=_lines(reason))
 
 
 def _lines(reason: PlainReason) -> list[str]:
@@ -53,34 +69,26 @@ def evidence_and_counts(reason: PlainReason) -> str:
 
 
 def count_sentence(reason: PlainReason) -> str:
-    sentences = []
-    ops = [condition.op for condition in reason.rule.conditions] if reason.rule else []
-    is_counted = len(ops) == 1 and (ops[0] in _ON_PARTS or reason.normal_matched)  # in its evidence
-    if is_counted and not reason._summary_rule:
-        others = counted(
-            reason.other_anomalies or 0, "other anomaly matches", "other anomalies match"
+    if reason.rule is None:
+        return ""
+    others, matched = reason.other_anomalies, reason.normal_matched
+    if isinstance(reason._evidence.usual, UsualPart) and len(reason.rule.conditions) == 1:
+        # Its evidence has counted the normal rows.
+        return (
+            f"{counted(others, 'other anomaly matches', 'other anomalies match')}."
+            if others
+            else ""
         )
-        sentences += [f"{others}."] * bool(reason.other_anomalies)
-    elif reason.rule:
-        sentences.append(_both_counts(reason))
+    checked, verb = (
+        counted(reason.normal_checked, "normal row"),
+        "match" if matched > 1 else "matches",
+    )
+    text = f"{matched:,} of {checked} {verb}" if matched else f"None of the {checked} {verb}"
+    if reason.verdict == ReasonVerdict.RARE:
+        text = f"It is rare: {text}"
+    if others:
+        text += f"; {counted(others, 'other anomaly does', 'other anomalies do')}"
     if reason._summary_rule:
         number, precision = reason._summary_rule
-        sentences.append(
-            f"It fits rule {number} of the summary, which is {percent(precision)} precise."
-        )
-    if reason._is_tail:
-        sentences.append("But any table has such extremes, and it was flagged for being one.")
-    return " ".join(sentences)
-
-
-def _both_counts(reason: PlainReason) -> str:
-    checked, matched = counted(reason.normal_checked, "normal row"), reason.normal_matched
-    normal = (
-        f"{matched:,} of the {checked} {'matches' if matched == 1 else 'match'}"
-        if matched
-        else f"None of the {checked} matches"
-    )
-    if not reason.other_anomalies:
-        return f"{normal}."
-    others = counted(reason.other_anomalies, "other anomaly does", "other anomalies do")
-    return f"{normal}; {others}."
+        text += f". It fits rule {number} of the summary, which is {percent(precision)} precise"
+    return f"{text}."
