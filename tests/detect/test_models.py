@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 import xgboost
 from pyod.models.ecod import ECOD
+from pyod.models.gmm import GMM
+from pyod.models.kde import KDE
 from pyod.models.knn import KNN
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.covariance import MinCovDet
 from sklearn.ensemble import IsolationForest
@@ -195,7 +197,7 @@ def test_low_overrules_the_way_that_a_model_is_read():
     assert set(flagged(ROWS, detector=model, low=True)) <= set(lowest)
 
 
-class ScoresByPredict:
+class ScoresByPredict(BaseEstimator):
     """As in isotree: all methods score odd rows high, and `is_fitted_` is always there."""
 
     is_fitted_ = False
@@ -229,3 +231,31 @@ def test_a_booster_is_given_its_own_kind_of_matrix():
     assert next(iter(result.importance)) == "a"
     with pytest.raises(InputError, match="Booster could not take the data"):
         sapwood.explain(frame[["a", "b"]], detector=booster)
+
+
+@pytest.mark.parametrize("kind", [ScoresByPredict, FlagsWithOne])
+def test_a_method_is_read_by_what_its_model_does_and_not_by_its_bases(kind):
+    (model := kind()).fit(ROWS)
+    assert flagged(ROWS, detector=model.decision_function, top=3) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", [GMM, KDE])
+def test_a_model_whose_scores_are_none_is_not_yet_fitted(kind):
+    assert flagged(ROWS, detector=kind(), top=3) == [0, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    ("model", "fitted_on"),
+    [(IsolationForest(n_estimators=20, random_state=0), "cab"), (KNN(), "abcd")],
+)
+def test_a_fitted_model_gets_the_columns_that_it_was_fitted_on(model, fitted_on, as_file, tmp_path):
+    frame = pd.DataFrame(np.c_[ROWS, ROWS[::-1, 0]], columns=list("abcd"))
+    model = clone(model).fit(frame[list(fitted_on)][3:] * 0.9)
+    expected = model.predict(frame[list(fitted_on)]) == (1 if isinstance(model, KNN) else -1)
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    result = sapwood.explain(path if as_file else frame, detector=model, ignore="c")
+    assert np.array_equal(result.flagged, expected)
+    assert {"a", "b"} <= result.importance.keys() <= set(fitted_on) - {"c"}
+    assert not noted(result, "normal rows")  # the model itself was asked

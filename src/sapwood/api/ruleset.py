@@ -12,7 +12,7 @@ from sapwood.api.monitoring import Monitoring
 from sapwood.api.rule import Rule, public_rule
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_choice
-from sapwood.base.notes import worded
+from sapwood.base.notes import Severity, worded
 from sapwood.base.options import (
     MeasureOptions,
     Names,
@@ -188,11 +188,15 @@ class RuleSet(Sequence[Rule]):
         return scores
 
     def _part(self, rules: Iterable[Rule]) -> "RuleSet":
-        """The held-out figures belong to the whole set, so a part does not keep them."""
+        """A part keeps the notes on columns, but no figure or note that is about the whole set."""
         rules = tuple(rules)
         if rules == self._rules:
             return self
-        return public_rules(replace(self._plain, rules=rules, held_out=None, together=None))
+        notes = [
+            n for n in self._plain.notes if n.columns and n.template.severity > Severity.OUTCOME
+        ]
+        part = replace(self._plain, rules=rules, notes=notes, held_out=None, together=None)
+        return public_rules(part)
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...

@@ -178,7 +178,8 @@ def apply(
     """Mark each row with the rules that it matches. With --label, report how they hold up."""
     from sapwood.cli.apply import run_apply
 
-    run_apply(rules, file, out, flags, json=json)
+    if run_apply(rules, file, out, flags, json=json):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -195,7 +196,7 @@ def monitor(
     json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Compare each rule now with when it was found. Exits 1 on drift."""
+    """Compare each rule now with when it was found. Exits 1 on drift or a blind rule."""
     from sapwood.cli.monitor import run_monitor
 
     if run_monitor(rules, file, plot, flags | {"every": every}, json=json):

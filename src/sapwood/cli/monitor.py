@@ -19,7 +19,7 @@ from sapwood.rules.rule_set import require_detecting
 def run_monitor(
     path: Path, file: str, plot: Path | None, flags: dict[str, Any], *, json: bool
 ) -> bool:
-    """Whether there is drift."""
+    """Whether a rule has drifted or gone blind."""
     every = flags.pop("every")
     rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
     if plot:

@@ -1,6 +1,8 @@
 """A copy of the caller's model, fitted if it was not, and which way its scores run."""
 
 import copy
+import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +18,7 @@ from sapwood.read.frames import to_series
 
 # Where scikit-learn and PyOD keep them.
 _INNER_MODELS, _TRAINING_ROWS = ("neigh_", "detector_"), ("_fit_X", "X_train", "X_train_")
+_COLUMN_NAMES = ("feature_names_in_", "feature_names", "feature_names_")  # also XGBoost, CatBoost
 _UNSUPERVISED = {"OutlierMixin", "ClusterMixin", "DensityMixin"}  # of scikit-learn
 
 
@@ -43,6 +46,34 @@ def comes_from(model: Any, *libraries: str) -> bool:
 def is_classifier(model: Any) -> bool:
     """Whether it is a fitted one."""
     return hasattr(model, "classes_") and not comes_from(model, "pyod")
+
+
+def fitted_columns(detector: Any) -> tuple[list[str], int | None]:
+    """The names and the number of the columns that a model, or a method's model, was fitted on."""
+    model = getattr(detector, "__self__", detector)
+    holders = [model, *(getattr(model, name, None) for name in _INNER_MODELS)]
+    kept = (getattr(model, name, None) for name in _COLUMN_NAMES)
+    names = next((list(one) for one in kept if isinstance(one, list | np.ndarray)), [])
+    counts = (getattr(holder, "n_features_in_", None) for holder in holders)
+    widths = (
+        np.shape(getattr(holder, name, ()))[1:] for holder in holders for name in _TRAINING_ROWS
+    )
+    return names, next(filter(None, [*counts, *(width[0] for width in widths if width)]), None)
+
+
+def scores_odd_rows_low(model: Any, predictions: Callable[[], pl.Series]) -> bool:
+    """Whether its `decision_function` and `score_samples` do, as a likelihood does.
+
+    Its predictions show whose convention it follows: −1 and 1 are scikit-learn's, 0 and 1 are
+    PyOD's, and isotree's are themselves scores. That it inherits from scikit-learn shows nothing.
+    """
+    if comes_from(model, "pyod") or is_classifier(model):
+        return False
+    if _UNSUPERVISED & _base_names(model):
+        return True
+    if not hasattr(model, "predict"):
+        return hasattr(model, "score_samples")
+    return set(predictions().unique().head(3)) <= {-1, 1}
 
 
 class FittedModel:
@@ -117,18 +148,16 @@ class FittedModel:
 
     def _scoring(self) -> tuple[str | None, bool]:
         """The method that gives its scores, and whether the lower ones are odder."""
-        model, methods, low = self._model, ["score_samples", "decision_function"], True
-        if comes_from(model, "pyod"):
-            methods, low = ["decision_function"], False
-        elif is_classifier(model):
-            methods, low = ["predict_proba", "decision_function"], False
-        elif not hasattr(model, "predict") and hasattr(model, "mahalanobis"):
-            methods, low = ["mahalanobis"], False
-        elif hasattr(model, "predict") and not self._is_of_known_kind:
-            # Its predictions show whose convention it follows. isotree's are themselves scores.
-            values = set(self._predictions.unique().head(3))
-            if not values <= {-1, 1}:
-                methods, low = ["decision_function"] if values <= {0, 1} else ["predict"], False
+        model, methods = self._model, ["score_samples", "decision_function"]
+        low = scores_odd_rows_low(model, lambda: self._predictions)
+        if is_classifier(model):
+            methods = ["predict_proba", "decision_function"]
+        elif not hasattr(model, "predict"):
+            if hasattr(model, "mahalanobis"):
+                methods, low = ["mahalanobis"], False
+        elif not low:
+            gives_flags = comes_from(model, "pyod") or {*self._predictions.unique()} <= {0, 1}
+            methods = ["decision_function" if gives_flags else "predict"]
         return next((method for method in methods if hasattr(model, method)), None), low
 
     @property
@@ -152,22 +181,19 @@ class FittedModel:
 
 
 def _needs_fitting(model: Any) -> bool:
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
     model = last_step(model)
     # LocalOutlierFactor without novelty=True can only judge the rows that it is fitted on.
     if not any(hasattr(model, name) for name in ("predict", "score_samples", "mahalanobis")):
         return True
     if comes_from(model, "pyod"):
-        return not hasattr(model, "decision_scores_")
+        return getattr(model, "decision_scores_", None) is None
     if hasattr(model, "is_fitted_"):  # isotree sets it, and other such names, before it is fitted
         return not model.is_fitted_
-    try:
-        check_is_fitted(model)
-    except (NotFittedError, AttributeError):
-        return not any(name.endswith("_") and not name.startswith("__") for name in vars(model))
-    return False
+    if hasattr(model, "__sklearn_is_fitted__"):
+        return not model.__sklearn_is_fitted__()
+    # What fitting learns is named with a final underscore, and may be None until then.
+    learned = (value for name, value in vars(model).items() if re.fullmatch("_?[^_].*_", name))
+    return all(value is None for value in learned)
 
 
 def _was_fitted_on(model: Any, data: Any) -> bool:

@@ -7,27 +7,11 @@ import polars as pl
 from sapwood.base.errors import InputError
 from sapwood.base.options import as_tuple
 from sapwood.base.words import counted, exact, listing, option
-from sapwood.read.spelling.survey import GAPS_IN_TEXT
 from sapwood.rules.label_choice import LabelChoice, label_key
 
 # (anomalous, normal). A lone 1 is taken as 0/1's.
 _CONVENTIONS = (("1", "0"), ("-1", "1"), ("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"))
 _SYNONYMS = {"true": "1", "false": "0", "1": "true", "0": "false", "t": "true", "f": "false"}
-
-
-def count_labels(labels: pl.Series) -> dict[object, int]:
-    if labels.dtype.is_nested():
-        raise InputError("Labels must be one plain value for each row.")
-    gaps = labels.is_null() | (labels.is_in(GAPS_IN_TEXT) if labels.dtype == pl.String else False)
-    if gaps.any():
-        raise _missing(int(gaps.sum()), f", first in row {gaps.arg_true()[0]}")
-    return dict(labels.alias("value").value_counts().iter_rows())
-
-
-def _missing(rows: int, where: str = "") -> InputError:
-    return InputError(
-        f"The label is missing in {counted(rows, 'row')}{where}. Fill them in or remove them."
-    )
 
 
 def choose_labels(
@@ -41,8 +25,6 @@ def choose_labels(
     """`values` counts the rows that have each label. With the `labels`, an error names a row."""
     counts: dict[str, int] = {}
     for value, rows in values.items():
-        if value is None or value != value or value in GAPS_IN_TEXT:
-            raise _missing(rows)
         counts[label_key(value)] = counts.get(label_key(value), 0) + rows
     seen = listing(map(repr, sorted(counts, key=lambda key: (-counts[key], key))), most=10)
     if anomaly is not None or normal is not None:
@@ -60,7 +42,7 @@ def choose_labels(
         if column and (rows := counts.get(label_key(column), 0)) and len(counts) > 2:
             score += f" If the header is repeated in {counted(rows, 'row')}, remove that."
         elif labels is not None and len(counts) == 3 and 1 in values.values():
-            row = labels.is_unique().arg_true()[0]
+            row = (labels.is_unique() & labels.is_in(list(values))).arg_true()[0]
             score += f" Only row {row} has {exact(labels[row])!r}; if it is not data, remove it."
         raise InputError(
             f"The labels take {len(counts):,} values{tie}: {seen}. "

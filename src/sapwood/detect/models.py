@@ -8,14 +8,23 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 
 from sapwood.base.arrays import Bools, Floats
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.options import Options
+from sapwood.base.table import without_codes
 from sapwood.base.words import option
 from sapwood.detect.conventions import flags_in, names_classes
-from sapwood.detect.fitted import FittedModel, comes_from, is_classifier, last_step
+from sapwood.detect.fitted import (
+    FittedModel,
+    comes_from,
+    is_classifier,
+    last_step,
+    scores_odd_rows_low,
+)
+from sapwood.detect.indexes import in_row_order
 from sapwood.detect.scores import as_scores, describe_cut, flag_scores
 from sapwood.read.frames import to_series
 
@@ -46,22 +55,21 @@ def run_detector(data: Any, rows: int, options: Options, seed: int, notes: list[
     owner, name = getattr(method, "__self__", None), getattr(method, "__name__", "the detector")
     if owner is None:
         return _run_function(method, name, data, rows, options, notes)
-    model, picks_extremes = last_step(owner), False
-    if comes_from(model, "sklearn", "pyod") and hasattr(model, "fit"):
-        if name in ("predict", "fit_predict") or is_classifier(model):
-            return _run_model(owner, data, rows, options, seed, notes)
-        picks_extremes = True
-        if not comes_from(model, "pyod"):
-            low = options["low"] or name in ("decision_function", "score_samples")
-            options = options | {"low": low}
-        elif name == "predict_proba":
-            method = partial(_outlier_probability, method)
-    elif name == "predict":
-        name = type(model).__name__
-        method = partial(_boosted, model) if comes_from(model, "xgboost") else method
+    model = last_step(owner)
+    is_known = comes_from(model, "sklearn", "pyod") and hasattr(model, "fit")
+    if is_known and (name in ("predict", "fit_predict") or is_classifier(model)):
+        return _run_model(owner, data, rows, options, seed, notes)
     with _blaming(type(model).__name__):
+        if name in ("decision_function", "score_samples"):
+            low = scores_odd_rows_low(model, lambda: to_series(owner.predict(data)))
+            options = options | {"low": options["low"] or low}
+        elif name == "predict_proba" and comes_from(model, "pyod"):
+            method = partial(_outlier_probability, method)
+        elif name == "predict":
+            name = type(model).__name__
+            method = partial(_boosted, model) if comes_from(model, "xgboost") else method
         answer = _run_function(method, name, data, rows, options, notes)
-    return answer._replace(picks_extremes=picks_extremes)
+    return answer._replace(picks_extremes=is_known)
 
 
 def _run_model(
@@ -85,18 +93,26 @@ def _run_model(
 def _run_function(
     function: Any, name: str, data: Any, rows: int, options: Options, notes: list[Note]
 ) -> Answer:
-    answers = to_series(function(data))
+    answers = _answers(function, data, notes)
     _check_length(name, len(answers), rows)
     labelling = flags_in(answers, options)
     if labelling and (names_classes(options) or not _wants_scores(options)):
         flags, score = labelling(answers), partial(_labels_as_scores, function, labelling)
-        return Answer(flags, f"flagged by {name}", name, score, flags.astype(float))
+        oddness = np.where(answers.is_null(), np.nan, flags)
+        return Answer(flags, f"flagged by {name}", name, score, oddness)
     scores = as_scores(answers)
     if labelling and (scores == -1).any():
         options = options | {"low": True}
     sign, flags = -1 if options["low"] else 1, flag_scores(scores, options, notes)
     score = partial(_signed, function, sign)
     return Answer(flags, describe_cut(options, name), name, score, sign * scores)
+
+
+def _answers(function: Any, data: Any, notes: list[Note]) -> pl.Series:
+    """One for each row. A function may sort the rows, or give none while its window fills."""
+    rows = data.iloc[:, :0] if is_pandas_dataframe(data) else None  # it may change them, too
+    answers = in_row_order(rows, function(data), "detector's answers", notes)
+    return without_codes(to_series(answers), ())[0]
 
 
 def _wants_scores(options: Options) -> bool:
@@ -124,11 +140,11 @@ def _boosted(booster: Any, data: Any) -> Any:
 
 
 def _signed(function: Any, sign: int, data: Any) -> Floats:
-    return sign * as_scores(to_series(function(data)))
+    return sign * as_scores(_answers(function, data, []))
 
 
 def _labels_as_scores(function: Any, labelling: Callable[[pl.Series], Bools], data: Any) -> Floats:
-    return labelling(to_series(function(data))).astype(float)
+    return labelling(_answers(function, data, [])).astype(float)
 
 
 def _check_length(name: str, answers: int, rows: int) -> None:

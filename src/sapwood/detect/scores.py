@@ -21,7 +21,6 @@ from sapwood.rules.rule import PlainRule
 DEFAULT_TOP = 0.01
 SCORE = "__sapwood_score"  # the column of scores that are none of the data's own
 
-UNSCORED = NoteTemplate(Severity.INFO, "The score is missing in {count:#row}, taken as normal.")
 TIES = NoteTemplate(
     Severity.INFO,
     "{tied:,} rows share the score at the cut, so {flagged:#row was/rows were} flagged, not "
@@ -55,22 +54,19 @@ def flag_by_scores(
         rules = [PlainRule([Condition(column, *test, kind="number")]) for test in tests]
         return list(population.tally(rules).matched.sum(axis=1).tolist())
 
-    rows = int(population.totals.sum())
     scored, odd, usual = count(("is present", None), ("in", -1), ("in", 1))
     if not scored:
         raise InputError("Every score is missing.")
     low, high = (population.nth(column, 1, descending=down) for down in (False, True))
     if scored > 1 and low == high:
         raise InputError("Every row has the same score, so none is odder than another.")
-    if scored < rows:
-        notes.append(UNSCORED(count=rows - scored))
     beyond, reaching = ("<", "<=") if options["low"] else (">", ">=")
     if options["threshold"] is not None:
         test = Condition(column, reaching, _finite(options["threshold"]))
     elif odd + usual == scored:  # scikit-learn's verdicts, which are no ranking
         return population.flagged_where(Condition(column, "in", -1)), f"{source} = -1"
     else:
-        asked = min(top_count(options, rows), scored)
+        asked = min(top_count(options, int(population.totals.sum())), scored)
         cut = _finite(population.nth(column, asked, descending=not options["low"]))
         fewer, more = count((beyond, cut), (reaching, cut))
         takes_ties = not fewer or (more < scored and more - asked <= asked - fewer)

@@ -105,7 +105,8 @@ class InMemory:
 
     def flagged_among(self, column: str, values: Sequence[Any]) -> "InMemory":
         cells = self.table.cells[column]
-        return self._flagged(cells.is_in(pl.Series(values, dtype=cells.dtype).implode()).to_numpy())
+        is_among = cells.is_in(pl.Series(values, dtype=cells.dtype).implode())
+        return self._flagged(is_among.fill_null(False).to_numpy())
 
     def _flagged(self, flags: Bools) -> "InMemory":
         counts = None if self.counts is None else _by_side(self.counts.sum(axis=1), flags)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notes import Note, NoteTemplate, Severity
+from sapwood.base.secrets import Guard
 from sapwood.base.table import TICKS_PER_SECOND, Table, without_codes
 from sapwood.base.words import exact, listing, percent
 from sapwood.features.clock import ticks_per_second
@@ -53,6 +54,7 @@ TAKEN_OVER = {
     ),
 }
 RESPELLED = _warning("{columns} has {written} where a rule has {meant}. They do not match.")
+ALWAYS_RESPELLED = _warning("{columns} has {written} where a rule has {meant}. They never match.")
 RECODED = _warning(
     "{columns} no longer has {gone}, and has as many values as before, such as {new}."
 )
@@ -66,14 +68,22 @@ OUT_OF_RANGE = _warning(
 OTHER_TICKS = _warning("{columns} does not look like {kind}, which the rules take it for.")
 
 
+# With any of these, a rule can no longer see what it was written for. A stray cell is not enough.
+_BLINDING = {*TAKEN_OVER.values(), ALWAYS_RESPELLED, RECODED, RESCALED, OUT_OF_RANGE, OTHER_TICKS}
+
+
+def blinded_columns(changes: Sequence[Note]) -> set[str]:
+    return {name for note in changes if note.template in _BLINDING for name in note.columns}
+
+
 def changes_in(table: Table, saved: PlainRuleSet) -> list[Note]:
     """The likeliest cause for each column. Without a profile, only what is plain in itself."""
-    found = (
-        next(_changes(name, table.cells[name], conditions, saved.origin.profiles.get(name)), None)
-        for name, conditions in by_column(on_raw_columns(conditions_in(saved.rules))).items()
-        if name in table.cells
-    )
-    return [note for note in found if note]
+    found = []
+    for name, conditions in by_column(on_raw_columns(conditions_in(saved.rules))).items():
+        if name in table.cells:
+            notes = _changes(name, table.cells[name], conditions, saved.origin.profiles.get(name))
+            found += sorted(notes, key=lambda note: note.template not in _BLINDING)[:1]
+    return found
 
 
 def _changes(
@@ -94,7 +104,8 @@ def _respelled(
 ) -> Iterator[Note]:
     for written, meant in variants_in(values, listed_values(conditions)).items():
         if meant not in then.respelled if then else meant not in items(values):
-            yield RESPELLED(name, written=repr(written), meant=repr(meant))
+            template = RESPELLED if meant in items(values) else ALWAYS_RESPELLED
+            yield template(name, written=repr(written), meant=repr(meant))
 
 
 def _taken_over(
@@ -151,7 +162,8 @@ def _recoded(
         others = sorted(
             here.keys() - shares.keys(), key=lambda text: (abs(here[text] - lost), text)
         )
-        yield RECODED(name, gone=listing(map(repr, gone)), new=listing(map(repr, others[:3])))
+        shown = (repr(Guard().shown(name, text)) for text in others[:3])
+        yield RECODED(name, gone=listing(map(repr, gone)), new=listing(shown))
 
 
 def _rescaled(

@@ -47,6 +47,7 @@ UNTIMED = NoteTemplate(
 
 
 class Standing(StrEnum):
+    BLIND = "blind"
     DRIFT = "drift"
     BURST = "burst"
     TOO_FEW = "too few to tell"
@@ -82,7 +83,12 @@ class ThenAndNow:
 
     @property
     def drifted(self) -> bool:
-        return any(finding.change.lasting for finding in self.findings)
+        return bool(self.blind) or any(finding.change.lasting for finding in self.findings)
+
+    @cached_property
+    def blind(self) -> list[int]:
+        """The positions of the rules whose columns have been lost or changed."""
+        return [at for at, rule in enumerate(self.new.saved.rules) if self.new.is_blind(rule)]
 
     @property
     def uncovered(self) -> int | None:
@@ -96,6 +102,8 @@ class ThenAndNow:
         return as_stats(self.counts, rule)
 
     def verdict(self, rule: int) -> Standing:
+        if rule in self.blind:
+            return Standing.BLIND
         lasting = [f.change.lasting for f in self.findings if f.rule == rule]
         if lasting:
             return Standing.DRIFT if any(lasting) else Standing.BURST
@@ -120,11 +128,13 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
     counts = timeline.counts.sum(axis=0) + timeline.untimed
     if not counts[ALL].any():
         raise InputError("The data has no rows.")
-    notes = [*(note for note in saved.notes if note.template == EDITED), *new.notes]
+    notes = [*(note for note in saved.notes if note.template == EDITED), *new.notes, *flagged.notes]
     periods = None if period is None else _periods(timeline, period, notes)
     labelled = has_labels(options)
     trials = _trials(saved, timeline, labelled, notes)
     findings = _findings(trials, saved, timeline, periods, notes)
+    # What a blind rule counts says nothing, and least of all that bursts explain it.
+    findings = [f for f in findings if f.rule == ANY or not new.is_blind(new.saved.rules[f.rule])]
     judged = (
         key for key in trials if key[1] != "support" or _is_whole_cycle(saved, key[0], timeline)
     )

@@ -90,7 +90,7 @@ def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
     """The rules with stats, their tally, and which label was taken as anomalous."""
     flagged = new.flagged()
     rules, tally = measure(new.saved.rules, flagged.population)
-    found = replace(new.saved, rules=rules, notes=new.notes, held_out=None)
+    found = replace(new.saved, rules=rules, notes=[*new.notes, *flagged.notes], held_out=None)
     origin = found.origin
     if {field.name for field in new.known.needed} - origin.profiles.keys():
         origin = origin.plus(with_profile(found, flagged.population).origin)

@@ -9,12 +9,13 @@ import polars as pl
 
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.notes import Note, NoteTemplate, Severity
+from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import Options
+from sapwood.detect.indexes import with_labels_in_order
 from sapwood.engines.marks import marks_for
 from sapwood.engines.opening import load, must_stay_outside
 from sapwood.engines.population import Population
-from sapwood.monitor.changes import changes_in
+from sapwood.monitor.changes import blinded_columns, changes_in
 from sapwood.monitor.list_rules import fitted_to_lists
 from sapwood.prepare.as_before import Known, open_as_before, refuse_own_history, with_history
 from sapwood.prepare.flagging import Flagged, flagged_by_labels
@@ -23,8 +24,10 @@ from sapwood.read.sheet import Sheet
 from sapwood.rules.condition import fields_read
 from sapwood.rules.evaluate import first_rules
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in
-from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.rule_set import PlainRuleSet, columns_needed
 from sapwood.rules.tree import Field
+
+_UNPARSED = "mostly unfit lines"  # the topic of that note, as rules files save it
 
 ABSENT_KEYS = NoteTemplate(
     Severity.WARNING, "No row has {columns}, so the rules take it as missing."
@@ -40,6 +43,11 @@ class NewRows:
     known: Known
     population: Population  # with at least the columns that the rules and the options need
     names: list[str]  # of its columns, those that are not derived
+    blinded: set[str]  # the columns that have been lost, emptied or written in another way
+
+    def is_blind(self, rule: PlainRule) -> bool:
+        """Whether the rule can no longer see what it was written for."""
+        return not self.blinded.isdisjoint(columns_needed(_fields([PlainRule(rule.conditions)])))
 
     def flagged(self) -> Flagged:
         return flagged_by_labels(self.population, self.options, self.saved.origin.labels)
@@ -80,7 +88,9 @@ def open_new(
     clock: str | None = None,
 ) -> NewRows:
     """Alternatives on columns that the data lacks are dropped. A `clock` is typed if present."""
-    loaded = load_new(data, options, in_memory=in_memory)
+    loaded, ordering = load_new(data, options, in_memory=in_memory), list[Note]()
+    if isinstance(loaded, Sheet):
+        options = with_labels_in_order(loaded.native, options, ordering)
     if isinstance(loaded, Sheet) and loaded.weights and not options["weight"]:
         options = options | {"weight": loaded.weights}
     saved = fitted_to_lists(saved, loaded)
@@ -97,9 +107,12 @@ def open_new(
     names = [name for name, column in rows.columns.items() if not column.source.derived_from]
     rows = with_history(rows, windows_in(saved.rules), options, known, notes)
     notes += [ABSENT_KEYS(*absent)] if absent else []
-    checked = dict.fromkeys(field.name for field in needed if field.name not in absent)
-    notes += changes_in(rows.only(checked).glance(), saved) if checked else []
-    return NewRows(saved, options, notes, loaded, known, rows, names)
+    checked = dict.fromkeys(field.name for field in needed)
+    changes = changes_in(rows.only(checked).glance(), saved) if checked else []
+    unparsed = {name for topic, name in topics_of(notes) - saved.origin.noted if topic == _UNPARSED}
+    notes += [note for note in changes if note.columns[0] not in absent]
+    blinded = blinded_columns(changes) | unparsed
+    return NewRows(saved, options, [*ordering, *notes], loaded, known, rows, names, blinded)
 
 
 def _fields(rules: Sequence[PlainRule]) -> list[Field]:

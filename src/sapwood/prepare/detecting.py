@@ -2,25 +2,33 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import polars as pl
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.running import stage
 from sapwood.detect import builtin
 from sapwood.detect.context import detector_windows
+from sapwood.detect.fitted import fitted_columns
 from sapwood.detect.models import run_detector
-from sapwood.detect.probing import Detector
+from sapwood.detect.probing import UNCHANGED, Detector, Probes
 from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import SCORE, as_score_table, as_scores, flag_by_scores
 from sapwood.engines.population import Population
 from sapwood.features.feature import Feature
-from sapwood.prepare.flagging import as_column, weighted
+from sapwood.prepare.flagging import UNJUDGED, as_column, only_judged, weighted
 from sapwood.prepare.request import Request
 from sapwood.read.frames import select_native
 from sapwood.read.sheet import Sheet
+from sapwood.rules.condition import Condition
+from sapwood.rules.rule import PlainRule
 from sapwood.rules.window import Window
 from sapwood.schema.context import wants_context
+from sapwood.schema.roles import Flaw, Role
 from sapwood.schema.schema import Schema
 
 _ENTITY_ROWS = 200_000  # on which the detector's windows are chosen
@@ -48,25 +56,74 @@ def by_scores(rows: Population, request: Request, notes: list[Note]) -> Detected
     column, source = (name, name) if isinstance(given, str) else (SCORE, "score")
     population = weighted(population, request.options)
     population, by = flag_by_scores(population, column, request.options, notes, source)
-    return Detected(population.only(rows.columns), by)
+    return Detected(_only_scored(population, column, request, notes).only(rows.columns), by)
+
+
+def _only_scored(rows: Population, column: str, request: Request, notes: list[Note]) -> Population:
+    unscored = PlainRule([Condition(column, "is missing", kind="number")])
+    if not (count := int(rows.tally([unscored]).matched.sum())):
+        return rows
+    notes.append(UNJUDGED(what="score", count=count))
+    return only_judged(rows, column, request.options)
 
 
 def by_model(rows: Population, sheet: Sheet, request: Request, notes: list[Note]) -> Detected:
     """The caller's model gets the caller's own columns."""
-    table, aside = rows.glance(), request.aside
-    seen = () if sheet.native is None else request.row_numbers  # a fitted model has seen them
-    names = [n for n in table.cells if n in sheet.cells and (n not in aside or n in seen)]
+    table, names = rows.glance(), _columns_for_model(rows, sheet, request)
+    hidden = [name for name in names if request.aside.get(name) not in (None, Flaw.SAVED_INDEX)]
+    typed = table.select(names).cells | {name: _as_numbers(table.cells[name]) for name in hidden}
     alone = _without(sheet, [name for name in sheet.cells if name not in names])
-    data = partial(select_native, alone, table.select(names).cells, names)
+    data = partial(_in_order, alone, typed, names)
     with stage("Running the detector"):
         answer = run_detector(data(), table.height, request.options, request.run.seed, notes)
     marked, name = as_column(rows, np.array(answer.flags), "flag")
-    population = weighted(marked.flagged_among(name, [True]), request.options).only(rows.columns)
+    population = weighted(marked.flagged_among(name, [True]), request.options)
+    if (oddness := answer.oddness) is not None:
+        scored = population.with_columns(lambda _: as_score_table(oddness))
+        population = _only_scored(scored, SCORE, request, notes)
+    population = population.only(rows.columns)
     if answer.score is None:
         notes.append(CANNOT_SCORE(name=answer.name))
         return Detected(population, answer.flagged_by)
-    given = [name not in sheet.index for name in names]
-    return Detected(population, answer.flagged_by, as_detector(answer, data, names, given))
+    detector = as_detector(answer, data, names, [name not in sheet.index for name in names])
+    if hidden:
+        shown = [name for name in names if name not in hidden]
+        detector = replace(detector, columns=shown, oddness=partial(_altering, detector, shown))
+    return Detected(population, answer.flagged_by, detector)
+
+
+def _columns_for_model(rows: Population, sheet: Sheet, request: Request) -> list[str]:
+    """Those that it was fitted on, by name or by number, or else all that have no other use."""
+    own, aside = [name for name in rows.columns if name in sheet.cells], request.aside
+    seen = () if sheet.native is None else request.row_numbers  # a fitted model has seen them
+    usable = [name for name in own if name not in aside or name in seen]
+    names, count = fitted_columns(request.options["detector"])
+    if names and {*names} <= {*own} - sheet.index:
+        return names
+    with_ignored = [name for name in own if name in usable or aside[name] == Role.IGNORED]
+    numbers = [name for name in usable if rows.columns[name].kind == "number"]
+    fitting = (n for n in (usable, with_ignored, numbers) if len({*n} - sheet.index) == count)
+    return next(fitting, usable)
+
+
+def _as_numbers(cells: pl.Series) -> pl.Series:
+    """In a file, a column that is set aside is left as text."""
+    numbers = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else cells
+    return numbers if numbers.count() == cells.count() else cells
+
+
+def _in_order(sheet: Sheet, typed: dict[str, pl.Series], names: list[str]) -> Any:
+    data = select_native(sheet, typed, names)
+    if names == [name for name in sheet.cells if name in names]:
+        return data
+    return nw.from_native(data).select(names).to_native()
+
+
+def _altering(detector: Detector, columns: list[str], probes: Probes) -> Floats:
+    """The detector's oddness where probes alter only these of its columns."""
+    donors = np.full((len(probes.rows), len(detector.columns)), UNCHANGED)
+    donors[:, [name in columns for name in detector.columns]] = probes.donors
+    return detector.oddness(probes._replace(donors=donors))
 
 
 def _without(sheet: Sheet, names: list[str]) -> Sheet:

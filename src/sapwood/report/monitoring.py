@@ -65,11 +65,19 @@ def _uncovered_parts(count: int, offered: PlainRuleSet) -> list[RenderableType]:
     return [f"{text}:", "", rules_table(measures_listing(offered.rules))]
 
 
+def blind_sentence(positions: Sequence[int]) -> str:
+    numbers = listing(str(at + 1) for at in positions)
+    subject = f"Rules {numbers} have" if positions[1:] else f"Rule {numbers} has"
+    return f"{subject} gone blind: the data is no longer written as it was. See the notes."
+
+
 def _headline(comparison: ThenAndNow) -> str:
     together, rules = comparison.stats(ANY), range(len(comparison.saved.rules))
     size = counted(together.total_rows, "row")
     if comparison.labelled:
         size += f", {anomalies(together.total_anomalies)} ({printable(comparison.flagged_by)})"
+    if comparison.blind:
+        return f"{size}.  {blind_sentence(comparison.blind)}"
     drifted = sum(comparison.verdict(at) is Standing.DRIFT for at in rules)
     if drifted:
         verb = "has" if drifted == 1 else "have"
@@ -137,7 +145,7 @@ def describe_comparison(comparison: ThenAndNow) -> dict[str, Any]:
             "then": rule.stats and _measures(rule.stats, labelled=True),
             "now": _measures(comparison.stats(at), labelled),
             "verdict": comparison.verdict(at),
-            "drifted": comparison.verdict(at) is Standing.DRIFT,
+            "drifted": comparison.verdict(at) in (Standing.DRIFT, Standing.BLIND),
         }
         for at, rule in enumerate(comparison.saved.rules)
     ]

@@ -10,6 +10,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.source import Source
 from sapwood.base.words import shorten
+from sapwood.read.limits import MOST_SPARSE_CELLS, check_width
 from sapwood.read.sheet import Declared, Sheet, name_columns
 from sapwood.read.spelling.times import read_pattern
 
@@ -56,7 +57,8 @@ class _Attribute(NamedTuple):
 def read_arff(path: Path, name: str) -> Sheet:
     attributes: list[_Attribute] = []
     rows, weights, in_data = [], [], False
-    for number, line in enumerate(path.read_text("utf-8").split("\n"), 1):
+    lines = path.read_text("utf-8").split("\n")
+    for number, line in enumerate(lines, 1):
         tokens = [token for token in _TOKEN.findall(line) if token[0] != "%"]
         where = f"{name}, line {number:,}"
         if tokens and in_data:
@@ -67,6 +69,7 @@ def read_arff(path: Path, name: str) -> Sheet:
             attributes.append(_attribute(tokens[1:], where))
         elif tokens:
             in_data = tokens[0].lower() == "@data"
+            _check_size(name, len(attributes), lines[number:] if in_data else [])
     if not attributes or not in_data:
         raise InputError(f"{name} is not ARFF: it needs @attribute lines and then @data.")
     columns = [list(cells) for cells in zip(*rows, strict=True)] or [[] for _ in attributes]
@@ -74,6 +77,17 @@ def read_arff(path: Path, name: str) -> Sheet:
         attributes.append(_Attribute("weight", "number"))
         columns.append([weight or "1" for weight in weights])
     return _sheet(attributes, columns, has_weights=has_weights)
+
+
+def _check_size(name: str, columns: int, lines: list[str]) -> None:
+    """A sparse row takes a few bytes, and is written out in full."""
+    check_width(columns)
+    cells = columns * sum(line.lstrip().startswith("{") for line in lines)
+    if cells > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"The sparse rows of {name} have {cells:,} cells; the limit is {MOST_SPARSE_CELLS:,}, "
+            "as they are made dense. Keep fewer rows or attributes."
+        )
 
 
 def _attribute(tokens: list[str], where: str) -> _Attribute:

@@ -87,11 +87,13 @@ def _is_foot(
         if not named or (numbers.cells[above].to_series(place) == cell).any():
             continue
         statistics, is_sum = _STATISTICS[named[0]], bool(re.match(rf"(?i)({_TOTAL}|sum)\b", cell))
+        # A user named Max may well tie with the greatest of some columns, or even of all.
+        if statistics[0] in (np.min, np.max, np.median):
+            is_apart = not is_alone or _lacks_text(row, numbers.cells[above])
+            is_bare = len(words) == 1 and _ONE_WORD.fullmatch(cell) is not None
+            return is_apart and is_bare and numbers.agrees(row, statistics, above, wholly=True)
         if len(words) == len(filled) == 1 and len(row) > 2:
             return _is_remark(place, numbers.cells[above])
-        # A user named Max may well tie with the greatest of each column.
-        if all(row) and is_alone and statistics[0] in (np.min, np.max, np.median):
-            return False
         if not has_head and _ONE_WORD.fullmatch(cell) and is_sum:
             return _exceeds(row, numbers.cells[above])
         return numbers.agrees(row, statistics, above)
@@ -104,6 +106,12 @@ def _is_foot(
 def _is_remark(place: int, above: pl.DataFrame) -> bool:
     """Whether a row with only this cell lacks what every row of data has."""
     return any(not column.has_nulls() for at, column in enumerate(above) if at != place)
+
+
+def _lacks_text(row: Cells, above: pl.DataFrame) -> bool:
+    """Whether the row leaves empty a column in which every row of data has a name or the like."""
+    empty = (column for column, cell in zip(above, row, strict=True) if not cell)
+    return any(not column.has_nulls() and not is_number(column[-1]) for column in empty)
 
 
 def _exceeds(row: Cells, above: pl.DataFrame) -> bool:
@@ -137,9 +145,14 @@ class _Numbers:
         self._read: dict[tuple[int, str], Floats] = {}
 
     def agrees(
-        self, row: Cells, statistics: Sequence[Callable[[Floats], float]], rows: slice
+        self,
+        row: Cells,
+        statistics: Sequence[Callable[[Floats], float]],
+        rows: slice,
+        *,
+        wholly: bool = False,
     ) -> bool:
-        """One figure at least is such a statistic. The others may be averages or shares."""
+        """One figure at least is such a statistic. Unless `wholly`, others may be averages."""
         matches = 0
         for readings in self._figures(row, rows):
             fits = [
@@ -147,7 +160,7 @@ class _Numbers:
             ]
             matches += any(figure != 0 for figure, _ in fits)
             is_plausible = (v.min() <= f <= v.max() or f in (len(v), 100) for f, v, _ in readings)
-            if not fits and not any(is_plausible):
+            if not fits and (wholly or not any(is_plausible)):
                 return False
         return matches > 0
 
