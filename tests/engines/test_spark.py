@@ -163,3 +163,22 @@ def test_a_counted_table_and_a_condition(spark, flows):
     assert [(r, r.stats) for r in ours] == [(r, r.stats) for r in theirs]
     stats = ours.measure(to_spark(spark, counted), flag="odd > 0", weight="rows")[0].stats
     assert stats.total_anomalies == counted.filter(pl.col("odd") > 0)["rows"].sum()
+
+
+def test_what_spark_read_gives(spark, tmp_path):
+    """Its times are instants, and a line's field may be whole in one row and not in the next."""
+    rows = [
+        f"2025-03-03 {n // 60:02}:{n % 60:02}:00,user=u{n % 7} took={took},{int(took > 800)}\n"
+        for n in range(600)
+        for took in [900.5 + n if n % 40 == 7 else n * 7 % 50]
+    ]
+    (path := tmp_path / "rows.csv").write_text("ts,line,bad\n" + "".join(rows))
+    frame = spark.read.csv(str(path), header=True, inferSchema=True)
+    assert dict(frame.dtypes)["ts"] == "timestamp"
+    rules = sapwood.summarize(frame.drop("bad"), top=15, context=False)
+    assert (rules[0].columns, rules[0].stats.matched) == (("line.took",), 15)
+    marked = rules.apply(frame)
+    assert (
+        marked.filter("rule = 1").select("ts").collect()
+        == frame.filter("bad = 1").select("ts").collect()
+    )

@@ -12,7 +12,7 @@ from sapwood.engines.engine import ROW, ROWS, Engine, Work
 from sapwood.export.dialects import DIALECTS
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
 
@@ -61,7 +61,9 @@ class SparkEngine:
 
     def with_columns(self, work: Work) -> "SparkEngine":
         def extended(batch: pl.DataFrame) -> pl.DataFrame:
-            return batch.with_columns(work(batch.drop(ROW)).get_columns())
+            # A field that is whole in one batch may have fractions in the next.
+            added = work(batch.drop(ROW)).cast({pl.Int64: pl.Float64})
+            return batch.with_columns(added.get_columns())
 
         return SparkEngine(_kept(_mapped(self.frame, extended)))
 
@@ -76,7 +78,8 @@ class SparkEngine:
 
     def _loaded(self, other: Engine) -> "DataFrame":
         rows = pl.concat(other.batches()).with_columns(pl.int_range(pl.len()).alias(ROW))
-        return self.frame.sparkSession.createDataFrame(rows.to_arrow(), _schema_of(rows))
+        session = self.frame.sparkSession
+        return session.createDataFrame(rows.to_arrow(), _schema_of(rows, session))
 
     def lazily(self, columns: str, where: str, work: Work | None = None) -> "DataFrame":
         frame = _queried(self.frame, f"SELECT {columns} FROM {ROWS} WHERE {where}")
@@ -91,23 +94,31 @@ def _queried(frame: "DataFrame", query: str) -> "DataFrame":
 
 def _mapped(frame: "DataFrame", work: Work) -> "DataFrame":
     """Run the work on the executors. What it makes of one row shows the types of its result."""
-    from pyspark.sql.pandas.types import to_arrow_schema
-
-    schema = _schema_of(work(first_row(frame)))
-    target = to_arrow_schema(schema)
+    session, names = frame.sparkSession, frame.columns
+    schema = _schema_of(work(first_row(frame)), session)
+    target = session.createDataFrame([], schema).toArrow().schema
 
     def run(batches: Iterator[Any]) -> Iterator[Any]:
         for batch in batches:
             if batch.num_rows:
-                yield from work(pl.DataFrame(batch)).to_arrow().cast(target).to_batches()
+                rows = pl.DataFrame(batch)
+                rows.columns = names
+                yield from work(rows).to_arrow().cast(target).to_batches()
 
-    return frame.mapInArrow(run, schema)
+    # mapInArrow would take `line.status` for a field of a struct.
+    return frame.toDF(*(f"c{at}" for at in range(len(names)))).mapInArrow(run, schema)
 
 
-def _schema_of(frame: pl.DataFrame) -> "StructType":
-    from pyspark.sql.pandas.types import from_arrow_schema
+def _schema_of(frame: pl.DataFrame, session: "SparkSession") -> "StructType":
+    """Spark's own types for the columns, but a time without a zone stays without one."""
+    from pyspark.sql.types import StructField, StructType, TimestampNTZType
 
-    return from_arrow_schema(frame.to_arrow().schema, prefer_timestamp_ntz=True)
+    fields = []
+    for field in session.createDataFrame(frame.clear().to_arrow()).schema:
+        dtype = frame.schema[field.name]
+        is_naive = isinstance(dtype, pl.Datetime) and dtype.time_zone is None
+        fields.append(StructField(field.name, TimestampNTZType()) if is_naive else field)
+    return StructType(fields)
 
 
 def _kept(frame: "DataFrame") -> "DataFrame":
