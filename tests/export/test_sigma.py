@@ -160,7 +160,7 @@ def alerts(rule, run):
     return {(seconds, *json.loads(keys).values()) for _, keys, seconds, *_ in run(query)}
 
 
-@pytest.mark.filterwarnings("ignore:.*chain of correlations")
+@pytest.mark.filterwarnings("ignore:.*(chain of correlations|group-by is empty)")
 @pytest.mark.parametrize("rule", awkward.counting_rules()[:-1], ids=str)
 def test_a_correlation_alerts_when_and_for_whom_the_rule_matches(rule):
     # Each row gets a time of its own, so that an alert stands for one row.
@@ -211,9 +211,32 @@ def test_an_allow_list_is_a_filter_that_keeps_every_other_alert():
         Rule([Condition("whole", "<=", 2), Condition("user", "in", ["tcp", "a b", "abc"])]),
     ]
     detector = RuleSet([Rule([Condition("at", ">=", 20)])])
-    both = f"{detector.to_sigma()}---\n{export(allowed, 'sigma', allow=True).text}"
+    text, notes = export(allowed, "sigma", allow=True)
+    section = yaml.safe_load(text)["filter"]
+    assert "selection" in section
+    (placeholder,) = section["rules"]
+    assert placeholder in str(notes[0])
+    noisy = detector.to_sigma()
+    both = f"{noisy}---\n{text.replace(placeholder, yaml.safe_load(noisy)['id'])}"
     (query,) = sqliteBackend().convert(SigmaCollection.from_yaml(both))
     rows = in_sqlite(TABLE)(f"SELECT at FROM rows WHERE {query.partition(' WHERE ')[2]}")
     kept = detector.predict(TABLE) & ~RuleSet(allowed).predict(TABLE)
     assert 100 < kept.sum() < 270
     assert np.ravel(rows).tolist() == np.flatnonzero(kept).tolist()
+
+
+def test_a_count_without_a_key_has_an_empty_group_by_and_says_so():
+    with pytest.warns(DataWarning, match="Rule 1 counts all events together"):
+        *_, count = yaml.safe_load_all(RuleSet([Rule([awkward.count(6, per=None)])]).to_sigma())
+    assert count["correlation"]["group-by"] == []
+
+
+def test_a_mean_is_a_value_avg():
+    def mean(limit):
+        return Rule([Condition("bytes", ">", limit, term="mean", per="ip", window="1h", time="t")])
+
+    correlation = parsed(mean(500.0)).rules[-1].to_dict()["correlation"]
+    assert (correlation["type"], correlation["group-by"]) == ("value_avg", ["ip"])
+    assert correlation["condition"] == {"gt": 500, "field": "bytes"}
+    with pytest.warns(DataWarning, match="drops the fraction"):
+        assert "gt: 0.5" in RuleSet([mean(0.5)]).to_sigma()

@@ -11,6 +11,6 @@ from sapwood.rules.rule_set import Origin
 
 
 def exported(rules: Sequence[PlainRule], origin: Origin, target: str, **settings: Any) -> str:
-    done = export(rules, target, allow=origin.is_allow_list, **settings)
+    done = export(rules, target, allow=origin.is_allow_list, taken=origin.names_taken, **settings)
     warn_caller(worded(done.notes))
     return done.text

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.notes import worded
@@ -24,9 +25,9 @@ def export_rules(
     if not all("=" in pair for pair in logsource):
         raise InputError("--logsource takes KEY=VALUE, such as product=zeek.")
     saved, source = rules_file.read(path.expanduser()), dict(p.split("=", 1) for p in logsource)
-    allow = saved.origin.is_allow_list
+    known: dict[str, Any] = {"allow": saved.origin.is_allow_list, "taken": saved.origin.names_taken}
     text, notes = export(
-        saved.rules, target, table=table, pipeline=pipeline, logsource=source, allow=allow
+        saved.rules, target, table=table, pipeline=pipeline, logsource=source, **known
     )
     if found := UNPRINTABLE.search(text.replace("\n", "").replace("\t", "")):
         raise InputError(f"A name holds {found[0]!r}, which would act on a terminal. Rename it.")

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import polars as pl
+
 from sapwood.base.words import UNPRINTABLE, option
 from sapwood.export.correlations import correlation, event_tests
 from sapwood.export.sigma_searches import UnsupportedError, searches
 from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.condition import Condition, window_of
-from sapwood.rules.text import folded, other_cases
+from sapwood.rules.text import fold_case, folded, has_text, other_cases
 from sapwood.rules.tree import (
     CharacterCount,
     Compare,
@@ -26,6 +28,7 @@ from sapwood.rules.tree import (
     TimePart,
     fields_in,
 )
+from sapwood.rules.window import Statistic
 
 _SPLUNK_TIME_MODIFIERS = ("earliest", "latest", "starttime", "endtime")
 
@@ -50,16 +53,17 @@ def sigma_fault(condition: Condition, title: str = "Sigma") -> str | None:
 
 def sigma_doubt(condition: Condition) -> str | None:
     """Why the choice of pySigma's backend could matter to which rows a Sigma rule selects."""
+    if condition.term == Statistic.MEAN and condition.value % 1:
+        return "pySigma drops the fraction of a bound on a mean"
     return _first(map(_doubt, event_tests(condition)))
 
 
 def query_fault(name: str, condition: Condition) -> str | None:
     """Why the backend's query would not select the condition's rows. Names are judged apart."""
     backend = BACKENDS[name]
-    if (window := window_of(condition)) and not backend.counts:
-        return (
-            f"the {backend.title} export has no {window.statistic}, nor any term over earlier rows"
-        )
+    if (window := window_of(condition)) and not (backend.counts and window.statistic.is_count):
+        others = "only count and distinct" if backend.counts else "nor any term over earlier rows"
+        return f"the {backend.title} export has no {window.statistic}, {others}"
     checks = (_unwritable, _in_every_siem, backend.fault)
     return sigma_fault(condition, backend.title) or _first(
         check(test) for test in event_tests(condition) for check in checks
@@ -120,13 +124,31 @@ def _in_every_siem(test: Predicate) -> str | None:
             )
         case HasText(parts=parts) if any(map(_has_wide_case, folded(parts))):
             return "it ignores the case of letters outside ASCII, and SIEMs do so only in ASCII"
-        case OneOf(Field()) | HasText(_, "start" | "end") | ConsistsOf():
-            if column.source.padded and column.kind == "text":
-                return (
-                    f"some cells of {name!r} have spaces around them, which the rule ignores and "
-                    "a SIEM would not; trim them where the events are loaded, and in this file"
-                )
+    if meets_padding(test):
+        return (
+            f"some cells of {name!r} have spaces around them, which the rule ignores and "
+            "a SIEM would not; trim them where the events are loaded, and in this file"
+        )
     return None
+
+
+def meets_padding(test: Predicate) -> bool:
+    """Whether the test may name a cell that had spaces around it before it was trimmed."""
+    column = test.value.column if isinstance(test.value, Field) else None
+    if not (column and column.kind == "text" and column.source.padded):
+        return False
+    source = column.source
+    texts = pl.Series(source.padded_texts or (), dtype=pl.String)
+    match test:
+        case OneOf(_, choices):
+            named = texts.is_in(choices)
+        case HasText(_, "start" | "end" as place, parts):
+            named = has_text(fold_case(texts), place, folded(parts))
+        case ConsistsOf():
+            named = test.holds(texts)
+        case _:
+            return False
+    return source.padded_texts is None or named.any()
 
 
 def _splunk(test: Predicate) -> str | None:

@@ -1,33 +1,40 @@
-"""A bound on a count as a Sigma correlation."""
+"""A bound on a count or a mean as a Sigma correlation."""
 
 import math
 from datetime import timedelta
 from typing import Any
 
-from sapwood.export.sigma_searches import SIGNS, UnsupportedError, field_key
+from sapwood.export.sigma_searches import SIGNS, UnsupportedError, field_key, require_plain
 from sapwood.rules.condition import Condition, fields_read, lower, window_of
 from sapwood.rules.tree import Compare, Field, IsMissing, Predicate
 from sapwood.rules.window import Statistic, Window, span_text
 
-CORRELATIONS = {Statistic.COUNT: "event_count", Statistic.DISTINCT: "value_count"}
+_TYPES = {
+    Statistic.COUNT: "event_count",
+    Statistic.DISTINCT: "value_count",
+    Statistic.MEAN: "value_avg",
+}
 
 
 def correlation(condition: Condition, window: Window) -> dict[str, Any]:
     """All of the `correlation` section but the rule whose events it counts."""
-    if window.statistic not in CORRELATIONS or not window.span:
-        raise UnsupportedError(f"has no {window.statistic}, only count and distinct")
+    if window.statistic not in _TYPES or not window.span:
+        raise UnsupportedError(f"has no {window.statistic}, only count, distinct and mean")
+    test = lower(condition)
+    if not (isinstance(test, Compare) and isinstance(limit := test.limit, int | float)):
+        raise UnsupportedError(f"has no {window.statistic} but in a bound")
     if window.span % timedelta(seconds=1):
         raise UnsupportedError("has only windows of whole seconds")
-    match lower(condition):
-        case Compare(_, sign, int() | float() as limit):
-            whole = math.ceil(limit) if sign in (">=", "<") else math.floor(limit)
-        case _:
-            raise UnsupportedError("can only bound a count")
+    if window.statistic.is_count or limit % 1 == 0:
+        limit = math.ceil(limit) if test.sign in (">=", "<") else math.floor(limit)
+    if window.of and window.statistic.takes_number:
+        require_plain(window.of)
+    bound = {SIGNS[test.sign]: limit, **({"field": field_key(window.of)} if window.of else {})}
     return {
-        "type": CORRELATIONS[window.statistic],
-        **({"group-by": [field_key(window.per)]} if window.per else {}),
+        "type": _TYPES[window.statistic],
+        "group-by": [field_key(window.per)] if window.per else [],  # Sigma 2.1 requires it
         "timespan": span_text(window.span),
-        "condition": {SIGNS[sign]: whole, **({"field": field_key(window.of)} if window.of else {})},
+        "condition": bound,
     }
 
 

@@ -12,7 +12,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import PathLike
 from sapwood.base.words import UNPRINTABLE, option
 from sapwood.export.backends import BACKENDS, name_fault, query_fault
-from sapwood.export.cautions import Export, Numbered, each_condition, refuse_faults
+from sapwood.export.cautions import Export, Numbered, caution_lines, each_condition, refuse_faults
 from sapwood.export.correlations import siem_fields
 from sapwood.export.siem_names import siem_name
 from sapwood.export.siem_notes import bucket_notes, case_notes, field_notes
@@ -48,8 +48,13 @@ def export_queries(
     groups = document_groups(list(rules.values()), logsource, name, allow=allow)
     with _explaining("pySigma could not convert it"):
         queries = list(map(backend.query, groups))
+    covered = [rules] if allow else [{number: rule} for number, rule in rules.items()]
+    queries = [
+        backend.commented(q, caution_lines(r)) for q, r in zip(queries, covered, strict=False)
+    ]
     _refuse_names(rules, name, backend.written)
     notes = [*bucket_notes(rules, name, BACKENDS[name].title), *field_notes(rules, backend.written)]
+    notes += backend.notes()
     # In the others, equality minds case, as it does in rules.
     return Export("\n\n".join(queries), [*notes, *(case_notes(rules) if name == "splunk" else ())])
 

@@ -37,6 +37,24 @@ OWN_FIELDS = NoteTemplate(
     "Sapwood took {columns} out of the text of another column, and a SIEM has its own names for "
     "such fields. Map them in a pySigma pipeline file, which the queries take as {--pipeline}.",
 )
+NAME_THE_RULE = NoteTemplate(
+    Severity.WARNING,
+    "The filter applies to no rule until {placeholder} is replaced by the id of the Sigma rule "
+    "that raised these alerts.",
+)
+SPLUNK_RENAMES = NoteTemplate(
+    Severity.WARNING,
+    "Splunk has its own field {columns}, and puts extracted_ before an event's field of that "
+    "name, as the query does. If your events name it otherwise, map it with {--pipeline}.",
+)
+SPLUNK_OWN = NoteTemplate(
+    Severity.WARNING, "The query tests Splunk's own field {columns}, which is none of an event's."
+)
+NO_KEY = NoteTemplate(
+    Severity.WARNING,
+    "Rule {number} counts all events together, so its group-by is empty. Sigma requires that "
+    "key, and a backend may also require a field in it.",
+)
 CHAINED = NoteTemplate(
     Severity.WARNING,
     "Rule {number} is a chain of correlations, which pySigma's Splunk and ES|QL backends do not "
@@ -69,6 +87,8 @@ def sigma_notes(rules: Numbered) -> Iterator[Note]:
         windows = list(filter(None, map(window_of, rule.conditions)))
         if windows and len(rule.conditions) > 1:
             yield CHAINED(number=number)
+        if any(window.per is None for window in windows):
+            yield NO_KEY(number=number)
         if any(window.fixed for window in windows):
             yield MAY_SLIDE(number=number, target="sigma")
         for column, spellings in export_facts_of(rule).spellings.items():

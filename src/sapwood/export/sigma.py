@@ -7,8 +7,8 @@ import yaml
 from sapwood.base.words import UNPRINTABLE
 from sapwood.export.backends import sigma_fault
 from sapwood.export.cautions import Export, Numbered, refuse_faults
-from sapwood.export.siem_notes import sigma_notes
-from sapwood.export.sigma_documents import LogSource, document_groups
+from sapwood.export.siem_notes import NAME_THE_RULE, sigma_notes
+from sapwood.export.sigma_documents import NOISY_RULE, LogSource, document_groups
 
 
 def export_sigma(rules: Numbered, logsource: LogSource, *, allow: bool = False) -> Export:
@@ -17,7 +17,8 @@ def export_sigma(rules: Numbered, logsource: LogSource, *, allow: bool = False) 
     groups = document_groups(list(rules.values()), logsource, "sigma", allow=allow)
     each = [document for group in groups for document in group]
     text = yaml.dump_all(each, Dumper=_Dumper, sort_keys=False, width=1000)
-    return Export(text, list(sigma_notes(rules)))
+    notes = [NAME_THE_RULE(placeholder=NOISY_RULE)] if allow and rules else []
+    return Export(text, [*notes, *sigma_notes(rules)])
 
 
 class _Dumper(yaml.SafeDumper):

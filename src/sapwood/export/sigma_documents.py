@@ -1,5 +1,6 @@
 """Rules as Sigma's documents: detections, correlations and filters."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,9 @@ from sapwood.rules.window import span_text
 Document = dict[str, Any]
 LogSource = dict[str, str] | None
 
+NOISY_RULE = "id-of-the-noisy-rule"  # a filter lists the rules that it applies to
+
+_LONGEST_DESCRIPTION = 65_535
 _ID_SPACE = uuid.uuid5(uuid.NAMESPACE_OID, "sapwood")
 
 
@@ -71,12 +75,19 @@ def _allow_list(rules: Sequence[PlainRule], logsource: LogSource, target: str) -
         section |= named
         allowed.append(f"({condition})")
     section["condition"] = f"not ({' or '.join(allowed)})"
-    body = {"filter": {"rules": "any", **section}} if target == "sigma" else {"detection": section}
-    description = (
-        f"Suppresses the alerts where {', or where '.join(map(str, rules))}. "
-        "Replace `any` with the id of the rule that raised them."
-    )
-    return _document("Allow-list", {"description": description} | _source(logsource) | body)
+    description = f"Suppresses the alerts where {', or where '.join(map(str, rules))}."
+    if target == "sigma":
+        section = {"rules": [NOISY_RULE], **_with_selection(section)}
+    body = {"filter" if target == "sigma" else "detection": section}
+    about = {"description": shorten(description, _LONGEST_DESCRIPTION)}
+    return _document("Allow-list", about | _source(logsource) | body)
+
+
+def _with_selection(section: Document) -> Document:
+    """A filter must have a search that is named just `selection`, so the first one gets it."""
+    first = next(iter(section))
+    renamed = {"selection" if name == first else name: value for name, value in section.items()}
+    return renamed | {"condition": re.sub(rf"\b{first}\b", "selection", section["condition"])}
 
 
 def _document(title: str, body: Document, salt: object = None) -> Document:
@@ -122,7 +133,7 @@ def _together(parts: list[str], rule: PlainRule, found: Sequence[Document]) -> D
     return {
         "rules": parts,
         "type": "temporal",
-        **({"group-by": list(dict.fromkeys(keys))} if keys else {}),
+        "group-by": list(dict.fromkeys(keys)),
         "timespan": span_text(max(buckets)) if buckets else "1s",
     }
 
@@ -138,4 +149,5 @@ def _description(rule: PlainRule) -> str:
             f"A backend that counts in fixed buckets would miss {facts.missed_by_buckets:,} of the "
             f"{facts.episodes:,} episodes that it caught."
         )
+    sentences += [f"Caution: {caution}." for caution in rule.cautions]
     return " ".join(sentences)

@@ -7,9 +7,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from sapwood.base.errors import InputError
+from sapwood.base.extract import Quantity
 from sapwood.base.table import TICKS_PER_SECOND, number_codes
 from sapwood.base.words import exact
 from sapwood.export.siem_names import siem_name
+from sapwood.read.spelling.survey import TRUTHS
 from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.tree import (
     Arithmetic,
@@ -54,6 +56,8 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
     coded, present = _equals(name, gaps, target), [{f"{name}|exists": True}]
     # pySigma's EQL backend has no `exists`, and its Kusto backend takes no text for null.
     absent = [{name: None} if target == "sigma" else {f"{name}|exists": False}]
+    if not isinstance(test, IsMissing):
+        require_plain(field)
     match test:
         case IsMissing(Field() | TimePart(), negated=True):
             return Searches(present, coded)
@@ -64,7 +68,7 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
         case Compare(value, sign, limit):
             found, negated = [{f"{field_key(value)}|{SIGNS[sign]}": _number(limit)}], False
         case OneOf(value, choices, negated) | HasItem(value, choices, negated):
-            found = _equals(field_key(value), choices, target)
+            found = _equals(field_key(value), _as_written(field, choices), target)
         case HasText(_, place, parts, negated):
             found = [{f"{name}|{_PLACES[place]}": list(map(_escaped, parts))}]
         case ConsistsOf(separators=separators):
@@ -83,6 +87,28 @@ def searches(test: Predicate, target: str = "sigma") -> Searches:
     if target == "sigma":
         return Searches([], absent + coded + found)
     return Searches([] if hides_empty(field, target) else present, found + coded)
+
+
+def require_plain(field: Field) -> None:
+    """A SIEM holds `2.9s` or `2,834.50` as that text, and compares no number with it."""
+    source = field.column.source
+    is_duration = source.extract is not None and source.extract.quantity == Quantity.SECONDS
+    if field.column.kind == "number" and (source.respelled or is_duration):
+        raise UnsupportedError(
+            f"needs plain numbers, and the data writes {field.name!r} with units, separators or "
+            "the like; convert it where the events are loaded, and in this file"
+        )
+
+
+def _as_written(field: Field, values: Sequence[Any]) -> Sequence[Any]:
+    """Booleans as the data spells them, such as Zeek's T and F."""
+    written = field.column.source.truths
+    if not written:
+        return values
+    spelled = [text for text in written if TRUTHS[text.lower()] in values]
+    if not spelled:
+        raise UnsupportedError(f"cannot tell how the data would write that in {field.name!r}")
+    return spelled
 
 
 def hides_empty(field: Field, target: str) -> bool:

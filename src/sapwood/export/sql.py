@@ -6,7 +6,7 @@ from dataclasses import replace
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
-from sapwood.export.cautions import Export, Numbered, refuse_faults
+from sapwood.export.cautions import Export, Numbered, caution_lines, refuse_faults
 from sapwood.export.dialects import any_of, dialect_named
 from sapwood.export.sql_conditions import SqlWriter
 from sapwood.export.sql_fields import refuse_namesake
@@ -41,12 +41,26 @@ def first_rule_sql(rules: Sequence[Conditions], dialect: str, *, as_loaded: bool
     return _first(rules, SqlWriter(dialect_named(dialect), as_loaded))
 
 
-def export_sql(rules: Numbered, dialect: str, table: str | None) -> Export:
-    """An expression or, with a table, a query that says which rule fired."""
+def export_sql(
+    rules: Numbered, dialect: str, table: str | None, taken: Collection[str] = ()
+) -> Export:
+    """An expression or, with a table, a query that says which rule fired.
+
+    `taken` has names of the table's columns that the result must not get.
+    """
     names = {name for rule in rules.values() for name in rule.columns}
     refuse_faults(rules, dialect, lambda condition: sql_fault(condition, dialect, names))
     conditions = [rule.conditions for rule in rules.values()]
-    return Export(_exported(conditions, dialect, table), list(_cautions(conditions, dialect)))
+    alias = _unused_name("rule", [*names, *taken])
+    comments = "".join(f"\n/* {line} */" for line in caution_lines(rules))
+    text = _exported(conditions, dialect, table, alias) + comments
+    return Export(text, list(_cautions(conditions, dialect)))
+
+
+def _unused_name(name: str, taken: Collection[str]) -> str:
+    """The name, with `sapwood_` before it for as long as a column has it in any case."""
+    is_taken = name in {other.casefold() for other in taken}
+    return _unused_name(f"sapwood_{name}", taken) if is_taken else name
 
 
 def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -> str | None:
@@ -63,7 +77,7 @@ def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -
     return None
 
 
-def _exported(rules: Sequence[Conditions], dialect: str, table: str | None) -> str:
+def _exported(rules: Sequence[Conditions], dialect: str, table: str | None, alias: str) -> str:
     writer = SqlWriter(dialect_named(dialect), as_loaded=True, in_any_session=True)
     windows = list(dict.fromkeys(w for rule in rules for c in rule if (w := window_of(c))))
     if table is None:
@@ -76,10 +90,11 @@ def _exported(rules: Sequence[Conditions], dialect: str, table: str | None) -> s
         return _any(rules, writer)
     name = ".".join(map(writer.dialect.name, table.split(".")))
     if not windows:
-        return f"SELECT *,\n  {_first(rules, writer)} AS rule\nFROM {name}"
+        return f"SELECT *,\n  {_first(rules, writer)} AS {alias}\nFROM {name}"
     # Numbered, since PostgreSQL keeps only the first 63 bytes of a name.
     columns = {window: f"{n}: {window.name}" for n, window in enumerate(windows, 1)}
-    return on_table_sql(writer, name, columns, _first(rules, replace(writer, renamed=columns)))
+    first = _first(rules, replace(writer, renamed=columns))
+    return on_table_sql(writer, name, columns, first, alias)
 
 
 def _any(rules: Sequence[Conditions], writer: SqlWriter) -> str:

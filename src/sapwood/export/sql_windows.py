@@ -45,12 +45,12 @@ def with_windows_sql(
 
 
 def on_table_sql(
-    writer: SqlWriter, table_sql: str, columns: Mapping[Window, str], rule_sql: str
+    writer: SqlWriter, table_sql: str, columns: Mapping[Window, str], rule_sql: str, alias: str
 ) -> str:
-    """A query for a user's table's columns and `rule`, whose SQL may test the windows."""
+    """A query for a user's table's columns and one more, whose SQL may test the windows."""
     dialect = writer.dialect
     steps, working = _window_steps(writer, dialect.in_stored_order(table_sql), columns)
-    return f"{steps}\n{dialect.stored_columns(table_sql, _WITH_WINDOWS, working, rule_sql)}"
+    return f"{steps}\n{dialect.stored_columns(table_sql, _WITH_WINDOWS, working, rule_sql, alias)}"
 
 
 def _window_steps(

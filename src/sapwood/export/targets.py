@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sapwood.base.errors import require_choice
 from sapwood.export.backends import BACKENDS, name_fault, query_fault, sigma_doubt, sigma_fault
-from sapwood.export.correlations import CORRELATIONS, siem_fields
+from sapwood.export.correlations import siem_fields
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.siem_names import siem_name
 from sapwood.export.sql import sql_fault
@@ -42,7 +42,9 @@ def window_for(target: str | None, window: Window) -> Window | None:
     """The term as the target computes it, or None if it cannot. Splunk and ES|QL use buckets."""
     if target is None:
         return window
-    if target in BACKENDS and window.statistic in CORRELATIONS:
+    if target not in DIALECTS and not window.statistic.is_count:
+        return None  # Sigma has a mean, but only with a whole bound, which no search can promise
+    if target in BACKENDS:
         window = replace(window, fixed=True)
     return window if expresses(target, on_window(window, *_any_test(window))) else None
 

@@ -29,7 +29,14 @@ def _query(saved: PlainRuleSet, target: str, number: int) -> Query:
     rule, allow = saved.rules[number - 1], saved.origin.is_allow_list
     table = _TABLE if target in DIALECTS and any(map(window_of, rule.conditions)) else None
     try:
-        text, notes = export([rule], target, table=table, allow=allow, first_number=number)
+        text, notes = export(
+            [rule],
+            target,
+            table=table,
+            allow=allow,
+            taken=saved.origin.names_taken,
+            first_number=number,
+        )
     except InputError as error:
         return Query(None, [str(error)])
     return Query(text, list(worded(notes)))

@@ -1,7 +1,7 @@
 """Found rules as a plain value, with all that is known of where they came from."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sapwood.base.errors import InputError
@@ -17,6 +17,8 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Statistic
 
+_NAME_TAKEN = "name of the result"
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -31,6 +33,15 @@ class Origin:
     clock: str | None = None  # the column that says when a row happened
     bursts: Mapping[tuple[Condition, ...], float] = field(default_factory=dict)  # size, by rule
     is_allow_list: bool = False  # its rules say which alerts are safe to suppress
+
+    @property
+    def names_taken(self) -> list[str]:
+        """The data's columns that have a name such as `rule`, which SQL gives its result."""
+        return [column for topic, column in self.noted if topic == _NAME_TAKEN]
+
+    def with_names_taken(self, columns: Iterable[str]) -> "Origin":
+        taken = (name for name in columns if name.casefold().replace("sapwood_", "") == "rule")
+        return replace(self, noted=self.noted | {(_NAME_TAKEN, name) for name in taken})
 
     def plus(self, other: "Origin") -> "Origin":
         """For rules of both origins in one set. Where they differ, this one counts."""

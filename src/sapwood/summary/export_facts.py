@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.table import Table
-from sapwood.engines.population import Population
-from sapwood.export.correlations import CORRELATIONS
-from sapwood.rules.condition import Condition, lower, on_window, window_of
+from sapwood.engines.population import Population, Sample
+from sapwood.export.backends import meets_padding
+from sapwood.rules.condition import Condition, fields_read, lower, on_window, window_of
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.tree import Field, HasItem, HasText, OneOf
+from sapwood.rules.text import fold_case, folded
+from sapwood.rules.tree import Field, HasItem, HasText, OneOf, fields_in
 from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.stats.episodes import find_episodes
 
@@ -20,17 +21,44 @@ _MOST_SPELLINGS = 50
 _PATTERNS = {"anywhere": "(?i){}", "start": "(?i)^{}", "end": "(?i){}$"}
 
 
-def export_facts(rule: PlainRule, population: Population, who_and_when: WhoAndWhen) -> ExportFacts:
-    """From the population's sample, which must hold the rule's columns, the clock and the keys."""
-    table = population.sample().table
-    tests = list(map(lower, rule.conditions))
+def export_facts(
+    rule: PlainRule,
+    population: Population,
+    who_and_when: WhoAndWhen,
+    *,
+    allow: bool = False,
+) -> ExportFacts:
+    """From the population's sample, which must hold the rule's columns, the clock and the keys.
+
+    `allow` says that the rule is an allow-list's.
+    """
+    sample, tests = population.sample(), list(map(lower, rule.conditions))
     listed = (test.value for test in tests if isinstance(test, OneOf | HasItem))
     names = dict.fromkeys(value.name for value in listed if isinstance(value, Field))
+    cased = [name for name in names if _is_cased(sample.table.cells[name])]
+    if allow and not _hides_by_case(rule, sample):
+        cased = []
+    padded = {f.name for c in rule.conditions for f in fields_read(c) if f.column.source.padded}
+    padded -= {fields_in(test.value)[0].name for test in tests if meets_padding(test)}
     return ExportFacts(
-        _spellings([test for test in tests if isinstance(test, HasText)], table),
-        tuple(name for name in names if _is_cased(table.cells[name])),
+        _spellings([test for test in tests if isinstance(test, HasText)], sample.table),
+        tuple(cased),
+        tuple(sorted(padded)),
         *_episodes_and_misses(rule, population, who_and_when),
     )
+
+
+def _hides_by_case(rule: PlainRule, sample: Sample) -> bool:
+    """Whether the rule would match further anomalies if its lists of values ignored case."""
+    anomalies = sample.table.take(sample.flags)
+    loosely = np.ones(anomalies.height, dtype=bool)
+    for condition in rule.conditions:
+        if condition.op == "in" and condition.kind == "text" and condition.term == "column":
+            cells = fold_case(anomalies.cells[condition.columns[0]])
+            loosely &= cells.is_in(folded(condition.value)).fill_null(False).to_numpy()
+        else:
+            loosely &= all_hold([condition], anomalies)
+    return bool(np.any(loosely & ~all_hold(rule.conditions, anomalies)))
 
 
 def _spellings(tests: list[HasText], table: Table) -> dict[str, dict[str, tuple[str, ...]]]:
@@ -74,6 +102,6 @@ def _episodes_and_misses(
 
 def _in_buckets(condition: Condition) -> Condition:
     window = window_of(condition)
-    if not window or window.statistic not in CORRELATIONS:
+    if not window or not window.statistic.is_count:
         return condition
     return on_window(replace(window, fixed=True), condition.op, condition.value)

@@ -19,9 +19,13 @@ from sapwood.summary.export_facts import export_facts
 
 def ready_to_save(found: PlainRuleSet, study: Study, population: Population) -> PlainRuleSet:
     """With all that new data and the exports must know of the study's rows."""
-    who_and_when = study.schema.who_and_when
-    rules = [with_export_facts(r, export_facts(r, population, who_and_when)) for r in found.rules]
-    return with_profile(replace(found, rules=rules), population, study.request.aside)
+    who_and_when, allow = study.schema.who_and_when, found.origin.is_allow_list
+    rules = [
+        with_export_facts(rule, export_facts(rule, population, who_and_when, allow=allow))
+        for rule in found.rules
+    ]
+    origin = found.origin.with_names_taken(study.kinds)
+    return with_profile(replace(found, rules=rules, origin=origin), population, study.request.aside)
 
 
 def with_profile(

@@ -29,6 +29,12 @@ class EsqlQueries(MendedBackend, ESQLBackend):
     def quoted_name(self, name: str) -> str:
         return name if is_bare_in_esql(name) else "`" + name.replace("`", "``") + "`"
 
+    def convert_timespan(self, timespan: Any, *arguments: Any) -> str:
+        """`7days` would start on a Monday. Hours count from 1970, as Sapwood's buckets do."""
+        if timespan.unit == "d":
+            return f"{24 * timespan.count}hours"
+        return super().convert_timespan(timespan, *arguments)
+
     def in_pattern(self, text: str) -> str:
         return re.sub(r"[*?\\]", r"\\\g<0>", text)
 

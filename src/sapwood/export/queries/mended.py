@@ -10,6 +10,7 @@ from sigma.correlations import SigmaCorrelationRule
 from sigma.processing.pipeline import ProcessingPipeline
 from sigma.types import SigmaString, SpecialChars
 
+from sapwood.base.notes import Note
 from sapwood.export.sigma_documents import Document
 from sapwood.rules.tree import Field
 
@@ -30,6 +31,7 @@ class MendedBackend(TextQueryBackend):
 
     def __init__(self, pipeline: ProcessingPipeline | None) -> None:
         super().__init__(pipeline)
+        self.has_pipeline = pipeline is not None
         self.table: str | None = None
         self.fields: Mapping[str, Field] = {}  # by their names before the pipeline
         self.written: set[str] = set()  # the names that the queries hold, after the pipeline
@@ -48,6 +50,14 @@ class MendedBackend(TextQueryBackend):
         # A pipeline's finalizer makes one text of the list of queries.
         text = converted if isinstance(converted, str) else "\n".join(map(str, converted))
         return text.replace("\n\n", "\n")  # a blank line is what separates two rules
+
+    def commented(self, query: str, lines: Sequence[str]) -> str:
+        """The comments go first, so that whatever is appended to the query is not in one."""
+        return "".join(f"// {line}\n" for line in lines) + query
+
+    def notes(self) -> list[Note]:
+        """What there is to say of the queries that it has written."""
+        return []
 
     @abstractmethod
     def quoted_name(self, name: str) -> str: ...

@@ -6,8 +6,11 @@ from typing import Any
 
 from sigma.backends.splunk.splunk import SplunkBackend
 
+from sapwood.base.notes import Note
 from sapwood.export.queries.mended import MendedBackend, string_literal
+from sapwood.export.siem_notes import SPLUNK_OWN, SPLUNK_RENAMES
 
+_DEFAULT_FIELDS = ("host", "index", "source", "sourcetype")
 _KEYWORDS = ("and", "as", "by", "in", "not", "or")
 
 
@@ -18,7 +21,24 @@ class SplunkQueries(MendedBackend, SplunkBackend):
     )
     count_functions = {"event_count": "count", "value_count": "dc({})"}  # noqa: RUF012
 
+    def commented(self, query: str, lines: Sequence[str]) -> str:
+        return query + "".join(f"\n```{line}```" for line in lines)
+
+    def notes(self) -> list[Note]:
+        template = SPLUNK_OWN if self.has_pipeline else SPLUNK_RENAMES
+        return [template(name) for name in sorted(self.written) if self._is_shadowed(name)]
+
+    def _is_shadowed(self, name: str) -> bool:
+        """In a search that was saved from Splunk, such a column is Splunk's own."""
+        field = self.fields.get(name)
+        return name in _DEFAULT_FIELDS and field is not None and not field.column.source.enveloped
+
+    def _indexed_name(self, name: str) -> str:
+        """A pipeline has the last word on names."""
+        return f"extracted_{name}" if self._is_shadowed(name) and not self.has_pipeline else name
+
     def quoted_name(self, name: str) -> str:
+        name = self._indexed_name(name)
         is_bare = re.fullmatch(r"[\w.]+", name, re.ASCII) and name.lower() not in _KEYWORDS
         return name if is_bare else f'"{name}"'
 
@@ -27,7 +47,7 @@ class SplunkQueries(MendedBackend, SplunkBackend):
         pattern = re.sub(r"(?<!\\)\$\Z", r"\\z", str(cond.value.regexp))
         flags = "".join(f"(?{self.re_flags[flag]})" for flag in cond.value.flags)
         self.escape_and_quote_field(cond.field)
-        name = "'" + cond.field.replace("'", "\\'") + "'"
+        name = "'" + self._indexed_name(cond.field).replace("'", "\\'") + "'"
         steps = state.processing_state.setdefault("patterns", [])
         result = f"matches_{len(steps) + 1}"
         steps.append(

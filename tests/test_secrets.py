@@ -1,0 +1,47 @@
+"""No output holds a secret, unless `keep` asks for it."""
+
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import sapwood
+
+ROWS = np.arange(600)
+LABELS = (ROWS // 30) % 10 == 4
+SECRETS = ("tulipgarden", "9fK2LmQ8xZ7TtR4vB1nC", "ann.lee")
+
+
+def frame(is_secret):
+    url = f"/in?pwd={SECRETS[0]}&to={SECRETS[2]}%40example.org"
+    return pl.DataFrame(
+        {
+            "time": [datetime(2025, 3, 3) + timedelta(minutes=n) for n in ROWS.tolist()],
+            "bytes": np.where(LABELS, 9000, 100 + ROWS * 7 % 50),
+            "url": np.where(is_secret, url, "/ping"),
+            "sessionToken": np.where(is_secret, SECRETS[1], "none"),
+        }
+    )
+
+
+def leaked(text):
+    return [secret for secret in SECRETS if secret in text]
+
+
+def test_incidents_and_the_rows_in_the_report_are_masked(tmp_path):
+    result = sapwood.explain(frame(LABELS), LABELS)
+    assert "/in?pwd=***&to=***" in json.dumps(result.to_dict()["incidents"])
+    assert not leaked(json.dumps(result.to_dict()["incidents"]))
+    result.to_html(tmp_path / "report.html")
+    assert "/in?pwd=***" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("keep", [None, ["url", "sessionToken"]])
+def test_an_allow_list_closes_a_secrets_column_without_quoting_it(tmp_path, keep):
+    rules = sapwood.allow_list(frame(~LABELS), LABELS, keep=keep)
+    assert rules.predict(frame(~LABELS)).tolist() == (~LABELS).tolist()
+    assert not rules.predict(frame(~LABELS).with_columns(url=pl.lit("/admin"))).any()
+    rules.save(tmp_path / "rules.json")
+    assert leaked((tmp_path / "rules.json").read_text()) == (list(SECRETS) if keep else [])
