@@ -2,7 +2,10 @@
 
 Each method is fitted on the `fit` part of waf_alerts. For attacks of a new kind, it is fitted
 without one kind and tried on all the attacks of that kind. The peers turn the labels round.
+A second table tries allow-lists on the later part of logs with several columns.
 """
+
+import warnings
 
 import numpy as np
 import polars as pl
@@ -38,6 +41,31 @@ METHODS = {
 }
 
 
+LOGS = {
+    "alerts/web_scans": (),  # only its errors, as a crude detector would alert on them
+    "lines/auth_bruteforce_raw": (),
+    "logs/zeek_http_probes": ("kind",),
+    "logs/sysmon_processes": ("campaign",),
+    "logs/cloudtrail_stratus": (),
+    "logs/ait_alerts": ("network",),
+}
+
+
+def on_later_rows():
+    rows = []
+    for name, dropped in LOGS.items():
+        alerts = pl.read_csv(data_path(name), infer_schema_length=None).drop(dropped)
+        if name == "alerts/web_scans":
+            alerts = alerts.filter(pl.col("line").str.contains(r'" [45]\d\d '))
+        fit, test = (alerts.filter(part=part).drop("part") for part in ("fit", "test"))
+        with warnings.catch_warnings(action="ignore", category=sapwood.DataWarning):
+            suppressed = sapwood.allow_list(fit, "label").predict(test)
+        true = test["label"].to_numpy() == 1
+        hidden = f"{suppressed[true].sum():,} of {true.sum():,}"
+        rows.append([name.partition("/")[2], f"{np.mean(suppressed[~true]):.0%}", hidden])
+    print_table(["log", "false alerts suppressed", "attacks hidden"], rows)
+
+
 def main():
     alerts = pl.read_csv(data_path("logs/waf_alerts"), infer_schema=False)
     alerts = alerts.with_columns(true=pl.col("label") == "1")
@@ -59,6 +87,7 @@ def main():
         rows.append(row)
     headings = ["false alerts suppressed", "attacks hidden", *(f"new: {kind}" for kind in kinds)]
     print_table(["method", *headings], rows)
+    on_later_rows()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import json
 from datetime import datetime, timedelta
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -277,3 +278,24 @@ def test_a_scanners_failed_logins_do_not_allow_its_success(tmp_path):
     new = [same, login(5, "10.0.9.9", "Accepted"), same.replace("web1", "db7"), "garbled\n"]
     path.write_text("".join([*new, same.replace("root", "ann")]))
     assert rules.predict(path).tolist() == [True, False, False, False, False]
+
+
+def test_many_absent_keys_are_all_closed_but_not_all_printed():
+    frame, labels = queue(**{f"key{n}": [None] * 300 + ["x"] * 40 for n in range(9)})
+    rules = sapwood.allow_list(frame, labels)
+    assert len(rules[0].conditions) == 10
+    assert "… 7 more" in repr(rules)
+
+
+@pytest.mark.filterwarnings("ignore::sapwood.DataWarning")
+def test_a_saved_list_and_its_sql_select_the_same_alerts(tmp_path):
+    texts = [f"job {n * 7} failed in {n} ms" for n in range(340)]
+    frame, labels = queue(empty=[None], text=texts, port=[22, 443], ok=[True])
+    frame.write_csv(path := tmp_path / "alerts.csv")
+    sapwood.allow_list(path, labels).save(tmp_path / "rules.json")
+    rules = sapwood.load(tmp_path / "rules.json")
+    (count,) = duckdb.sql(
+        f"SELECT count(*) FROM '{path}' WHERE {rules.to_sql('duckdb')}"
+    ).fetchone()
+    assert count == rules.predict(path).sum() > 290
+    assert "isempty(empty)" in rules.to_query("kusto").replace("not(isnotempty", "isempty")

@@ -45,6 +45,7 @@ def test_a_secret_is_masked_and_never_quoted(text, shown):
         "/a?file=..%2F..%2Fvar%2Fwww%2Fhtml%2Findex",
         '"GET /a?token=" 200 5 "-"',
         "bypass=true",
+        '{"terminalSessionId":"1"}',
     ],
 )
 def test_ordinary_text_is_left_alone(text):

@@ -54,10 +54,14 @@ class AlertColumn:
         """The sorts of test that can each close the column alone, from the tightest."""
         if self.column.kind == "boolean":
             return [ListedValues.of(self.cells, "in", self.condition)]
-        numbers = self.cells.cast(pl.Float64).to_numpy()
+        numbers = self._range.values
         is_whole = pl.Series(np.isfinite(numbers) & (numbers == np.round(numbers)))
         listed = ListedNumbers.of(self.cells.set(~is_whole, None), "in", self.condition)
-        return [listed, Ranged(numbers, self.condition)]
+        return [listed, self._range]
+
+    @property
+    def _range(self) -> Ranged:
+        return Ranged(self.cells.cast(pl.Float64).to_numpy(), self.condition)
 
     @property
     def splitters(self) -> Sequence[Limits]:
@@ -159,6 +163,15 @@ class TextColumn(AlertColumn):
         return Ranged(lengths, lambda op, value: self.condition(op, value, "length"), False)
 
 
+class CodeColumn(AlertColumn):
+    """Numbers that name things, as ports do. Only open-ended ones are closed by a range."""
+
+    @cached_property
+    def ladder(self) -> Sequence[Limits]:
+        cells = self.cells.set(~self.cells.is_finite().fill_null(True), None)
+        return [ListedValues.of(cells, "in", self.condition), self._range]
+
+
 class AddressColumn(TextColumn):
     """It is closed by its addresses, by their networks, or by their being public."""
 
@@ -211,6 +224,7 @@ def columns_to_close(
     dated = {f.names[0] for f in schema.dates}
     dated |= {f.names[0] for f in schema.features if f.tied_to in (Tie.DATES, Tie.TIMES)}
     passing = {f.names[0] for f in schema.features if f.tied_to == Tie.PORTS}
+    numbered = {f.names[0] for f in schema.features if f.numbering}
     for name, role in schema.kinds.items():
         if name not in table.cells or name in dated or role == Role.TIME:
             continue
@@ -233,6 +247,8 @@ def columns_to_close(
                 yield AddressColumn(name, stored, *given, *texts)
             else:
                 yield TextColumn(name, column, *given, *texts)
+        elif column.kind == "number" and (role == Role.CATEGORY or name in numbered):
+            yield CodeColumn(name, column, *given)
         elif column.kind in ("number", "boolean"):
             yield AlertColumn(name, column, *given)
 

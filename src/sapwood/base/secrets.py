@@ -29,7 +29,7 @@ _SECRET_NAME = (
 _DOUBTFUL_NAME = "(?:token|credentials?|authorization|cookies?|jwt|(?:^|[^a-z])(?:pass|sig))"
 _LONGER_THAN_A_WORD = r"\S{9}"
 
-_KEY = f"(?:{_SECRET_NAME}|token|jwt|sess(?:ion)?id)"
+_KEY = rf"(?:{_SECRET_NAME}|token|jwt|(?:\b|_|j|php)sess(?:ion)?id)"
 _ANNOUNCERS = (
     rf"{_KEY}(?:=|%3d|\\?[\"']\s?:\s?)",  # a field, also percent-encoded or in JSON
     rf"--?{_KEY} ",
@@ -67,7 +67,7 @@ _LONG_NUMBER = "[0-9]{12}"  # as a card's or an account's is
 _CAPITALISED_WORD = "[A-Z][a-z]{2,}"
 _READABLE = r"^(?:0x[0-9A-Fa-f]{1,16}|[0-9a-z.-]+\.[a-z]{2,24})$"  # a code or a mask; a domain
 # A hash or a serial number has one case, and a short token in both is the name of a file or a flow.
-_IDENTIFIER = "^(?:[^A-Z]+|[^a-z]+|[0-9A-Za-z]{1,19})$"
+_IDENTIFIER = "^(?:[^A-Z]+|[^a-z]+|[0-9A-Za-z+]{1,19})$"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,10 @@ from sapwood.base.words import counted, percent, printable
 from sapwood.report.wording import Line, Listing
 from sapwood.rules import rules_file
 from sapwood.rules.measures import HeldOut, Stats, Tally, Unit, unseen_units
+from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
+
+_SHOWN_GAPS = 2
 
 
 def allow_card(rules: PlainRuleSet, tally: Tally | None = None) -> tuple[str, Listing, list[str]]:
@@ -18,7 +21,7 @@ def allow_card(rules: PlainRuleSet, tally: Tally | None = None) -> tuple[str, Li
         lines.append(_held_out_sentence(rules.held_out))
     stats = [tally.stats(at) if tally else rule.stats for at, rule in enumerate(rules.rules)]
     rows = [
-        Line(str(number), str(rule), _counts(counts), rule.cautions)
+        Line(str(number), _rule_text(rule), _counts(counts), rule.cautions)
         for number, (rule, counts) in enumerate(zip(rules.rules, stats, strict=True), 1)
     ]
     headings = ("anomalies hidden", "false alerts") if any(stats) else ()
@@ -36,6 +39,15 @@ def describe_allow_list(rules: PlainRuleSet, together: Stats) -> dict[str, Any]:
         **rules_file.write(rules),
         "notes": worded(rules.notes),
     }
+
+
+def _rule_text(rule: PlainRule) -> str:
+    """An alert in JSON may lack dozens of keys, which would bury the conditions that say most."""
+    gaps = [condition for condition in rule.conditions if condition.op == "is missing"]
+    if len(gaps) <= _SHOWN_GAPS + 1:
+        return str(rule)
+    shown = PlainRule(c for c in rule.conditions if c not in gaps[_SHOWN_GAPS:])
+    return f"{shown} and … {len(gaps) - _SHOWN_GAPS:,} more columns are missing"
 
 
 def _headline(rules: int, together: Stats | None) -> str:

@@ -22,7 +22,6 @@ from sapwood.rules.rule import PlainRule
 
 MOST_LISTED = 20_000
 MOST_WEIGHED = 5_000  # anomalies with importance and a counterfactual
-MOST_ASKED = 500  # the same, where a detector has to be asked
 MOST_CELLS = 300_000
 _EXAMPLES = 3
 
@@ -57,9 +56,7 @@ class Report:
     @cached_property
     def weighed(self) -> list[int]:
         """Their reasons are made first, by themselves, as importance is worked out by the batch."""
-        reasons = self.findings.reasons
-        places = _spread(self._places, MOST_ASKED if reasons.asks_detector else MOST_WEIGHED)
-        reasons.at(weighed := places.tolist())
+        self.findings.reasons.at(weighed := _spread(self._places, MOST_WEIGHED).tolist())
         return list(weighed)
 
     @cached_property
