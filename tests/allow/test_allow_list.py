@@ -294,8 +294,9 @@ def test_a_saved_list_and_its_sql_select_the_same_alerts(tmp_path):
     frame.write_csv(path := tmp_path / "alerts.csv")
     sapwood.allow_list(path, labels).save(tmp_path / "rules.json")
     rules = sapwood.load(tmp_path / "rules.json")
-    (count,) = duckdb.sql(
+    ((count,),) = duckdb.sql(
         f"SELECT count(*) FROM '{path}' WHERE {rules.to_sql('duckdb')}"
-    ).fetchone()
+    ).fetchall()
     assert count == rules.predict(path).sum() > 290
-    assert "isempty(empty)" in rules.to_query("kusto").replace("not(isnotempty", "isempty")
+    assert "empty" in rules[0].columns
+    assert "empty=*" in rules.to_query("splunk")
