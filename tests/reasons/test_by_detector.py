@@ -122,7 +122,7 @@ def test_swapped_scores_equal_those_of_rows_put_together_by_hand(seed):
     random, weights = np.random.default_rng(seed), 10.0 ** np.arange(4)
     normal = random.integers(3, size=(60, 4)).astype(float)  # so that many altered rows are equal
     explainer = Explainer(normal, detector=lambda rows: rows @ weights, threshold=1e9)
-    prober = explainer._alone[0]._asking[0]
+    prober = explainer._alone[0]._search._prober
     swaps = Swaps(prober, prober.donors, prober.donor_positions, prober.oddness)
     rows, donors = random.integers(60, size=(2, 200))
     columns = np.array([random.permutation([0, 1, 2, 3, NO_COLUMN])[:2] for _ in rows])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
@@ -18,11 +18,6 @@ from sapwood.reasons.tuning import TUNING
 from sapwood.stats.rarity import tail_probability
 
 
-class FoundBox(NamedTuple):
-    box: tuple[Side, ...]
-    real: bool = True  # whether it is more than chance leaves empty around any row
-
-
 class BoxFinder:
     """For the rows of one call, which share what it works out."""
 
@@ -32,45 +27,45 @@ class BoxFinder:
         sampled, self._shared = self._reference.size / self._normal.size, None
         self._real = TUNING.real_hole * math.log(2 * len(baseline.encodings) or 2) * sampled
         if sampled < 1:
-            self._shared = SharedBoxes(self._reference, counts, baseline.encodings)
+            self._shared = SharedBoxes(baseline, counts)
 
-    def lone_sides(self, standing: Standing, at: int, features: Sequence[int]) -> Iterator[Side]:
-        """The sides on these features that hold no normal row by themselves, the widest first."""
+    def lone_sides(
+        self, standing: Standing, at: int, features: Sequence[int], spare: int
+    ) -> Iterator[Side]:
+        """The sides on these features that hold no normal row by themselves, the widest first.
+
+        Each takes at most `spare` conditions.
+        """
         rows, margins = standing.rows, standing.margins[at].tolist()
         for feature in sorted(filter(margins.__getitem__, features), key=lambda f: -margins[f]):
             value, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
             rank, ordered = rows.first.item(at, feature), self._reference.ordered[feature]
+            side = empty = side_at(feature, value, exact=exact, downward=not rank)
             if not exact and 0 < rank < self._reference.present[feature]:
-                stretch = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
-                if self._most_sides > 1 and not self._counts.within([stretch]):
-                    yield feature, value, value
-                continue
-            if self._shared and not exact:
-                value = self._shared.beyond_all(feature, value)
-            side = side_at(feature, value, exact=exact, downward=not rank)
-            if not self._counts.within([side]):
+                side = feature, value, value
+                empty = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2
+            if self._conditions(side) <= spare and not self._counts.within([empty]):
                 yield side
 
-    def in_hole(self, rows: PlacedRows, at: int, holes: Holes) -> FoundBox | None:
+    def in_hole(self, rows: PlacedRows, at: int, holes: Holes) -> Box:
         """Half of the room is kept, so that the rule does not hang on the row's exact values."""
         if holes.merit[at] < self._real:
-            return None
+            return ()
         sides, room = _sides(holes, at), holes.room.item(at)
         if self._shared and (shared := self._shared.hole(rows, at, sides)):
-            return FoundBox(shared)
+            return shared
         for ranks in (room, 0):
             box = [self._side(rows, at, *side, ranks) for side in sides]
             if not self._counts.within(box):
-                return FoundBox(self._counts.pruned(box))
-        return None
+                return self._counts.pruned(box)
+        return ()
 
-    def by_chance(self, rows: PlacedRows, at: int, holes: Holes) -> FoundBox | None:
+    def by_chance(self, rows: PlacedRows, at: int, holes: Holes) -> Box:
         """The better of two boxes: one grown from nothing, and one from the row's hole."""
         hole = [self._side(rows, at, *side) for side in _sides(holes, at)]
         grown = self._grown(rows, at, []), self._grown(rows, at, hole)
         box = min(grown, key=lambda box: (self._counts.within(box), len(box)))
-        box = self._rare_category(rows, at, box) or box
-        return FoundBox(box, real=False) if box else None
+        return self._rare_category(rows, at, box)
 
     def _grown(self, rows: PlacedRows, at: int, box: list[Side]) -> tuple[Side, ...]:
         """Add the side that keeps the fewest normal rows, until none is left."""
@@ -95,11 +90,8 @@ class BoxFinder:
         """
         rows, sides, spare = standing.rows, {}, self._most_sides - taken - len(columns)
         for place, features in enumerate(columns):
-            side = next(self.lone_sides(standing, at, features), None)
-            # A value between the normal ones takes two conditions.
-            is_interval = bool(side and side[1] == side[2] and not rows.exact[at, side[0]])
-            if side and is_interval <= spare:
-                sides[place], spare = side, spare - is_interval
+            for side in islice(self.lone_sides(standing, at, features, spare + 1), 1):
+                sides[place], spare = side, spare + 1 - self._conditions(side)
         owners = {
             feature: place
             for place, features in enumerate(columns)
@@ -114,6 +106,10 @@ class BoxFinder:
             sides[owners[feature]] = self._side(rows, at, feature, way)
             owners = {other: place for other, place in owners.items() if place not in sides}
         return [sides[place] for place in sorted(sides)]
+
+    def _conditions(self, side: Side) -> int:
+        """A number between the normal ones takes two."""
+        return 1 + (side[1] == side[2] and not self._reference.categorical[side[0]])
 
     def _kept(
         self, rows: PlacedRows, at: int, box: Box, features: list[int]
@@ -147,12 +143,12 @@ class BoxFinder:
             edge = edge if halfway == beyond else halfway  # equal values stay out together
         return side_at(feature, edge, exact=exact, downward=bool(downward))
 
-    def _rare_category(self, rows: PlacedRows, at: int, box: Box) -> tuple[Side, ...]:
+    def _rare_category(self, rows: PlacedRows, at: int, box: Box) -> Box:
         """What parts a row from the one or two normal rows that share its category is luck."""
         few = min(TUNING.rare_rows, TUNING.rare_share * self._normal.size)
         listed = [(side,) for side in box if rows.exact.item(at, side[0])]
-        rarest = min(listed, key=self._counts.within, default=())
-        return rarest if rarest and self._counts.within(rarest) <= few else ()
+        rarest = min(listed, key=self._counts.within, default=box)
+        return rarest if self._counts.within(rarest) <= few else box
 
 
 def _sides(holes: Holes, at: int) -> list[tuple[int, int]]:

@@ -10,13 +10,16 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import chunks, stage
-from sapwood.reasons.boxes import FoundBox
+from sapwood.base.table import Table
+from sapwood.detect.probing import Detector
+from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.donors import NO_DONOR, Donors
 from sapwood.reasons.drafts import ReasonDraft, in_order
+from sapwood.reasons.evidence import Remark
 from sapwood.reasons.finding import Finding, Workbench
 from sapwood.reasons.influence import effects_from
 from sapwood.reasons.picked import PickedExtremes
-from sapwood.reasons.probe import NO_COLUMN, Swaps, blame, marked
+from sapwood.reasons.probe import NO_COLUMN, Prober, Swaps, blame, marked, names_of
 from sapwood.reasons.standing import Standing
 from sapwood.reasons.tuning import TUNING
 from sapwood.reasons.words import RarePart
@@ -24,32 +27,99 @@ from sapwood.reasons.words import RarePart
 _BATCH_ROWS = 512
 
 
-def by_detector(
-    bench: Workbench, swaps: Swaps, donors: Donors, picked: PickedExtremes | None, *, flagged: bool
-) -> dict[int, Finding]:
-    """Findings for the rows that the detector flags, where some column moves its score."""
-    subjects, prober, names = bench.subjects, swaps.prober, swaps.prober.columns
-    scores = swaps.unchanged(np.arange(subjects.table.height))
-    asked = np.flatnonzero((scores > prober.limit) | (flagged & ~np.isnan(scores)))
-    rarity, chances = subjects.rarity(names), prober.chance(scores).tolist()
-    blamed = np.full((len(scores), bench.baseline.most_sides), NO_COLUMN)
-    found: dict[int, Finding] = {}
-    batches = [asked[part] for part in chunks(len(asked), _BATCH_ROWS)]
-    with stage("Asking the detector", len(batches)) as advance:
-        for rows in batches:
-            columns, gains = blame(swaps, rows, scores[rows], rarity[rows], blamed.shape[1])
-            blamed[rows] = columns
-            changed = np.where(donors.movable[columns], columns, NO_COLUMN)
-            givers = _nearest_clearing(swaps, donors, subjects.values[rows], rows, changed).tolist()
-            for at in np.flatnonzero(gains[:, 0] > 0).tolist():
-                row = int(rows[at])
-                weights = {names[c]: g for c, g in zip(columns[at], gains[at], strict=True) if g}
-                moved = [names[place] for place in changed[at] if place != NO_COLUMN]
-                effects = effects_from(subjects, row, weights, moved, givers[at], by_detector=True)
-                found[row] = Finding(chances[row], effects=effects)
-            advance()
-    _add_rules(bench, found, blamed, bench.baseline.places(names), picked)
-    return found
+class DetectorSearch:
+    def __init__(self, detector: Detector, baseline: Baseline, flagged_share: float) -> None:
+        self._prober, self._donors = Prober(detector, baseline), Donors(baseline, detector.columns)
+        self._picked = None
+        if detector.picks_extremes and flagged_share:
+            self._picked = PickedExtremes(baseline, flagged_share)
+        # The features and the patterns that a rule on each of the detector's columns may use.
+        self._features: list[list[int]] = [[] for _ in range(len(detector.columns) + 1)]
+        places, self._of_patterns = np.split(
+            baseline.places(detector.columns), [len(baseline.encodings)]
+        )
+        for feature, place in enumerate(places.tolist()):
+            self._features[place].append(feature)
+
+    def findings(
+        self, bench: Workbench, positions: Ints, shown: Table | None
+    ) -> dict[int, Finding]:
+        """For the rows that the detector flags, where some column moves its score.
+
+        New rows are `shown` in the types in which it takes them. Others are known to be flagged.
+        """
+        subjects, prober = bench.subjects, self._prober
+        oddness, least = prober.oddness, -np.inf
+        if shown and prober.for_new_rows:
+            oddness, least = prober.for_new_rows(prober.donor_positions, shown), prober.limit
+        swaps = Swaps(prober, subjects.table, positions, oddness)
+        scores, rarity = swaps.unchanged(np.arange(len(positions))), subjects.rarity(prober.columns)
+        asked, chances = np.flatnonzero(scores > least), prober.chance(scores).tolist()
+        blamed, found = np.full((len(scores), bench.baseline.most_sides), NO_COLUMN), {}
+        batches = chunks(len(asked), _BATCH_ROWS)
+        with stage("Asking the detector", len(batches)) as advance:
+            for rows in map(asked.__getitem__, batches):
+                columns, gains = blame(swaps, rows, scores[rows], rarity[rows], blamed.shape[1])
+                changed = np.where(self._donors.movable[columns], columns, NO_COLUMN)
+                givers = _nearest_clearing(
+                    swaps, self._donors, subjects.values[rows], rows, changed
+                )
+                for at in np.flatnonzero(gains[:, 0] > 0).tolist():
+                    row, weights = int(rows[at]), gains[at].tolist()
+                    named = dict(zip(names_of(columns[at], prober.columns), weights, strict=False))
+                    moved = names_of(changed[at], prober.columns)
+                    effects = effects_from(
+                        subjects, row, named, moved, givers[at], by_detector=True
+                    )
+                    found[row] = Finding(chances[row], effects=effects)
+                blamed[rows] = columns
+                advance()
+        self._add_rules(bench, found, blamed)
+        return found
+
+    def _add_rules(self, bench: Workbench, found: dict[int, Finding], blamed: Ints) -> None:
+        baseline, rows = bench.baseline, np.array(list(found), dtype=np.int64)
+        is_wanted = (blamed[:, :, None] == self._of_patterns) & (self._of_patterns != NO_COLUMN)
+        _, parts = bench.subjects.parts(is_wanted.any(axis=1))
+        for batch in map(rows.__getitem__, baseline.batches(len(rows))):
+            standing = bench.subjects.standing(batch)
+            least = self._picked.chance(standing) if self._picked else np.zeros(len(batch))
+            for at, row in enumerate(batch.tolist()):
+                finding, columns = found[row], blamed[row][blamed[row] != NO_COLUMN].tolist()
+                finding.chance = max(finding.chance, least.item(at))
+                if least[at] > TUNING.strong_chance:
+                    finding.remark = Remark.ONLY_AN_EXTREME
+                elif drafts := self._conditions(bench, standing, at, row, columns, parts[row]):
+                    draft = bench.drafter.joined(drafts)
+                    finding.drafts = in_order(bench.single_conditions(standing, at, row), [draft])
+                    finding.chance = max(finding.chance, draft.matched / baseline.rows.size)
+                else:  # no rule can name the columns, as one of objects
+                    finding.chance = 1.0
+
+    def _conditions(
+        self,
+        bench: Workbench,
+        standing: Standing,
+        at: int,
+        row: int,
+        columns: Sequence[int],
+        parts: Sequence[RarePart],
+    ) -> list[ReasonDraft]:
+        """One for each column: rules on the rarest parts of some cells, and one on all the rest."""
+        rarest = {self._of_patterns[part.search]: part for part in reversed(parts)}
+        drafts, in_box = [], []
+        for place in columns:
+            features, part = self._features[place], rarest.get(place)
+            # A part of the cell is named unless the whole cell, or its shape, is rarer.
+            if part and part.matched <= bench.counts.within(
+                bench.boxes.on_columns(standing, at, [features])
+            ):
+                drafts.append(bench.drafter.of_part(part))
+            else:
+                in_box.append(features)
+        if box := bench.boxes.on_columns(standing, at, in_box, taken=len(drafts)):
+            drafts.append(bench.drafter.of_box(row, box))
+        return drafts
 
 
 def _nearest_clearing(
@@ -64,57 +134,3 @@ def _nearest_clearing(
     merit = clears * (1 + swaps.differences(rows[:, None], near, changed[:, None]))
     best = np.arange(len(rows)), merit.argmax(axis=1)
     return np.where(clears[best], near[best], NO_DONOR)
-
-
-def _add_rules(
-    bench: Workbench,
-    found: dict[int, Finding],
-    blamed: Ints,
-    places: Ints,
-    picked: PickedExtremes | None,
-) -> None:
-    """`blamed` lists each row's columns, and `places` has the column of each feature."""
-    baseline, rows = bench.baseline, np.array(list(found), dtype=np.int64)
-    of_features, of_patterns = np.split(places, [len(baseline.encodings)])
-    _, parts = bench.subjects.parts(
-        ((blamed[:, :, None] == of_patterns) & (of_patterns >= 0)).any(1)
-    )
-    place_of = dict(zip((s.pattern for s in baseline.searches), of_patterns.tolist(), strict=True))
-    for batch in baseline.batches(len(rows)):
-        standing = bench.subjects.standing(rows[batch])
-        least = picked.chance(standing) if picked else np.zeros(len(standing.rarity))
-        for at, row in enumerate(rows[batch].tolist()):
-            finding, columns = found[row], blamed[row][blamed[row] != NO_COLUMN]
-            finding.is_tail = least.item(at) > TUNING.strong_chance
-            features = [np.flatnonzero(of_features == place).tolist() for place in columns]
-            rare = [[p for p in parts[row] if place_of[p.pattern] == place] for place in columns]
-            draft = None if finding.is_tail else _rule_on(bench, standing, at, row, features, rare)
-            if draft is None:
-                finding.chance = least.item(at) if finding.is_tail else 1.0
-                continue
-            finding.drafts = in_order(bench.single_conditions(standing, at, row), after=draft)
-            share = draft.matched / baseline.rows.size
-            finding.chance = max(finding.chance, share, least.item(at))
-
-
-def _rule_on(
-    bench: Workbench,
-    standing: Standing,
-    at: int,
-    row: int,
-    features: Sequence[list[int]],
-    parts: Sequence[list[RarePart]],
-) -> ReasonDraft | None:
-    """One condition for each column, given its features and its rarest parts."""
-    drafts, in_box = [], []
-    for own_features, own_parts in zip(features, parts, strict=True):
-        # A part of the cell is named unless the whole cell, or its shape, is rarer.
-        sides = bench.boxes.on_columns(standing, at, [own_features]) if own_parts else []
-        if own_parts and own_parts[0].matched <= bench.counts.within(sides):
-            drafts.append(bench.drafter.of_part(own_parts[0]))
-        else:
-            in_box.append(own_features)
-    box = bench.boxes.on_columns(standing, at, in_box, taken=len(drafts))
-    if box:
-        drafts.append(bench.drafter.of_box(row, FoundBox(tuple(box))))
-    return bench.drafter.joined(drafts) if drafts else None

@@ -14,7 +14,7 @@ import numpy as np
 from sapwood.base.arrays import Ints
 from sapwood.base.table import Table
 from sapwood.engines.population import Rows, any_match
-from sapwood.reasons.drafts import Doubt, ReasonDraft, Support
+from sapwood.reasons.drafts import ReasonDraft, Support
 from sapwood.reasons.evidence import Remark
 from sapwood.reasons.reason import is_precise
 from sapwood.rules.condition import Condition, tested_columns
@@ -75,7 +75,7 @@ class Causes:
             matched = int(all_hold(narrow, normal).sum())
             count = None if anomalies is None else int(all_hold(narrow, anomalies).sum())
             support = partial(Support, Remark.FROM_SUMMARY, (), count)
-            draft = ReasonDraft(PlainRule(narrow), (), matched, Doubt.GENERAL, support)
+            draft = ReasonDraft(PlainRule(narrow), (), matched, False, support)
             yield from ((at, draft) for at in places)
 
 

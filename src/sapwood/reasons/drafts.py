@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from sapwood.features.thresholds import condition_on
 from sapwood.features.vocabulary import Matcher
 from sapwood.kernels.index import Box, Index
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.boxes import FoundBox
 from sapwood.reasons.evidence import Usual, UsualPart, as_written
 from sapwood.reasons.normal import BoxCounts
 from sapwood.reasons.rounding import RoundedSide, round_box, usual_beside
@@ -24,12 +22,6 @@ from sapwood.reasons.words import HasPart, RarePart
 from sapwood.rules.condition import Condition, term_text, tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
-
-
-class Doubt(IntEnum):
-    GENERAL = 0
-    MAY_NOT_RECUR = 1
-    BY_CHANCE = 2
 
 
 class Support(NamedTuple):
@@ -43,7 +35,7 @@ class ReasonDraft:
     rule: PlainRule
     box: Box  # without any parts of cells; empty for a rule from the summary
     matched: int  # normal rows
-    doubt: Doubt
+    is_narrow: bool  # it may not recur, or is vague
     support: Callable[[], Support]  # it takes counting, and only a row's first rule needs it
 
     @cached_property
@@ -91,50 +83,46 @@ class Drafter:
         self._cells: dict[int, list[Any]] = {}
         self._drafts: dict[object, ReasonDraft] = {}
 
-    def of_box(self, row: int, found: FoundBox) -> ReasonDraft:
+    def of_box(self, row: int, found: Box) -> ReasonDraft:
         categories = {
             feature: self._cell(row, feature)
-            for feature, low, _ in found.box
+            for feature, low, _ in found
             if self._encodings[feature].categories is not None and not math.isnan(low)
         }
-        if (key := (found, *categories.values())) not in self._drafts:
-            parts = round_box(self._counts, self._baseline.reference, self._encodings, found.box)
+        if (key := (*found, *categories.values())) not in self._drafts:
+            parts = round_box(self._baseline, self._counts, found)
             for part in parts:  # all new categories have one code, so the box cannot say which
                 if (feature := part.side[0]) in categories:
                     part.conditions.append(_equal_to(part.encoding.feature, categories[feature]))
             rule = PlainRule(condition for part in parts for condition in part.conditions)
             narrow = any(_is_narrow(part.encoding.feature) for part in parts)
-            doubt = Doubt(narrow) if found.real else Doubt.BY_CHANCE
             support = cache(partial(self._support, parts, categories))
             box = [part.side for part in parts]
-            draft = ReasonDraft(rule, box, self._counts.within(box), doubt, support)
-            self._drafts[key] = self._drafts.setdefault((rule, found.real), draft)
+            draft = ReasonDraft(rule, box, self._counts.within(box), narrow, support)
+            self._drafts[key] = self._drafts.setdefault(rule, draft)
         return self._drafts[key]
 
     def of_part(self, part: RarePart) -> ReasonDraft:
         if part.condition not in self._drafts:
-            rule, doubt = PlainRule([part.condition]), Doubt(bool(part.pattern.tied_to))
+            rule, narrow = PlainRule([part.condition]), bool(part.pattern.tied_to)
             support = partial(Support, UsualPart(part.matched), rule.conditions, part.anomalies)
-            self._drafts[part.condition] = ReasonDraft(rule, (), part.matched, doubt, support)
+            draft = ReasonDraft(rule, (), part.matched, narrow, support)
+            self._drafts[part.condition] = self._drafts[rule] = draft
         return self._drafts[part.condition]
 
     def joined(self, drafts: Sequence[ReasonDraft]) -> ReasonDraft:
         """One rule of those on some parts of cells and, last, perhaps one on a box."""
-        if len(drafts) == 1:
-            return drafts[0]
-        if (key := tuple(drafts)) not in self._drafts:
-            rule = PlainRule(condition for draft in drafts for condition in draft.rule.conditions)
-            narrowest, box = min(drafts, key=lambda draft: draft.matched), drafts[-1].box
-            matched, anomalies = narrowest.matched, None
-            if matched:
-                on_parts = [draft.rule.conditions[0] for draft in drafts if not draft.box]
-                inside = self._baseline.texts.take(self._counts.normal.rows(box))
-                matched = int(all_hold(on_parts, inside).sum())
+        rule = PlainRule(condition for draft in drafts for condition in draft.rule.conditions)
+        if rule not in self._drafts:
+            box, anomalies = drafts[-1].box, None
+            on_parts = rule.conditions[: len(drafts) - bool(box)]
+            inside = self._baseline.texts.take(self._counts.normal.rows(box))
+            matched = int(all_hold(on_parts, inside).sum())
             if self._anomalies:
                 anomalies = int(all_hold(rule.conditions, self._anomalies.table).sum())
             support = partial(drafts[0].support()._replace, anomalies=anomalies)
-            self._drafts[key] = ReasonDraft(rule, box, matched, narrowest.doubt, support)
-        return self._drafts[key]
+            self._drafts[rule] = ReasonDraft(rule, box, matched, False, support)
+        return self._drafts[rule]
 
     def _support(self, parts: Sequence[RoundedSide], categories: dict[int, Any]) -> Support:
         box = [part.side for part in parts]
@@ -157,12 +145,12 @@ def _equal_to(feature: Feature, value: Any) -> Condition:
     return feature.condition if isinstance(feature, HasPart) else condition_on(feature, "in", value)
 
 
-def in_order(drafts: Iterable[ReasonDraft], after: ReasonDraft | None = None) -> list[ReasonDraft]:
-    """The reason and its alternatives: the surest first, and each on columns of its own."""
-    chosen = [after] if after else []
-    used = set(after.columns if after else ())
-    for draft in sorted(drafts, key=lambda draft: draft.doubt):
-        if not chosen or (draft.doubt < Doubt.BY_CHANCE and used.isdisjoint(draft.columns)):
+def in_order(drafts: Iterable[ReasonDraft], after: Sequence[ReasonDraft] = ()) -> list[ReasonDraft]:
+    """The reason and its alternatives: general ones first, and each on columns of its own."""
+    chosen: list[ReasonDraft] = []
+    used: set[str] = set()
+    for draft in (*after, *sorted(drafts, key=lambda draft: draft.is_narrow)):
+        if used.isdisjoint(draft.columns):
             chosen.append(draft)
             used.update(draft.columns)
     return chosen[: TUNING.most_rules]

@@ -57,7 +57,7 @@ class Remark(Enum):
     ALWAYS_MISSING = auto()
     FROM_SUMMARY = auto()
     EQUALS_A_NORMAL_ROW = auto()
-    AMONG_THE_NORMAL_ROWS = auto()
+    ORDINARY = auto()
     ONLY_AN_EXTREME = auto()  # it was flagged for being one, and noise has such extremes too
 
 
@@ -70,8 +70,8 @@ class Reading(NamedTuple):
     condition: Condition  # the first on that term
     value: Any  # None if it is missing; a code such as −999 is given as it is
     amount: Any = None  # under a term about a usual value, the row's amount itself
-    weekday: int | None = None  # and, if that goes by a season, when the row was
-    hour: int | None = None
+    weekday: int = 0  # and, if that goes by a season, when the row was
+    hour: int = 0
 
 
 class Evidence(NamedTuple):

@@ -6,9 +6,10 @@ from itertools import islice
 
 from sapwood.base.table import Table
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.boxes import BoxFinder, FoundBox
+from sapwood.reasons.boxes import BoxFinder
 from sapwood.reasons.causes import Cause
 from sapwood.reasons.drafts import AnomalyIndex, Drafter, ReasonDraft
+from sapwood.reasons.evidence import Remark
 from sapwood.reasons.normal import BoxCounts
 from sapwood.reasons.reason import Effects
 from sapwood.reasons.standing import Standing
@@ -20,10 +21,10 @@ from sapwood.reasons.tuning import TUNING
 class Finding:
     chance: float
     drafts: list[ReasonDraft] = field(default_factory=list)  # the reason and its alternatives
-    twin: int | None = None  # an equal normal row's position
+    equals: int | None = None  # an equal normal row's position
     cause: Cause | None = None  # a precise rule of the summary that it fits
     effects: Effects | None = None  # if a detector was asked
-    is_tail: bool = False  # it was picked as an extreme, and noise has such extremes too
+    remark: Remark = Remark.ORDINARY  # the evidence, if it has no rule
 
 
 class Workbench:
@@ -42,7 +43,10 @@ class Workbench:
         told, features = {part.pattern.names for part in parts}, self.baseline.features
         lone = standing.margins[at].nonzero()[0].tolist()
         sides = self.boxes.lone_sides(
-            standing, at, [f for f in lone if features[f].names not in told]
+            standing,
+            at,
+            [f for f in lone if features[f].names not in told],
+            self.baseline.most_sides,
         )
         for side in islice(sides, TUNING.most_rules):
-            yield self.drafter.of_box(row, FoundBox((side,)))
+            yield self.drafter.of_box(row, [side])

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.table import Table
 from sapwood.detect.probing import UNCHANGED, Probes
+from sapwood.engines.population import any_match
 from sapwood.kernels.index import holds
 from sapwood.reasons.copies import distinct, row_keys
 from sapwood.reasons.donors import NO_DONOR, Donors
 from sapwood.reasons.finding import Finding
-from sapwood.reasons.probe import NO_COLUMN, marked
+from sapwood.reasons.probe import NO_COLUMN, marked, names_of
 from sapwood.reasons.reason import CellChange, Effects
 from sapwood.reasons.subjects import Subjects
 from sapwood.reasons.tuning import TUNING
@@ -59,36 +59,36 @@ class Influence:
         columns: Sequence[str],
     ) -> None:
         """`columns` are those that an importance lists, which include a detector's."""
-        self._subjects, self._findings, self._summary = subjects, findings, summary
+        self.subjects, self._findings, self._summary = subjects, findings, summary
         self._baseline, self._names, self.table = subjects.baseline, columns, subjects.table
         self._places = {name: at for at, name in enumerate(columns)}
 
     def rarest_first(self, row: int) -> list[str]:
-        return [self._names[at] for at in np.argsort(-self._rarity[row], kind="stable").tolist()]
+        return names_of(np.argsort(-self._rarity[row], kind="stable"), self._names)
 
     def effects(self, row: int) -> Effects:
         finding = self._findings[row]
         if finding.effects is None:
             columns, donors = self._changes
-            changed = [self._names[at] for at in columns[row].tolist() if at != NO_COLUMN]
+            changed = names_of(columns[row], self._names)
             own = finding.drafts[0].columns if finding.drafts else self.rarest_first(row)[:1]
             rarity = {name: self._rarity.item(row, self._places[name]) for name in (*own, *changed)}
             # The rule's columns lead, though a column that must change too may be rarer.
             most = max(rarity[name] for name in own)
             weights = {name: min(value, most) + _LEAST_RARITY for name, value in rarity.items()}
             finding.effects = effects_from(
-                self._subjects, row, weights, changed, donors.item(row), by_detector=False
+                self.subjects, row, weights, changed, donors.item(row), by_detector=False
             )
         return finding.effects
 
     @cached_property
     def _rarity(self) -> Floats:
-        return self._subjects.rarity(self._names)
+        return self.subjects.rarity(self._names)
 
     @cached_property
     def _changes(self) -> tuple[Ints, Ints]:
         """For each row, the columns to change and the donor to take them from."""
-        donors, values = Donors(self._baseline, self._names), self._subjects.values
+        donors, values = Donors(self._baseline, self._names), self.subjects.values
         urgency, named = self._urgency(donors.movable)
         order = np.argsort(-urgency, axis=1, kind="stable")[:, : TUNING.most_changes]
         order[np.take_along_axis(urgency, order, axis=1) <= 0] = NO_COLUMN
@@ -133,7 +133,7 @@ class Influence:
 
     def _look_normal(self, rows: Ints, changed: Bools, donors: Ints) -> Ints:
         """Which of the rows fit no rule and are not strong, with those cells from their donors."""
-        baseline, subjects = self._baseline, self._subjects
+        baseline, subjects = self._baseline, self.subjects
         in_features, in_patterns = np.hsplit(
             changed[:, baseline.places(self._names)], [len(baseline.encodings)]
         )
@@ -160,8 +160,5 @@ class Influence:
         given = changed[:, [self._places[name] for name in names]]
         sources = np.where(given, donors[:, None], UNCHANGED)
         probes = Probes(self.table, rows, self._baseline.donors, donors, rows, sources)
-        table: Table = self.table.select(tested).take(rows).plus(probes.as_table(names))
-        fits = np.zeros(len(rows), dtype=bool)
-        for rule in self._summary:
-            fits |= all_hold(rule.conditions, table)
-        return fits
+        table = self.table.select(tested).take(rows).plus(probes.as_table(names))
+        return any_match(self._summary, table)

@@ -24,7 +24,6 @@ def side_at(feature: int, value: float, *, exact: bool, downward: bool) -> Side:
 class Extremes(NamedTuple):
     least: float
     most: float
-    has_gaps: bool
 
 
 class NormalRows(Index):
@@ -41,16 +40,22 @@ class NormalRows(Index):
     def extremes(self, feature: int) -> Extremes:
         if feature not in self._extremes:
             values = self.columns[feature][self._is_member]
-            least, most = (float(end.reduce(values)) for end in (np.fmin, np.fmax))
-            self._extremes[feature] = Extremes(least, most, bool(np.isnan(values).any()))
+            ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+            self._extremes[feature] = Extremes(*ends)
         return self._extremes[feature]
 
     def count(self, box: Box) -> int:
         if len(box) == 1:
-            least, most, _ = self.extremes(box[0][0])
+            least, most = self.extremes(box[0][0])
             if box[0][1] > most or box[0][2] < least:
                 return 0
         return super().count(box)
+
+    def beside(self, side: Side, others: Box) -> Floats:
+        """The nearest values below and above a side, in the rows that the others keep, or NaN."""
+        return np.array(
+            [self.nearest_cut_off([side, *others], 0, below=end) for end in (True, False)]
+        )
 
     def nearest_cut_off(self, box: Box, at: int, *, below: bool) -> float:
         """The value nearest to one end of a side, among the rows that only that end keeps out.

@@ -6,6 +6,7 @@ takes them from the row. The set grows by the best column until the flag is clea
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Prober:
 
     def __init__(self, detector: Detector, baseline: Baseline) -> None:
         # Not the detector itself, whose limit may need rows that cannot be sent to a worker.
-        self.name, self.columns, self.limit = detector.name, detector.columns, detector.limit()
+        self.columns, self.limit = detector.columns, detector.limit()
         self.oddness, self.for_new_rows = detector.oddness, detector.for_new_rows
         self.donors, self.donor_positions = baseline.donors, baseline.donor_positions
         self.donor_keys = _keys(self.donors, self)
@@ -171,6 +172,10 @@ def _try(
     replaced, kept = np.fmin(both, scores[:, None, None])
     clears = replaced <= swaps.prober.limit
     return _Trial(*(part.mean(axis=2) for part in (replaced, kept, clears)))
+
+
+def names_of(columns: Ints, names: Sequence[str]) -> list[str]:
+    return [names[at] for at in columns.tolist() if at != NO_COLUMN]
 
 
 def marked(columns: Ints, count: int) -> Bools:

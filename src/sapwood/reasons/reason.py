@@ -1,8 +1,9 @@
 """Why one row is odd."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,40 +35,23 @@ class Effects(NamedTuple):
     by_detector: bool
 
 
-class ExplainedRows(Protocol):
-    """Rows that were explained together, and what their reasons work out when asked."""
-
-    @property
-    def table(self) -> Table: ...
-    def effects(self, row: int) -> Effects: ...
-    def rarest_first(self, row: int) -> list[str]: ...
-
-
-class _Detached(NamedTuple):
-    table: Table
-    known: Effects
-    columns: list[str]
-
-    def effects(self, _: int) -> Effects:
-        return self.known
-
-    def rarest_first(self, _: int) -> list[str]:
-        return self.columns
-
-
 class ExplainedRow(NamedTuple):
-    batch: ExplainedRows
+    """A row among those explained with it, for all of which more is worked out when asked for."""
+
+    table: Table
     row: int
+    effects: Callable[[int], Effects]
+    rarest_first: Callable[[int], list[str]]
     columns: tuple[str, ...]  # that its rule tests
 
     @property
     def cells(self) -> Table:
-        return self.batch.table.select(self.columns).take(np.array([self.row]))
+        return self.table.select(self.columns).take(np.array([self.row]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the row's values in its rule's columns, and no other rows."""
-        known = self.batch.effects(self.row), self.batch.rarest_first(self.row)
-        return ExplainedRow, (_Detached(self.cells, *known), 0, self.columns)
+        effects, ranked = [self.effects(self.row)], [self.rarest_first(self.row)]
+        return ExplainedRow, (self.cells, 0, effects.__getitem__, ranked.__getitem__, self.columns)
 
 
 @dataclass(frozen=True)
@@ -109,7 +93,7 @@ class PlainReason:
     @property
     def importance(self) -> dict[str, float]:
         """Each column's share of the row's oddness, largest first. Those with none come last."""
-        shares, columns = effects_of(self).shares, self._source.batch.rarest_first(self._source.row)
+        shares, columns = effects_of(self).shares, self._source.rarest_first(self._source.row)
         return shares | {name: shares.get(name, 0.0) for name in columns}
 
     @property
@@ -130,4 +114,4 @@ def is_precise(anomalies: int, normal: int) -> bool:
 
 
 def effects_of(reason: PlainReason) -> Effects:
-    return reason._source.batch.effects(reason._source.row)
+    return reason._source.effects(reason._source.row)

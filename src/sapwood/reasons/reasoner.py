@@ -1,6 +1,8 @@
 """Explains rows against a fixed set of normal rows, and a detector if one can be asked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +13,19 @@ from sapwood.base.running import stage
 from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.detect.probing import Detector, DetectorError
-from sapwood.engines.population import NO_POSITION, Rows
+from sapwood.engines.population import Rows
 from sapwood.features.feature import Feature
 from sapwood.prepare.study import Study
 from sapwood.reasons.baseline import Baseline
-from sapwood.reasons.by_detector import by_detector
+from sapwood.reasons.by_detector import DetectorSearch
 from sapwood.reasons.by_normal_rows import by_normal_rows
 from sapwood.reasons.causes import Causes
-from sapwood.reasons.donors import Donors
 from sapwood.reasons.drafts import AnomalyIndex
-from sapwood.reasons.evidence import Evidence, Readings, Remark
+from sapwood.reasons.evidence import Evidence
 from sapwood.reasons.finding import Finding, Workbench
 from sapwood.reasons.influence import Influence
-from sapwood.reasons.picked import PickedExtremes
-from sapwood.reasons.probe import Prober, Swaps
 from sapwood.reasons.reason import ExplainedRow, PlainReason
+from sapwood.rules.rule import PlainRule
 
 NOT_ASKED = NoteTemplate(
     Severity.INFO, "Reasons come from the normal rows, not from {name}: {cause}"
@@ -37,8 +37,8 @@ class Background(NamedTuple):
 
     positions: Ints | None = None  # in the study, if they are its own rows
     anomalies: AnomalyIndex | None = None
-    causes: Causes | None = None
-    flagged: bool = False  # whether they are known to be among the anomalies
+    summary: Sequence[PlainRule] = ()
+    causes: Causes | None = None  # if the rows are among the anomalies
     shown: Table | None = None  # new rows, in the types in which the caller's detector takes them
 
 
@@ -46,84 +46,67 @@ class Reasoner:
     def __init__(
         self, study: Study, normal: Rows, features: Sequence[Feature], detector: Detector | None
     ) -> None:
-        asked, run = detector.columns if detector else (), study.run
+        self._name, asked = (detector.name, detector.columns) if detector else ("", ())
         features = [*features, *_for_other_columns(normal.table, asked, features)]
         most, guard = study.options["max_conditions"], Guard.of(study.options)
         with stage("Preparing the normal rows"):
-            self.baseline = baseline = Baseline(normal, features, most, guard, run, asked)
+            self.baseline = baseline = Baseline(normal, features, most, guard, study.run, asked)
         self._columns = list(dict.fromkeys([*baseline.columns, *asked]))
         self.notes: list[Note] = []
-        self._asking, self._picked = None, None
+        self._search, totals = None, study.population.totals
         if detector:
-            try:
-                self._asking = Prober(detector, baseline), Donors(baseline, asked)
-            except DetectorError as error:
-                self.notes.append(NOT_ASKED(name=detector.name, cause=str(error)))
-            usual, odd = study.population.totals
-            if detector.picks_extremes and odd:
-                self._picked = PickedExtremes(baseline, odd / (usual + odd))
-        if not self._asking:
+            with self._noting_failure(self.notes):
+                self._search = DetectorSearch(detector, baseline, totals[1] / totals.sum())
+        else:
             _ = baseline.judge  # made now, so that a service's first row does not wait for it
 
     def explain(self, table: Table, known: Background, notes: list[Note]) -> list[PlainReason]:
         """A reason for each row. The table needs the columns of any terms over earlier rows."""
         if not table.height:
             return []
-        bench = Workbench(self.baseline, table, known.anomalies)
-        found = self._by_detector(bench, known, notes)
-        others = np.setdiff1d(np.arange(table.height), list(found))
-        if len(others):
-            found |= by_normal_rows(bench, others, known.causes if known.flagged else None)
-        findings = [found[row] for row in range(table.height)]
-        summary = known.causes.summary if known.causes else ()
-        influence = Influence(bench.subjects, findings, summary, self._columns)
+        bench, rows = Workbench(self.baseline, table, known.anomalies), np.arange(table.height)
+        found: dict[int, Finding] = {}
+        if self._search:
+            positions = rows if known.positions is None else known.positions
+            with self._noting_failure(notes):
+                found = self._search.findings(bench, positions, known.shown)
+        others = np.setdiff1d(rows, list(found))
+        found |= by_normal_rows(
+            bench, others, known.causes.of_rows(table, others) if known.causes else {}
+        )
+        findings = list(map(found.__getitem__, range(table.height)))
+        influence = Influence(bench.subjects, findings, known.summary, self._columns)
         return [
-            self._reason(finding, row, influence, bench.subjects.readings, known)
-            for row, finding in enumerate(findings)
+            self._reason(finding, row, influence, known) for row, finding in enumerate(findings)
         ]
 
-    def _by_detector(
-        self, bench: Workbench, known: Background, notes: list[Note]
-    ) -> dict[int, Finding]:
-        if not self._asking:
-            return {}
-        (prober, donors), table = self._asking, bench.subjects.table
-        positions = np.arange(table.height) if known.positions is None else known.positions
+    @contextmanager
+    def _noting_failure(self, notes: list[Note]) -> Iterator[None]:
         try:
-            oddness = prober.oddness
-            if known.shown and prober.for_new_rows:
-                oddness = prober.for_new_rows(prober.donor_positions, known.shown)
-            swaps = Swaps(prober, table, positions, oddness)
-            return by_detector(bench, swaps, donors, self._picked, flagged=known.flagged)
+            yield
         except DetectorError as error:
-            notes.append(NOT_ASKED(name=prober.name, cause=str(error)))
-            return {}
+            notes.append(NOT_ASKED(name=self._name, cause=str(error)))
 
     def _reason(
-        self, finding: Finding, row: int, batch: Influence, readings: Readings, known: Background
+        self, finding: Finding, row: int, batch: Influence, known: Background
     ) -> PlainReason:
-        checked = self.baseline.rows.size
-        equals = None if finding.twin == NO_POSITION else finding.twin
+        checked, chance, equals = self.baseline.rows.size, finding.chance, finding.equals
+        source = partial(ExplainedRow, batch.table, row, batch.effects, batch.rarest_first)
         if not finding.drafts:
-            remark = (
-                Remark.AMONG_THE_NORMAL_ROWS if finding.twin is None else Remark.EQUALS_A_NORMAL_ROW
-            )
-            evidence = Evidence(Remark.ONLY_AN_EXTREME if finding.is_tail else remark)
-            source = ExplainedRow(batch, row, ())
-            return PlainReason(
-                None, evidence, checked, checked, finding.chance, source, equals=equals
-            )
+            evidence = Evidence(finding.remark)
+            return PlainReason(None, evidence, checked, checked, chance, source(()), equals=equals)
         best, *others = finding.drafts
         usual, focus, anomalies = best.support()
+        readings = tuple(batch.subjects.readings.of(term, row) for term in best.terms)
         return PlainReason(
             best.rule,
-            Evidence(usual, focus, tuple(readings.of(term, row) for term in best.terms)),
+            Evidence(usual, focus, readings),
             best.matched,
             checked,
-            finding.chance,
-            ExplainedRow(batch, row, best.columns),
+            chance,
+            source(best.columns),
             tuple(other.rule for other in others),
-            None if anomalies is None else anomalies - known.flagged,
+            None if anomalies is None else anomalies - bool(known.causes),
             equals,
             finding.cause and (finding.cause.number, finding.cause.precision),
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.features.feature import spreads
+from sapwood.kernels.index import Side
 from sapwood.kernels.jit import kernel
 from sapwood.reasons.tuning import TUNING
 
@@ -107,15 +108,16 @@ class Reference:
         values: Floats = self.ordered[np.arange(len(last)), ranks.clip(0, last)]
         return values
 
-    def loosened(self, feature: int, edge: float, *, downward: bool) -> float:
-        """The value that a side meets once it has grown by its slack. NaN if it holds no row."""
-        ordered = self.ordered[feature, : self.present[feature]]
-        ordered, edge = (ordered, edge) if downward else (-ordered[::-1], -edge)
-        kept = int(ordered.searchsorted(edge, "right"))
-        rank = int(kept * (1 + TUNING.slack))
-        if not kept or rank >= len(ordered):
-            return math.nan
-        return float(ordered[rank] if downward else -ordered[rank])
+    def loosened(self, side: Side) -> tuple[float, float]:
+        """The values that a side meets below and above once it has grown by its slack, or NaN."""
+        feature, low, high = side
+        ordered = np.r_[np.nan, self.ordered[feature, : self.present[feature]], np.nan]
+        first, last = ordered[1:-1].searchsorted(low), ordered[1:-1].searchsorted(high, "right")
+        if first == last:  # the sample cannot say how near the next of all the normal rows is
+            return math.nan, math.nan
+        slack = int((last - first) * TUNING.slack)
+        below, above = ordered.take([first - slack, last + 1 + slack], mode="clip")
+        return below, above
 
     def scaled(self, rows: Floats) -> Floats:
         """[row, feature]: the distance from the mean, in spreads."""

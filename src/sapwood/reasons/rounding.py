@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.secrets import Guard
 from sapwood.features.clock import is_moment
 from sapwood.features.feature import Encoding
 from sapwood.features.thresholds import bound_between, condition_on
 from sapwood.kernels.index import Box, Side
+from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.evidence import (
     EmptyStretch,
     Remark,
@@ -20,7 +22,6 @@ from sapwood.reasons.evidence import (
     UsualRange,
 )
 from sapwood.reasons.normal import BoxCounts
-from sapwood.reasons.reference import Reference
 from sapwood.reasons.words import HasPart
 from sapwood.rules.condition import Condition
 
@@ -36,59 +37,49 @@ class RoundedSide(NamedTuple):
 
     @property
     def bounded(self) -> bool:
-        _, low, high = self.side
-        return not self.encoding.feature.categorical and (math.isfinite(low) or math.isfinite(high))
+        return not self.encoding.feature.categorical and any(map(math.isfinite, self.side[1:]))
 
     @property
     def on_word(self) -> bool:
         return isinstance(self.encoding.feature, HasPart)
 
 
-def round_box(
-    counts: BoxCounts, reference: Reference, encodings: Sequence[Encoding], box: Box
-) -> list[RoundedSide]:
+def round_box(baseline: Baseline, counts: BoxCounts, box: Box) -> list[RoundedSide]:
     """Move each end of the box outward to a round value. A category is left as it is.
 
     A box that holds no normal row stays empty. Any other may take in a few more.
     """
     sides, parts = list(box), []
-    for at, (feature, *ends) in enumerate(box):
-        encoding, conditions = encodings[feature], []
-        if math.isnan(ends[0]):
+    for at, (feature, low, _) in enumerate(box):
+        encoding, conditions = baseline.encodings[feature], []
+        if math.isnan(low):
             conditions = [condition_on(encoding.feature, "is missing")]
         elif not encoding.feature.categorical:
-            outside = [_outside(counts, reference, sides, at, below=end) for end in (True, False)]
-            sides[at], conditions = _rounded(encoding, sides[at], outside)
+            sides[at], conditions = _rounded(
+                encoding, sides[at], _outside(baseline, counts, sides, at)
+            )
         parts.append(RoundedSide(sides[at], encoding, conditions))
     return parts
 
 
-def _outside(counts: BoxCounts, reference: Reference, box: Box, at: int, *, below: bool) -> float:
-    """The value that one end of a side must stop short of. NaN if the end is not needed."""
-    feature, low, high = side = box[at]
-    nearest = counts.normal.nearest_cut_off(box, at, below=below)
-    if (low if below else -high) == -math.inf:
+def _outside(baseline: Baseline, counts: BoxCounts, box: Box, at: int) -> Floats:
+    """The values below and above a side that it must stop short of, or NaN."""
+    matched, others = counts.within(box), [*box[:at], *box[at + 1 :]]
+    # A detector may respond to a column on which the other sides leave no row to keep out.
+    is_idle = counts.within(others) == matched
+    nearest = counts.normal.beside(box[at], [] if is_idle else others)
+    if not (matched or is_idle):
         return nearest
-    matched, is_idle = counts.within(box), math.isnan(nearest)
-    if is_idle and counts.within([*box[:at], *box[at + 1 :]]) > matched:
-        return nearest  # it keeps out only rows without a value
-    if is_idle:  # a detector responds to the column, though the other sides leave it nothing to do
-        nearest = counts.normal.nearest_cut_off([side], 0, below=below)
-    if not (matched or is_idle) or low == high:
-        return nearest
-    loose = reference.loosened(feature, low if below else high, downward=not below)
-    return float((np.fmin if below else np.fmax)(nearest, loose))
+    loose = baseline.reference.loosened(box[at])
+    return np.array([np.fmin(nearest[0], loose[0]), np.fmax(nearest[1], loose[1])])
 
 
-def _rounded(
-    encoding: Encoding, side: Side, outside: Sequence[float]
-) -> tuple[Side, list[Condition]]:
+def _rounded(encoding: Encoding, side: Side, outside: Floats) -> tuple[Side, list[Condition]]:
     ends, conditions = [-math.inf, math.inf], []
-    for end, (inside, beyond) in enumerate(zip(side[1:], outside, strict=True)):
-        if not math.isnan(beyond):
-            condition, ends[end] = bound_between(encoding, inside, beyond)
-            conditions.append(condition)
-    if not conditions:
+    for end in np.flatnonzero(~np.isnan(outside)).tolist():
+        condition, ends[end] = bound_between(encoding, side[1 + end], outside.item(end))
+        conditions.append(condition)
+    if not conditions:  # the side keeps out only rows without a value
         conditions = [condition_on(encoding.feature, "is present")]
     elif ends[0] == ends[1] and encoding.whole and not is_moment(encoding.feature):
         conditions = [condition_on(encoding.feature, "in", encoding.decode(ends[0]))]
@@ -123,14 +114,13 @@ def usual_beside(
 
 def _neighbours(counts: BoxCounts, part: RoundedSide, others: Box) -> list[Any]:
     """The nearest values below and above a side, in the normal rows that the others keep."""
-    box = [part.side, *others]
-    nearest = (counts.normal.nearest_cut_off(box, 0, below=end) for end in (True, False))
+    nearest = counts.normal.beside(part.side, others).tolist()
     return [None if math.isnan(value) else part.encoding.decode(value) for value in nearest]
 
 
 def _usual_alone(counts: BoxCounts, part: RoundedSide, guard: Guard) -> Usual:
     (feature, low, _), encoding = part.side, part.encoding
-    least, most, _ = counts.normal.extremes(feature)
+    least, most = counts.normal.extremes(feature)
     if math.isnan(low):
         return Remark.NEVER_MISSING
     if math.isnan(least):

@@ -64,7 +64,7 @@ class RowReasons:
         table = self._anomalies.rows.table if self._anomalies.has_positions else None
         anomalies = AnomalyIndex(self.reasoner.baseline, table) if table else None
         causes = Causes(self._summary(), self._normal, table)
-        return Background(anomalies=anomalies, causes=causes, flagged=True)
+        return Background(anomalies=anomalies, summary=self._summary(), causes=causes)
 
     def for_workers(self) -> Callable[[Table], list[PlainReason]]:
         """A function that explains anomalies in another process, to which it can be sent."""
@@ -72,7 +72,9 @@ class RowReasons:
         alone = self.study.request.options | {"n_jobs": 1}  # each worker is itself one of many
         study = replace(self.study, request=replace(self.study.request, options=alone))
         reasoner = Reasoner(study, self._normal, self._features, study.detector)
-        return partial(reasoner.explain, known=Background(causes=causes, flagged=True), notes=[])
+        return partial(
+            reasoner.explain, known=Background(summary=causes.summary, causes=causes), notes=[]
+        )
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
@@ -102,7 +104,7 @@ class RowReasons:
         # The detector did not flag this row, so it has nothing to answer for.
         reasoner = Reasoner(self.study, normal._replace(members=others), self._features, None)
         anomalies = AnomalyIndex(reasoner.baseline, self._anomalies.rows.table)
-        known = Background(anomalies=anomalies, causes=Causes(self._summary(), normal, None))
+        known = Background(anomalies=anomalies, summary=self._summary())
         return reasoner.explain(self.study.population.row_at(position), known, [])[0]
 
     def columns(self, places: Sequence[int] | None = None) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """The rows to be explained, as the searches see them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,16 +34,16 @@ class Subjects:
 
         Where a pattern is `wanted` for a row, the part need only be the rarest in its cell.
         """
-        novelty = np.empty(wanted.shape)
+        novelty: Floats = np.empty(wanted.shape)
         by_row: list[list[RarePart]] = [[] for _ in novelty]
         for at, search in enumerate(self.baseline.searches):
             cells = self.table.cells[search.pattern.names[0]]
             matcher = self._anomalies.matchers[at] if self._anomalies else None
             novelty[:, at], found = search.search(cells, matcher, wanted[:, at])
             for row, part in found.items():
-                by_row[row].append(part._replace(novelty=round(novelty.item(row, at))))
-        for parts in by_row:
-            parts.sort(key=lambda part: (part.matched, -(part.anomalies or 0), -part.novelty))
+                by_row[row].append(part._replace(search=at))
+        for parts, newness in zip(by_row, novelty.round().tolist(), strict=True):
+            parts.sort(key=partial(_rank, newness))
         return novelty, by_row
 
     def standing(self, rows: Ints | slice) -> Standing:
@@ -61,3 +61,8 @@ class Subjects:
         batches = self.baseline.batches(self.table.height)
         by_feature = np.vstack([self.standing(part).rarity for part in batches])
         return np.hstack([by_feature, self.novelty])
+
+
+def _rank(novelty: Sequence[float], part: RarePart) -> tuple[int, int, float]:
+    """First the part that fewest normal rows and most anomalies have, and then the least likely."""
+    return part.matched, -(part.anomalies or 0), -novelty[part.search]

@@ -48,7 +48,7 @@ class RarePart(NamedTuple):
     condition: Condition
     matched: int  # normal rows that have it
     anomalies: int | None
-    novelty: int = 0  # of its cell
+    search: int = 0  # which of the baseline's found it
 
 
 class PartSearch:

@@ -16,6 +16,11 @@ _UNITS = {
     "second": timedelta(seconds=1),
     "millisecond": timedelta(milliseconds=1),
 }
+_UNIT_OF = {
+    Statistic.SINCE_PREVIOUS: " s",
+    Statistic.OVER_USUAL: " times their usual value",
+    Statistic.MINUS_USUAL: " over their usual value",
+}
 
 
 def in_context(reading: Reading) -> str:
@@ -23,21 +28,19 @@ def in_context(reading: Reading) -> str:
     window, value = window_of(reading.condition), reading.value
     if window is None or value is None:
         return ""
-    of, key = (shorten(field.name) if field else "" for field in (window.of, window.per))
-    with_key, for_key = (f" {word} this {key}" * bool(key) for word in ("with", "for"))
+    of = shorten(window.of.name) if window.of else ""
+    if window.statistic.is_about_usual:
+        return f"{of} is {_number(reading.amount)}, {_beside_usual(window, reading)}"
+    with_key, for_key = _naming_key(window, " with"), _naming_key(window, " for")
     when = f" in the last {_span(window.span)}" if window.span else ""
-    match window.statistic:
-        case Statistic.COUNT:
-            return f"{counted(value, 'row')}{with_key}{when}"
-        case Statistic.DISTINCT:
-            return f"{counted(value, 'value', 'different values')} of {of}{with_key}{when}"
-        case Statistic.MEAN:
-            return f"{of} averages {_number(value)}{for_key}{when}"
-        case Statistic.SINCE_PREVIOUS:
-            return f"{_number(value)} s since the previous row{with_key}"
-        case Statistic.FIRST_SEEN:
-            return f"This {of} was {'not ' * value}seen{with_key}{when}"
-    return f"{of} is {_number(reading.amount)}, {_beside_usual(window, reading)}"
+    if window.statistic == Statistic.FIRST_SEEN:
+        return f"This {of} was {'not ' * value}seen{with_key}{when}"
+    return {
+        Statistic.COUNT: f"{counted(value, 'row')}{with_key}",
+        Statistic.DISTINCT: f"{counted(value, 'value', 'different values')} of {of}{with_key}",
+        Statistic.MEAN: f"{of} averages {_number(value)}{for_key}",
+        Statistic.SINCE_PREVIOUS: f"{_number(value)} s since the previous row{with_key}",
+    }[window.statistic] + when
 
 
 def usual_in_context(reading: Reading, usual: Usual) -> str:
@@ -49,32 +52,33 @@ def usual_in_context(reading: Reading, usual: Usual) -> str:
     if not isinstance(usual, UsualRange):
         return ""
     is_above = reading.value > usual.most
-    edge = usual.most if is_above else usual.least
+    edge, side, verb = (
+        (usual.most, "above", "reach") if is_above else (usual.least, "below", "have at least")
+    )
     if window.statistic == Statistic.MINUS_USUAL and (edge > 0) == is_above:
-        side = "above" if is_above else "below"
         return f"normal rows are at most {_limit(abs(edge), up=True)} {side} their usual value"
-    unit = {
-        Statistic.SINCE_PREVIOUS: " s",
-        Statistic.OVER_USUAL: " times their usual value",
-        Statistic.MINUS_USUAL: " over their usual value",
-    }.get(window.statistic, "")
-    verb = "reach" if is_above else "have at least"
-    return f"normal rows {verb} {_limit(edge, up=is_above)}{unit}"
+    return f"normal rows {verb} {_limit(edge, up=is_above)}{_UNIT_OF.get(window.statistic, '')}"
 
 
 def _beside_usual(window: Window, reading: Reading) -> str:
     is_ratio, amount = window.statistic == Statistic.OVER_USUAL, reading.amount
-    key = f"this {shorten(window.per.name)}" if window.per else ""
+    peers, verb = (
+        (f"this {shorten(window.per.name)}", "has") if window.per else ("the rows before", "have")
+    )
     if is_ratio and not reading.value:  # 0 is no times whatever is usual
-        return f"which is not usual for {key or 'the rows before'}"
+        return f"which is not usual for {peers}"
     if window.season:
-        is_weekly = window.season == Season.HOUR_OF_WEEK and reading.weekday
-        days = f"{_DAYS[int(reading.weekday or 1) - 1]}s" if is_weekly else "rows"
-        peers = f"{days} at {reading.hour:02}:00{f' with {key}' * bool(key)} usually have"
+        days = _DAYS[reading.weekday - 1] if window.season == Season.HOUR_OF_WEEK else "row"
+        peers, verb = f"{days}s at {reading.hour:02}:00{_naming_key(window, ' with')}", "have"
+    if is_ratio:
+        usual = f"{_number(amount / reading.value)} ({_number(reading.value)} times)"
     else:
-        peers = f"{key} usually has" if key else "the rows before usually have"
-    usual = amount / reading.value if is_ratio else amount - reading.value
-    return f"where {peers} {_number(usual)}" + f" ({_number(reading.value)} times)" * is_ratio
+        usual = _number(amount - reading.value)
+    return f"where {peers} usually {verb} {usual}"
+
+
+def _naming_key(window: Window, word: str) -> str:
+    return f"{word} this {shorten(window.per.name)}" if window.per else ""
 
 
 def _span(span: timedelta) -> str:

@@ -1,6 +1,7 @@
 """A reason's evidence, in words."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sapwood.base.words import counted, exact, listing, printable, rounded, shorten
@@ -26,7 +27,7 @@ _ON_WORDS = ("contains", "ends with")
 _LONGEST_VALUE = 200  # characters
 _WITHOUT_RULE: dict[Usual, str] = {
     Remark.EQUALS_A_NORMAL_ROW: "It equals {} in every column used.",
-    Remark.AMONG_THE_NORMAL_ROWS: "It lies among the normal rows, so any rule would be luck.",
+    Remark.ORDINARY: "It lies among the normal rows, so any rule would be luck.",
     Remark.ONLY_AN_EXTREME: "Any table has such extremes, and it was flagged for being one.",
 }
 
@@ -37,20 +38,32 @@ def evidence_text(reason: PlainReason) -> str:
     if reason.rule is None:
         which = "a normal row" if reason.equals is None else f"the normal row {reason.equals}"
         return _WITHOUT_RULE[usual].format(which)
-    main = next((reading for reading in readings if reading.condition in focus), None)
-    others = [reading for reading in readings if reading is not main]
-    sentences = [in_context(reading) for reading in others]
-    plain = [reading for reading, told in zip(others, sentences, strict=True) if not told]
+    sentences: list[str] = []
+    untold = []
+    for reading in readings:
+        context = in_context(reading)
+        if reading.condition in focus:
+            sentences[:0] = _beside_normal_rows(reason, reading, context)
+        elif context:
+            sentences.append(context)
+        elif reading.condition.op in BOUNDS or not focus:  # any other condition gives the value
+            untold.append(_is(reading))
+    if untold:
+        *first, last = untold
+        sentences.append(f"In this row, {' and '.join(filter(None, [', '.join(first), last]))}")
+    return printable(" ".join(f"{text.removesuffix('.')}." for text in filter(None, sentences)))
+
+
+def _beside_normal_rows(reason: PlainReason, reading: Reading, context: str) -> list[str]:
+    """The sentences on the term that the evidence dwells on."""
+    usual, focus, _ = reason._evidence
     if isinstance(usual, UsualPart):
-        sentences.insert(0, _part(focus[0], usual.rows, reason.normal_checked))
-    elif main and isinstance(usual, UsualAmong):
-        sentences += [in_context(main), _among(usual, focus, main, reason.normal_matched)]
-    elif main:
-        beside = usual_in_context(main, usual) or _alone(usual, focus)
-        sentences.insert(0, f"{in_context(main) or _is(main)}; {beside}")
-    # A rule that names a category or a word has given the row's value already.
-    sentences.append(_in_this_row([r for r in plain if not main or r.condition.op in BOUNDS]))
-    return printable(" ".join(f"{text.removesuffix('.')}." for text in sentences if text))
+        return [_part(reading.condition, usual.rows, reason.normal_checked)]
+    if isinstance(usual, UsualAmong):
+        return [context, _among(usual, focus, reading, reason.normal_matched)]
+    return [
+        f"{context or _is(reading)}; {usual_in_context(reading, usual) or _alone(usual, focus)}"
+    ]
 
 
 def _part(condition: Condition, rows: int, checked: int) -> str:
@@ -143,20 +156,12 @@ def _limit(usual: UsualAmong, focus: Sequence[Condition]) -> str:
     return "" if usual.above is None else f"at least {limit_text(usual.above, focus, up=False)}"
 
 
-def _in_this_row(readings: Sequence[Reading]) -> str:
-    if not readings:
-        return ""
-    *first, last = map(_is, readings)
-    return f"In this row, {' and '.join(filter(None, [', '.join(first), last]))}"
-
-
 def _how_often(condition: Condition, matched: int) -> str:
     if condition.op in _ON_WORDS:
         rows = f"only {matched:,}" if matched else "none"
         return f"{condition.op} {quoted(condition.value[0])} in {rows}"
-    if condition.value is None or condition.op in BOUNDS:
-        state = str(condition).removeprefix(f"{term_text(condition)} ").removeprefix("is ")
+    if condition.op == "in":
+        state = listing(map(partial(_shown, condition), condition.value), joint="or")
     else:
-        state = listing((_shown(condition, value) for value in condition.value), joint="or")
-        state = f"other than {state}" if condition.op == "not in" else state
+        state = str(condition).removeprefix(f"{term_text(condition)} ").removeprefix("is ")
     return f"is {state} in only {matched:,}" if matched else f"is never {state}"

@@ -1,6 +1,7 @@
 """Reasons as a frame and as JSON."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -32,24 +33,25 @@ REASON_COLUMNS = {
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
     """`rules` numbers the first rule of the summary that each row fits."""
-    # Like rows have the same rule, which is put into words once.
-    shared = {id(rule): rule for reason in reasons for rule in (reason.rule, *reason.alternatives)}
-    texts = {key: rule and str(rule) for key, rule in shared.items()}
-    columns: dict[str, Sequence[Any]] = {
-        "rule": rules,
-        "reason": [texts[id(reason.rule)] for reason in reasons],
-        "evidence": list(map(evidence_text, reasons)),
-        "verdict": [str(reason.verdict) for reason in reasons],
-        "alternatives": [
-            "; ".join(str(texts[id(rule)]) for rule in reason.alternatives) or None
-            for reason in reasons
-        ],
-        "importance": list(map(leading_columns, reasons)),
-        "counterfactual": list(map(counterfactual_sentence, reasons)),
-    }
-    for name in REASON_COLUMNS.keys() - columns.keys():
-        columns[name] = [getattr(reason, name) for reason in reasons]
-    return pl.DataFrame({name: columns[name] for name in REASON_COLUMNS}, REASON_COLUMNS)
+    text_of = cache(str)  # like rows have the same rule
+    rows = [
+        (
+            number,
+            reason.rule and text_of(reason.rule),
+            evidence_text(reason),
+            reason.strong,
+            reason.chance,
+            reason.normal_matched,
+            reason.normal_checked,
+            reason.other_anomalies,
+            "; ".join(map(text_of, reason.alternatives)) or None,
+            str(reason.verdict),
+            leading_columns(reason),
+            counterfactual_sentence(reason),
+        )
+        for number, reason in zip(rules, reasons, strict=True)
+    ]
+    return pl.DataFrame(rows, REASON_COLUMNS, orient="row")
 
 
 def describe_reason(reason: PlainReason) -> dict[str, Any]:
