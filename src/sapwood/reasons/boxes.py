@@ -40,7 +40,8 @@ class BoxFinder:
         for feature in sorted(filter(margins.__getitem__, features), key=lambda f: -margins[f]):
             value, exact = rows.values.item(at, feature), rows.exact.item(at, feature)
             rank, ordered = rows.first.item(at, feature), self._reference.ordered[feature]
-            side = empty = side_at(feature, value, exact=exact, downward=not rank)
+            edge = self._shared.beyond_all(feature, value) if self._shared and not exact else value
+            side = empty = side_at(feature, edge, exact=exact, downward=not rank)
             if not exact and 0 < rank < self._reference.present[feature]:
                 side = feature, value, value
                 empty = feature, (ordered[rank - 1] + value) / 2, (ordered[rank] + value) / 2

@@ -1,4 +1,4 @@
-"""Among many normal rows each count is dear, so like rows share the box of a hole.
+"""Among many normal rows each count is dear, so like rows share one box.
 
 A row is moved to a point of a coarse grid, and takes that point's box if it lies in it. Which box
 a row gets therefore depends on no other row that is explained.
@@ -21,6 +21,15 @@ _STEP = 4  # the grid's lines are 16, 64, 256 and so on ranks from each end of t
 class SharedBoxes:
     def __init__(self, baseline: Baseline, counts: BoxCounts) -> None:
         self._baseline, self._counts, self._widened = baseline, counts, cache(self._widen)
+
+    def beyond_all(self, feature: int, value: float) -> float:
+        """If the value is beyond all the normal ones, one that is at least half as far."""
+        least, most = self._counts.normal.extremes(feature)
+        end = min(max(value, least), most)
+        if not 0 < abs(value - end) < math.inf:
+            return value
+        snapped = end + math.copysign(2.0 ** math.floor(math.log2(abs(value - end))), value - end)
+        return snapped if min(end, value) < snapped < max(end, value) else value
 
     def hole(self, rows: PlacedRows, at: int, sides: Sequence[tuple[int, int]]) -> Box:
         """Empty if the row is not in the shared box. Each side is as loose as the loosest."""
