@@ -299,7 +299,7 @@ def detectors(tables=DETECTOR_SETS):
 
 
 def other_tables():
-    """The same on tables that no choice was made on."""
+    """The same on three more tables, one of which is odd in dozens of columns at once."""
     return detectors(("numeric/annthyroid", "numeric/satimage-2", "numeric/mammography"))
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
+from sklearn.impute import SimpleImputer
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -196,6 +197,21 @@ def test_a_detector_that_fails_on_a_new_row_warns_and_is_asked_again_next_time()
     assert str(gap.rule) == "x0 is missing"
     assert "not be flagged" in explainer.why(np.array([9.0, 0, 0]))[0]._repr_html_()
     assert noted(Explainer(normal, detector=LocalOutlierFactor()), "cannot score new rows")
+
+
+def test_a_rare_gap_is_no_extreme_of_noise():
+    rows = numbers(rows=2000, columns=3)
+    rows[:4, 1] = np.nan
+    model = make_pipeline(SimpleImputer(strategy="constant", fill_value=50), IsolationForest())
+    reason = sapwood.explain(rows, detector=model, top=10).reasons[0]
+    assert (str(reason.rule), reason.strong) == ("x1 is missing", True)
+
+
+def test_a_worker_asks_the_built_in_detector_too():
+    findings = sapwood.explain(trips(500), top=5)._findings
+    explain = pickle.loads(pickle.dumps(findings.reasons.for_workers()))
+    here, there = findings.reasons.all(), explain(findings.anomalies.rows.table)
+    assert [(r.rule, r.counterfactual) for r in there] == [(r.rule, r.counterfactual) for r in here]
 
 
 def test_a_reason_as_strict_json():

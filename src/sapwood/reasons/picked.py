@@ -25,11 +25,12 @@ class PickedExtremes:
         chance = self._noise.chance(standing.rows.values.T[self._is_amount]) / self._share
         doubted = np.flatnonzero(chance > TUNING.strong_chance)
         if len(doubted):
-            # A hole, a new category and a new word are no part of a tail, and count as ever.
+            # A hole, a gap, a new category and a new word are no part of a tail, and count as ever.
             standing, judge = standing.take(doubted), self._baseline.judge
-            margin = standing.margins[:, ~self._is_amount].max(axis=1, initial=0)
+            has_tail = self._is_amount & ~standing.rows.exact
+            margin = standing.margins.max(axis=1, where=~has_tail, initial=0)
             hole = judge.measure(standing)[0].hole
             others = single_measures(standing)._replace(margin=margin, hole=hole)
-            is_in_tail = self._is_amount[standing.rarity.argmax(axis=1)]
+            is_in_tail = has_tail[np.arange(len(doubted)), standing.rarity.argmax(axis=1)]
             chance[doubted] = np.minimum(chance[doubted], judge.chance(others)) * is_in_tail
         return chance

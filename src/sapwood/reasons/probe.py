@@ -124,7 +124,7 @@ def blame(swaps: Swaps, rows: Ints, scores: Floats, rarity: Floats, most: int) -
             np.put_along_axis(vital, left, drops * is_vital, axis=1)
         offered = np.maximum(trial.merit - merit[active, None], vital[active[:, None], left])
         best = np.arange(len(active)), offered.argmax(axis=1)
-        is_gain = offered[best] > cleared[active] * TUNING.least_gain * gains[active].sum(axis=1)
+        is_gain = offered[best] > TUNING.least_gain * gains[active].sum(axis=1)
         chosen[active, step], merit[active] = left[best], np.fmax(merit[active], trial.merit[best])
         # Columns that go together gain nothing until the last is added, so they share that gain.
         waiting = gains[active, : step + 1] == 0

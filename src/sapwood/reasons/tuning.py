@@ -19,7 +19,7 @@ class ReasonTuning:
     shortlist: int = 8  # columns
     cleared_share: float = 7 / 8  # of the trial donors, whose cells must clear the flag
     vital_share: float = 0.5  # a column that alone undoes this much of the high score is named
-    least_gain: float = 0.1  # of the gains so far, to add a column once the flag is cleared
+    least_gain: float = 0.1  # of the gains so far, for another column to be named
 
     # Counterfactuals.
     donors: int = 1_000  # normal rows whose values may be proposed
