@@ -34,6 +34,8 @@ TABLE = Table(CELLS, COLUMNS, 3)
         ("time between '2024-03-14 10:00' and '2024-03-14 10:30'", ["time"], [1]),
         ("\"in Prague\" <= '2024-03-14 10:00'", ["in Prague"], [0]),
         ("user = 'it''s' or hour(time) = 11 or USER = 'time'", ["User", "time"], [1, 2]),
+        ("user.upper() = 'ANN' or line.status.abs() = 500", ["User", "line.status"], [0, 1]),
+        ("line.status = any([1, 500]) or 'a' = any(tags)", ["line.status", "tags"], [0, 1]),
         ("len(list_filter(tags, lambda x: x = 'a')) > 0", ["tags"], [0]),
     ],
 )
@@ -59,6 +61,9 @@ def test_a_flag_names_its_columns_and_holds_for_the_right_rows(text, names, rows
         ("user = 'a' union select true", "one expression"),
         ("user = 'a'; copy (select 1) to '{file}'", "no DuckDB expression"),
         ("user in (select content from read_text('{file}'))", "a subquery"),
+        ("user = any(select unnest(['a']) from '{file}')", "a subquery"),
+        ("user = any([getenv('HOME')])", "getenv"),
+        ("user.getenv() = 'a'", "getenv"),
         ("user = getenv('HOME')", "getenv"),
         ("user = current_setting('home_directory')", "current_setting"),
         ("line.status > avg(line.status)", "avg"),

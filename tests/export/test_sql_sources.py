@@ -16,7 +16,7 @@ from sapwood.base.options import resolve
 from sapwood.read.frames import open_sheet
 from sapwood.read.reader import Reader
 
-pytestmark = pytest.mark.filterwarnings("ignore:Times in .*(as written|several offsets)")
+pytestmark = pytest.mark.filterwarnings("ignore:Times in .*(are at|several offsets)")
 
 MOMENTS = [datetime(2024, 3, 30) + timedelta(minutes=97 * step) for step in range(40)]
 
@@ -147,17 +147,17 @@ def test_a_json_file(dialect, request, saved):
     assert_same_rows(FROM_FILE[dialect](path, request), dialect, path, *tests)
 
 
-def test_several_offsets_are_read_as_written_from_text(dialect, request, saved):
+def test_several_offsets_are_read_from_text(dialect, request, saved):
     path = saved(as_csv(t=stamps("+01:00", "+02:00")))
     run = LOADERS[dialect](pl.read_csv(path), request)
-    assert_same_rows(run, dialect, path, *time_tests("t"))
+    assert_same_rows(run, dialect, path, *time_tests("t"), *time_tests("t.local"))
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "spark"])
-def test_several_offsets_stop_a_query_on_instants(dialect, request, saved):
+def test_local_times_at_several_offsets_stop_a_query_on_instants(dialect, request, saved):
     path = saved(as_csv(t=stamps("+01:00", "+02:00")))
-    (rules,) = rules_on(path, ("t", "<=", 3, "hour"))
-    with pytest.warns(DataWarning, match="'t' have several offsets"):
+    (rules,) = rules_on(path, ("t.local", "<=", 3, "hour"))
+    with pytest.warns(DataWarning, match="'t.local' have several offsets"):
         sql = rules.to_sql(dialect)
     with pytest.raises(Exception, match="Load t as text"):
         FROM_FILE[dialect](path, request)(f"SELECT {sql} FROM rows")

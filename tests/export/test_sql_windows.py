@@ -84,7 +84,7 @@ def test_a_field_of_a_line_is_tested_and_is_a_windows_operand(dialect, request):
         for n in range(120)
     ]
     frame = pl.DataFrame({"line": lines}).with_columns(at=pl.int_range(len(lines)))
-    found = find_fields(Table({"line": frame["line"].alias("")}, {"line": Column("text")}, 120), ())
+    found = find_fields(Table({"line": frame["line"].alias("")}, {"line": Column("text")}, 120))
     time, address, pid = (Field(n, found[n]) for n in ("line.time", "line.address", "line.pid"))
     burst = Window(Statistic.COUNT, None, address, time, timedelta(minutes=1))
     late = Condition(pid.name, ">", 30, sources=[pid.column.source])

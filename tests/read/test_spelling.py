@@ -41,7 +41,10 @@ def column(saved):
         (["12,34,567", "₹5"], [1234567, 5]),
         (["$1,200.50 CR", "3.00 DR", "4Cr", "5"], [-1200.5, 3, -4, 5]),
         (["2024031415", "2024031460", "2024134000"], [2024031415, 2024031460, 2024134000]),
-        (["Mar  4 18:00:00", "Mar 14 07:30:00"], [time(18), time(7, 30)]),
+        (
+            ["Mar  4 18:00:00", "Mar 14 07:30:00"],
+            [datetime(2252, 3, 4, 18), datetime(2252, 3, 14, 7, 30)],
+        ),
         (["INV1042", "INV1043"], ["INV1042", "INV1043"]),
         (["10.12.100", "2024-03-14_02"], ["10.12.100", "2024-03-14_02"]),
         (["12%", "1.5 %"], [12, 1.5]),
@@ -88,7 +91,9 @@ def test_spellings(column, cells, values):
     ],
 )
 def test_times_are_read_on_the_clock_that_they_were_written_in(column, written):
-    assert column(written, "")[0] == [MOMENT, None]
+    moment, gap = column(written, "")[0]
+    assert (moment.replace(tzinfo=None), gap) == (MOMENT, None)
+    assert bool(moment.tzinfo) == ("+" in written or "-07" in written)
 
 
 def test_times_all_in_utc_keep_that_zone(column):

@@ -12,6 +12,7 @@ VERSION_1 = Path(__file__).parent.parent / "fixtures" / "rules-v1.json"
 
 VERSION_2 = VERSION_1.with_name("rules-v2.json")
 VERSION_3 = VERSION_1.with_name("rules-v3.json")
+VERSION_4 = VERSION_1.with_name("rules-v4.json")
 REWORDED = VERSION_1.with_name("rules-v1-reworded.json")
 
 
@@ -54,11 +55,11 @@ def test_a_version_1_file_opens_whole(tmp_path):
     assert rules.held_out == HeldOut(0.8, 0.75, 40)
     rules.save(tmp_path / "again.json")
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_1))
-    assert (new["version"], new["held_out"].pop("by")) == (3, "rows")
+    assert (new["version"], new["held_out"].pop("by")) == (4, "rows")
     del new["data"], new["labels"]["counted"]
     for rule in [*new["rules"], *new["rules"][0]["alternatives"]]:
         assert rule.pop("cautions") == []
-    assert new == old | {"version": 3}
+    assert new == old | {"version": 4}
 
 
 def test_a_version_1_rule_that_now_prints_differently_is_not_taken_for_edited(tmp_path):
@@ -82,7 +83,7 @@ def test_a_version_2_file_opens_whole(tmp_path):
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_2))
     profiles, digested = new["data"].pop("columns"), old["data"].pop("columns")
     assert new["rules"][0].pop("exports")["cased"] == old["data"].pop("cased") == ["country"]
-    assert new == old | {"version": 3, "data": old["data"] | {"noted": []}}
+    assert new == old | {"version": 4, "data": old["data"] | {"noted": []}}
     assert profiles["amount"] == digested["amount"]
     assert profiles["country"]["distinct"] == len(digested["country"]["categories"])
     assert profiles["country"]["listed"].keys() == {"CZ", "DE"}
@@ -98,15 +99,26 @@ def test_a_version_2_rule_that_now_prints_differently_is_not_taken_for_edited(tm
     assert rules[0].stats is not None
 
 
-def test_a_version_3_file_opens_whole(tmp_path):
-    rules = sapwood.load(VERSION_3)
+@pytest.mark.parametrize("path", [VERSION_3, VERSION_4], ids=["3", "4"])
+def test_a_file_with_fields_opens_whole(tmp_path, path):
+    rules = sapwood.load(path)
     assert [c.term for rule in rules for c in rule.conditions].count("count") == 1
     assert rules[0].conditions[-1].per == "line.address"
     assert rules.held_out.recall_range == (0.6, 0.9)
     lines = [f"Mar  3 10:00:0{n} gate sshd[7]: Failed password from 203.0.113.9" for n in range(8)]
     assert rules[:1].predict({"line": lines}, history=[]).tolist() == [False] * 5 + [True] * 3
     rules.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_3.read_bytes())
+    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_4.read_bytes())
+
+
+def test_a_version_3_field_keeps_the_one_clock_that_its_times_were_moved_to(tmp_path):
+    parts = ["year", "month", "day", "hour", "offset"]
+    stamp = {"pattern": "^(....)-(..)-(..) (..) (.*)$", "parts": parts, "offset": 330}
+    source = {"extract": {"column": "line", "steps": [{"pattern": "(.*)"}], "stamp": stamp}}
+    night = {"term": "hour", "columns": "line.time", "op": "<=", "value": 2, "sources": [source]}
+    rules = edited(tmp_path, lambda file: file.update(rules=[{"conditions": [night]}]), VERSION_3)
+    lines = ["2024-03-14 02 +0530", "2024-03-14 02 +0000", "2024-03-14 20 +0000"]
+    assert rules.predict({"line": lines}).tolist() == [True, False, True]
 
 
 def test_a_file_can_be_written_by_hand(tmp_path):
@@ -127,7 +139,7 @@ def test_an_edited_rule_loses_its_stale_figures(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda f: f.update(version=4), "version 4.*Upgrade"),
+        (lambda f: f.update(version=5), "version 5.*Upgrade"),
         (lambda f: f.update(notes=["\ud800"]), "half of a character"),
         (lambda f: f["held_out"].update(recall=math.nan), "no NaN"),
         (lambda f: f["held_out"].update(recall=80), "shares from 0 to 1"),

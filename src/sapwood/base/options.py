@@ -57,6 +57,14 @@ def _columns(text: str) -> Option:
 
 _MARK = _such_that(lambda mark: mark in (".", ","), "must be '.' or ','")
 _PATTERN = _such_that(lambda text: "%" in str(text), "takes a pattern such as '%d/%m/%Y'")
+_YEAR = _whole(1970, 2200)
+_PATTERNS = _such_that(
+    lambda given: (
+        isinstance(given, Mapping)
+        and all(isinstance(text, str) and text for pair in given.items() for text in pair)
+    ),
+    "takes a name for each pattern, such as {'took': 'took ([0-9]+)'}",
+)
 _TOP = _such_that(_is_count_or_share, "is a count such as 50, or a share below 1 such as 0.01")
 _NUMBER = _such_that(lambda x: isinstance(x, Real) and not math.isnan(x), "must be a number")
 _BETA = _such_that(lambda x: isinstance(x, Real) and 0 < float(x) < math.inf, "must be above 0")
@@ -72,6 +80,9 @@ class FileOptions(TypedDict, total=False):
     skip_rows: Annotated[int | None, Option("Rows above the header.", "N", None, _whole(0), int)]
     decimal: Annotated[str | None, Option("The decimal mark: '.' or ','.", "MARK", None, _MARK)]
     date_format: Annotated[str | None, Option("Such as %d/%m/%Y.", "FORMAT", None, _PATTERN)]
+    year: Annotated[
+        int | None, Option("The year in which a log without one begins.", "YEAR", None, _YEAR, int)
+    ]
 
 
 class AnomalyOption(TypedDict, total=False):
@@ -136,6 +147,10 @@ class TableOptions(KindOptions, ContextOptions, FileOptions, RunOptions, total=F
     id: Annotated[str | None, Option("Name rows by this column.", "COL")]
     ignore: Annotated[Names, _columns("Leave these out. Takes a,b and patterns such as 'tmp_*'.")]
     keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
+    fields: Annotated[
+        Mapping[str, str] | None,
+        Option("A further field of a line: the group.", "NAME=REGEX", None, _PATTERNS, list[str]),
+    ]
 
 
 class DetectorOptions(TypedDict, total=False):

@@ -8,12 +8,15 @@ import stat
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
+from sapwood.base.calendars import is_placeholder
 from sapwood.base.errors import InputError
+from sapwood.base.words import exact
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -135,6 +138,8 @@ def plain(value: object) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
+    if isinstance(value, date) and is_placeholder(value):
+        return exact(value)
     return value if isinstance(value, str | int | float | None) else str(value)
 
 

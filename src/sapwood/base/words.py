@@ -4,7 +4,9 @@ import re
 import shlex
 from collections.abc import Iterable
 from contextvars import ContextVar
-from datetime import datetime
+from datetime import date
+
+from sapwood.base.calendars import is_placeholder
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
@@ -27,7 +29,8 @@ def _shell_word(text: str) -> str:
 
 
 def flag_name(keyword: str) -> str:
-    return "--" + {"labels": "label", "scores": "score"}.get(keyword, keyword).replace("_", "-")
+    singular = {"labels": "label", "scores": "score", "fields": "field"}
+    return "--" + singular.get(keyword, keyword).replace("_", "-")
 
 
 def printable(text: str) -> str:
@@ -68,8 +71,11 @@ def exact(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, date):
+        text = str(value).removesuffix(" 00:00:00")
+        if is_placeholder(value):
+            return f"{value:%b} {value.day}{text.removeprefix(f'{value:%F}')}"
+        return text
     return str(value)
 
 

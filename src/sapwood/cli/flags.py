@@ -68,6 +68,8 @@ def as_options(flags: dict[str, Any]) -> options.Options:
     given = {name: value for name, value in flags.items() if value is not None}
     if "top" in given:
         given["top"] = _count_or_share(given["top"])
+    if "fields" in given:
+        given["fields"] = dict(map(_named_pattern, given["fields"]))
     codes: dict[str | None, list[str]] = {}
     for text in given.get("missing", ()):
         column, _, code = text.rpartition("=")
@@ -85,3 +87,10 @@ def _count_or_share(text: str) -> float:
             f"--top is a count such as 50, or a share such as 0.01; got {text!r}."
         ) from None
     return int(text) if text.isdecimal() else share
+
+
+def _named_pattern(text: str) -> tuple[str, str]:
+    name, _, pattern = text.partition("=")
+    if not name or not pattern or "(" in name:
+        raise InputError(f"--field takes NAME=REGEX, such as 'took=took ([0-9]+)'; got {text!r}.")
+    return name, pattern

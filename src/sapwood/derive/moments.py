@@ -38,6 +38,11 @@ def moments_in(table: Table, columns: Mapping[str, Column]) -> Table:
     """The joined columns alone. A row that lacks either part has no time."""
     cells = {}
     for name, column in columns.items():
+        if whole := column.source.local_time_of:  # these rows are all on one clock
+            zone = table.columns[whole].zone
+            times = table.cells[whole].dt.convert_time_zone(zone) if zone else table.cells[whole]
+            cells[name] = times.cast(pl.Datetime("us", zone)).dt.replace_time_zone(None)
+            continue
         assert column.source.date_and_time
         date, time = (table.cells[part] for part in column.source.date_and_time)
         parts = pl.DataFrame({"date": date.cast(pl.Date), "time": time.cast(pl.Time)})

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import date, timedelta
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.table import Column, Table
+from sapwood.base.table import Table
 from sapwood.base.words import listing, option, printable
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _LISTED_COLUMNS = 60
+_A_DAY = timedelta(days=1)
+_ALL_TIME = (date.min + _A_DAY, date.max - _A_DAY)
+_NEEDS_YEAR = re.compile(
+    r"^(?:iso)?(?:years?|dow|doy)$|week|^dayofyear$|^dayname$|^epoch|^julian$|%-?[aAuwUVWYyGjc]"
+)
 _NOT_OF_ONE_ROW = {
     "SUBQUERY": "a subquery",
     "WINDOW": "a window function",
@@ -44,6 +50,7 @@ class Flag:
     sql: str  # in DuckDB's dialect, with each column under its own name in quotes
     names: tuple[str, ...]  # the columns that it names
     known: tuple[str, ...]  # all those that it could have named
+    calls: tuple[str, ...] = ()  # its functions, and the texts that they are given
 
     def holds(self, table: Table) -> Bools:
         """For each row. Where the expression is NULL, it does not hold."""
@@ -55,7 +62,7 @@ class Flag:
         zones = [zone for name in self.names if (zone := table.columns[name].zone)]
         try:
             with sealed_connection(*zones[:1]) as connection:
-                sql = _in_placeholder_years(self.sql, [table.columns[n] for n in self.names])
+                sql = self._in_placeholder_years(table)
                 found = selected(connection, frame, f"({sql}) AS flag").to_series()
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             kinds = listing(f"{name!r} holds {table.columns[name].kind}" for name in self.names)
@@ -65,18 +72,35 @@ class Flag:
             raise _refusal(self.text, "must be true or false, as a comparison is", self.known)
         return found.fill_null(False).to_numpy()
 
+    def _in_placeholder_years(self, table: Table) -> str:
+        """A log with no year was given one. The user may write a day of it with its true year."""
+        times = [name for name in self.names if table.columns[name].kind == "time"]
+        lacking = [name for name in times if table.columns[name].source.lacks_year]
+        calendar = table.columns[lacking[0]].source.calendar if lacking else None
+        if not calendar:
+            return self.sql
+        needs_year = _refusal(
+            self.text,
+            f"needs the year of {lacking[0]!r}, which the log does not give. Say in which year it "
+            f"begins, with {option('year')}",
+            self.known,
+        )
+        if any(map(_NEEDS_YEAR.search, self.calls)) or len(lacking) < len(times):
+            raise needs_year
+        shifts = set()
 
-def _in_placeholder_years(sql: str, columns: list[Column]) -> str:
-    """A log with no year was given one. The user knows the true one, and may write that."""
-    extracts = [column.source.extract for column in columns if column.kind == "time"]
-    days = {extract and extract.stamp and extract.stamp.first_day for extract in extracts}
-    if len(days) != 1 or not (first := days.pop()):
+        def placed(found: re.Match[str]) -> str:
+            written = pl.Series([found[0]]).str.to_datetime("%F", strict=False)
+            day, (first, last) = calendar.placed(written).dt.date()[0], calendar.span or _ALL_TIME
+            if day is None or not first - _A_DAY <= day <= last + _A_DAY:
+                raise needs_year  # it may lie before the log as well as after it
+            shifts.add(day.year - written[0].year)
+            return str(day)
+
+        sql = re.sub(r"(?<=')[0-9]{4}-[0-9]{2}-[0-9]{2}", placed, self.sql)
+        if len(shifts) > 1:
+            raise needs_year
         return sql
-    return re.sub(
-        r"'[0-9]{4}-(?=([0-9]{2}-[0-9]{2}))",
-        lambda found: f"'{first.year + (found[1] < f'{first:%m-%d}')}-",
-        sql,
-    )
 
 
 def parse_flag(text: str, columns: Collection[str]) -> Flag:
@@ -88,6 +112,8 @@ def parse_flag(text: str, columns: Collection[str]) -> Flag:
             raise _refusal(text, f"is no DuckDB expression: {query['error_message']}", known)
         if (expression := _sole_expression(query, connection)) is None:
             raise _refusal(text, "must be one expression, such as would follow WHERE", known)
+        for node in list(_nodes(expression)):
+            _as_plain_call(node, connection)
         nodes = list(_nodes(expression))
         functions = {name for (name,) in connection.sql(_ROW_FUNCTIONS).fetchall()}
         for node in nodes:
@@ -107,7 +133,18 @@ def parse_flag(text: str, columns: Collection[str]) -> Flag:
         raise _refusal(text, "names no column", known)
     if len({name.lower() for name in names}) < len(set(names)):
         raise _refusal(text, "names two columns that differ only by case", known)
-    return Flag(text, sql.removeprefix("SELECT "), tuple(dict.fromkeys(names)), known)
+    return Flag(
+        text, sql.removeprefix("SELECT "), tuple(dict.fromkeys(names)), known, _calls(nodes)
+    )
+
+
+def _calls(nodes: list[dict[str, Any]]) -> tuple[str, ...]:
+    """The names of the functions, and those of the parts and formats that they are asked for."""
+    functions = [node for node in nodes if node["class"] == "FUNCTION"]
+    names = [node["function_name"].lower() for node in functions]
+    of_times = [n for n, name in zip(functions, names, strict=True) if re.search("date|time", name)]
+    constants = [node for call in of_times for node in _nodes(call) if node["class"] == "CONSTANT"]
+    return (*names, *(str(node["literal"].get("text")) for node in constants))
 
 
 def _syntax_tree(query: str, connection: "DuckDBPyConnection") -> Any:
@@ -125,7 +162,28 @@ def _sole_expression(query: Any, connection: "DuckDBPyConnection") -> Any:
     return None
 
 
+def _as_plain_call(node: dict[str, Any], connection: "DuckDBPyConnection") -> None:
+    """`s.lower()` is parsed as a function of the schema `s`. It becomes `lower(s)`."""
+    if node["class"] == "FUNCTION" and node["schema"] not in ("", "main"):
+        *column, function = node["qualified_name"]["path"]
+        call = _syntax_tree("SELECT f(x)", connection)["statements"][0]["node"]["select_list"][0]
+        (first,) = call["arguments"]
+        first["expression"]["column_names"] = column
+        node["arguments"].insert(0, first)
+        node.update(schema="", catalog="", qualified_name={"path": [function]})
+
+
+def _listed_by(node: dict[str, Any]) -> Any:
+    """In `x = any(list)`, which is parsed as a subquery that unnests it: the list."""
+    query = node["subquery"]["node"] if node.get("subquery_type") == "ANY" else {}
+    selected = query.get("select_list", [{}])[0]
+    is_implied = selected.get("function_name") == "unnest" and not selected["query_location_length"]
+    return selected["arguments"] if is_implied else None
+
+
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict) and (listed := _listed_by(tree)):
+        tree = [tree["child"], listed]
     if isinstance(tree, dict) and "class" in tree:
         yield tree
     if isinstance(tree, dict | list):

@@ -29,9 +29,14 @@ from sapwood.read.missing import absent_code_notes
 from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
 from sapwood.read.sheet import Sheet, flat_sheet
-from sapwood.read.spelling.assumptions import MARK_OF_OTHERS, ORDER_OF_OTHERS
+from sapwood.read.spelling.assumptions import (
+    MARK_OF_OTHERS,
+    ORDER_OF_OTHERS,
+    STRAY_TIMES,
+    STRAY_WORDS,
+)
 from sapwood.read.spelling.decide import Conventions
-from sapwood.read.spelling.survey import Survey
+from sapwood.read.spelling.survey import GAPS_IN_NUMBERS, Survey
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -50,6 +55,7 @@ class Opened:
     conventions: Conventions
     notes: list[Note]
     row_numbers: Sequence[str] = ()  # the columns of a saved index
+    open_lines: Sequence[str] = ()  # the last lines of logs, where they may be cut short
 
 
 def load(data: Any, options: Options, *, in_memory: bool = False) -> Any:
@@ -75,8 +81,19 @@ def open_population(
         else:
             table, conventions = reader.table(loaded, notes)
             notes += absent_code_notes(loaded, table, options)
-    population = InMemory.of(table, run=Run.of(options))
-    return Opened(population, conventions, notes, loaded.row_numbers)
+    population = InMemory.of(_with_strays(table, loaded, notes), run=Run.of(options))
+    return Opened(population, conventions, notes, loaded.row_numbers, loaded.open_lines)
+
+
+def _with_strays(table: Table, sheet: Sheet, notes: Sequence[Note]) -> Table:
+    """Keep what was written in the cells that are missing only because they could not be read."""
+    columns = dict(table.columns)
+    for name in (n.columns[0] for n in notes if n.template in (STRAY_WORDS, STRAY_TIMES)):
+        written = sheet.cells[name].cast(pl.String)
+        rows = (table.cells[name].is_null() & ~written.is_in(GAPS_IN_NUMBERS)).arg_true()
+        strays = dict(zip(rows, written.gather(rows), strict=True))
+        columns[name] = replace(columns[name], source=replace(columns[name].source, strays=strays))
+    return replace(table, columns=columns)
 
 
 def _read_expected(reader: Reader, sheet: Sheet, notes: list[Note]) -> tuple[Table, Conventions]:
@@ -224,6 +241,7 @@ def _converted(
 ) -> Opened:
     """Survey every cell in one pass, and in another write typed Parquet to the scratch folder."""
     surveys: dict[str, Survey] = {}
+    open_lines: list[str] = []
     with stage("Finding column types"):
         first = next(sheets(), None)
         if first is None:
@@ -239,6 +257,7 @@ def _converted(
                 if source.padded or source.respelled
             }
             seen += sheet.notes
+            open_lines += sheet.open_lines
             for name, found in reader.surveys(sheet).items():
                 surveys[name] = surveys.get(name, Survey()) + found
     notes, first = added_up(seen), replace(first, sources=sources)
@@ -248,9 +267,8 @@ def _converted(
         relation = workspace.store(pl.DataFrame(table.cells) for table in tables)
     columns = _zoned(reader.convert(first.without(padding), spellings).columns, zones)
     engine = DuckEngine(relation, workspace)
-    return Opened(
-        InEngine(engine, Typing(reader, columns), seed), conventions, notes, sorted(row_numbers)
-    )
+    rows = InEngine(engine, Typing(reader, columns), seed)
+    return Opened(rows, conventions, notes, sorted(row_numbers), open_lines)
 
 
 def _zoned(columns: dict[str, Column], zones: dict[str, str | None]) -> dict[str, Column]:

@@ -29,6 +29,8 @@ def flattened(frame: "DataFrame", columns: Mapping[str, Column]) -> "DataFrame":
         value = ".".join(map(quoted, column.source.path or (name,)))
         if column.source.duration:
             value = f"DOUBLE(CAST(CAST({value} AS INTERVAL SECOND) AS DECIMAL(20, 6)))"
+        elif column.source.objects:
+            value = DIALECTS["spark"].as_json(value)
         elif column.kind in ("text", "boolean"):  # an option or a saved rule may say so of numbers
             value = f"CAST({value} AS {'STRING' if column.kind == 'text' else 'BOOLEAN'})"
         selected.append(f"{value} AS {quoted(name)}")

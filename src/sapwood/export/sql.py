@@ -110,10 +110,11 @@ def _first(rules: Sequence[Conditions], writer: SqlWriter) -> str:
 
 
 def _cautions(rules: Sequence[Conditions], dialect: str) -> Iterator[Note]:
-    fields = (field for rule in rules for condition in rule for field in fields_read(condition))
+    fields = [field for rule in rules for condition in rule for field in fields_read(condition)]
     sources = {field.name: field.column.source for field in fields}
     if names := [name for name, source in sources.items() if source.respelled]:
         yield RESPELLED(*names)
-    names = [name for name, source in sources.items() if len(source.offsets) > 1]
+    as_written = (f for f in fields if not (f.column.zone or f.column.source.extract))
+    names = [*dict.fromkeys(f.name for f in as_written if len(f.column.source.offsets) > 1)]
     if names and dialect != "sqlite":
         yield SEVERAL_OFFSETS(*names)

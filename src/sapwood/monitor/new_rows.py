@@ -18,6 +18,7 @@ from sapwood.engines.population import Population
 from sapwood.monitor.changes import blinded_columns, changes_in
 from sapwood.monitor.list_rules import fitted_to_lists
 from sapwood.prepare.as_before import Known, open_as_before, refuse_own_history, with_history
+from sapwood.prepare.clocks import tested_fields
 from sapwood.prepare.flagging import Flagged, flagged_by_labels
 from sapwood.prepare.request import as_spelled, spelled_options
 from sapwood.read.sheet import Sheet
@@ -95,7 +96,9 @@ def open_new(
         options = options | {"weight": loaded.weights}
     saved = fitted_to_lists(saved, loaded)
     needed = _fields(without_alternatives(saved).rules)
-    known = Known(needed, saved.origin.conventions, _fields(saved.rules))
+    known = Known(
+        needed, saved.origin.conventions, _fields(saved.rules), tested_fields(saved.rules)
+    )
     filled, absent = _with_absent_keys(loaded, needed, saved)
     named = [name for name in (options["labels"], options["weight"]) if isinstance(name, str)]
     opened = open_as_before(filled, options, known, [*named, *filter(None, [clock])])

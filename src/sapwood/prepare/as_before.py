@@ -13,8 +13,9 @@ from sapwood.base.options import FileOptions, Options, defaults, resolve
 from sapwood.base.words import counted, listing, option
 from sapwood.engines.opening import Opened, load, open_population
 from sapwood.engines.population import Population
-from sapwood.prepare.clocks import on_saved_clocks
-from sapwood.prepare.deriving import with_line_fields, with_moments
+from sapwood.prepare.clocks import on_one_clock, on_saved_clocks
+from sapwood.prepare.deriving import with_line_fields, with_moments, without_cut_values
+from sapwood.prepare.overlap import without_batch
 from sapwood.prepare.request import as_spelled, source_of
 from sapwood.read.files import as_path
 from sapwood.read.frames import is_path
@@ -44,6 +45,7 @@ class Known:
     needed: Sequence[Field]
     conventions: Conventions
     wanted: Sequence[Field] = ()  # read in the same way, if the data has them
+    tested: Sequence[Field] | None = None  # those that are not only in windows; by default, all
 
     def reader(self, names: Sequence[str], options: Options, asked: Collection[str]) -> Reader:
         """The columns that are `asked` for are typed too, and the others stay as they are."""
@@ -81,14 +83,23 @@ def open_as_before(
     flag = options["flag"] or ""
     lines |= {name for name in rows.columns if f"{name}." in flag.replace('"', "")}
     rows = with_line_fields(rows, fields, [name for name in lines if name], options, notes)
-    rows = with_moments(rows, fields)
-    return replace(opened, population=on_saved_clocks(rows, fields, notes), notes=notes)
+    rows = without_cut_values(rows, known.needed, opened.open_lines, notes)
+    return replace(opened, population=with_moments(rows, fields), notes=notes)
 
 
 def with_history(
     rows: Population, windows: Sequence[Window], options: Options, known: Known, notes: list[Note]
 ) -> Population:
-    """The rows with their windows. An empty history says that nothing came before."""
+    """The rows with their windows, and then with their times on the clocks that were known."""
+    rows = _with_windows(rows, windows, options, known, notes)
+    tested = [*known.needed, *known.wanted] if known.tested is None else known.tested
+    return on_saved_clocks(rows, tested, notes)
+
+
+def _with_windows(
+    rows: Population, windows: Sequence[Window], options: Options, known: Known, notes: list[Note]
+) -> Population:
+    """An empty history says that nothing came before."""
     if not windows:
         return rows
     if (history := options["history"]) is None:
@@ -101,11 +112,14 @@ def with_history(
     loaded = load(history, options)
     if isinstance(loaded, Sheet) and not loaded.height:
         return rows.with_windows(windows)
-    operands = Known([field for w in windows for field in w.operands], known.conventions)
+    operands = [field for window in windows for field in window.operands]
     try:
-        earlier = open_as_before(loaded, options, operands).population
+        earlier = open_as_before(loaded, options, Known(operands, known.conventions)).population
     except InputError as error:
         raise InputError(f"In the history: {error}") from error
+    for clock in dict.fromkeys(window.time.name for window in windows):
+        rows, earlier = on_one_clock(rows, earlier, clock)
+        earlier = without_batch(earlier, rows, clock, notes)
     if short := [w for w in windows if w.span and not _reaches(earlier, rows, w.time.name, w.span)]:
         notes.append(SHORT_HISTORY(reach=_reach(short)))
     return rows.with_windows(windows, earlier)

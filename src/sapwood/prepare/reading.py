@@ -4,17 +4,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
+from sapwood.base.table import Table
 from sapwood.engines.opening import open_population
 from sapwood.engines.population import Population
-from sapwood.prepare.clocks import on_saved_clocks
+from sapwood.prepare.clocks import on_saved_clocks, tested_fields
 from sapwood.prepare.deriving import with_line_fields, with_moments
-from sapwood.prepare.request import Purpose, Request, as_spelled
+from sapwood.prepare.flagging import flagged_by_labels
+from sapwood.prepare.request import Purpose, Request, as_spelled, spelled_options
 from sapwood.read.spelling.decide import Conventions
 from sapwood.rules.condition import fields_read
 from sapwood.rules.rule import conditions_in, windows_in
 from sapwood.rules.rule_set import columns_needed
 from sapwood.rules.window import Window
+
+_SEEN_ANOMALIES = 200
 
 SAVED_INDEX = NoteTemplate(
     Severity.INFO, "Left out, as a saved index: {columns}. To use it, name it in {--keep}."
@@ -40,14 +45,30 @@ def read_columns(loaded: Any, request: Request) -> ReadRows:
     rows = rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
     if request.purpose is not Purpose.FOREST:
         lines = request.possible_lines(list(rows.columns))
-        rows = with_line_fields(rows, saved, lines, request.options, notes)
+        rows = with_line_fields(
+            rows, saved, lines, request.options, notes, _labelled(rows, lines, request)
+        )
         may_be_clock = [] if request.options["time"] else request.possible_lines(list(rows.columns))
         rows = with_moments(rows, saved, may_be_clock)
     request = request.settled(list(rows.columns), opened.row_numbers)
     notes += [SAVED_INDEX(*request.row_numbers)] if request.row_numbers else []
-    rows = on_saved_clocks(rows, saved, notes)
     usable = [w for w in windows_in(request.saved.rules) if _can_derive(w, rows.columns)]
-    return ReadRows(request, rows.with_windows(usable), opened.conventions, notes)
+    rows = on_saved_clocks(rows.with_windows(usable), tested_fields(request.saved.rules), notes)
+    return ReadRows(request, rows, opened.conventions, notes)
+
+
+def _labelled(rows: Population, lines: Collection[str], request: Request) -> Table | None:
+    """Some lines of the anomalies, if labels tell them before the lines have any fields."""
+    options = spelled_options(request.options, rows.columns) | {"weight": None}
+    labels = options["labels"]
+    texts = [name for name in lines if rows.columns[name].kind == "text"]
+    if labels is None or not texts or (isinstance(labels, str) and labels not in rows.columns):
+        return None
+    try:
+        flagged = flagged_by_labels(rows, options, request.saved.origin.labels)
+    except InputError:  # they may be counts; if they are wrong, flagging will say so
+        return None
+    return flagged.population.anomaly_columns(texts, _SEEN_ANOMALIES).table
 
 
 def _can_derive(window: Window, names: Collection[str]) -> bool:

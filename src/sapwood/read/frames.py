@@ -52,7 +52,8 @@ def open_sheet(data: Any, options: Options) -> Sheet:
 
 
 def require_no_file_options(options: Options) -> None:
-    if any(options.get(name) != default for name, default in defaults(FileOptions).items()):
+    given = {name for name, usual in defaults(FileOptions).items() if options.get(name) != usual}
+    if given - {"year"}:  # a frame may hold log lines too
         raise InputError("sheet, encoding, skip_rows, decimal and date_format apply to paths only.")
 
 

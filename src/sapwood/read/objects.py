@@ -52,3 +52,13 @@ def _is_gap(value: object) -> bool:
     return type(value).__name__ in ("NAType", "NaTType") or (
         isinstance(value, float) and value != value
     )
+
+
+def holds_objects(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List) and dtype.inner == pl.Struct
+
+
+def objects_as_json(lists: pl.Series) -> pl.Series:
+    """Lists of objects as JSON text, as they are when they come from a JSON file."""
+    objects = lists.list.eval(pl.element().struct.json_encode()).list.join(",")
+    return "[" + objects + "]"

@@ -12,13 +12,15 @@ from sapwood.base.options import Code, Options, as_names, missing_codes
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Table, as_number, kind_of, standardized, without_codes
 from sapwood.read.limits import MOST_CELL_CHARACTERS
+from sapwood.read.objects import holds_objects, objects_as_json
 from sapwood.read.sheet import Sheet
+from sapwood.read.spelling.clocks import Clock, clock_notes, local_name, mixes_clocks
 from sapwood.read.spelling.conventions import conventions_shown, require_fit
 from sapwood.read.spelling.decide import Conventions, Decision, Expected
 from sapwood.read.spelling.sheet_days import count_days, names_dates
 from sapwood.read.spelling.spelling import Spelling
 from sapwood.read.spelling.survey import Survey, survey
-from sapwood.read.spelling.times import ISO, read_stamps
+from sapwood.read.spelling.times import COMPACT, read_cells
 
 LEFT_AS_TEXT = NoteTemplate(
     Severity.INFO, "{columns} is left as text. {cause}", details=("cause",), topic="left as text"
@@ -46,6 +48,7 @@ class Reader:
     remembered: Conventions = Conventions()  # from the file that rules were found on
     checks_told: bool = False  # it sees every column, so what it is told must fit one
     units: Mapping[str, str] = field(default_factory=dict)  # that saved rules count columns in
+    year: int | None = None  # in which times without one begin
 
     @classmethod
     def from_options(cls, names: Iterable[str], options: Options, aside: Iterable[str]) -> "Reader":
@@ -56,7 +59,8 @@ class Reader:
         expected.update(dict.fromkeys(as_names(options["text"]), "text"))
         given = missing_codes(options)
         codes = {n: (*given.get(None, ()), *given.get(n, ())) for n in set(names) - set(aside)}
-        return cls(expected, codes, Conventions(options["decimal"], options["date_format"]))
+        told = Conventions(options["decimal"], options["date_format"])
+        return cls(expected, codes, told, year=options["year"])
 
     @classmethod
     def from_columns(
@@ -74,7 +78,7 @@ class Reader:
         codes = {name: column.missing for name, column in columns.items()}
         units = {name: column.source.unit for name, column in columns.items()}
         told = Conventions(options["decimal"], options["date_format"])
-        return cls(expected, codes, told, remembered, units=units)
+        return cls(expected, codes, told, remembered, units=units, year=options["year"])
 
     def table(self, sheet: Sheet, notes: list[Note]) -> tuple[Table, Conventions]:
         spellings, conventions = self.spellings(self.surveys(sheet), sheet, notes)
@@ -114,12 +118,11 @@ class Reader:
         for name, found in surveys.items():
             expected = self._expected(name, sheet)
             decision = Decision(name, found, expected, conventions, sheet.decimal, notes, by_others)
-            decision.mark_is_certain, decision.unit = (
-                bool(self.told.decimal),
-                self.units.get(name, ""),
-            )
+            decision.mark_is_certain = bool(self.told.decimal)
+            decision.unit, decision.year = self.units.get(name, ""), self.year
             if spelling := self._decided(decision, sheet):
                 spellings[name] = spelling
+                notes += clock_notes(name, spelling.clock.stored(Column("time")))
         return spellings, conventions
 
     def _decided(self, decision: Decision, sheet: Sheet) -> Spelling | None:
@@ -144,6 +147,8 @@ class Reader:
             if spelling := spellings.get(name):
                 codes = (*codes, *spelling.gaps)
                 values = spelling.read(self._uncoded(name, values))
+            if has_objects := holds_objects(values.dtype):
+                values = objects_as_json(values)
             cells[name], codes = without_codes(self._as_expected(name, standardized(values)), codes)
             zone = getattr(values.dtype, "time_zone", None)
             source = replace(
@@ -151,7 +156,12 @@ class Reader:
                 duration=values.dtype == pl.Duration,
                 namesake=namesakes[name.lower()] > 1,
             )
+            source = replace(source, objects=True) if has_objects else source
             columns[name] = Column(kind_of(cells[name].dtype), codes, zone, source)
+            if spelling and mixes_clocks(columns[name]):
+                local = local_name(name)
+                cells[local] = replace(spelling, clock=Clock()).read(sheet.cells[name])
+                columns[local] = Column("time", source=replace(source, local_time_of=name))
         return Table(cells, columns, sheet.height)
 
     def _expected(self, name: str, sheet: Sheet) -> Expected:
@@ -191,7 +201,7 @@ class Reader:
             text = without_codes(values, ())[0].cast(pl.String)
             return text.str.strip_suffix(".0") if kind == "number" else text
         if expected == "time" and values.dtype.is_integer():
-            stamps = read_stamps(values.cast(pl.String), ISO)
+            stamps = read_cells(values.cast(pl.String), COMPACT).wall
             if stamps.null_count() == values.null_count():
                 return stamps
         if expected == "number" and kind == "boolean":
@@ -216,7 +226,8 @@ def _source(name: str, sheet: Sheet, spelling: Spelling, read: pl.Series) -> Sou
         truths=() if {word.lower() for word in truths} <= {"true", "false"} else tuple(truths),
         padded=source.padded or is_quoted,
         respelled=source.respelled or spelling.respelled,
-        offsets=spelling.offsets,
+        offsets=spelling.clock.offsets,
+        calendar=spelling.clock.calendar,
         unit=spelling.unit,
         empty=empty,
         empty_and_missing=empty and read.has_nulls(),

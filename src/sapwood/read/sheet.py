@@ -45,6 +45,7 @@ class Sheet:
     index: frozenset[str] = frozenset()  # columns that were a pandas index
     unnamed: frozenset[str] = frozenset()  # their header cells were blank
     weights: str | None = None  # the column that the format gives as each row's weight
+    open_lines: tuple[str, ...] = ()  # a log's last line, if it has no end and so may be cut short
     native: Any = None  # the caller's own frame or array
     height: int = -1
 

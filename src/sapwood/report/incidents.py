@@ -105,9 +105,9 @@ def _moment_text(among: Gathering, value: object, seconds: float) -> str:
     if not isinstance(value, date):
         return printable(f"{among.clock.name} {exact(value)}")
     if not isinstance(value, datetime):
-        return str(value)
+        return exact(value)
     clock = f"{value:%H:%M:%S}".removesuffix(":00")
-    return f"{value.date()} {clock} {value.tzname() or ''}".strip()
+    return f"{exact(value.date())} {clock} {value.tzname() or ''}".strip()
 
 
 def who(among: Gathering, number: int) -> str:

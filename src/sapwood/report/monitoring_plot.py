@@ -1,11 +1,13 @@
 """Each rule period by period, beside what it did when it was found."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sapwood.base.arrays import Ints
+from sapwood.base.calendars import is_placeholder
 from sapwood.base.errors import InputError
 from sapwood.base.words import option
 from sapwood.monitor.monitoring import Measure, Periods, ThenAndNow
@@ -20,6 +22,13 @@ if TYPE_CHECKING:
 _NOW, _THEN, _DRIFT = "#3d6aa3", "#6b7280", "#e8590c"
 _MOST_RULES = 12
 _MOST_MARKERS = 60
+
+
+def _date_formats(start: datetime) -> dict[str, Any]:
+    """A log that has no year is shown with none."""
+    if not is_placeholder(start):
+        return {}
+    return {"show_offset": False, "zero_formats": ["", "%b", "%b", "%b %d", "%H:%M", "%H:%M"]}
 
 
 def draw_comparison(comparison: ThenAndNow, figure: "Figure") -> "Axes":
@@ -42,7 +51,9 @@ def draw_comparison(comparison: ThenAndNow, figure: "Figure") -> "Axes":
     figure.align_ylabels()
     first: Axes = grid[0, 0]
     first.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-    first.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    first.xaxis.set_major_formatter(
+        ConciseDateFormatter(locator, **_date_formats(periods.starts[0]))
+    )
     if len(periods.starts) == 1:
         first.set_xlim(date2num(periods.starts[0]) + np.array([-2, 2]))
     keys = {line.get_label(): line for ax in grid.flat for line in ax.get_lines()}

@@ -3,9 +3,13 @@
 import math
 from calendar import month_abbr
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import chain, count
 
 import numpy as np
+
+from sapwood.base.calendars import is_placeholder
+from sapwood.base.words import exact
 
 Ticks = dict[float, str]
 
@@ -56,7 +60,13 @@ def time_ticks(low: float, high: float) -> Ticks:
 
 
 def date_at(place: float) -> str:
-    return str(np.datetime64(math.floor(place), "D"))
+    day = np.datetime64(math.floor(place), "D")
+    return exact(day.item()) if _lacks_year(day) else str(day)
+
+
+def _lacks_year(day: np.datetime64) -> bool:
+    known = day.item()  # a number, beyond the years that Python has
+    return isinstance(known, date) and is_placeholder(known)
 
 
 def _calendars(low: float, high: float) -> Iterator[Ticks]:
@@ -66,16 +76,22 @@ def _calendars(low: float, high: float) -> Iterator[Ticks]:
         yield {second / _DAY: _clock(second, step) for second in seconds}
     for step in (days for days in _DAYS if days >= least):
         yield {step * n: _day(step * n) for n in _multiples(low, high, step)}
-    first, last = (np.datetime64(date_at(end), "M").astype(int) for end in (low, high))
+    first, last = (
+        np.datetime64(math.floor(end), "D").astype("M8[M]").astype(int) for end in (low, high)
+    )
     for months in chain(_MONTHS, (12 * round(years) for years in _round_steps(1))):
         if 31 * months >= least:
             # Counted from the year 0, so that the years are round.
             counted = _multiples(first + 12 * 1970, last + 12 * 1970, months)
             starts = (np.datetime64(months * n - 12 * 1970, "M") for n in counted)
-            days = {float(start.astype("M8[D]").astype(int)): str(start) for start in starts}
+            days = {float(start.astype("M8[D]").astype(int)): _month(start) for start in starts}
             yield {
                 at: text[:-3] if months >= 12 else text for at, text in days.items() if at >= low
             }
+
+
+def _month(start: np.datetime64) -> str:
+    return f"{start.item():%b}" if _lacks_year(start) else str(start)
 
 
 def _clock(second: int, step: int) -> str:
@@ -84,7 +100,7 @@ def _clock(second: int, step: int) -> str:
 
 
 def _day(place: int) -> str:
-    *_, month, day = date_at(place).split("-")
+    *_, month, day = str(np.datetime64(place, "D")).split("-")
     return f"{month_abbr[int(month)]} {int(day)}"
 
 

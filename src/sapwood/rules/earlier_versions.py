@@ -1,4 +1,4 @@
-"""Files of format versions 1 and 2, as version 3 would hold them.
+"""Files of format versions 1 to 3, as version 4 would hold them.
 
 A saved text that differs from its conditions marks a rule as edited, so a file is judged by the
 wording of its own version. That is frozen here, and must not follow later wording.
@@ -14,10 +14,13 @@ from zoneinfo import ZoneInfo
 
 from sapwood.base.records import converted
 from sapwood.base.words import exact
+from sapwood.read.spelling.clocks import zone_at
 from sapwood.rules.condition import Condition
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.profile import listed_values
 from sapwood.rules.rule import PlainRule, with_export_facts
+
+WITHOUT_DIGESTS = WORDED_AS_TODAY = 3  # the first such version
 
 _SIGNS = {"difference": " − ", "product": " × ", "ratio": " ÷ ", "column": ""}
 _WEEKDAYS: dict[object, str] = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -27,6 +30,33 @@ _PRIVATE = (
     *("10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"),
     *("::1/128", "fc00::/7", "fe80::/10"),
 )
+
+
+def with_clocks(file: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 kept a field's calendar and its one clock in its stamp. Now its column has them."""
+    if file.get("version") == WITHOUT_DIGESTS:
+        for column in _objects(file):
+            sources = column.get("sources", [column.get("source")])
+            for source in sources if isinstance(sources, list) else ():
+                _move_clock(column, source)
+    return file
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    children = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    inner = [found for child in children for found in _objects(child)]
+    return [value, *inner] if isinstance(value, dict) else inner
+
+
+def _move_clock(column: dict[str, Any], source: Any) -> None:
+    for stamp in (found for found in _objects(source) if "parts" in found):
+        offset = stamp.pop("offset", None)
+        if "first_day" in stamp:
+            source["calendar"] = {"first_day": stamp.pop("first_day")}
+        elif isinstance(offset, int):
+            stamp["offset"], column["zone"] = offset, zone_at(offset)
 
 
 def migrated_data(data: Any, conditions: Sequence[Condition]) -> Any:

@@ -1,4 +1,4 @@
-"""The records of a rules file, version 3. docs/rules-file.md explains each key."""
+"""The records of a rules file, version 4. docs/rules-file.md explains each key."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -14,7 +14,7 @@ from sapwood.rules.measures import HeldOut
 from sapwood.rules.window import Season
 
 FORMAT = "sapwood-rules"
-VERSION = 3
+VERSION = 4
 
 Count = Annotated[int, Meta(ge=0)]
 

@@ -91,7 +91,7 @@ def columns_needed(fields: Iterable[Field]) -> dict[str, Column]:
         needed[read.name] = Column(kind, codes, source=Source(unit=unit))
         if extract := read.column.source.extract:
             needed[extract.column] = Column("text")
-        for part in read.column.source.date_and_time or ():
+        for part in read.column.source.derived_from:
             needed.setdefault(part, Column("time"))
     return needed
 

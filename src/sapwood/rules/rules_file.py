@@ -144,7 +144,7 @@ def read(path: Path) -> PlainRuleSet:
             f"version {VERSION}. Upgrade Sapwood."
         )
     with _within(path.name):
-        return _read_file(converted(file, SavedFile))
+        return _read_file(converted(earlier_versions.with_clocks(file), SavedFile))
 
 
 def _read_file(file: SavedFile) -> PlainRuleSet:
@@ -161,7 +161,7 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
         rules.append(rule)
     with _within('"data"'):
         data = file.data or {}
-        if file.version < VERSION:
+        if file.version < earlier_versions.WITHOUT_DIGESTS:
             rules = [earlier_versions.with_cased_columns(rule, data) for rule in rules]
             data = earlier_versions.migrated_data(data, conditions_in(rules))
         data = converted(data, SavedData)
@@ -182,7 +182,9 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
 def _was_edited(entry: SavedRule, rule: PlainRule, version: int) -> bool:
     if entry.text in (None, str(rule)):
         return False
-    return version == VERSION or entry.text != earlier_versions.rule_text(rule.conditions, version)
+    if version >= earlier_versions.WORDED_AS_TODAY:
+        return True
+    return entry.text != earlier_versions.rule_text(rule.conditions, version)
 
 
 def _checked(held_out: HeldOut | None) -> HeldOut | None:

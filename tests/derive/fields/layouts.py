@@ -6,7 +6,7 @@ address. The values are those of the first line, which was written at `START`.
 
 # ruff: noqa: E501, ISC004
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 
@@ -15,9 +15,14 @@ from sapwood.derive.fields.extracting import with_fields
 from sapwood.derive.fields.finding import find_fields
 
 START = datetime(2024, 3, 14, 22, 5, 9)
-YEARLESS = START.replace(year=2000)
+YEARLESS = START.replace(year=2252)  # a placeholder
 IP = "10.0.0.1"
 MILLIS = START + timedelta(milliseconds=120)
+
+
+def at(time, hours=0):
+    return time.replace(tzinfo=timezone(timedelta(hours=hours)) if hours else UTC)
+
 
 LAYOUTS = {
     "syslog 3164": (
@@ -32,27 +37,33 @@ LAYOUTS = {
     ),
     "rsyslog": (
         "{t:%FT%T}.120000+02:00 db sudo:   ann : TTY=pts/{n} ; PWD=/my files ; COMMAND=/bin/ls -l",
-        {"time": MILLIS, "host": "db", "program": "sudo", "TTY": "pts/1", "PWD": "/my files"},
+        {
+            "time": at(MILLIS, 2),
+            "host": "db",
+            "program": "sudo",
+            "TTY": "pts/1",
+            "PWD": "/my files",
+        },
     ),
     "syslog 5424": (
         '<165>1 {t:%FT%T}.120Z a.example app - ID47 [x@32473 iut="{n}" note="a \\"b\\" c=d"] up {ip}',
-        {"time": MILLIS, "host": "a.example", "program": "app", "msgid": "ID47", "severity": 5}
+        {"time": at(MILLIS), "host": "a.example", "program": "app", "msgid": "ID47", "severity": 5}
         | {"facility": 20, "iut": 1, "note": 'a "b" c=d', "message": f"up {IP}", "address": IP},
     ),
     "common access log": (
         '{ip} - ann [{t:%d/%b/%Y:%T} -0700] "GET /a b?x={n} HTTP/1.1" 404 -',
-        {"time": START, "address": IP, "user": "ann", "method": "GET", "path": "/a b?x=1"}
+        {"time": at(START, -7), "address": IP, "user": "ann", "method": "GET", "path": "/a b?x=1"}
         | {"protocol": "HTTP/1.1", "status": 404, "bytes": None},
     ),
     "combined access log": (
         'a.example:80 {ip} - - [{t:%d/%b/%Y:%T} +0000] "\\x16\\x03" 400 {n} "-" "Bot \\"1\\"" '
-        '0.25 "-" rt=0.{n}',
+        '0.{n}5 "-" rt=0.{n}',
         {"site": "a.example:80", "user": None, "path": "\\x16\\x03", "bytes": 1}
-        | {"referrer": None, "agent": 'Bot \\"1\\"', "extra_1": 0.25, "rt": 0.1},
+        | {"referrer": None, "agent": 'Bot \\"1\\"', "extra_1": 0.15, "rt": 0.1},
     ),
     "access log in syslog": (
         '{t:%b %e %T} lb nginx: {ip} - - [{t:%d/%b/%Y:%T} +0000] "GET / HTTP/2.0" 200 {n} "-" "x"',
-        {"time": YEARLESS, "time_2": START, "host": "lb", "status": 200, "address": IP},
+        {"time": YEARLESS, "time_2": at(START), "host": "lb", "status": 200, "address": IP},
     ),
     "cef": (
         "CEF:0|Acme|Wall\\|2|1.0|100|Port scan|7|src={ip} msg=a b\\=c  spt={n} cs1= act=deny all",
@@ -73,7 +84,7 @@ LAYOUTS = {
     ),
     "logfmt": (
         'ts={t:%FT%T}Z level=warn msg="said \\"x\\" user=root" user=ann took={n}2ms ok=true id=007',
-        {"time": START, "level": "warn", "msg": 'said "x" user=root', "user": "ann"}
+        {"time": at(START), "level": "warn", "msg": 'said "x" user=root', "user": "ann"}
         | {"took": 0.012, "ok": True, "id": "007"},
     ),
     "auditd": (
@@ -115,7 +126,7 @@ LAYOUTS = {
     "python with no time": ("INFO:app:got {n}", {"level": "INFO", "message": "app:got 1"}),
     "coloured": (
         "\x1b[2m{t:%FT%T}Z\x1b[0m \x1b[32mINFO\x1b[0m up {n}",
-        {"time": START, "level": "INFO", "message": "up 1"},
+        {"time": at(START), "level": "INFO", "message": "up 1"},
     ),
     "no day": ("{t:%T}.120 [main] WARN a.B - up {n}", {"hour": 22, "level": "WARN"}),
     "level first": ("[WARN] {t:%Y/%m/%d %T} disk {n}", {"time": START, "level": "WARN"}),
@@ -128,16 +139,16 @@ LAYOUTS = {
         {"time": START, "level": "crit", "address": "2001:db8::1"},
     ),
     "postgresql": (
-        "{t:%F %T}.120 UTC [{n}] LOG:  duration: 3 ms",
-        {"time": MILLIS, "level": "LOG"},
+        "{t:%F %T}.120 UTC [{n}] LOG:  duration: {n}.5 ms",
+        {"time": at(MILLIS), "level": "LOG", "duration": 1.5},
     ),
     "glog": (
         "E{t:%m%d %T}.120000       1 pods.go:{n}] no node",
-        {"time": MILLIS.replace(year=2000), "level": "E", "message": "no node"},
+        {"time": MILLIS.replace(year=2252), "level": "E", "message": "no node"},
     ),
     "android": (
         "{t:%m-%d %T}.120  1702  239{n} W Power: I am awake",
-        {"time": MILLIS.replace(year=2000), "level": "W", "message": "Power: I am awake"},
+        {"time": MILLIS.replace(year=2252), "level": "W", "message": "Power: I am awake"},
     ),
     "java logging": ("{t:%b %d, %Y %-I:%M:%S %p} a.B run SEVERE: no {n}", {"time": START}),
     "tomcat": ("{t:%d-%b-%Y %T}.120 INFO [main] up {n}", {"time": MILLIS, "level": "INFO"}),
@@ -164,7 +175,70 @@ LAYOUTS = {
     "squid": ("{unix}.120    18{n} {ip} TCP_MISS/200 411 GET http://a/", {"time": MILLIS}),
     "cisco": (
         "{t:%b %d %Y %T} fw : %ASA-4-106023: Deny tcp src outside:{ip}/4{n} dst inside:10.9.9.9/22",
-        {"time": START, "address": IP},
+        {"time": START, "address": IP, "outside_port": 41},
+    ),
+    "haproxy": (
+        "{t:%b %e %T} lb haproxy[8]: {ip}:500{n} [{t:%d/%b/%Y:%T}.120] www~ shop/app{n} 0/0/-{n}/{n}5 "
+        '50{n} {n}99 - - {{a b|c}} "GET /{n} HTTP/1.1"',
+        {"address": IP, "field_1_port": 5001, "field_2": MILLIS, "field_4": "shop/app1"}
+        | {"field_5_3": -1, "field_5_4": 15, "field_6": 501, "field_11": "GET /1 HTTP/1.1"},
+    ),
+    "values after words": (
+        '{t:%F %T} INFO sent {n}00 bytes in {n}2ms from {ip} port 4{n} to 2001:db8::{n} port 8{n} "sent 7"',
+        {
+            "sent": 100,
+            "bytes_in": 0.012,
+            "address": IP,
+            "to": "2001:db8::1",
+            "port": 41,
+            "port_2": 81,
+        },
+    ),
+    "values after words that vary": (
+        "{t:%F %T} [{n}7]: db=shop,client={ip} INFO has served /a/b{n} 20{n} and then rested",
+        {"source_1": 17, "db": "shop", "client": IP, "field_4": 201},
+    ),
+    "words after a value": (
+        "ts={t:%FT%T} n={n} msg=login failed twice user=ann",
+        {"msg": "login failed twice", "user": "ann"},
+    ),
+    "single quotes": (
+        "{t:%F %T} INFO login user='ann {n}' src={ip} ok=1",
+        {"user": "ann 1", "src": IP},
+    ),
+    "a message in a value": (
+        '{{"at": "{t:%FT%T}+05:30", "peer": "{ip}:8{n}", "log": "{t:%F %T} WARN took {n}0 ms"}}',
+        {"at": at(START, 5.5), "peer.address": IP, "peer.port": 81, "log.took": 10},
+    ),
+    "json with lists of pairs": (
+        '{{"Id": {n}, "Set": [{{"Value": "{{a}} {n}", "Name": "To.x"}}, {{"Size": {n}}}, '
+        '{{"Name": "Role", "Old": "a", "New": "b"}}]}}',
+        {"Set.To.x": "{a} 1", "Set.Size": 1, "Set.Role.New": "b"},
+    ),
+    "windows xml": (
+        "<Event xmlns='x'><EventID Q='1'>462{n}</EventID><TimeCreated SystemTime='{t:%FT%T}.1200000Z'/>"
+        '<Data Name="Cmd">a &amp;lt; &quot;b&quot;</Data><Data Name="No"/></Event>',
+        {"EventID": 4621, "TimeCreated.SystemTime": at(MILLIS), "Cmd": 'a &lt; "b"'},
+    ),
+    "cef as rsyslog writes it": (
+        "{t:%b %e %T} fw CEF: 0|Acme|Wall|1|2|Scan|3|msg=a threat dpt={n}",
+        {"host": "fw", "msg": "a threat"},
+    ),
+    "cef with an id like a time": (
+        "CEF:0|Acme|Wall|1|2|Scan|3|externalId=15000000{n}0 rt={t:%b %d %Y %T} dpt={n}",
+        {"time": START},
+    ),
+    "leef 2": (
+        "LEEF:2.0|Acme|Wall|1|login|x5E|src={ip}^cat=a b=c^devTime={unix}120",
+        {"src": IP, "cat": "a b=c", "time": MILLIS},
+    ),
+    "escapes of RFC 5424": (
+        '<34>1 {t:%FT%T}-03:30 h app 1 - [x@1 path="a[{n}\\]"] hi',
+        {"path": "a[1]", "time": at(START, -3.5)},
+    ),
+    "access log behind a proxy": (
+        '{ip}, 10.9.9.9 - john [{t:%d/%b/%Y:%T} +0000] "GET / HTTP/1.1" 401 {n}',
+        {"address": IP, "user": "john", "status": 401},
     ),
     "snort": (
         "{t:%m/%d-%T}.000000  [**] [1:{n}:1] SCAN [**] {ip}:1 -> 10.9.9.9:2",
@@ -174,7 +248,7 @@ LAYOUTS = {
 
 
 def written(template, times=None):
-    times = times or [START + timedelta(minutes=50 * at) for at in range(12)]
+    times = times or [START + timedelta(minutes=50 * step) for step in range(12)]
     return [
         template.format(
             t=t, n=n, ip=f"10.0.0.{n}", unix=(t - datetime(1970, 1, 1)) // timedelta(0, 1)

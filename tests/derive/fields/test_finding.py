@@ -8,7 +8,7 @@ from derive.fields.layouts import LAYOUTS, START, fields_of, table_of, written
 import sapwood
 from sapwood.base.table import Column, Table
 from sapwood.derive.fields.extracting import with_fields
-from sapwood.derive.fields.finding import find_fields
+from sapwood.derive.fields.finding import Told, find_fields
 from sapwood.derive.fields.leaks import giving_away
 
 SYSLOG = LAYOUTS["syslog 3164"][0]
@@ -71,17 +71,18 @@ def test_rows_on_both_sides_of_the_day_when_the_year_starts_over_draw_a_warning(
     assert "start over on 15 February" in said(notes)
 
 
-def test_times_with_several_offsets_go_on_the_commonest_clock():
+def test_times_with_several_offsets_are_instants_and_keep_their_own_clocks():
     stamps = ["01:58:00 +0100", "01:59:00 +0100", "03:00:00 +0200", "23:31:00 -0130"]
     days = [31, 31, 31, 30]
     lines = [f'::1 - - [{d}/Mar/2024:{s}] "GET /" 200 1' for d, s in zip(days, stamps, strict=True)]
     assert gaps(fields_of(lines)["time"]) == {timedelta(minutes=1)}
+    assert [time.hour for time in fields_of(lines)["time.local"]] == [1, 1, 3, 23]
 
 
 def test_the_order_of_day_and_month_comes_from_the_days_or_the_user():
     def first_day(times, date_format=None):
         table, notes = table_of(written("{t:%d/%m/%Y %T} job {n} ran", times)), []
-        fields = find_fields(table, (), notes, date_format)
+        fields = find_fields(table, notes, Told(date_format))
         return with_fields(table, fields, []).cells["line.time"][0], said(notes)
 
     start = datetime(2024, 3, 4)
@@ -95,6 +96,7 @@ def test_a_line_that_does_not_fit_keeps_its_row_and_is_counted(layout):
     lines, notes = written(LAYOUTS[layout][0]), []
     fields = fields_of([*lines[:3], "garbage from 10.0.0.1", None, *lines[3:], "{"], notes=notes)
     assert {len(values) for values in fields.values()} == {15}
+    assert fields.pop("unparsed")[2:5] == [None, "garbage from 10.0.0.1", None]
     assert {value for values in fields.values() for value in values[3:5]} == {None}
     assert "missing for 2 lines with another layout. The first is in row 3." in said(notes)
 
@@ -113,7 +115,7 @@ def test_durations_are_seconds():
 
 def test_only_the_hundred_commonest_fields_are_kept():
     lines, notes = [" ".join(f"k{n}=1" for n in range(count)) for count in (100, 100, 130)], []
-    assert list(find_fields(table_of(lines), (), notes)) == [f"line.k{n}" for n in range(100)]
+    assert list(find_fields(table_of(lines), notes)) == [f"line.k{n}" for n in range(100)]
     assert "only the 100 commonest" in said(notes)
 
 

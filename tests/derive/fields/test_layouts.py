@@ -11,7 +11,7 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_extracts import extract_sql
 
-MOST_INTRICATE = ["cef in syslog", "coloured", "logfmt", "json"]
+MOST_INTRICATE = ["cef in syslog", "coloured", "logfmt", "json with lists of pairs", "haproxy"]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -32,20 +32,30 @@ def damaged(lines, *, only_cut):
     return found if only_cut else [*found, lines[0] + "\n\tat a.B(c=1)"]
 
 
+def _in_utc(values):
+    if not getattr(values.dtype, "time_zone", None):
+        return values
+    return values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+
 def assert_same_in_sql(name, engine, request):
     lines = written(LAYOUTS[name][0])
     fields = find_fields(table_of(lines))
-    lines = damaged(lines, only_cut="json" in name)  # engines forgive different faults in JSON
+    lines = damaged(
+        lines, only_cut=lines[0].endswith("}")
+    )  # engines forgive different faults in JSON
     cells = with_fields(table_of(lines), fields, []).cells
     run = LOADERS[engine](pl.DataFrame({"line": lines, "n": range(len(lines))}), request)
     if engine == "sqlite":
         fields = {
-            field: fields[field] for field in fields if fields[field].kind not in ("time", "list")
+            name: field
+            for name, field in fields.items()
+            if field.kind not in ("time", "list") and not field.source.extract.within
         }
     columns = [extract_sql(column, "line", DIALECTS[engine]) for column in fields.values()]
     rows = run(f"SELECT {', '.join(columns)} FROM rows ORDER BY n")
     for at, field in enumerate(fields):
-        got = zip(lines, (row[at] for row in rows), cells[field].to_list(), strict=True)
+        got = zip(lines, (row[at] for row in rows), _in_utc(cells[field]).to_list(), strict=True)
         assert [case for case in got if case[1] != case[2]] == [], (name, field)
 
 

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 import polars as pl
 
 from sapwood.base.errors import InputError, require_columns
-from sapwood.base.extract import Extract, Step
+from sapwood.base.extract import QUOTED, Extract, Step, Take
 from sapwood.base.notes import Note, NoteTemplate, Severity
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Column, Table, without_codes
 from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
-from sapwood.derive.fields.values import decoded, groups_of, typed
+from sapwood.derive.fields.values import decoded, typed
+from sapwood.read.spelling.stamps import groups_of
+
+BEFORE_KEY = r"[ \t,;|'(\[{>]"
+# What comes before a key. Someone else may have written a text in quotes, so no key counts there.
+OUTSIDE_QUOTES = f'^(?:(?:[^"]*{QUOTED})*?(?:[^"]*?{BEFORE_KEY})??'
 
 UNFIT_LINES = NoteTemplate(
     Severity.INFO,
@@ -36,7 +42,7 @@ STRAY_VALUES = NoteTemplate(
 YEAR_RESTARTS = NoteTemplate(
     Severity.WARNING,
     "{columns} has no year, and its times start over on {day:%d %B}, within these rows. Rows "
-    "after that day do not see those before it. Find the rules again on newer rows.",
+    "after that day do not see those before it. Give under a year of them at a time.",
     topic="year restarts",
 )
 
@@ -46,22 +52,63 @@ class Lines:
 
     def __init__(self, texts: pl.Series) -> None:
         self._texts = texts
-        self._groups: dict[tuple[tuple[Step, ...], str], list[pl.Series]] = {}
+        self._found: dict[tuple[tuple[Step, ...], str, Take], list[pl.Series]] = {}
+        self._inside: dict[Extract, Lines] = {}
 
     def after(self, steps: tuple[Step, ...]) -> pl.Series:
         """What the steps leave of each line."""
         if not steps:
             return self._texts
-        key = steps[:-1], steps[-1].pattern
-        if key not in self._groups:
-            self._groups[key] = groups_of(self.after(steps[:-1]), steps[-1].pattern)
-        return self._groups[key][steps[-1].group - 1]
+        texts, step = self.after(steps[:-1]), steps[-1]
+        key = steps[:-1], step.pattern, step.take
+        if key not in self._found:
+            self._found[key] = _found_by(step, texts)
+        found = self._found[key]
+        if step.take == Take.MATCH:
+            return found[0].list.get(step.group - 1, null_on_oob=True)
+        return found[step.group - 1]
 
     def match(self, step: Step) -> pl.Series:
         """Whether each line has the step's pattern."""
         self.after((step,))
-        groups = self._groups[(), step.pattern]
+        groups = self._found[(), step.pattern, step.take]
         return pl.select(pl.any_horizontal(group.is_not_null() for group in groups)).to_series()
+
+    def inside(self, outer: Extract | None) -> "Lines":
+        """The texts of a field that has fields of its own."""
+        if outer is None:
+            return self
+        if outer not in self._inside:
+            self._inside[outer] = Lines(self.written([outer])[outer])
+        return self._inside[outer]
+
+    def written(self, extracts: Iterable[Extract]) -> dict[Extract, pl.Series]:
+        """The decoded text of each field. JSON is parsed once for all of its fields."""
+        texts = {e: self.inside(e.within).after(e.steps) for e in extracts}
+        in_json = defaultdict(list)
+        for extract in texts:
+            if extract.keys:
+                in_json[extract.within, extract.steps].append(extract)
+        for same in in_json.values():
+            values = _json_values(texts[same[0]], [extract.keys for extract in same])
+            texts.update(zip(same, values, strict=True))
+        return {extract: decoded(text, extract.encoding) for extract, text in texts.items()}
+
+
+def _found_by(step: Step, texts: pl.Series) -> list[pl.Series]:
+    """The pattern's groups or, where the step takes a match, one list of all the matches."""
+    pattern = step.pattern
+    if step.take == Take.MATCH:
+        return [texts.str.extract_all(f"(?s){pattern}")]
+    if step.take == Take.UNMATCHED:
+        return [texts.set(texts.str.contains(f"(?s){pattern}").fill_null(False), None)]
+    if pattern.startswith(OUTSIDE_QUOTES) and not texts.str.contains('"', literal=True).any():
+        # This finds the same several times faster, as the search can leap to the key.
+        pattern = pattern.replace(OUTSIDE_QUOTES, f"(?:(?:^|{BEFORE_KEY})").removesuffix(".*$")
+    groups = groups_of(texts, pattern)
+    if step.take == Take.GROUP_OR_ALL:
+        return [group.zip_with(group.is_not_null(), texts) for group in groups]
+    return groups
 
 
 def with_fields(table: Table, fields: Mapping[str, Column], notes: list[Note]) -> Table:
@@ -80,8 +127,8 @@ def with_fields(table: Table, fields: Mapping[str, Column], notes: list[Note]) -
         if count := int(unfit.sum()):
             kind = MOSTLY_UNFIT if 2 * count > table.height else UNFIT_LINES
             notes.append(kind(raw, count=count, row=unfit.arg_true()[0]))
-    for name, extract in extracts.items():
-        notes += _restart_notes(name, cells[name], extract)
+    for name in extracts:
+        notes += _restart_notes(name, cells[name], fields[name])
     return Table(
         table.cells | {name: cells[name] for name in extracts},
         table.columns | {name: fields[name] for name in extracts},
@@ -96,39 +143,44 @@ def _fields_of(
     notes: list[Note],
 ) -> tuple[dict[str, pl.Series], pl.Series]:
     """Each field's values, and which lines fit no layout."""
-    lines, fits = Lines(texts), texts.is_null()
-    written = {name: lines.after(extract.steps) for name, extract in extracts.items()}
-    in_json = defaultdict(list)
+    lines, cells = Lines(texts), {}
+    written = lines.written(extracts.values())
     for name, extract in extracts.items():
-        if extract.keys:
-            in_json[extract.steps].append(name)
-    for steps, names in in_json.items():
-        is_json, values = json_values(lines.after(steps), [extracts[name].keys for name in names])
-        written |= dict(zip(names, values, strict=True))
-        fits = fits if steps else fits | is_json
-    for step in {e.steps[0].pattern: e.steps[0] for e in extracts.values() if e.steps}.values():
-        fits |= lines.match(step)
-    cells = {}
-    for name, extract in extracts.items():
-        column, text = columns[name], decoded(written[name], extract.encoding)
-        value = _json_lists(text) if column.kind == "list" else typed(text, column.kind, extract)
+        column, text = columns[name], written[extract]
+        value = _json_lists(text) if column.kind == "list" else typed(text, column, extract)
         if count := value.null_count() - text.null_count():
-            example = shorten(text.filter(value.is_null()).drop_nulls()[0], 40)
-            notes.append(STRAY_VALUES(name, count=count, example=example))
+            example = Guard().shown(name, text.filter(value.is_null()).drop_nulls()[0])
+            notes.append(STRAY_VALUES(name, count=count, example=shorten(example, 40)))
         cells[name] = without_codes(value, column.missing)[0].alias("")
-    return cells, ~fits
+    return cells, _unfit(lines, extracts.values())
 
 
-def json_values(
-    texts: pl.Series, paths: Sequence[Iterable[str]]
-) -> tuple[pl.Series, list[pl.Series]]:
-    """Which texts are JSON, and the text at each path. Every text is parsed once for all paths."""
+def _unfit(lines: Lines, extracts: Iterable[Extract]) -> pl.Series:
+    """The lines that lack the layout which the fields were found in, if there is one."""
+    layouts = {layout.pattern: layout for layout in map(layout_of, extracts) if layout}
+    unfit = lines.after(()).is_not_null() & bool(layouts)
+    for layout in layouts.values():
+        unfit &= ~lines.match(layout)
+    return unfit
+
+
+def layout_of(extract: Extract) -> Step | None:
+    """What a whole line must match to have this field, if it comes from a layout."""
+    if extract.is_partial:
+        return None
+    if not extract.steps:
+        return Step(r"^([ \t\r\n]*\{.*\}[ \t\r\n]*)$")
+    return extract.steps[0] if extract.steps[0].take == Take.GROUP else None
+
+
+def _json_values(texts: pl.Series, paths: Sequence[Iterable[str]]) -> list[pl.Series]:
+    """The text at each path."""
     pointers = ("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in p) for p in paths)
     listed = ", ".join("'" + pointer.replace("'", "''") + "'" for pointer in pointers)
     found = f"CASE WHEN json_valid(text) THEN json_extract_string(text, [{listed}]) END"
     with sealed_connection() as connection:
         values = selected(connection, texts.to_frame("text"), found).to_series()
-    return values.is_not_null(), [values.list.get(at, null_on_oob=True) for at in range(len(paths))]
+    return [values.list.get(at, null_on_oob=True) for at in range(len(paths))]
 
 
 def _json_lists(texts: pl.Series) -> pl.Series:
@@ -138,9 +190,10 @@ def _json_lists(texts: pl.Series) -> pl.Series:
         return selected(connection, texts.to_frame("text"), items).to_series()
 
 
-def _restart_notes(name: str, times: pl.Series, extract: Extract) -> list[Note]:
+def _restart_notes(name: str, times: pl.Series, column: Column) -> list[Note]:
     """A definition that works row by row has to begin its year on some day."""
-    if not extract.stamp or not (day := extract.stamp.first_day):
+    if not column.source.calendar:
         return []
+    day = column.source.calendar.first_day
     days = times.drop_nulls().diff().dt.total_days()
     return [YEAR_RESTARTS(name, day=day)] if (days.abs() >= 364).any() else []

@@ -5,11 +5,21 @@ from datetime import timedelta
 
 import polars as pl
 
-from sapwood.base.extract import Extract, Quantity, Step
-from sapwood.derive.fields.bodies import merged, message_fields
-from sapwood.derive.fields.pairs import IN_QUOTES, pair_fields
-from sapwood.derive.fields.sample import MOST, Fields, LineSample, Steps, as_column, share
-from sapwood.derive.fields.stamps import (
+from sapwood.base.extract import IN_QUOTES, Escaping, Quantity, Step
+from sapwood.derive.fields.bodies import EVENT_FORMAT, message_fields
+from sapwood.derive.fields.loose import header_values
+from sapwood.derive.fields.pairs import pair_fields
+from sapwood.derive.fields.sample import (
+    MOST,
+    USUALLY,
+    Fields,
+    LineSample,
+    Steps,
+    as_column,
+    merged,
+    share,
+)
+from sapwood.read.spelling.stamps import (
     GLOG,
     ISO,
     SYSLOG,
@@ -31,7 +41,6 @@ _CLOSING = r'[ \t\])>|,:/"]'
 _COLOUR = r"(?:\x1b\[[0-9;]*m)?"
 _BEFORE_STAMP = r'[ \t\[(>|,="]'
 _WORDS_BEFORE_LEVEL = 4
-_USUALLY = 0.8
 _PRIORITY = "^<([0-9]{1,3})>"
 _ELEMENT = rf'\[[^\]"]*(?:"{IN_QUOTES}"[^\]"]*)*\]'
 _RFC_5424 = f"^(?:<([0-9]{{1,3}})>)?1 {'([^ ]+) ' * 5}(-|(?:{_ELEMENT})+)(?: \ufeff?(.*))?$"
@@ -40,6 +49,7 @@ _PROGRAM = "[-A-Za-z0-9._/()@%]+"
 _PID = r"(?:\[([0-9]+)\](?: [(][^ ]*[)])?)?"
 _TAGGED = f"^{_HOST} +{_PROGRAM}{_PID}:(?: |$)"
 _RFC_3164 = f"^({_HOST}) +(?:({_PROGRAM}(?: {_PROGRAM}){{0,2}}){_PID}:(?: +|$))?(.*)$"
+_RELAYED = f"^(?:({_HOST}) +)?({EVENT_FORMAT}.*)$"
 _GLOG = rf"^([IWEF])({GLOG.pattern}) +[0-9]+ ([^ \]]+)\] (.*)$"
 _SENTENCE_OR_COMMAND = r"^(?:[A-Za-z']+ +[^ ]|[^ ]+(?: [^ ]+)* (?:--?|/)[A-Za-z])"
 _JUDGED_LINES = 300
@@ -60,7 +70,7 @@ def header_fields(sample: LineSample) -> Fields:
     if share(texts, rf"^\[?{TIME_OF_DAY.pattern}[\] |]") > MOST > share(texts, "(?i):[0-9]+ [AP]M"):
         return _timed_fields(sample, [TIME_OF_DAY])
     leveled = rf"^\[? ?({_CAPITALS}){_CLOSING}+(?:- +)?([^ ].*)$"
-    if share(texts, leveled) > _USUALLY:
+    if share(texts, leveled) > USUALLY:
         fields = {"level": sample.field((Step(leveled, 1),))}
         return merged(fields, message_fields(sample, (Step(leveled, 2),)))
     return {}
@@ -106,10 +116,14 @@ def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
         fields = {"hour": sample.field((*time, Step("^([0-9]+)")), "number")}
     else:
         fields = {"time": sample.time(time, *forms)}
+    values: Fields = {}
     is_syslog = (share(rests, _TAGGED) > MOST or forms == [SYSLOG]) and share(
         rests, f"^(?:[^ ]+ +)?(?:{_ANY_LEVEL})[ :]"
     ) < MOST
-    if is_syslog and share(rests, _RFC_3164) > MOST:
+    if share(rests, _RELAYED) > MOST:  # or `CEF:` would be taken for a program
+        host, message = ((*after, Step(_RELAYED, group)) for group in (1, 2))
+        fields |= _present(sample, host=host)
+    elif is_syslog and share(rests, _RFC_3164) > MOST:
         host, program, pid, message = ((*after, Step(_RFC_3164, group)) for group in (1, 2, 3, 4))
         fields["host"] = sample.field(host)
         fields |= _present(sample, program=program, pid=pid)
@@ -122,6 +136,7 @@ def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
         source, named, message = ((*after, replace(level, group=group)) for group in (1, 2, 3))
         fields["level"] = sample.field(named)
         fields |= _worded(sample, "source", source)
+        values = header_values(sample, source, "source")
     elif share(openings, _SENTENCE_OR_COMMAND) > MOST:
         return {}
     else:
@@ -129,9 +144,9 @@ def _timed_fields(sample: LineSample, forms: list[StampForm]) -> Fields:
     if share(openings, _PRIORITY) > MOST:
         priority = _priority_fields(sample, (Step(around_stamp(*forms)), Step(_PRIORITY)))
     else:
-        priority = _worded(sample, "prefix", before)
+        priority = _worded(sample, "prefix", before) | header_values(sample, before, "prefix")
     body = message_fields(sample, message)
-    return merged(fields, body, priority)
+    return merged(fields, body, priority, values)
 
 
 def _level_step(texts: pl.Series, styles: tuple[str, ...], words: int) -> Step | None:
@@ -142,7 +157,7 @@ def _level_step(texts: pl.Series, styles: tuple[str, ...], words: int) -> Step |
         openings = texts.str.extract(f"(?s){pattern}").drop_nulls()
         outside_brackets = openings.str.replace_all(r"\[[^\]]*\]", "_")
         early = (outside_brackets.str.count_matches("[^ \t|]*[A-Za-z0-9][^ \t|]*") <= words).sum()
-        if early > _USUALLY * len(texts):
+        if early > USUALLY * len(texts):
             return Step(pattern)
     return None
 
@@ -161,7 +176,7 @@ def _present(sample: LineSample, **steps: Steps) -> Fields:
 
 def _priority_fields(sample: LineSample, steps: Steps) -> Fields:
     return {
-        part.value: as_column("number", Extract(sample.column, steps, quantity=part))
+        part.value: as_column("number", replace(sample.extract(steps), quantity=part))
         for part in (Quantity.FACILITY, Quantity.SEVERITY)
         if len(sample.texts(steps))
     }
@@ -174,4 +189,5 @@ def _rfc_5424_fields(sample: LineSample) -> Fields:
     fields = {"time": sample.time(time, ISO)} if share(sample.texts(time), ISO.pattern) else {}
     fields |= _present(sample, host=host, program=program, pid=pid, msgid=kind)
     body = message_fields(sample, message) if len(sample.texts(message)) else {}
-    return merged(fields, body, _priority_fields(sample, priority), pair_fields(sample, data, 1))
+    parameters = pair_fields(sample, data, encoding=Escaping.PARAMETER)
+    return merged(fields, body, _priority_fields(sample, priority), parameters)

@@ -8,11 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.base.extract import Escaping, Extract
-from sapwood.derive.fields.pairs import MOST_FIELDS
-from sapwood.derive.fields.sample import Fields, LineSample, Steps, as_column
+from sapwood.base.extract import QUOTED, Escaping, Step
+from sapwood.derive.fields.sample import MOST_FIELDS, Fields, LineSample, Steps, as_column
 
 JSON_OBJECT = r'[ \t\r\n]*\{[ \t\r\n]*".*'
+JSON_LIST = r'^\[[ \t\r\n]*\{[ \t\r\n]*"'
+_IN_OBJECT = f'[^{{}}"]*(?:{QUOTED}[^{{}}"]*)*'  # of one that holds no other
+_LISTED_NAME = re.compile(r"[-A-Za-z0-9_ .:@#/]{1,64}")
 _DEEPEST = 6
 _NAMEABLE = re.compile(r"""[^"'\\?*$\[\]\x00-\x1f\ud800-\udfff]+""")  # in every engine's paths
 
@@ -21,28 +23,64 @@ def json_fields(sample: LineSample, steps: Steps) -> Fields:
     """A field for each path to a value, the commonest first."""
     found: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
     for text in sample.texts(steps):
-        for keys, value in _leaves(_parsed(text), ()):
+        for keys, value in _leaves(_parsed(text, dict), ()):
             found[keys].append(value)
     fields = {}
     for keys, _ in Counter({k: len(v) for k, v in found.items()}).most_common(MOST_FIELDS + 1):
-        values, extract = found[keys], Extract(sample.column, steps, keys)
+        values, extract = found[keys], sample.extract(steps, keys=keys)
         if all(isinstance(value, list) and all(map(_is_scalar, value)) for value in values):
             column = as_column("list", extract)
         elif all(map(_is_scalar, values)):
-            texts = [_as_text(value).encode(errors="replace").decode() for value in values]
-            column = sample.by_values(extract, pl.Series(texts))
+            column = sample.by_values(extract, pl.Series(list(map(_as_text, values))))
         else:
-            column = as_column("text", Extract(sample.column, steps, keys, Escaping.JSON))
+            column = as_column("text", sample.extract(steps, Escaping.JSON, keys))
         fields[".".join(keys)] = column
     return fields
 
 
-def _parsed(text: str) -> dict[str, Any]:
+def listed_fields(sample: LineSample) -> Fields:
+    """The fields of a list of objects that each hold one value: `{Name, Value}`, or one key."""
+    fields = {}
+    for name, mark, key in sample.commonest((), _listed_values):
+        holder = Step(f'^(?:[^"]*{QUOTED})*?[^"]*?(\\{{{_IN_OBJECT}{mark}{_IN_OBJECT}\\}})')
+        values = (_parsed(text, dict).get(key) for text in sample.texts((holder,)))
+        texts = pl.Series(
+            [_as_text(value) for value in values if value is not None], dtype=pl.String
+        )
+        if len(texts):
+            fields[name] = sample.by_values(sample.extract((holder,), keys=(key,)), texts)
+    return fields
+
+
+def _listed_values(text: str) -> Iterator[tuple[str, str, str]]:
+    """For each value: its name, a pattern that marks its object, and its key in that."""
+    for item in _parsed(text, list):
+        # Where objects have been given one shape, each has the keys of the others as nulls.
+        held = {k: v for k, v in item.items() if v is not None} if isinstance(item, dict) else {}
+        naming = next((key for key in held if key.lower().lstrip("@") in ("name", "key")), None)
+        if naming and len(held) > 1:
+            name = str(held.pop(naming))
+            mark = f'"{naming}": ?"{name}"'
+        elif len(held) == 1 and not naming:
+            (name,) = held
+            mark = f'"{name}": ?(?:{QUOTED}|[-0-9tf])'
+        else:
+            continue
+        for key in filter(_LISTED_NAME.fullmatch, held if _LISTED_NAME.fullmatch(name) else ()):
+            yield (
+                name if len(held) == 1 else f"{name}.{key}",
+                mark.replace(name, name.replace(".", "[.]")),
+                key,
+            )
+
+
+def _parsed(text: str, expected: type) -> Any:
+    """What the JSON holds, or an empty one if it is not as expected."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+        return expected()
+    return value if isinstance(value, expected) else expected()
 
 
 def _leaves(
@@ -62,4 +100,6 @@ def _is_scalar(value: object) -> bool:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return (
+        (value if isinstance(value, str) else json.dumps(value)).encode(errors="replace").decode()
+    )

@@ -1,67 +1,49 @@
 """From a field's text to its typed value. `export/sql_extracts.py` does the same in SQL."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from sapwood.base.extract import (
     CEF_ESCAPE,
     DURATION,
-    MONTHS,
     NO_VALUE,
     NUMERAL,
     PER_SECOND,
-    QUOTING,
+    QUOTINGS,
+    XML_ENTITIES,
     Escaping,
     Extract,
     Quantity,
-    Stamp,
-    StampPart,
 )
-from sapwood.base.table import Kind
-
-_FEW_ROWS = 20_000
-
-
-def groups_of(texts: pl.Series, pattern: str) -> list[pl.Series]:
-    """Each group of the pattern's first match."""
-    found = pl.first().str.extract_groups(f"(?s){pattern}").struct.unnest()
-    return once_each(
-        texts, lambda part: part.to_frame().lazy().select(found).collect()
-    ).get_columns()
-
-
-def once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
-    """Where texts repeat, parse each distinct one once."""
-    if len(texts) <= _FEW_ROWS or texts.head(_FEW_ROWS).n_unique() > _FEW_ROWS * 3 / 4:
-        return parse(texts)
-    distinct = texts.unique().alias("text")
-    parsed = parse(distinct).rename(lambda name: f"parsed {name}").with_columns(distinct)
-    return texts.to_frame("text").join(parsed, "text", "left", maintain_order="left").drop("text")
+from sapwood.base.table import Column
+from sapwood.read.spelling.clocks import Clock
+from sapwood.read.spelling.stamps import groups_of, once_each, read_times
 
 
 def decoded(texts: pl.Series, encoding: Escaping) -> pl.Series:
     """Without quotes and escapes, and null where the log has no value."""
     text = pl.first()
-    if encoding == Escaping.QUOTED:
-        bare = text.str.replace_all(QUOTING, "$1")
+    if encoding in QUOTINGS:
+        bare = text.str.replace_all(QUOTINGS[encoding], "$1")
         text = pl.when(text.str.starts_with('"')).then(bare).otherwise(text)
     elif encoding == Escaping.CEF:
         text = text.str.replace_all(CEF_ESCAPE, "$1")
+    elif encoding == Escaping.XML:
+        text = text.str.replace_many(XML_ENTITIES)
     return texts.to_frame().lazy().select(pl.when(~text.is_in(NO_VALUE)).then(text)).collect()[:, 0]
 
 
-def typed(texts: pl.Series, kind: Kind, extract: Extract) -> pl.Series:
-    """Decoded text as values of the kind."""
-    if kind == "text":
+def typed(texts: pl.Series, column: Column, extract: Extract) -> pl.Series:
+    """Decoded text as values of the column's kind."""
+    if column.kind == "text":
         return texts
-    if kind == "boolean":
+    if column.kind == "boolean":
         truths = {"true": True, "false": False}
         return texts.str.to_lowercase().replace_strict(
             truths, default=None, return_dtype=pl.Boolean
         )
     if stamp := extract.stamp:
-        return once_each(texts, lambda part: read_times(part, stamp).to_frame()).to_series()
+        clock = Clock(column.zone, stamp.offset, calendar=column.source.calendar)
+        return clock.placed(read_times(texts, stamp))
     numbers = once_each(texts, lambda part: _numbers(part, extract.quantity).to_frame()).to_series()
     are_whole = ((numbers == numbers.floor()) & (numbers.abs() <= 2**53)).all()
     return numbers.cast(pl.Int64) if are_whole else numbers
@@ -81,41 +63,3 @@ def _numbers(texts: pl.Series, quantity: Quantity) -> pl.Series:
 
 def _where(kept: pl.Series, values: pl.Series) -> pl.Series:
     return pl.select(pl.when(kept).then(values)).to_series()
-
-
-def read_times(texts: pl.Series, stamp: Stamp) -> pl.Series:
-    """Null where a text does not have the stamp's form."""
-    parts = pl.DataFrame(dict(zip(stamp.parts, groups_of(texts, stamp.pattern), strict=True)))
-
-    def written(part: StampPart) -> pl.Expr:
-        return pl.col(part.value) if part in stamp.parts else pl.lit(None, pl.String)
-
-    def number(part: StampPart) -> pl.Expr:
-        return written(part).cast(pl.Int64)
-
-    if StampPart.UNIX_SECOND in stamp.parts:
-        seconds = number(StampPart.UNIX_SECOND)
-    else:
-        name = written(StampPart.MONTH_NAME).str.to_lowercase()
-        numbers = {MONTHS[3 * at : 3 * at + 3]: at + 1 for at in range(12)}
-        by_name = name.replace_strict(numbers, default=None, return_dtype=pl.Int64)
-        month, day = pl.coalesce(number(StampPart.MONTH), by_name), number(StampPart.DAY)
-        year = pl.coalesce(number(StampPart.YEAR), number(StampPart.SHORT_YEAR) + 2000)
-        if first := stamp.first_day:
-            year = first.year + (month * 100 + day < first.month * 100 + first.day).cast(pl.Int64)
-        hour, half = number(StampPart.HOUR), written(StampPart.HALF).str.to_lowercase()
-        hour = pl.coalesce(hour % 12 + 12 * (half == "pm").cast(pl.Int64), hour, 0)
-        days = pl.date(year, month, 1).cast(pl.Int64) + day - 1
-        minutes = (days * 24 + hour) * 60 + number(StampPart.MINUTE).fill_null(0)
-        if stamp.offset is not None:
-            minutes += (stamp.offset - minutes_east(written(StampPart.OFFSET))).fill_null(0)
-        seconds = minutes * 60 + number(StampPart.SECOND).fill_null(0)
-    fraction = written(StampPart.FRACTION).str.pad_end(6, "0").str.head(6).cast(pl.Int64)
-    within = pl.coalesce(fraction, number(StampPart.MILLISECOND) * 1000, 0)
-    return parts.select((seconds * 1_000_000 + within).cast(pl.Datetime("us"))).to_series()
-
-
-def minutes_east(offsets: pl.Expr) -> pl.Expr:
-    """Of offsets such as +0200 and -03:30."""
-    size = offsets.str.slice(1, 2).cast(pl.Int64) * 60 + offsets.str.tail(2).cast(pl.Int64)
-    return pl.when(offsets.str.starts_with("-")).then(-size).otherwise(size)

@@ -13,6 +13,7 @@ class Postgres(Dialect):
     double = "DOUBLE PRECISION"
     names_ignore_case = False
     lowers_rightly = ""
+    in_patterns: ClassVar[dict[str, str]] = {r"\b": r"\y"}
     finders: ClassVar[dict[Place, str]] = {
         "anywhere": "strpos({}, {}) > 0",
         "start": "starts_with({}, {})",
@@ -55,6 +56,9 @@ class Postgres(Dialect):
     def as_text(self, value: str) -> str:
         return f"concat({value})"  # a cast would add /32 to an inet
 
+    def as_json(self, objects: str) -> str:
+        return f"CAST({objects} AS TEXT)"
+
     def seconds(self, duration: str) -> str:
         return f"EXTRACT(EPOCH FROM {duration})"
 
@@ -95,6 +99,9 @@ class Postgres(Dialect):
 
     def matches(self, text: str, pattern: str) -> str:
         return f"{text} ~ {self.string(f'^{pattern}$')}"
+
+    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
+        return f"regexp_substr({text}, {pattern_sql}, 1, {number:d})"
 
     def two_groups(self, octets: Sequence[str]) -> str:
         return "to_hex({} * 256 + {}) || ':' || to_hex({} * 256 + {})".format(*octets)

@@ -16,6 +16,7 @@ class Spark(Dialect):
     excluding = "EXCEPT"
     naive = "TIMESTAMP_NTZ"
     lowers_rightly = "\N{KELVIN SIGN}"
+    in_patterns: ClassVar[dict[str, str]] = {"$": r"\z"}  # $ also matches before a last line break
     finders: ClassVar[dict[Place, str]] = {
         "anywhere": "contains({}, {})",
         "start": "startswith({}, {})",
@@ -67,6 +68,9 @@ class Spark(Dialect):
         utc = f"timestampadd(MICROSECOND, {ticks}, TIMESTAMP_NTZ '1970-01-01')"
         return utc if zone == "UTC" else f"convert_timezone('UTC', {self.string(zone)}, {utc})"
 
+    def moved(self, time: str, from_zone: str, to_zone: str) -> str:
+        return f"convert_timezone({self.string(from_zone)}, {self.string(to_zone)}, {time})"
+
     def sessionless(self, value: str) -> str:
         return value  # Spark loads a time with no zone on the session's clock
 
@@ -82,6 +86,9 @@ class Spark(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         anchored = self.string(rf"^{pattern}\z")
         return f"{text} RLIKE {anchored}"
+
+    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
+        return f"get(regexp_extract_all({text}, {pattern_sql}, 0), {number - 1:d})"
 
     def consists_of(self, text: str, test: ConsistsOf) -> str:
         # Unless the loop is possessive, Java's stack overflows on a long text.

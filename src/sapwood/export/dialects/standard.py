@@ -24,6 +24,7 @@ class Dialect:
     names_ignore_case = True
     has_patterns = has_instants = True
     lowers_rightly = "İ\N{KELVIN SIGN}"  # of the two letters that fold into ASCII
+    in_patterns: ClassVar[dict[str, str]] = {}  # what its regular expressions spell otherwise
     finders: ClassVar[dict[Place, str]] = {
         "anywhere": "contains({}, {})",
         "start": "starts_with({}, {})",
@@ -94,6 +95,10 @@ class Dialect:
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS {self.text})"
 
+    def as_json(self, objects: str) -> str:
+        """A list of objects as JSON text."""
+        return self.as_text(f"to_json({objects})")
+
     def seconds(self, duration: str) -> str:
         return f"epoch({duration})"
 
@@ -134,6 +139,11 @@ class Dialect:
 
     def in_zone(self, instant: str, zone: str) -> str:
         return f"CAST({instant} AS TIMESTAMPTZ) AT TIME ZONE {self.string(zone)}"
+
+    def moved(self, time: str, from_zone: str, to_zone: str) -> str:
+        """A time with no zone, from one zone's clock to another's."""
+        instant = f"({time}) AT TIME ZONE {self.string(from_zone)}"
+        return f"(({instant}) AT TIME ZONE {self.string(to_zone)})"
 
     def sessionless(self, value: str) -> str:
         """A time of no known zone. DuckDB loads an instant only where the file gave a zone."""
@@ -185,6 +195,10 @@ class Dialect:
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, {self.string(pattern)})"
+
+    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
+        """The whole of that match, counted from 1, or NULL."""
+        return f"regexp_extract_all({text}, {pattern_sql})[{number:d}]"
 
     def consists_of(self, text: str, test: ConsistsOf) -> str:
         return self.matches(text, test.pattern)

@@ -14,6 +14,7 @@ from sapwood.read.formats.archive import Contents
 from sapwood.read.limits import MOST_LINE_CHARACTERS
 
 JSON_START = r'\s*(\[\s*)?\{\s*["}]'
+XML_EVENTS_START = r"\s*(<\?xml[^>]*>\s*)?(<Events[^>]*>\s*)?<Event[\s>]"
 _BLOCK = 2**20
 _ONLY_SPACES = re.compile(r"\n +(?=\n|\Z)")  # DuckDB skips an empty line, but calls this one ragged
 # A crash or a truncated log leaves a run of NULs, and a fixed-width export pads cells with them.
@@ -63,8 +64,9 @@ def decode(contents: Contents, encoding: str, target: Path) -> Text:
                 if is_json is None:
                     _require_text(name, block)
                     is_json = bool(re.match(JSON_START, block))
+                    may_be_one_line = is_json or re.match(XML_EVENTS_START, block)
                 open_line = len(block) - 1 - block.rfind("\n") + open_line * ("\n" not in block)
-                if open_line > MOST_LINE_CHARACTERS and not is_json:  # an array is often one line
+                if open_line > MOST_LINE_CHARACTERS and not may_be_one_line:
                     raise InputError(
                         f"{name} has a line over the limit of {MOST_LINE_CHARACTERS:,} characters."
                     )

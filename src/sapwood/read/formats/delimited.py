@@ -1,6 +1,7 @@
 """Finds how a text file is laid out: as CSV or the like, as some tool's log, or as plain lines."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -8,6 +9,7 @@ from itertools import islice
 from sapwood.base.errors import InputError
 from sapwood.base.words import counted
 from sapwood.read.formats.decode import Text
+from sapwood.read.formats.events import is_xml_events, with_an_event_on_each_line
 from sapwood.read.formats.header import PREVIEW_ROWS, find_header
 from sapwood.read.formats.influx import influx_delimiter, influx_layout
 from sapwood.read.formats.layout import Layout
@@ -18,6 +20,7 @@ from sapwood.read.formats.zeek import is_zeek, zeek_layout
 from sapwood.read.limits import MOST_CELL_CHARACTERS
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to be inside a value, so it loses ties
+_CELL_OF_LINES = re.compile(rf'(?<=[{_DELIMITERS}])"(?:[^"\n]|"")*+\n(?:[^"]|"")*+(?:"|\Z)')
 _LONG_LINE = 100_000
 
 
@@ -32,9 +35,13 @@ def find_layout(text: Text, skip_rows: int | None) -> Layout:
     if annotated_with := influx_delimiter(lines):
         text.require_decoded()
         return influx_layout(text, annotated_with)
+    if skip_rows is None and is_xml_events(text):
+        return LinesLayout.of(with_an_event_on_each_line(text))
     if spaced := spaced_layout(text, lines, skip_rows):
         return spaced
-    delimiter = max(_DELIMITERS, key=lambda mark: _regularity(lines[skip_rows:], mark))
+    # The lines within a quoted cell say nothing of the table, whichever its delimiter.
+    unquoted = _CELL_OF_LINES.sub('""', "".join(lines[skip_rows:])).splitlines(keepends=True)
+    delimiter = max(_DELIMITERS, key=lambda mark: _regularity(unquoted, mark))
     written = [line for line in lines if line.strip()]
     may_be_log = skip_rows is None and written
     if may_be_log and is_plain_log(written, _split(written, delimiter), delimiter, text.ending):

@@ -60,6 +60,8 @@ def find_header(rows: Sequence[Sequence[str]], skip_rows: int | None) -> Header:
                 f"it name too few columns. Set {option('skip_rows')} to the rows above the header."
             )
         return Header([f"x{i}" for i in range(len(names))], at, [NO_HEADER(skip_rows=0)])
+    if preview.has_unnamed_message(at):
+        names = [*names, "Message"]
     if units := preview.units_below(at):
         notes.append(SKIPPED_UNITS(count=len(units)))
     return Header(names, max([at, *units]) + 1, notes)
@@ -181,6 +183,12 @@ class _Preview:
         if over := self._over_figures(at):
             return not over["unlike"]
         return 2 * self._recurring(at, below) > _filled(row) > 1
+
+    def has_unnamed_message(self, header: int) -> bool:
+        """Whether the rows end in a text that has no name, as those of Event Viewer do."""
+        if self._width != len(self.rows[header]) + 1:
+            return False
+        return 2 * sum(" " in row[-1] for row in self._body) > len(self._body)
 
     def units_below(self, header: int) -> list[int]:
         """Rows with words where all the others have figures, and with nothing that recurs."""

@@ -1,5 +1,6 @@
 """A plain log: a row for each line, with any stack trace that follows it."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ _CLOCK = r"\d:\d\d?:\d|\d\d\.\d\d\.\d\d\.\d|\b\d{6} \d{6}\b|\b1\d{9}"
 _TIMED = rf"^.{{0,120}}?(?:{_CLOCK})"
 _NAME = re.compile(r"(?!.*\d:\d\d)\S*( \S+){0,3}")  # a few words, and no time of day
 _TIMED_WORDS = re.compile(r"\d:\d\d:\d\d\S*( \S+){3}")
+_WORD = r'[^\s,;|"]+'
+_ENTRY = re.compile(rf'[^\t,;|"]{{0,120}}(?:(?:{_CLOCK})[^\s,;|"]*(?: +{_WORD}){{3}}| \{{")')
 _MILLISECONDS = re.compile(r"\d:\d\d:\d\d,\d{3}\]?\s")
 _EVENT_FORMAT = re.compile(r"(^|\s)(CEF: ?\d|LEEF:[\d.]+)\||^\w[\w.-]*=.*[\s,;|]\w[\w.-]*=")
 
@@ -49,12 +52,15 @@ def is_plain_log(
     is_named = all(_NAME.fullmatch(cell.strip()) for cell in first)
     if ending in (".csv", ".tsv"):  # the name says table, so it takes a time of day to say not
         return width == 1 and all(map(_TIMED_WORDS.search, lines))
-    if all(map(_EVENT_FORMAT.search, lines[:2])):
+    if all(map(_EVENT_FORMAT.search, lines[:2])) or _begin_as_entries(lines):
         return True
     if width == 1:
         words = median(len(line.split()) for line in lines)
         is_named = is_named and first == rows[0] and len(first[0].split()) < max(2, words / 2)
-        return ending == ".log" or (words > 2 and not is_named)
+        is_entry = re.search(_CLOCK, lines[0]) and len(lines[0].split()) > 3  # a trace may follow
+        return ending == ".log" or bool(is_entry) or (words > 2 and not is_named)
+    if sum(row[0].count("[") > row[0].count("]") for row in rows) == len(rows):
+        return True  # the delimiter is within brackets
     if is_named:
         return False
     begins_with_words = median(len(row[0].split()) for row in rows) > 3
@@ -63,6 +69,12 @@ def is_plain_log(
     is_timed = bool(re.search(_CLOCK, first[0]))
     is_ragged = widths.count(width) < len(rows) * (1 if is_timed else 3 / 4)
     return begins_with_words or has_milliseconds or is_ragged or (is_timed and ends_in_message)
+
+
+def _begin_as_entries(lines: Sequence[str]) -> bool:
+    """Whether words or JSON follow a time before any delimiter does, as in no table's cell."""
+    entries = [bool(_ENTRY.match(line)) for line in lines if not line[0].isspace()]
+    return any(entries[:1]) and 2 * sum(entries) > len(entries)
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,15 @@ class LinesLayout(Layout):
             notes.append(CONTINUED(count=joined))
         source = Source(delimited=True, padded=padded, respelled=bool(joined))
         declared = {"line": Declared("text")}
-        return Sheet({"line": lines}, notes, True, declared=declared, sources={"line": source})
+        sheet = Sheet({"line": lines}, notes, True, declared=declared, sources={"line": source})
+        if has_foot and not self._has_last_line_end():
+            sheet.open_lines = tuple(lines.tail(1))
+        return sheet
+
+    def _has_last_line_end(self) -> bool:
+        with self.text.path.open("rb") as stream:
+            stream.seek(-1, os.SEEK_END)
+            return stream.read() == b"\n"
 
     def _entries(self) -> Iterator[pl.DataFrame]:
         """Each `line`, with the number of further lines that were `joined` to it."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
+from sapwood.base.source import Source
 from sapwood.base.table import kind_of, standardized
 from sapwood.base.words import listing
 from sapwood.read.formats.decode import Text
@@ -199,6 +200,7 @@ def _gathered(records: Iterable[dict[str, Any]], notes: list[Note]) -> Sheet:
         for keys, held in _leaves(record):
             filled[keys][height - 1] = held
         check_width(len(filled))
+    filled = {keys: _with_bytes_as_text(cells) for keys, cells in filled.items()}
     objects = {keys[:depth] for keys in filled for depth in range(1, len(keys))}
     columns, varying = [], []
     for keys, cells in filled.items():
@@ -207,7 +209,28 @@ def _gathered(records: Iterable[dict[str, Any]], notes: list[Note]) -> Sheet:
             varying.append(".".join(keys))
         if are_lists or keys not in objects:
             columns.append((keys, _column([cells.get(row) for row in range(height)])))
-    return nested_sheet(columns, notes + [SHAPE_VARIES(name) for name in varying])
+    sheet = nested_sheet(columns, notes + [SHAPE_VARIES(name) for name in varying])
+    named = zip(sheet.cells, columns, strict=True)
+    sheet.sources = dict(sheet.sources) | {
+        name: replace(sheet.sources.get(name, Source()), objects=True)
+        for name, (keys, _) in named
+        if all(isinstance(held, list | None) for held in filled[keys].values())
+        and sheet.cells[name].dtype == pl.String
+    }
+    return sheet
+
+
+def _with_bytes_as_text(cells: dict[int, Any]) -> dict[int, Any]:
+    """journald writes a text that has a control character or a stray byte as a list of bytes."""
+    lists = {row: held for row, held in cells.items() if isinstance(held, list)}
+    if not lists or not any(isinstance(held, str) for held in cells.values()):
+        return cells
+    try:
+        return cells | {
+            row: bytes(held).decode(errors="backslashreplace") for row, held in lists.items()
+        }
+    except (TypeError, ValueError):
+        return cells
 
 
 def _column(cells: list[Any]) -> pl.Series:

@@ -29,15 +29,23 @@ DIGITS_AS_TIMES = NoteTemplate(
     topic="digits as times",
 )
 NO_YEAR = NoteTemplate(
-    Severity.INFO, "Times in {columns} have no year, so only the clock is read.", topic="no year"
+    Severity.INFO,
+    "Times in {columns} have no year, so rules use no weekday. To give one, use {--year}.",
+    topic="no year",
 )
 CREDITS = NoteTemplate(
     Severity.INFO, "In {columns}, CR is read as negative and DR as positive.", topic="credits"
 )
-OFFSETS_DROPPED = NoteTemplate(
+ZONE_OF_OFFSETS = NoteTemplate(
     Severity.INFO,
-    "Times in {columns} are read as written, without their offsets.",
-    topic="offsets dropped",
+    "Times in {columns} are at {offsets}, so they are read on the clock of {zone}.",
+    topic="zone of offsets",
+)
+MIXED_CLOCKS = NoteTemplate(
+    Severity.INFO,
+    "Times in {columns} are at {offsets}, and are shown at the commonest. Each row's own clock is "
+    "in {local!r}.",
+    topic="mixed clocks",
 )
 MIXED = NoteTemplate(
     Severity.INFO,

@@ -9,6 +9,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.words import exact, listing, option
 from sapwood.read.spelling import assumptions, numbers, times, units
+from sapwood.read.spelling.clocks import Clock
 from sapwood.read.spelling.spelling import Spelling
 from sapwood.read.spelling.survey import GAPS_IN_NUMBERS, GAPS_IN_TEXT, MOSTLY, Survey
 
@@ -43,6 +44,7 @@ class Decision:
     by_others: Conventions = Conventions()  # those conventions that only other columns show
     mark_is_certain: bool = False  # the user or the format has named the decimal mark
     unit: str = ""  # that saved rules count the column in
+    year: int | None = None  # in which times without one begin
 
     def spelling(self) -> Spelling:
         found, reads = self.found, self.found.reads
@@ -109,7 +111,8 @@ class Decision:
             spelling = trial.spelling()
         except InputError:
             return Spelling()
-        return Spelling() if trial.notes or spelling.dtype == pl.String else spelling
+        is_altered = trial.notes or spelling.clock.offsets or spelling.clock.calendar
+        return Spelling() if is_altered or spelling.dtype == pl.String else spelling
 
     def _as_number(self) -> Spelling | None:
         found, reads = self.found, self.found.reads
@@ -206,7 +209,7 @@ class Decision:
 
     def _as_time(self) -> Spelling | None:
         found, reads = self.found, self.found.reads
-        formats = [*times.date_formats(), times.CLOCK_ONLY]
+        formats = [*times.FORMS, times.CLOCK_ONLY]
         # The usual formats also see zones and plain dates, so they go before a pattern like them.
         is_usual = times.standard_format(self.conventions.date_format or "") in formats
         formats.insert(len(formats) if is_usual else 0, times.PATTERN)
@@ -219,23 +222,16 @@ class Decision:
             self.notes.append(assumptions.STRAY_TIMES(self.name, count=strays))
         respelled = reads["plain time"] < best + days
         if form == times.CLOCK_ONLY:
-            if reads["yearless"]:
-                self.notes.append(assumptions.NO_YEAR(self.name))
             return Spelling(pl.Time, respelled=respelled)
+        clock = found.clock.clock(self.year)
         if form == times.PATTERN:
             pattern = self.conventions.date_format or ""
-            return Spelling(pl.Datetime, pattern, respelled=True, sheet_days=bool(days))
+            return Spelling(pl.Datetime, pattern, clock, respelled=True, sheet_days=bool(days))
         if reads["digits"] >= best and not self.expected:
             self.notes.append(assumptions.DIGITS_AS_TIMES(self.name))
-        offsets: tuple[int, ...] = ()
-        if reads["utc"] < reads["zoned"]:
-            offsets = times.offsets(found.zones)
-            self.notes.append(assumptions.OFFSETS_DROPPED(self.name))
-        dtype = pl.Datetime if reads["past midnight"] or reads["sheet time"] else pl.Date
-        utc = reads["utc"] >= best
-        return Spelling(
-            dtype, form, utc, respelled=respelled, offsets=offsets, sheet_days=bool(days)
-        )
+        has_clock = reads["past midnight"] or reads["sheet time"] or clock.calendar
+        dtype, clock = (pl.Datetime, clock) if has_clock else (pl.Date, Clock())
+        return Spelling(dtype, form, clock, respelled=respelled, sheet_days=bool(days))
 
     def _date_format(self, fitting: list[str]) -> str:
         dates, reads = [form for form in fitting if form != times.CLOCK_ONLY], self.found.reads

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from sapwood.read.spelling import numbers, sheet_days, times, units
+from sapwood.read.spelling.clocks import Clock
 from sapwood.read.spelling.escapes import unescaped
 from sapwood.read.spelling.survey import TRUTHS
 
@@ -14,11 +15,10 @@ from sapwood.read.spelling.survey import TRUTHS
 class Spelling:
     dtype: type[pl.DataType] = pl.String
     form: str = ""  # the decimal mark or the date format
-    utc: bool = False
+    clock: Clock = field(default_factory=Clock)
     gaps: tuple[str, ...] = ()  # words that mean a missing value in a column of text
     separator: str | None = None  # between the items, where each cell is a list
     respelled: bool = False  # a plain cast would not read it
-    offsets: tuple[int, ...] = ()  # that its times were written with, in minutes
     beyond_scale: bool = False  # some numbers are written as >1000
     unit: str = ""  # that its numbers are converted to
     unit_sizes: Mapping[str, float] = field(default_factory=dict)  # of those in its cells
@@ -46,9 +46,12 @@ class Spelling:
         return numbers.past_the_limits(values, text) if self.beyond_scale else values
 
     def _moments(self, cells: pl.Series) -> pl.Series:
-        stamps = times.read_stamps(cells, self.form) if self.form else sheet_days.read_days(cells)
-        if self.form and self.sheet_days:
-            stamps = stamps.zip_with(stamps.is_not_null(), sheet_days.read_days(cells))
-        if self.dtype == pl.Date:
-            return stamps.cast(pl.Date)
-        return stamps.dt.replace_time_zone("UTC") if self.utc else stamps
+        if not self.form:
+            moments = sheet_days.read_days(cells)
+        else:
+            read = times.read_cells(cells, self.form)
+            if self.sheet_days:
+                wall = read.wall.zip_with(read.wall.is_not_null(), sheet_days.read_days(cells))
+                read = read._replace(wall=wall)
+            moments = self.clock.placed(read)
+        return moments.cast(pl.Date) if self.dtype == pl.Date else moments

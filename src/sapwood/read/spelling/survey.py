@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from sapwood.read.spelling import numbers, times, units
+from sapwood.read.spelling.clocks import ClockSurvey
 
 # No category is called this, whereas NA is Namibia and None can be a real answer.
 GAPS_IN_TEXT = ("?", "#N/A", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "\\N")
@@ -45,7 +46,7 @@ class Survey:
     numerals: set[str] = field(default_factory=set)  # some that are
     two_ways: str = ""  # a cell that is one number with a decimal point, another with a comma
     currencies: set[str] = field(default_factory=set)
-    zones: set[str] = field(default_factory=set)
+    clock: ClockSurvey = field(default_factory=ClockSurvey)
     unmarked: set[str] = field(default_factory=set)  # some whole numbers from 1 to 999
     units: Counter[str] = field(default_factory=Counter)
     amounts: "Survey | None" = None  # of the cells without their units, if any has one
@@ -83,7 +84,7 @@ class Survey:
             set(sorted(self.numerals | other.numerals)[:_EXAMPLES]),
             self.two_ways or other.two_ways,
             self.currencies | other.currencies,
-            self.zones | other.zones,
+            self.clock + other.clock,
             set(sorted(self.unmarked | other.unmarked, key=int)[-_EXAMPLES:]),
             self.units + other.units,
             (self.amounts or self) + (other.amounts or other) if has_units else None,
@@ -114,10 +115,13 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     if len(numerals) < counts.height:
         found.words = _examples(counts["cell"].filter(~counts["cell"].is_in(numerals.implode())))
     found.words |= _examples(text.filter(is_long).head(_LONG_CELLS_SEEN).unique())
-    if date_format:
-        readable[times.PATTERN] = times.read_pattern(cells, date_format).is_not_null()
     if found.words or stamped:
         readable |= _times(cells.set(readable["address"], None), found)
+    if date_format:
+        told = times.read_by_pattern(cells, date_format)
+        readable[times.PATTERN] = told.wall.is_not_null()
+        if not found.clock.offsets:
+            found.clock += ClockSurvey.of(told, lacks_year=False)
     folded = cells.str.to_lowercase()
     readable["boolean"] = folded.is_in(["true", "false"])
     readable["truth"] = folded.is_in(list(TRUTHS))
@@ -197,22 +201,18 @@ def _numbers(cells: pl.Series, is_address: pl.Series, found: Survey) -> dict[str
 
 
 def _times(cells: pl.Series, found: Survey) -> dict[str, pl.Series]:
-    readable: dict[str, pl.Series] = {}
     if not cells.str.contains(times.LOOKS_TIMELY).any():
-        return readable
-    parts = times.split_stamps(cells)
-    days = parts.day.unique()
-    for form in times.date_formats():
-        valid = days.filter(times.read_days(days, form).is_not_null())
-        if len(valid):
-            readable[form] = parts.day.is_in(valid.implode())
-    swapped = days.str.replace(r"^(\d\d?)/(\d\d?)/", "$2/$1/")
-    readable["swappable"] = parts.day.is_in(days.filter(swapped != days).implode())
+        return {}
+    readable = times.forms_of(cells)
+    if readable:
+        # Forms that fit as well differ only in the order of day and month, so one is parsed.
+        form = max(readable, key=lambda name: readable[name].sum())
+        read = times.read_cells(cells, form)
+        readable[form] = read.wall.is_not_null()
+        readable["past midnight"] = read.wall != read.wall.dt.truncate("1d")
+        found.clock = ClockSurvey.of(read, lacks_year=form == times.YEARLESS)
+        if form in times.EITHER_ORDER:
+            readable["swappable"] = readable[form] & times.are_swappable(cells)
     readable[times.CLOCK_ONLY] = times.read_times_of_day(cells).is_not_null()
-    readable["yearless"] = cells.str.contains(times.YEARLESS)
-    readable["past midnight"] = parts.microseconds > 0
-    readable["zoned"] = parts.zone.is_not_null()
     readable["plain time"] = cells.str.contains(times.AS_ENGINES_WRITE)
-    found.zones = set(parts.zone.drop_nulls().unique())
-    readable["utc"] = times.is_utc(parts.zone)
     return readable
