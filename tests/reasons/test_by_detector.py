@@ -181,6 +181,18 @@ def test_an_explainer_with_a_pipeline_agrees_singly_and_after_pickling():
     assert [one["counterfactual"] for one in singly] == [r.counterfactual for r in reasons[:4]]
 
 
+def test_an_explainers_model_gets_an_ignored_column_that_no_reason_names():
+    frame = trips(400).drop(columns="payment")
+    forest = IsolationForest(n_estimators=30, contamination=0.02, random_state=0).fit(frame)
+    explainer = Explainer(frame, detector=forest, ignore="tip")
+    alert = {"tip": 9.0, "miles": 30.0, "fare": 80.0, "riders": 2}
+    (reason,) = explainer.why(alert)
+    assert set(reason.importance) == {"miles", "fare", "riders"}
+    assert forest.predict(pd.DataFrame([alert | reason.counterfactual])[frame.columns]) == 1
+    with pytest.raises(sapwood.InputError, match="no column 'tip'"):
+        explainer.why({"miles": 30.0, "fare": 80.0, "riders": 2})
+
+
 def test_a_row_that_the_detector_passes_is_judged_by_the_normal_rows():
     explainer = Explainer(trips(), detector=off_the_tariff, threshold=1)
     usual = {"miles": 2.0, "fare": 8.5, "tip": 1.0, "riders": 2, "payment": "card"}

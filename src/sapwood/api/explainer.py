@@ -24,6 +24,7 @@ from sapwood.engines.opening import load, must_stay_outside
 from sapwood.features.feature import Feature
 from sapwood.prepare.as_before import Known, news_in, open_as_before, with_history
 from sapwood.prepare.detecting import by_model
+from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import Study, prepare
 from sapwood.read.frames import without_index
@@ -70,7 +71,8 @@ class Explainer:
         """Run it on the normal rows, which shows how it scores and where it cuts."""
         study = self._study
         request = replace(study.request, options=study.options | options)
-        self._detector = by_model(study.population, sheet, request, study.notes).detector
+        rows = read_columns(sheet, study.request).population  # a model may need an ignored column
+        self._detector = by_model(rows, sheet, request, study.notes).detector
         if sheet.native is not None and not isinstance(sheet.native, dict | list):
             self._raw_kinds = {name: _kind(cells) for name, cells in sheet.cells.items()}
 
@@ -113,7 +115,7 @@ class Explainer:
             for name, cells in sheet.cells.items()
             if name in typed.cells and _kind(cells) == self._raw_kinds.get(name)
         }
-        return replace(typed, cells=typed.cells | raw)
+        return replace(typed, cells=sheet.cells | typed.cells | raw)
 
     def _with_context(self) -> tuple[Reasoner, Study]:
         with _building:

@@ -65,8 +65,8 @@ class Detector:
     picks_extremes: bool = True  # it learned from no labels, so it flags some rows even in noise
     # Whether its scores depend on the other rows, so that each probe of a row costs a call.
     needs_company: Callable[[], bool] | None = None
-    # Given some normal rows' positions, and rows that it has not seen: the oddness of their probes.
-    for_new_rows: Callable[[Ints, Table], Oddness] | None = None
+    # Given the donors' positions, rows that it has not seen, and `columns`: their probes' oddness.
+    for_new_rows: Callable[[Ints, Table, Sequence[str]], Oddness] | None = None
 
 
 def highest_unflagged(oddness: Floats, flags: Bools) -> float:

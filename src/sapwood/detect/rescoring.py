@@ -14,9 +14,17 @@ import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.errors import require_columns
 from sapwood.base.table import Table
 from sapwood.detect.models import Answer
-from sapwood.detect.probing import Detector, DetectorError, Oddness, Probes, highest_unflagged
+from sapwood.detect.probing import (
+    UNCHANGED,
+    Detector,
+    DetectorError,
+    Oddness,
+    Probes,
+    highest_unflagged,
+)
 
 _TRIAL_ROWS = 4
 
@@ -25,7 +33,7 @@ def as_detector(
     answer: Answer, data: Callable[[], Any], columns: Sequence[str], given: Sequence[bool]
 ) -> Detector:
     """`data` makes anew what the detector was given, and may have changed: the `given` columns."""
-    scorer = _Scorer(answer, data, np.flatnonzero(given))
+    scorer = _Scorer(answer, data, columns, np.flatnonzero(given))
     return Detector(
         answer.name,
         columns,
@@ -38,7 +46,10 @@ def as_detector(
 
 
 class _Scorer:
-    def __init__(self, answer: Answer, data: Callable[[], Any], given: Ints) -> None:
+    def __init__(
+        self, answer: Answer, data: Callable[[], Any], columns: Sequence[str], given: Ints
+    ) -> None:
+        self._columns = columns
         self._answer, self._make_data, self._given = answer, data, given
 
     def limit(self) -> float:
@@ -50,15 +61,23 @@ class _Scorer:
     def oddness(self, probes: Probes) -> Floats:
         return self._oddness_in(self._data, probes)
 
-    def for_new_rows(self, normal: Ints, new: Table) -> Oddness:
-        """The probes' donors are the `normal` rows, in that order, and their rows are the `new`."""
-        cells = list(new.cells.values())
+    def for_new_rows(self, normal: Ints, new: Table, altered: Sequence[str]) -> Oddness:
+        """For probes of the `new` rows, whose donors are the `normal` ones in that order.
+
+        The probes alter only some columns, where the model also takes one that is set aside.
+        """
+        given = [self._columns[at] for at in self._given]
+        require_columns(given, new.cells)
         with _failing_politely():
-            data = _followed_by(self._data, normal, [cells[at] for at in self._given])
-        donors, rows = np.split(np.arange(len(data)), [len(normal)])
+            data = _followed_by(self._data, normal, [new.cells[name] for name in given])
+        first, rows = np.split(np.arange(len(data)), [len(normal)])
+        is_altered = np.isin(self._columns, altered)
 
         def oddness(probes: Probes) -> Floats:
-            return self._oddness_in(data, probes._replace(positions=rows, normal_positions=donors))
+            donors = np.full((len(probes.rows), len(is_altered)), UNCHANGED)
+            donors[:, is_altered] = probes.donors
+            probes = probes._replace(positions=rows, normal_positions=first, donors=donors)
+            return self._oddness_in(data, probes)
 
         return oddness
 
@@ -174,7 +193,11 @@ def _followed_by(data: Any, kept: Ints, new: Sequence[pl.Series]) -> Any:
         return replace(data, arrays=[_continued(old[kept], cells) for old, cells in pairs])
     old = pl.DataFrame(nw.from_native(data, eager_only=True)[kept].to_native())
     added = [
-        (cells if column.dtype.is_numeric() else cells.cast(column.dtype)).alias(column.name)
+        (
+            cells
+            if column.dtype.is_numeric() and cells.dtype.is_numeric()
+            else cells.cast(column.dtype)
+        ).alias(column.name)
         for column, cells in zip(old, new, strict=True)
     ]
     both = pl.concat([old, pl.DataFrame(added)], how="vertical_relaxed")

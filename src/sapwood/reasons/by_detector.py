@@ -51,7 +51,8 @@ class DetectorSearch:
         subjects, prober = bench.subjects, self._prober
         oddness, least = prober.oddness, -np.inf
         if shown and prober.for_new_rows:
-            oddness, least = prober.for_new_rows(prober.donor_positions, shown), prober.limit
+            oddness = prober.for_new_rows(prober.donor_positions, shown, prober.columns)
+            least = prober.limit
         swaps = Swaps(prober, subjects.table, positions, oddness)
         scores, rarity = swaps.unchanged(np.arange(len(positions))), subjects.rarity(prober.columns)
         asked, chances = np.flatnonzero(scores > least), prober.chance(scores).tolist()
