@@ -56,15 +56,21 @@ class Influence:
         subjects: Subjects,
         findings: Sequence[Finding],
         summary: Sequence[PlainRule],
-        columns: Sequence[str],
+        asked: Sequence[str],
     ) -> None:
-        """`columns` are those that an importance lists, which include a detector's."""
+        """`asked` are the columns of the detector, if there is one."""
+        self._asked, columns = set(asked), list(dict.fromkeys([*subjects.baseline.columns, *asked]))
         self.subjects, self._findings, self._summary = subjects, findings, summary
         self._baseline, self._names, self.table = subjects.baseline, columns, subjects.table
         self._places = {name: at for at, name in enumerate(columns)}
 
     def rarest_first(self, row: int) -> list[str]:
-        return names_of(np.argsort(-self._rarity[row], kind="stable"), self._names)
+        """The columns that an importance lists. A detector's has only those that it sees."""
+        names = names_of(np.argsort(-self._rarity[row], kind="stable"), self._names)
+        effects = self._findings[row].effects
+        if effects and effects.by_detector:
+            return [name for name in names if name in self._asked]
+        return names
 
     def effects(self, row: int) -> Effects:
         finding = self._findings[row]

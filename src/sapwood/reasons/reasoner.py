@@ -51,7 +51,7 @@ class Reasoner:
         most, guard = study.options["max_conditions"], Guard.of(study.options)
         with stage("Preparing the normal rows"):
             self.baseline = baseline = Baseline(normal, features, most, guard, study.run, asked)
-        self._columns = list(dict.fromkeys([*baseline.columns, *asked]))
+        self._asked = asked
         self.notes: list[Note] = []
         self._search, totals = None, study.population.totals
         if detector:
@@ -75,7 +75,7 @@ class Reasoner:
             bench, others, known.causes.of_rows(table, others) if known.causes else {}
         )
         findings = list(map(found.__getitem__, range(table.height)))
-        influence = Influence(bench.subjects, findings, known.summary, self._columns)
+        influence = Influence(bench.subjects, findings, known.summary, self._asked)
         return [
             self._reason(finding, row, influence, known) for row, finding in enumerate(findings)
         ]
