@@ -13,22 +13,15 @@ from sklearn.model_selection import train_test_split
 import sapwood
 from benchmarks import peers
 from benchmarks.common import labelled, print_table
-from benchmarks.logs import fit_and_test
 from benchmarks.summary import held_out, isolated, splits
-from sapwood.judge.folds import NO_FOLDS
 from sapwood.search.tuning import TUNING
 
 SEEDS = 6
-LOGS = (
-    "bgl", "ait_alerts", "ait_alerts_other", "dga_domains", "sysmon_processes", "zeek_botnet",
-    "phishing_urls", "http_params", "zeek_http_probes", "cloudtrail_stratus",
-)  # fmt: skip
 # The tuned numbers that turn each mechanism off.
 WITHOUT = {
     "nothing": {},
     "synthetic rows": {"synthetic_anomalies": (1, 0)},
     "two-column terms": {"pair_luck": inf},
-    "further starts": {"first_costs": (1.5,)},
     "refits": {"refits": 0},
     "saplings, but for one": {"saplings": 1},
     "growing at a low cost first": {"ease": 1.0},
@@ -36,9 +29,6 @@ WITHOUT = {
     "the shorter length of relevant columns": {"relevant_length": 1.0},
     "the price of a twin": {"twin_price": 0.0},
     "lists of pure items": {"impurity": inf},
-    "the margin for shapes": {"shape_margin": 0.0},
-    "shapes": {"shape_margin": 1.0},
-    "the discount on what may not recur": {"tied_discount": 0.0, "tied_share": 0.0},
     "the slack of thresholds": {"slack": 0.0},
 }
 
@@ -70,11 +60,6 @@ def other_splits(seeds):
             yield train_test_split(rows, labels, test_size=0.3, stratify=labels, random_state=seed)
 
 
-def on_logs():
-    results = [fit_and_test(name) for name in LOGS]
-    return [(score, peers.conditions_in(rules)) for rules, score in results]
-
-
 def measure(work):
     start = time.process_time()
     score, conditions = np.mean(work(), axis=0)
@@ -83,7 +68,7 @@ def measure(work):
 
 def ablate(name, groups):
     with (
-        mock.patch("sapwood.summary.summarize.plan_folds", return_value=NO_FOLDS),
+        mock.patch("sapwood.judge.folds._choose_split", return_value=None),
         mock.patch.dict(vars(TUNING), WITHOUT[name]),
     ):
         return name, *(figure for work in groups.values() for figure in measure(work))
@@ -96,7 +81,6 @@ if __name__ == "__main__":
     groups = {
         "ten sets": lambda: [held_out(peers.summary, *run) for run in ten],
         "others": lambda: [held_out(peers.summary, *run) for run in others],
-        "logs": on_logs,
     }
     headings = [heading for name in groups for heading in (f"{name}: F1", "conditions", "CPU s")]
     print_table(["without", *headings], (ablate(name, groups) for name in sys.argv[1:] or WITHOUT))

@@ -178,13 +178,15 @@ def made_up_cases():
     print_table(["case", "held out", "rules", "claimed", "range", "true", "target", ""], results)
 
 
-def fitted_and_tested(name):
+def fitted_and_tested(name, *, nameless=False):
     """The rules of a table's fit part, and their F1 on its test part, with the first as history."""
     table = pl.read_csv(data_path(name), infer_schema=False)
     with TemporaryDirectory() as folder:
         fit, test = (Path(folder, f"{part}.csv") for part in ("fit", "test"))
         for path in (fit, test):
-            table.filter(part=path.stem).drop(NO_FEATURES, strict=False).write_csv(path)
+            part = table.filter(part=path.stem).drop(NO_FEATURES, strict=False)
+            names = {n: f"c{at:02}" for at, n in enumerate(part.columns) if n != "label"}
+            part.rename(names if nameless else {}).write_csv(path)
         rules = sapwood.summarize(fit, "label")
         truth = (table.filter(part="test")["label"] == "1").to_numpy()
         return rules, f1(truth, rules.predict(test, history=fit))

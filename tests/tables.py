@@ -8,10 +8,11 @@ from sapwood.base.options import resolve
 from sapwood.base.table import Column
 from sapwood.engines.opening import load
 from sapwood.features.feature import Encoding, Feature
+from sapwood.judge.entries import Entry
+from sapwood.judge.folds import plan_folds
 from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
-from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 
 NUMBER = Encoding(Feature("column", ("x",), (Column("number"),)), None, False, 0, False)
@@ -71,6 +72,6 @@ def read(data, **options):
 
 
 def searched(data, labels, **options):
-    """The sample, the grid and the units that a summary would search."""
+    """An entry with the sample and the grid that a summary would search."""
     study = prepare(data, Request(resolve(options, labels)))
-    return Searched.of(study.population, search_space(study))
+    return Entry.of(study, plan_folds(study), search_space(study))

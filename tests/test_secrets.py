@@ -45,3 +45,12 @@ def test_an_allow_list_closes_a_secrets_column_without_quoting_it(tmp_path, keep
     assert not rules.predict(frame(~LABELS).with_columns(url=pl.lit("/admin"))).any()
     rules.save(tmp_path / "rules.json")
     assert leaked((tmp_path / "rules.json").read_text()) == (list(SECRETS) if keep else [])
+
+
+def test_no_output_holds_a_secret(tmp_path):
+    result = sapwood.explain(frame(LABELS).drop("bytes"), LABELS)
+    result.to_html(tmp_path / "report.html")
+    result.rules.save(tmp_path / "rules.json")
+    files = (path.read_text("utf-8") for path in tmp_path.iterdir())
+    texts = [repr(result), json.dumps(result.to_dict()), result.to_frame().write_csv(), *files]
+    assert not leaked("".join(texts))

@@ -128,3 +128,10 @@ def test_a_part_of_a_set_keeps_no_note_about_the_whole(tmp_path):
     for whole in (rules, sapwood.load(tmp_path / "rules.json")):
         assert noted(whole, "No rule fits")
         assert not noted(whole[:1], "No rule fits")
+
+
+def test_a_search_gets_its_labels_by_index():
+    result = sapwood.explain(LOAD[::-1], ODD[20:])
+    assert result.flagged[::-1].tolist() == [False] * 20 + ODD[20:].tolist()
+    assert noted(result, "matched by their index")
+    assert noted(result, "The label is missing in 20 rows")

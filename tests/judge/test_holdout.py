@@ -74,14 +74,14 @@ def test_how_soon_an_episode_is_caught():
 
 @pytest.mark.parametrize("timed", [False, True])
 @pytest.mark.parametrize("numbered", [False, True])
-def test_the_low_end_is_for_new_hosts(timed, numbered):
+def test_a_few_hosts_are_held_out_without_being_told(timed, numbered):
     frame, labels, _ = untold_hosts(0)
     frame, key = frame.with_columns(time=minutes(len(frame))) if timed else frame, "host"
     if numbered:
         frame, key = frame.with_columns(box=pl.col("host").rank("dense")).drop("host"), "box"
     rules = sapwood.summarize(frame, labels, context=False)
-    assert (rules.held_out.key, f1_range(rules)[0]) == (key, pytest.approx(0, abs=0.3))
-    assert f"a kind or {key} not yet seen" in held_out_sentence(rules.held_out)
+    assert (rules.held_out.by, rules.held_out.key, rules.held_out.recall) == ("group", key, 0)
+    assert f"a cause or {key} not yet seen" in held_out_sentence(rules.held_out)
 
 
 def test_a_cause_that_new_hosts_share_keeps_its_low_end():

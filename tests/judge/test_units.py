@@ -32,9 +32,9 @@ def test_dependent_rows_with_no_cause_claim_nothing(case, by):
     assert claimed_f1(rules) <= 0.3
 
 
-def test_plainly_ordered_rows_are_held_out_by_time_and_sorted_ones_are_not():
+def test_plainly_ordered_rows_are_held_out_in_order_and_sorted_ones_are_not():
     frame, labels, _ = random_walks(0)
-    assert sapwood.summarize(frame.drop("time"), labels).held_out.by == "time"
+    assert sapwood.summarize(frame.drop("time"), labels).held_out.by == "order"
     rows = numbers()
     rows = rows[np.argsort(rows[:, 0])]
     assert sapwood.summarize(rows, rows[:, 0] > 1.5).held_out.by == "rows"
@@ -72,10 +72,11 @@ def test_the_headline_names_the_group_and_the_estimator_takes_groups():
     assert (model.rules_, model.rules_.held_out) == (result.rules, result.rules.held_out)
 
 
-def test_a_column_that_looks_like_a_group_is_suggested():
+def test_a_list_of_the_entities_held_out_says_so_and_how_to_overrule_that():
     frame, labels, _ = hosts(0)
     rules = sapwood.summarize(frame, labels)
-    assert noted(rules, "use group='host'")
+    assert noted(rules, "name it in keep='host'")
+    assert sapwood.summarize(frame, labels, keep="host").held_out.recall == 1
     assert "tied to these values of host" in rules[-1].cautions
 
 

@@ -10,9 +10,8 @@ import sapwood
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.features.feature import Tie
-from sapwood.read.frames import open_sheet
-from sapwood.read.reader import Reader
-from sapwood.schema.schema import decide_schema
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
 
 RANDOM, ROWS = np.random.default_rng(0), 400
 VALUE = numbers(rows=ROWS)[:, 0]
@@ -79,9 +78,7 @@ def test_nothing_to_explain_with():
 
 
 def roles_of(columns, **given):
-    options = resolve(given)
-    table, _ = Reader().table(open_sheet({"value": VALUE} | columns, options), [])
-    return decide_schema(table, options, {})
+    return prepare({"value": VALUE} | columns, Request(resolve(given, LABELS))).schema
 
 
 def tie_of(name, columns, **options):
@@ -107,7 +104,7 @@ DIGESTS = np.array([hashlib.md5(bytes([n])).hexdigest() for n in range(ROWS // 4
         ("note", [f"SHA1={digest}" for digest in RANDOM.choice(DIGESTS, ROWS)]),
         ("note", [f"req-{n // 3:05}" for n in range(ROWS)]),
         ("trace_id", RANDOM.choice(10**9, ROWS // 4).repeat(4)),
-        ("line.pid", RANDOM.integers(300, 340, ROWS)),
+        ("line.pid", RANDOM.choice(30_000, ROWS // 4).repeat(4)),
     ],
 )
 def test_identifiers_that_repeat_are_left_out_whatever_their_name(name, values):
@@ -142,8 +139,6 @@ MONTHS = RANDOM.choice(["Jan", "Feb", "Mar"], ROWS)
     ("values", "others", "tie"),
     [
         ({"when": MONTHS}, {}, Tie.TIMES),
-        ({"when": MONTHS}, {"Year": RANDOM.integers(1994, 1996, ROWS)}, Tie.TIMES),
-        ({"when": MONTHS}, {"Year": RANDOM.integers(1994, 1998, ROWS)}, None),
         ({"month": RANDOM.integers(1, 13, ROWS)}, {}, Tie.TIMES),
         ({"Year": RANDOM.integers(1994, 1998, ROWS)}, {}, Tie.DATES),
         ({"billed": RANDOM.choice(["2024-Q1", "2024-Q2"], ROWS)}, {}, Tie.DATES),
@@ -152,7 +147,7 @@ MONTHS = RANDOM.choice(["Jan", "Feb", "Mar"], ROWS)
         ({"hour": RANDOM.integers(24, size=ROWS)}, {"at": SECONDS}, None),
     ],
 )
-def test_a_period_is_tied_until_it_has_recurred(values, others, tie):
+def test_a_period_of_the_calendar_is_tied(values, others, tie):
     assert tie_of(*values, values | others) == tie
 
 

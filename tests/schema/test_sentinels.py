@@ -17,9 +17,7 @@ def found(values, *codes, times=5):
 
 
 @pytest.mark.parametrize("values", [TEMPERATURES, TEMPERATURES - 20, SPIKED])
-@pytest.mark.parametrize(
-    "codes", [(-999,), (65535,), (9.97e36,), (-4321.5,), (12345,), (-999, -888), (-999, 9999)]
-)
+@pytest.mark.parametrize("codes", [(-999,), (65535,), (9.97e36,), (-999, -888), (-999, 9999)])
 def test_a_code_is_known_by_its_shape(values, codes):
     assert found(values, *codes) == codes
 
@@ -41,6 +39,9 @@ def test_a_lone_negative_and_a_code_among_few_values_or_in_most_rows():
         (TEMPERATURES, [100], 9000),  # the usual value, with rare dips
         (TEMPERATURES.round(), [97, 98, 99], 5),
         (SIZES, [3 * SIZES.max()], 5),
+        (TEMPERATURES, [12_345], 5),
+        (TEMPERATURES, [30_000], 50),  # a timeout
+        (TEMPERATURES - 20, [-5_000], 5),  # a refund
         ([64, 70] * 9, [1500], 5),
         (TEMPERATURES, [np.inf, np.nextafter(1000, 1001)], 5),
     ],
@@ -69,7 +70,7 @@ def test_only_a_code_that_the_rules_do_not_know_draws_a_warning():
     def warned(values, known=(), span=(10, 30)):
         return [dict(n.facts)["codes"] for n in new_sentinel_notes("t", values, known, span)]
 
-    coded = pl.Series(np.r_[TEMPERATURES, [850] * 5, [-999] * 5])
-    assert warned(coded) == ["-999 or 850"]
-    assert warned(coded, known=[-999]) == warned(coded, span=(-1000, 30)) == ["850"]
+    coded = pl.Series(np.r_[TEMPERATURES, [9999] * 5, [-999] * 5])
+    assert warned(coded) == ["-999 or 9999"]
+    assert warned(coded, known=[-999]) == warned(coded, span=(-1000, 30)) == ["9999"]
     assert (warned(pl.Series([9999])), warned(pl.Series([123]))) == (["9999"], [])

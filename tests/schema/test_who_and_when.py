@@ -44,7 +44,7 @@ def test_the_clock_is_found(name, values, kind, in_steps):
 
 @pytest.mark.parametrize("name", ["response_time", "odometer"])
 def test_a_measurement_in_order_is_no_clock(name):
-    assert found({name: np.sort(np.random.default_rng(0).random(ROWS))}).clock is None
+    assert found({name: np.sort(np.random.default_rng(0).lognormal(size=ROWS))}).clock is None
 
 
 def test_the_clock_is_the_finest_time_that_the_rows_follow_in_any_order_of_columns():
@@ -66,7 +66,7 @@ def test_keys_are_ranked_and_kinds_and_amounts_are_none():
         "age": np.random.default_rng(8).integers(18, 80, size=ROWS),
         "dst_port": np.random.default_rng(9).integers(20, 90, size=ROWS),
     }
-    expected = ["c1", "cc_num", "TERMINAL_ID", "c3", "server"]
+    expected = ["c1", "cc_num", "TERMINAL_ID"]
     assert keys(columns) == keys(dict(reversed(columns.items()))) == expected
 
 

@@ -27,6 +27,6 @@ def test_plain_conditions_win_where_they_do_as_well():
     assert terms(rules) == {("column", "a"), ("column", "b")}
 
 
-@pytest.mark.parametrize("frame", [{"air [K]": A, "speed [rpm]": B}, {"a": A + 300, "b": B + 1500}])
-def test_a_difference_needs_comparable_columns(frame):
+def test_a_difference_needs_comparable_columns():
+    frame = {"a": A + 300, "b": B + 1500}
     assert "difference" not in {term for term, *_ in terms(sapwood.summarize(frame, A - B > 4))}

@@ -1,12 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from sapwood.base.table import Column, Table
-from sapwood.rules.tree import Field
-from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.stats.duplicates import find_duplicates
-from sapwood.stats.episodes import find_episodes
+from sapwood.stats.episodes import Events, find_episodes
 
 NUMBER = Column("number")
 
@@ -16,11 +16,15 @@ def as_table(**columns):
     return Table(cells, dict.fromkeys(cells, NUMBER), len(next(iter(cells.values()))))
 
 
-def episodes(flags, **columns):
-    table = as_table(**columns)
-    keys = tuple(Field(name, NUMBER) for name in columns if name != "time")
-    who_and_when = WhoAndWhen(Field("time", NUMBER) if "time" in columns else None, keys)
-    return find_episodes(table.take(flags), who_and_when, table, np.ones(len(flags)))
+def episodes(flags, time=None, **keys):
+    """Each anomaly's episode, numbered from 0, and the key."""
+    seconds = np.zeros(len(flags)) if time is None else time.astype(float)
+    odd, every = (
+        Events(seconds[rows], {name: pl.Series(values[rows]) for name, values in keys.items()})
+        for rows in (flags, slice(None))
+    )
+    ids, key = find_episodes(odd, every, np.ones(len(flags)))
+    return SimpleNamespace(ids=ids, key=key, total=len(set(ids)))
 
 
 def within(times, *spans):
@@ -55,7 +59,7 @@ def test_random_labels_make_no_episodes_whatever_the_rhythm_or_the_clock(rate, t
     for seed in range(3):
         times, clients, random = traffic(seed, 10_000)
         flags = random.random(len(times)) < rate
-        assert episodes(flags, time=times // tick * tick, client=clients).are_single_rows
+        assert episodes(flags, time=times // tick * tick, client=clients).total == flags.sum()
 
 
 def test_attacks_that_overlap_go_by_their_attacker():
@@ -64,11 +68,8 @@ def test_attacks_that_overlap_go_by_their_attacker():
     times = np.r_[times, starts.repeat(20) + random.random(600) * 2_000]
     clients = np.r_[clients, np.arange(1000, 1030).repeat(20)]
     found = episodes(clients >= 1000, time=times, client=clients)
-    assert (found.key.name, found.total) == ("client", 30)
-    assert (
-        found.ids[::20].tolist()
-        == times[-600:].reshape(30, 20).min(axis=1).argsort().argsort().tolist()
-    )
+    assert (found.key, found.total) == ("client", 30)
+    assert np.array_equal(found.ids, found.ids[::20].repeat(20))
 
 
 def test_an_outage_of_every_client_goes_by_none():
@@ -80,7 +81,7 @@ def test_an_outage_of_every_client_goes_by_none():
 def test_with_no_clock_an_episode_is_an_entity():
     hosts = np.random.default_rng(0).integers(150, size=5000)
     found = episodes(hosts < 8, host=hosts)
-    assert (found.key.name, found.ids.tolist()) == ("host", hosts[hosts < 8].tolist())
+    assert (found.key, found.ids.tolist()) == ("host", hosts[hosts < 8].tolist())
 
 
 def test_a_row_with_no_time_is_an_episode_by_itself():

@@ -7,7 +7,6 @@ import pytest
 
 import sapwood
 from sapwood.rules.window import Statistic
-from sapwood.summary.context import holds_up
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -188,14 +187,6 @@ def test_the_built_in_detector_sees_a_steady_reading_fall():
     rows = stores()
     flagged = sapwood.explain(rows, ignore="outage", top=36).flagged
     assert rows["outage"].to_numpy()[flagged].mean() > 0.9
-
-
-@pytest.mark.parametrize(
-    ("score", "episodes", "expected"),
-    [(0.81, 80, True), (0.78, 80, False), (0.81, 5_000, False), (0.83, 5_000, True)],
-)
-def test_context_may_trail_where_held_out_by_no_more_than_noise(score, episodes, expected):
-    assert holds_up(score, 0.84, episodes) is expected
 
 
 def test_a_term_over_a_rules_own_column_is_no_alternative_to_it():

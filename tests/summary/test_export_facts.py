@@ -8,12 +8,11 @@ import pytest
 
 import sapwood
 from sapwood import Condition, DataWarning, Rule, RuleSet
-from sapwood.base.table import Column, Table
-from sapwood.engines.memory import InMemory
+from sapwood.base.options import resolve
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
 from sapwood.rules.condition import window_of
 from sapwood.rules.rule import with_export_facts
-from sapwood.rules.tree import Field
-from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.summary.export_facts import export_facts
 
 START = datetime(2024, 3, 1)
@@ -35,14 +34,8 @@ def logins():
 
 def test_the_warning_counts_the_episodes_that_buckets_would_miss(logins):
     burst = Condition([], ">=", 10, term="count", per="ip", window="1m", time="ts")
-    table = Table(
-        {name: logins[name].alias("") for name in ("ts", "ip")},
-        {"ts": Column("time"), "ip": Column("text")},
-        logins.height,
-    )
-    population = InMemory.of(table, logins["odd"].to_numpy()).with_windows([window_of(burst)])
-    who_and_when = WhoAndWhen(Field("ts", Column("time")), (Field("ip", Column("text")),))
-    facts = export_facts(Rule([burst]), population, who_and_when)
+    study = prepare(logins, Request(resolve({}, "odd"))).with_windows([window_of(burst)])
+    facts = export_facts(Rule([burst]), study)
     assert (facts.episodes, facts.missed_by_buckets) == (30, 10)
     with pytest.warns(DataWarning, match="miss 10 of the 30 episodes"):
         RuleSet([with_export_facts(Rule([burst]), facts)]).to_query("splunk")

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from tables import texts
+from tables import noted, texts
 
 import sapwood
 from benchmarks.common import log_lines
@@ -61,7 +61,7 @@ def test_phrases_flags_and_symbols_where_no_word_will_do(random, odd, usual, par
     forms = np.where(labels, odd, random.choice(usual, ROWS))
     frame = {"line": [form.format(*each) for form, each in zip(forms, numbers, strict=True)]}
     assert found(frame, labels, text="line") == [f'line contains "{part}"']
-    assert str(sapwood.explain(frame, labels, text="line").why(labels.argmax())) == (
+    assert str(sapwood.explain(frame, labels, text="line").why(labels.argmax()).rule) == (
         f'line contains "{part}"'
     )
 
@@ -201,3 +201,10 @@ def test_a_value_that_a_target_cannot_express_costs_only_that_value(random, shar
 def test_an_unknown_target_names_the_known_ones():
     with pytest.raises(InputError, match="splunk"):
         sapwood.summarize(EXAMPLE, "alert", target="splnk")
+
+
+def test_where_no_rule_holds_it_is_said_that_figures_went_unread(random):
+    codes = random.integers(10**6, size=(ROWS, 3))
+    lines = [f"2025-03-01T00:00:00Z INFO job x{a}y q{b}z k{c}m ended" for a, b, c in codes]
+    rules = sapwood.summarize({"line": lines}, random.random(ROWS) < 0.05)
+    assert (len(rules), noted(rules, "are in no field")) == (0, True)

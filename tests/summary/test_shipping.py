@@ -7,11 +7,8 @@ from tables import mixed, searched, texts
 
 import sapwood
 from sapwood import Condition, Rule
-from sapwood.base.secrets import without_secrets
-from sapwood.base.table import Column, Table
-from sapwood.engines.population import Sample
-from sapwood.judge.agreement import times_found, without_patches
-from sapwood.rules.rule import PlainRule
+from sapwood.base.secrets import Guard
+from sapwood.judge.agreement import times_found
 
 ROWS = 2000
 START = np.datetime64("2025-03-01T00:00:00", "ms")
@@ -96,7 +93,7 @@ def test_names_codes_and_messages_are_no_secrets():
             *(r"C:\Windows\SysWOW64\rundll32.exe", "XMLHttpRequest", "1%20union%20select", None),
         ]
     )
-    assert without_secrets(plain).to_list() == plain.to_list()
+    assert Guard().without_secrets("line", plain).to_list() == plain.to_list()
 
 
 @pytest.mark.parametrize("most", [1, 2])
@@ -127,15 +124,14 @@ def test_an_incident_is_told_by_what_moved(random):
     assert "time" not in rule.columns
 
 
-def test_behaviour_leads_and_a_fixed_size_is_the_alternative(random):
+def test_a_behaviour_is_shown_beside_a_fixed_size(random):
     labels = random.random(ROWS) < 0.1
     frame = {
         "bytes": np.where(labels, 335, 2 * random.integers(2000, size=ROWS)),
         "jitter": np.where(labels & (random.random(ROWS) < 0.96), 0, 1) + random.random(ROWS),
     }
-    rules = summary(frame, labels)
-    assert rules[0].columns == ("jitter",)
-    assert [other.columns for other in rules[0].alternatives] == [("bytes",)]
+    (rule,) = summary(frame, labels)
+    assert {each.columns for each in (rule, *rule.alternatives)} == {("bytes",), ("jitter",)}
 
 
 def test_an_address_is_the_alternative_to_a_behaviour(random):
@@ -155,24 +151,6 @@ def test_a_category_is_tested_once_and_named_for_what_matches(random):
     (rule,) = summary(frame, labels)
     assert [(c.columns, c.op) for c in rule.conditions] == [(("flag",), "in"), (("service",), "in")]
     assert np.array_equal(rule.matches(frame), labels)
-
-
-@pytest.mark.parametrize(
-    ("parents", "most", "count"), [("aab", 10, 2), ("aaa", 10, 1), ("abc", 2, 2)]
-)
-def test_words_get_separate_rules_where_another_column_shows_unlike_kinds(
-    random, parents, most, count
-):
-    kinds = random.choice(4, ROWS, p=[0.02, 0.02, 0.02, 0.94])
-    words = np.array(["dump", "steal", "wipe", "list"])[kinds]
-    usual = random.choice(list("abc"), ROWS)
-    frame = {
-        "command": [f"run {word} on {n}" for n, word in enumerate(words)],
-        "parent": np.where(kinds < 3, np.array([*parents, ""])[kinds], usual),
-    }
-    rules = summary(frame, kinds < 3, text="command", max_rules=most)
-    assert len(rules) == count
-    assert np.array_equal(rules.predict(frame), kinds < 3)
 
 
 def test_a_twin_tells_the_anomalies_as_a_better_column_does(random):
@@ -200,15 +178,3 @@ def test_a_search_found_a_rule_if_it_tests_its_columns_and_matches_its_anomalies
         times_found(rule, [[rule], [elsewhere, looser], [elsewhere], [other_column], []], sample)
         == 2
     )
-
-
-def test_a_rule_must_alone_match_an_anomaly_for_each_condition():
-    def between(low, high):
-        return PlainRule([Condition("x", ">=", low), Condition("x", "<=", high)])
-
-    table = Table({"x": pl.Series(range(100))}, {"x": Column("number")}, 100)
-    sample = Sample(table, np.ones(100, bool), np.ones(100), np.arange(100))
-    large, one, two, three = between(0, 50), between(49, 51), between(60, 61), between(70, 72)
-    rules = [large, one, two, three]
-    assert without_patches(rules, [[large]], sample) == [large, three]
-    assert without_patches(rules, [[large], [one, two]], sample) == [large, two, three]

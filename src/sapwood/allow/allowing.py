@@ -16,7 +16,7 @@ from sapwood.base.running import stage
 from sapwood.base.table import Table
 from sapwood.base.words import option
 from sapwood.engines.population import Sample, measure
-from sapwood.judge.folds import Split, plan_folds
+from sapwood.judge.folds import Plan, Split, plan_folds
 from sapwood.judge.ranges import Ranges, Score
 from sapwood.prepare.deriving import lines_of
 from sapwood.prepare.study import Study
@@ -25,7 +25,6 @@ from sapwood.rules.measures import HeldOut, Tally
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.profiling import ready_to_save
-from sapwood.summary.summarize import Searched
 from sapwood.summary.summarizing import search_space
 
 NOTHING_SAFE = NoteTemplate(
@@ -66,17 +65,17 @@ def require_labels(options: Options) -> Options:
 def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
     """Rules for the false alerts, with their exact counts on all the rows."""
     space, options = search_space(study), study.options
-    searched = Searched.of(study.population, space)
-    sample, held_out = searched.sample, None
+    plan = plan_folds(study)
+    sample, held_out = plan.sample, None
     with stage("Finding rules"):
         columns = list(columns_to_close(study, sample, space.allows))
         search = AllowSearch(
             columns, _alerts(sample), options["max_rules"], options["max_conditions"]
         )
         rules = search.rules()
-        split = plan_folds(sample, searched.units, space).usual if rules else None
+        split = plan.split if rules else None
         if split:
-            rules, held_out, notes = _as_far_as_it_holds(rules, _Trial.of(search, split, searched))
+            rules, held_out, notes = _as_far_as_it_holds(rules, _Trial.of(search, split, plan))
         else:
             notes = [NOT_HELD_OUT() if rules else NOTHING_SAFE()]
         rules, tally = measure(_without_needless(rules, sample.table), study.population)
@@ -88,7 +87,7 @@ def find_allow_list(study: Study) -> tuple[PlainRuleSet, Tally]:
     notes += [note for note in study.notes if not (note.columns and closed >= {*note.columns})]
     origin = replace(study.origin, is_allow_list=True)
     found = PlainRuleSet(rules, origin, notes, held_out, tally.together())
-    return ready_to_save(found, study, study.population), tally
+    return ready_to_save(found, study), tally
 
 
 def _alerts(sample: Sample) -> Alerts:
@@ -117,23 +116,23 @@ class _Trial(NamedTuple):
     """The same search on part of the rows, tried on the rest."""
 
     split: Split
-    searched: Searched
+    plan: Plan
     tested: Bools
     numbers: Ints  # of the first rule that matches each tested row, or 0
 
     @classmethod
-    def of(cls, search: AllowSearch, split: Split, searched: Searched) -> "_Trial":
-        sample, alerts = searched.sample, search.alerts
+    def of(cls, search: AllowSearch, split: Split, plan: Plan) -> "_Trial":
+        sample, alerts = plan.sample, search.alerts
         tested, numbers = np.zeros(len(sample.flags), bool), np.zeros(len(sample.flags), np.int64)
         for fold in split.folds(sample):
             rules = replace(search, alerts=alerts.take(fold.learned[alerts.rows])).rules()
             tested |= fold.tested
             numbers[fold.tested] = first_rules(rules, sample.table.take(fold.tested))
-        return cls(split, searched, tested, numbers)
+        return cls(split, plan, tested, numbers)
 
     def held_out(self, count: int) -> HeldOut:
         """The figures of the first so many rules."""
-        sample = self.searched.sample
+        sample = self.plan.sample
         true, false = sample.weights * sample.flags, sample.weights * ~sample.flags
         matched = (self.numbers > 0) & (self.numbers <= count)
         score = Score(
@@ -144,7 +143,7 @@ class _Trial(NamedTuple):
             score.recall,
             round(score.anomalies),
             self.split.by,
-            *Ranges.of_chance(score, self.searched.units.among(self.tested, sample)),
+            *Ranges.of_chance(score, self.plan.units.among(self.tested, sample)),
             key=self.split.key,
             suppressed=float(score.alarms / max(false[self.tested].sum(), 1)),
         )

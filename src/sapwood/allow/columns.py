@@ -13,7 +13,7 @@ from sapwood.allow.limits import MOST, Alerts, Limit, Limits, ListedNumbers, Lis
 from sapwood.allow.texts import Composed, beginnings, fixed_parts
 from sapwood.base.arrays import Bools
 from sapwood.base.extract import Extract
-from sapwood.base.secrets import MASK, Guard
+from sapwood.base.secrets import MASK
 from sapwood.base.table import Column, Table
 from sapwood.engines.population import Sample
 from sapwood.export.targets import ignores_case
@@ -220,7 +220,7 @@ def columns_to_close(
     study: Study, sample: Sample, allows: Callable[[Condition], bool]
 ) -> Iterator[AlertColumn]:
     """Every column whose values can recur, constant and empty ones too, in the data's order."""
-    schema, guard, table = study.schema, Guard.of(study.options), sample.table
+    schema, guard, table = study.schema, study.guard, sample.table
     dated = {f.names[0] for f in schema.dates}
     dated |= {f.names[0] for f in schema.features if f.tied_to in (Tie.DATES, Tie.TIMES)}
     passing = {f.names[0] for f in schema.features if f.tied_to == Tie.PORTS}

@@ -20,7 +20,7 @@ from sapwood.report.progress import showing_progress
 from sapwood.search.objective import Objective
 from sapwood.search.pairs import promising_pairs
 from sapwood.search.saplings import new_saplings
-from sapwood.summary.summarize import Searched
+from sapwood.search.space import make_grid
 from sapwood.summary.summarizing import search_space
 
 _ROWS = 2_000
@@ -55,7 +55,7 @@ def _compile_later_kernels(*, reasons: bool) -> None:
     """Those after `improve`, which alone takes about as long as they all do."""
     table, labels = _example()
     study, random = prepare(table, Request(resolve({}, labels))), np.random.default_rng(0)
-    grid = Searched.of(study.population, search_space(study)).grid
+    grid = make_grid(study.population.sample(), search_space(study))
     objective = Objective(grid, 1.0)
     new_saplings(grid, objective.goal(grid.everyone, 1.0), 1, 1, random)
     promising_pairs(objective, [], random)

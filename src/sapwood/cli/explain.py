@@ -21,9 +21,10 @@ from sapwood.prepare.study import prepare
 from sapwood.report.incidents import incidents_frame, largest_incidents
 from sapwood.report.notebook import below_the_rules, findings_card
 from sapwood.report.progress import showing_progress
-from sapwood.report.reasons import reason_block
+from sapwood.report.reasons import few_reasons, reason_block, reason_blocks
 from sapwood.report.records import describe_findings, findings_frame
 from sapwood.report.report import render_report
+from sapwood.report.schema import guesses
 from sapwood.report.spreadsheet import write_table
 from sapwood.report.terminal import kinds_table, rules_table
 from sapwood.rules import rules_file
@@ -51,7 +52,8 @@ def run_explain(
         document = describe_findings(findings) if json else None
         if outputs:
             _write_outputs(findings, *outputs)
-    parts += ["", kinds_table(findings.study.kinds, _examples(findings))] if kinds else []
+    if kinds:
+        parts += ["", kinds_table(guesses(findings.study.schema), _examples(findings))]
     notes = [n for n in findings.summary[0].notes if json or n.template.severity > Severity.OUTCOME]
     print_result(document, parts, notes)
     if out:
@@ -75,6 +77,8 @@ def _write_outputs(
 
 def _what_is_left(findings: Findings, file: str, flags: dict[str, Any]) -> list[RenderableType]:
     """The anomalies that fit no rule, and the command that explains one of them."""
+    if reasons := few_reasons(findings):
+        return reason_blocks(reasons)
     left = [place for place, rule in enumerate(findings.first_rules) if rule is None]
     if not left or findings.study.only_noise:
         return []
@@ -108,5 +112,8 @@ def _flags_for_why(flags: dict[str, Any]) -> Iterable[str]:
 
 def _examples(findings: Findings) -> dict[str, object]:
     """Each column's first value. An ignored column has none, as it is not kept."""
-    cells = findings.study.population.glance().cells.items()
-    return {name: next(iter(values.drop_nulls().head(1).to_list()), None) for name, values in cells}
+    study = findings.study
+    return {
+        name: next(iter(study.guard.masked(name, values.drop_nulls().head(1)).to_list()), None)
+        for name, values in study.population.glance().cells.items()
+    }

@@ -75,6 +75,9 @@ class BuiltInDetector:
         self._rare = max(1, int(_RARE * table.height))
 
         values = encode(self._encodings, table)
+        # A reading that seldom fails is as odd when it does as any far value would be.
+        has_codes = np.array([bool(e.feature.sentinels) for e in self._encodings], dtype=bool)
+        self._seldom_coded = has_codes & (np.isnan(values).mean(axis=1) < _TOP)
         numbers = values[~self._listed]
         self._tails = Tails(numbers, self._rare)
         self._forest = None
@@ -144,6 +147,7 @@ class BuiltInDetector:
         by_forest, of_categories, of_words = rarities = np.zeros((3, table.height))
         numbers = values[~self._listed]
         loneness, spike = self._tails.measure(numbers)
+        loneness = np.maximum(loneness, LONE * np.isnan(values[self._seldom_coded]).any(axis=0))
         contradictions, exception = self._contradictions.of(values)
         if self._forest is not None:
             by_forest -= self._forest.score_samples(self._tails.scaled(numbers))

@@ -38,6 +38,7 @@ class Numbering(Enum):
 
     STATUS = (100, 200, 300, 400, 500)
     PORT = (1024, 32_768, 49_152)
+    CODE = ()  # any other, whose classes are not known
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Feature:
     categorical: bool = False
     op: str = ""  # of a pattern: "contains", "starts with", "ends with" or "in network"
     phrases: bool = False  # whether "contains" names those, in place of words
+    private: bool = False  # whether "in network" names only the private networks, as one
     tied_to: Tie | None = field(default=None, compare=False)
+    tests_presence: bool = field(default=True, compare=False)  # "is missing" and "is present"
     window: Window | None = None  # of a term over earlier rows; `names` then holds its column
     numbering: Numbering | None = None  # of a status or a port, which may be bounded but not added
     # Codes such as -999 that its column holds. A category tells only these apart, and has
@@ -58,8 +61,9 @@ class Feature:
     @classmethod
     def of_window(cls, window: Window) -> "Feature":
         categorical = window.column.kind == "boolean"
-        term = window.statistic.value
-        return cls(term, (window.name,), (window.column,), categorical, window=window)
+        named = (window.statistic.value, (window.name,), (window.column,))
+        # A term is missing where its key or its history is, which is no behaviour.
+        return cls(*named, categorical, tests_presence=False, window=window)
 
     def __str__(self) -> str:
         return TERMS[self.term].text(self.names)
@@ -67,6 +71,11 @@ class Feature:
     @property
     def is_pair(self) -> bool:
         return len(self.names) == 2
+
+    @property
+    def is_shape(self) -> bool:
+        """Whether it is a string's length, or a share of its characters."""
+        return self.columns[0].kind == "text" and self.term != "column" and not self.window
 
     @property
     def names_words(self) -> bool:

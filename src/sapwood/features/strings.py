@@ -7,6 +7,7 @@ import polars as pl
 from sapwood.features.feature import Feature
 from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.text import fold_case
+from sapwood.stats.sampling import sampled
 
 Content: TypeAlias = Literal["addresses", "identifiers", "text", "open categories", "categories"]
 
@@ -40,7 +41,7 @@ def content_of(strings: pl.Series) -> Content:
     """Open categories repeat, but new ones keep coming: paths, user agents, command lines."""
     strings = strings.drop_nulls()
     counts = strings.unique_counts()
-    some = strings.gather_every(len(strings) // _JUDGED + 1)
+    some = sampled(strings, _JUDGED)
     if len(some) and parse_addresses(some).count() >= 0.8 * len(some):
         return "addresses"
     if len(strings) < _ENOUGH_ROWS or (counts == 1).sum() < _OPEN_ENDED * len(strings):
@@ -53,7 +54,7 @@ def content_of(strings: pl.Series) -> Content:
 
 def are_codes(strings: pl.Series) -> bool:
     """Most have a digit, and either no word or always the same one, as `user-17` has."""
-    strings = strings.drop_nulls().gather_every(len(strings) // _JUDGED + 1)
+    strings = sampled(strings.drop_nulls(), _JUDGED)
     if 2 * strings.str.contains(r"\d").sum() < len(strings):
         return False
     strings = fold_case(strings)

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from sapwood.base.options import as_tuple
-from sapwood.features.feature import NO_SENTINEL, Encoding, Feature
+from sapwood.features.feature import Encoding, Feature
 from sapwood.rules.condition import Condition, on_window
 
 _TIME_STEPS = tuple(
@@ -22,8 +21,8 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
     if feature.window:
         return on_window(feature.window, op, value)
-    if feature.sentinels:
-        feature, op, value = _naming_sentinels(feature, op, value)
+    if feature.sentinels and not feature.categorical and op == "is missing":
+        return condition_on(_as_written(feature), "in", feature.sentinels)
     first = feature.columns[0]
     codes = [column.missing for column in feature.columns]
     sources = [column.source for column in feature.columns]
@@ -39,20 +38,11 @@ def condition_on(feature: Feature, op: str, value: Any = None) -> Condition:
     )
 
 
-def _naming_sentinels(feature: Feature, op: str, value: Any) -> tuple[Feature, str, Any]:
-    """The same test in the column's own values: `gain = 99999`, and not `gain is missing`."""
-    if op in ("is missing", "is present") and not feature.categorical:
-        op, value = "in" if op == "is missing" else "not in", feature.sentinels
-    elif op not in ("in", "not in"):
-        return feature, op, value
-    elif NO_SENTINEL in (named := as_tuple(value)):
-        op = "not in" if op == "in" else "in"
-        value = [code for code in feature.sentinels if code not in named]
-        if not value:  # the list had every value
-            return feature, "is present" if op == "not in" else "is missing", None
+def _as_written(feature: Feature) -> Feature:
+    """Take a number's codes as values again, to say `gain = 99999` and not `gain is missing`."""
     (column,) = feature.columns
     declared = tuple(code for code in column.missing if code not in feature.sentinels)
-    return replace(feature, columns=(replace(column, missing=declared),)), op, value
+    return replace(feature, columns=(replace(column, missing=declared),))
 
 
 def bound_amid(encoding: Encoding, inside: float, outside: float) -> tuple[Condition, float]:

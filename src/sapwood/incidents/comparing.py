@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.secrets import Guard
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
@@ -54,7 +53,7 @@ class Comparer:
         self._population, self._clock, self._key = study.population, clock, key
         self._key_name, self._is_counted = key.name if key else None, bool(study.options["weight"])
         self._features = _compared_features(study.schema, {clock.name, self._key_name})
-        self._guard = Guard.of(study.options)
+        self._guard = study.guard
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
         sampled = study.population.sample().table.cells
         self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}

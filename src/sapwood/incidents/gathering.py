@@ -18,13 +18,9 @@ from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field
-from sapwood.stats.episodes import find_episodes
-from sapwood.stats.evidence import log_likelihood_ratio
 
-MOST_GATHERED = 5_000_000  # anomalies; of more, a sample is gathered
 LARGEST = 50  # incidents, which are compared first, and among which like ones are sought
 _BLOCK = 150  # further incidents that are compared at a time
-_EVIDENCE_TO_SPARE = 2.0  # in nats, beyond what chance gives one of so many rows
 _FITTING = 0.25  # a rule fits an incident if it matches this share of its anomalies
 
 
@@ -32,17 +28,12 @@ class Gathering:
     """All the incidents of a table that has a clock, in arrays. Numbers count from 1."""
 
     def __init__(self, study: Study, rules: Sequence[PlainRule], clock: Field) -> None:
-        population, who_and_when = study.population, study.schema.who_and_when
+        population, episodes = study.population, study.episodes
         tested = tested_columns(*(c for rule in rules for c in rule.conditions))
-        names = dict.fromkeys([clock.name, *(key.name for key in who_and_when.keys), *tested])
-        weight = study.options["weight"]
-        odd = population.anomaly_columns([*names, *filter(None, [weight])], MOST_GATHERED)
-        if weight:
-            odd = _beyond_usual_rate(odd, weight, population.totals[1] / population.totals.sum())
+        odd = episodes.notable_anomalies(tested)
         odd = odd.take(~np.isnan(seconds_of(odd.table.cells[clock.name])))
-        sample = population.sample()
-        ids, self.key = find_episodes(odd.table, who_and_when, sample.table, sample.weights)
-        self.clock, self.in_steps = clock, who_and_when.in_steps
+        ids, self.key = episodes.of(odd), episodes.key
+        self.clock, self.in_steps = clock, study.schema.who_and_when.in_steps
         self.has_positions = population.has_positions
         self.seconds: Floats = seconds_of(odd.table.cells[clock.name])  # of each anomaly
         self.weights = odd.weights
@@ -115,14 +106,6 @@ class Gathering:
 
     def _spans_and_lengths(self, numbers: Sequence[int]) -> tuple[list[Span], list[int]]:
         return list(map(self.span, numbers)), [int(self.lengths[n - 1]) for n in numbers]
-
-
-def _beyond_usual_rate(odd: Sample, weight: str, overall_rate: float) -> Sample:
-    """Most counted rows have a few anomalies at any time, and those are no incident."""
-    rows = odd.table.cells[weight].cast(float).to_numpy()
-    counts = odd.weights.clip(max=rows)
-    evidence = log_likelihood_ratio(counts, rows, min(np.median(counts / rows), overall_rate))
-    return odd.take((counts == rows) | (evidence > np.log(len(rows)) + _EVIDENCE_TO_SPARE))
 
 
 def _shares(rule: PlainRule, odd: Sample, ids: Ints) -> Floats:

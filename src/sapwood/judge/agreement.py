@@ -1,4 +1,4 @@
-"""How far searches on different rows agree, and the small rules that they do not bear out."""
+"""How far searches on different rows agree."""
 
 from collections.abc import Sequence
 
@@ -32,20 +32,3 @@ def times_found(rule: PlainRule, found: Sequence[Sequence[PlainRule]], sample: S
         return bool(2 * np.count_nonzero(matched & hits) > np.count_nonzero(hits))
 
     return sum(map(has_it, found))
-
-
-def without_patches(
-    rules: Sequence[PlainRule], found: Sequence[Sequence[PlainRule]], sample: Sample
-) -> list[PlainRule]:
-    """A rule must alone match an anomaly for each condition, and one more if no search found it.
-
-    Otherwise it only picks out a few rows that the others happened to miss.
-    """
-    anomalies, kept = sample.take(sample.flags), list(rules)
-    hits = {rule: all_hold(rule.conditions, anomalies.table) for rule in rules}
-    for rule in reversed(rules[1:]):
-        by_others = np.any([hits[other] for other in kept if other is not rule], axis=0)
-        spare = anomalies.weights[hits[rule] & ~by_others].sum() - len(rule.conditions)
-        if spare < 0 or (spare < 1 and not times_found(rule, found, sample)):
-            kept.remove(rule)
-    return kept

@@ -1,7 +1,6 @@
 """Which rows each held-out search learns from, and which it is then tested on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,15 +9,18 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.engines.population import Sample, row_hashes, telling_columns
-from sapwood.judge.units import Units, numbered, plain_columns
+from sapwood.judge.units import FEWEST_UNITS, Units, find_units, plain_columns
+from sapwood.prepare.episodes import Times, times_in
+from sapwood.prepare.study import Study
 from sapwood.rules.measures import Unit
 from sapwood.search.objective import FEWEST_ANOMALIES
-from sapwood.search.space import SearchSpace
+from sapwood.stats.episodes import numbered
 
 FOLDS = 5
 _AMPLE = 100  # independent anomalies held out; further folds would sharpen the figures little
 _FORWARD_CUTS = (0.4, 0.6, 0.8)  # the share of the episodes that each forward fold learns from
-_NEW_ENTITY_FOLDS = 2
+# Anomalies sit in a few entities if so many hold this share of them, and few of the normal rows.
+_FEW_ENTITIES, _MOST = 10, 0.75
 
 
 class Fold(NamedTuple):
@@ -31,50 +33,64 @@ class Split(NamedTuple):
 
     by: Unit
     folds: Callable[[Sample], list[Fold]]
+    trials: Ints  # for each anomaly, the independent trial that it is part of when it is tested
     key: str | None = None
 
 
 class Plan(NamedTuple):
-    usual: Split | None = None  # for the best guess
-    new_entities: Split | None = None  # where the anomalies sit in a few values of a key
-    splits_units: bool = False  # the usual folds part an entity's anomalies, which are always there
+    """What every search of a study has in common. None of it depends on the seed."""
+
+    sample: Sample
+    units: Units
+    split: Split | None  # None if there are too few anomalies to hold some out
 
     def folds(self, sample: Sample) -> list[Fold]:
-        splits = (self.usual, self.new_entities)
-        return [fold for split in splits if split for fold in split.folds(sample)]
+        return self.split.folds(sample) if self.split else []
 
 
-NO_FOLDS = Plan()
-
-
-def plan_folds(sample: Sample, units: Units, space: SearchSpace) -> Plan:
-    """The folds do not depend on the seed."""
+def plan_folds(study: Study) -> Plan:
+    sample = in_standard_order(study.population.sample(), study)
+    units = find_units(study, sample)
     if sample.flags.sum() < FEWEST_ANOMALIES or (~sample.flags).sum() < FOLDS:
-        return NO_FOLDS
-    if units.by == Unit.GROUP:
-        return Plan(_usable(_by_key(units.columns[0], sample, FOLDS), sample, units.shares))
-    if space.options["split_by"] is not None:
-        return Plan(_usable(_latest(sample, units), sample))
-    rows, usual, lasting = np.arange(len(units.ids)), None, _are_lasting(sample, units)
+        return Plan(sample, units, None)
+    return Plan(sample, units, _choose_split(study, sample, units))
+
+
+def in_standard_order(sample: Sample, study: Study) -> Sample:
+    """Sort rows by their values, so that the rules are the same in any order of rows or columns."""
+    columns = [*telling_columns(sample.table.select(plain_columns(study))), pl.Series(sample.flags)]
+    frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(columns)])
+    order = frame.with_row_index().sort(frame.columns, maintain_order=True)["index"]
+    return sample.take(order.to_numpy())
+
+
+def _choose_split(study: Study, sample: Sample, units: Units) -> Split | None:
+    """Hold out whatever will be new next time: entities, later rows, or else other rows."""
+    options, who_and_when = study.options, study.schema.who_and_when
+    columns, rows = plain_columns(study), np.arange(len(units.ids))
+    if options["split_by"] is not None:
+        return _usable(_latest(sample, times_in(options["split_by"])), sample)
+    if (key := options["group"] or _key_of_few(study, sample)) is not None:
+        return _usable(_by_key(key, sample, columns), sample)
     if units.by == Unit.DUPLICATES:
-        usual = _usable(_dealt(units.by, units.ids, units.columns), sample, units.shares)
-    elif units.times is not None:
-        apart = replace(units, ids=rows) if lasting else units
-        usual = _usable(_forward(sample, apart), sample, apart.shares)
-        if usual is None and units.by == Unit.TIME:
-            return NO_FOLDS  # random rows of so few episodes would show nothing
-    if usual is None:
-        usual = _usable(_dealt(Unit.ROWS, rows, plain_columns(space)), sample, np.ones(len(rows)))
-    keys = (key.name for key in space.who_and_when.keys)
-    key = usual and next((name for name in keys if _sit_in_few(name, sample, usual)), None)
-    return Plan(usual, _by_key(key, sample, _NEW_ENTITY_FOLDS) if key else None, lasting)
+        return _usable(_dealt(units.by, units.ids, units.columns), sample)
+    times = units.times or (times_in(who_and_when.years) if who_and_when.years else None)
+    if times is not None:
+        # No cut falls between episodes that last, so then each of their rows goes by its own time.
+        trials = rows if _are_lasting(sample, units, times) else units.ids
+        forward = _forward(sample, times, trials)
+        by = Unit.ORDER if who_and_when.is_series else Unit.TIME
+        split = _usable(forward._replace(by=by), sample)
+        if split or units.are_incidents:  # random rows of so few episodes would show nothing
+            return split
+    return _usable(_dealt(Unit.ROWS, rows, columns), sample)
 
 
-def _usable(split: Split, sample: Sample, shares: Floats | None = None) -> Split | None:
-    """The folds that have anomalies on both sides. With `shares`, only as many as are ample."""
-    flags, chosen, tested = sample.flags, [], np.zeros(np.count_nonzero(sample.flags), dtype=bool)
+def _usable(split: Split, sample: Sample) -> Split | None:
+    """Keep the folds that have anomalies on both sides, but only as many as are ample."""
+    flags, chosen, tested = sample.flags, [], np.zeros(len(split.trials), dtype=bool)
     for at, fold in enumerate(split.folds(sample)):
-        is_ample = shares is not None and shares[tested].sum() >= _AMPLE
+        is_ample = len(np.unique(split.trials[tested])) >= _AMPLE
         if not is_ample and fold.learned[flags].any() and fold.tested[flags].any():
             chosen.append(at)
             tested |= fold.tested[flags]
@@ -82,112 +98,130 @@ def _usable(split: Split, sample: Sample, shares: Floats | None = None) -> Split
         return None
 
     def folds(rows: Sample) -> list[Fold]:
-        return [fold for at, fold in enumerate(split.folds(rows)) if at in chosen]
+        every = split.folds(rows)
+        return [every[at] for at in chosen]
 
     return split._replace(folds=folds)
 
 
-def _each_part_in_turn(parts: Ints, count: int) -> list[Fold]:
-    return [Fold(parts != part, parts == part) for part in range(count)]
+# Dealing units into parts
 
 
-def _parts_for(anomalies: Floats, count: int) -> Ints:
-    """Units go round the parts from those with most anomalies, so that the parts are about even."""
-    order = np.random.default_rng(0).permutation(len(anomalies))
-    order = order[np.argsort(-anomalies[order], kind="stable")]
-    return np.argsort(order) % count
+def _each_part_in_turn(parts: Ints) -> list[Fold]:
+    return [Fold(parts != part, parts == part) for part in range(FOLDS)]
+
+
+def _parts_for(ids: Ints, count: int) -> Ints:
+    """Deal each anomaly's unit into a part, from the largest on, so that the parts are even."""
+    sizes = np.bincount(ids)
+    order = np.random.default_rng(0).permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    parts: Ints = (np.argsort(order) % count)[ids]
+    return parts
+
+
+def _by_hash(rows: Sample, columns: Sequence[str], count: int, *, equal_apart: bool) -> Ints:
+    """Deal rows by their values, so that one that is fetched again stays where it was."""
+    hashes = pl.Series("hash", row_hashes(telling_columns(rows.table.select(columns))))
+    parts = (hashes % count).to_numpy().astype(np.int64)
+    if equal_apart:
+        parts += hashes.to_frame().select(pl.int_range(pl.len()).over("hash"))[:, 0].to_numpy()
+    return parts % count
 
 
 def _dealt(by: Unit, ids: Ints, columns: Sequence[str]) -> Split:
-    """Normal rows go by a hash of the columns, so that one fetched again stays where it was."""
-    of_anomalies = _parts_for(np.bincount(ids).astype(float), FOLDS)[ids]
+    def folds(rows: Sample) -> list[Fold]:
+        parts = _by_hash(rows, columns, FOLDS, equal_apart=by == Unit.ROWS)
+        parts[rows.flags] = _parts_for(ids, FOLDS)
+        return _each_part_in_turn(parts)
+
+    return Split(by, folds, ids)
+
+
+def _by_key(key: str, sample: Sample, columns: Sequence[str]) -> Split:
+    """Hold out whole entities: those with anomalies evenly, and the others by chance."""
+    odd, normal = (sample.table.cells[key].filter(side) for side in (sample.flags, ~sample.flags))
+    ids = numbered(odd)
+    count = min(int(ids.max()) + 1, FOLDS)
+    dealt = dict(zip(odd.hash(), _parts_for(ids, count).tolist(), strict=True))
+    # Where most normal rows are one group, the folds without it could raise no false alarm.
+    is_shared = 2 * normal.unique_counts().to_numpy().max() > len(normal)
 
     def folds(rows: Sample) -> list[Fold]:
-        hashes = pl.Series("hash", row_hashes(telling_columns(rows.table.select(columns))))
-        parts = (hashes % FOLDS).to_numpy().astype(np.int64)
-        if by == Unit.ROWS:  # equal rows are independent, and go round the parts too
-            turn = pl.int_range(pl.len()).over("hash")
-            parts = (parts + hashes.to_frame().select(turn).to_series().to_numpy()) % FOLDS
-        parts[rows.flags] = of_anomalies
-        return _each_part_in_turn(parts, FOLDS)
+        others = _by_hash(rows, columns if is_shared else [key], count, equal_apart=is_shared)
+        parts = rows.table.cells[key].hash().replace_strict(dealt, default=pl.Series(others))
+        return _each_part_in_turn(parts.to_numpy())
 
-    return Split(by, folds)
+    return Split(Unit.GROUP, folds, ids, key)
 
 
-def _by_key(name: str, sample: Sample, count: int) -> Split:
-    def hashes(rows: Sample) -> pl.Series:
-        return pl.Series(row_hashes([rows.table.cells[name]]))
+def _key_of_few(study: Study, sample: Sample) -> str | None:
+    """Find a key whose few entities hold most anomalies. Other folds would have seen them all.
 
-    ids = numbered(sample.table.cells[name])
-    known = hashes(sample).gather(np.unique(ids, return_index=True)[1])
-    of_known = _parts_for(np.bincount(ids, sample.flags).astype(float), count)
+    A long list of entities is a watch list, and with a clock the folds can show whether it holds.
+    """
+    who_and_when = study.schema.who_and_when
+    longest = _FEW_ENTITIES if who_and_when.clock else np.inf
+    for key in who_and_when.keys:
+        if not study.schema.decisions[key.name].tied_to:
+            continue
+        cells = sample.table.cells[key.name]
+        weights, ids = sample.weights * cells.is_not_null().to_numpy(), numbered(cells)
+        odd, normal = (np.bincount(ids, weights * side) for side in (sample.flags, ~sample.flags))
+        order = np.argsort(-odd, kind="stable")
+        few = int(np.searchsorted(np.cumsum(odd[order]), _MOST * sample.anomalies)) + 1
+        is_few = few <= min(longest, (1 - _MOST) * len(odd))
+        has_others = normal[order[few:]].sum() > _MOST * normal.sum()
+        if is_few and has_others and np.count_nonzero(odd) >= FEWEST_UNITS:
+            return key.name
+    return None
 
-    def folds(rows: Sample) -> list[Fold]:
-        unseen = (hashes(rows) % count).cast(pl.Int64)
-        parts = hashes(rows).replace_strict(known, of_known, default=unseen)
-        return _each_part_in_turn(parts.to_numpy(), count)
 
-    return Split(Unit.GROUP, folds, name)
-
-
-def _sit_in_few(key: str, sample: Sample, usual: Split) -> bool:
-    """Whether most anomalies are of a few entities, which the usual folds have already seen."""
-    ids, flags = numbered(sample.table.cells[key]), sample.flags
-    rows, odd = np.bincount(ids, sample.weights), np.bincount(ids, flags)
-    order = np.argsort(-odd, kind="stable")
-    few = int(np.searchsorted(np.cumsum(odd[order]), 0.75 * odd.sum())) + 1
-    normal = np.bincount(ids, sample.weights * ~flags)
-    if 4 * few > len(rows) or 3 * normal[order[:few]].sum() > normal.sum():
-        return False
-    seen = [np.isin(ids[f.tested & flags], ids[f.learned & flags]) for f in usual.folds(sample)]
-    return bool(np.concatenate(seen).mean() > 0.5)
+# Cutting in time
 
 
 def _starts_and_ends(times: Floats, ids: Ints) -> tuple[Floats, Floats]:
-    """Of each episode; NaN if it has no time."""
+    """Give each episode's first and last time; NaN if it has none."""
     starts, ends = np.full((2, ids.max() + 1), np.nan)
     np.fmin.at(starts, ids, times)
     np.fmax.at(ends, ids, times)
     return starts, ends
 
 
-def _are_lasting(sample: Sample, units: Units) -> bool:
-    """Whether entities stay anomalous for so long that no cut in time falls between episodes."""
-    if units.by != Unit.TIME or not units.columns:
+def _are_lasting(sample: Sample, units: Units, times: Times) -> bool:
+    """Test whether entities mostly stay anomalous for over half of the table."""
+    if not units.columns:
         return False
-    if units.times is None:
-        return True
-    times = units.times(sample)
-    in_order = np.sort(times[~np.isnan(times)])
-    starts, ends = np.searchsorted(in_order, _starts_and_ends(times[sample.flags], units.ids))
-    worth = 1 + np.log(np.bincount(units.ids))
-    return bool(np.average(ends - starts > len(in_order) / 2, weights=worth) > 0.5)
+    seconds = times(sample)
+    in_order = np.sort(seconds[~np.isnan(seconds)])
+    starts, ends = np.searchsorted(in_order, _starts_and_ends(seconds[sample.flags], units.ids))
+    worth = np.log(np.bincount(units.ids))  # a lone anomaly has no say
+    return bool(2 * worth[2 * (ends - starts) > len(in_order)].sum() > worth.sum())
 
 
-def _forward(sample: Sample, units: Units) -> Split:
+def _forward(sample: Sample, times: Times, episodes: Ints) -> Split:
     """Each fold learns from the rows before a cut, and is tested on those up to the next cut."""
-    assert units.times is not None
-    times, episodes = units.times(sample)[sample.flags], units.ids
-    starts, _ = _starts_and_ends(times, episodes)
+    seconds = times(sample)[sample.flags]
+    starts, _ = _starts_and_ends(seconds, episodes)
     order = np.argsort(starts, kind="stable")[: np.count_nonzero(~np.isnan(starts))]
     worth = 1 + np.log(np.bincount(episodes)[order])
     # A cut can fall just before any episode that is the first to start at its time.
     places = np.flatnonzero(np.diff(starts[order]) > 0) + 1
     before = np.cumsum(worth)[places - 1] / worth.sum()
     chosen = sorted({places[np.abs(before - cut).argmin()] for cut in _FORWARD_CUTS if len(places)})
-    cuts = [times[times < start].max() / 2 + start / 2 for start in starts[order[chosen]]]
-    return _cut_at(cuts, units, starts[episodes])
+    cuts = [seconds[seconds < start].max() / 2 + start / 2 for start in starts[order[chosen]]]
+    return _cut_at(cuts, times, starts[episodes], episodes)
 
 
-def _latest(sample: Sample, units: Units) -> Split:
-    """One fold, tested on about the latest fifth of the rows."""
-    assert units.times is not None
-    times = units.times(sample)
-    normal = np.sort(times[~sample.flags & ~np.isnan(times)])
-    return _cut_at(list(normal[len(normal) * 4 // 5 :][:1]), units, times[sample.flags])
+def _latest(sample: Sample, times: Times) -> Split:
+    """Make one fold, which is tested on the latest rows."""
+    seconds = times(sample)
+    normal = np.sort(seconds[~sample.flags & ~np.isnan(seconds)])
+    cuts = normal[int(len(normal) * _FORWARD_CUTS[-1]) :][:1].tolist()
+    return _cut_at(cuts, times, seconds[sample.flags], np.arange(sample.flags.sum()))
 
 
-def _cut_at(cuts: list[float], units: Units, starts: Floats) -> Split:
+def _cut_at(cuts: list[float], times: Times, starts: Floats, trials: Ints) -> Split:
     """The latest fold comes first.
 
     `starts` says when each anomaly's episode began. One that began before a cut is not tested after
@@ -195,13 +229,12 @@ def _cut_at(cuts: list[float], units: Units, starts: Floats) -> Split:
     """
 
     def folds(rows: Sample) -> list[Fold]:
-        assert units.times is not None
-        times = units.times(rows)
-        begun = times.copy()
+        seconds = times(rows)
+        begun = seconds.copy()
         begun[rows.flags] = starts
         return [
-            Fold(times < cut, (begun >= cut) & (begun < end))
+            Fold(seconds < cut, (begun >= cut) & (begun < end))
             for end, cut in pairwise([np.inf, *reversed(cuts)])
         ]
 
-    return Split(Unit.TIME, folds)
+    return Split(Unit.TIME, folds, trials)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from sapwood.rules.measures import wilson_interval
+from sapwood.base.arrays import Bools
+from sapwood.engines.population import Sample
+from sapwood.rules.measures import f_score, wilson_interval
 
 _Z = 1.64  # for a 90% interval
 
@@ -13,6 +15,14 @@ class Score(NamedTuple):
     hits: float
     alarms: float
     anomalies: float
+
+    @classmethod
+    def of(cls, matched: Bools, sample: Sample, among: Bools | bool = True) -> "Score":
+        odd, normal = (sample.weights * (side & among) for side in (sample.flags, ~sample.flags))
+        return cls(float(odd[matched].sum()), float(normal[matched].sum()), float(odd.sum()))
+
+    def f(self, beta: float) -> float:
+        return f_score(*self, beta)
 
     @property
     def precision(self) -> float:
@@ -33,19 +43,9 @@ class Ranges(NamedTuple):
         matched = (score.hits + score.alarms) * units / score.anomalies
         return cls(_interval(score.precision, matched), _interval(score.recall, units))
 
-    def down_to(self, score: Score) -> "Ranges":
-        (precision_low, precision_high), (recall_low, recall_high) = self
-        return Ranges(
-            (min(precision_low, score.precision), precision_high),
-            (min(recall_low, score.recall), recall_high),
-        )
-
-    def up_to(self, score: Score) -> "Ranges":
-        (precision_low, precision_high), (recall_low, recall_high) = self
-        return Ranges(
-            (precision_low, max(precision_high, score.precision)),
-            (recall_low, max(recall_high, score.recall)),
-        )
+    def spanning(self, score: Score) -> "Ranges":
+        figures = zip(self, (score.precision, score.recall), strict=True)
+        return Ranges(*((min(low, figure), max(high, figure)) for (low, high), figure in figures))
 
 
 def _interval(share: float, count: float) -> tuple[float, float]:

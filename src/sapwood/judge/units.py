@@ -4,46 +4,41 @@ A unit is a value of `group=`, an episode, a cluster of duplicates, or else one 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
-from sapwood.base.table import Column, Table
-from sapwood.engines.population import Sample, row_hashes
-from sapwood.features import clock
-from sapwood.features.feature import Encoding, Feature, Tie
+from sapwood.engines.population import Sample
+from sapwood.features.feature import Tie
+from sapwood.prepare.episodes import Times
+from sapwood.prepare.study import Study
 from sapwood.rules.measures import Unit
-from sapwood.rules.tree import Field
-from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.search.grid import Grid, row_counts
-from sapwood.search.items import Itemized
-from sapwood.search.space import SearchSpace
 from sapwood.stats.duplicates import find_duplicates
-from sapwood.stats.episodes import Episodes, find_episodes
+from sapwood.stats.episodes import numbered
+from sapwood.stats.sampling import random_rows
 
-Encoded = TypeVar("Encoded", Encoding, Itemized)
-Times = Callable[[Sample], Floats]
+FEWEST_UNITS = 3  # to hold one out, and still learn from more than one
 
 _MOST_COLUMNS = 100
 _PAIRS = 5_000  # of rows, on which likeness is measured
 # One episode is worth a rule that names its words or its dates, so there a long one counts as five
 # rows. Slow numbers would fence in any episode.
-NAMED_DEPENDENCE = 0.2
-_SERIES_LIKENESS = 0.2  # the mean likeness of nearby rows in a table that is a time series
-_MANY_EPISODES = 5  # sorting by the label or by a kind does not make so many
+_NAMED_DEPENDENCE = 0.2
 
 
 @dataclass(frozen=True)
 class Units:
     by: Unit  # TIME stands for episodes
-    ids: Ints  # one for each of the sample's anomalies, in its order
+    ids: Ints  # one for each of the sample's anomalies, in its order, and numbered from 0
     columns: Sequence[str] = ()  # in which a unit's rows agree: the group, the key or several
-    times: Times | None = None  # of any rows, where the table has an order in time
-    dependence: dict[Feature, float] = field(default_factory=dict)
+    times: Times | None = None  # of any rows, where the table has an order
+
+    @property
+    def count(self) -> int:
+        return int(self.ids.max()) + 1
 
     @property
     def shares(self) -> Floats:
@@ -55,171 +50,100 @@ class Units:
         return self.by == Unit.TIME and self.times is not None
 
     def among(self, rows: Bools, sample: Sample) -> int:
-        """How many units have an anomaly among these rows."""
+        """Count the units that have an anomaly among these rows."""
         return len(np.unique(self.ids[rows[sample.flags]]))
 
     def within(self, rows: Bools, grid: Grid, sample: Sample) -> Grid:
-        """Part of a counted grid. A unit that is partly among the rows counts as a whole one."""
-        ids = self.ids[rows[sample.flags]]
-        part = grid.take(np.flatnonzero(rows))
-        if np.array_equal(np.bincount(ids)[ids], np.bincount(self.ids)[ids]):
-            return part
-        shares = np.ones(len(part.odd))
-        shares[part.odd] = 1 / np.bincount(ids)[ids]
+        """Take part of a counted grid. A unit that is partly in it counts as a whole one."""
+        part, shares = grid.take(np.flatnonzero(rows)), np.ones(np.count_nonzero(rows))
+        shares[part.odd] = replace(self, ids=self.ids[rows[sample.flags]]).shares
         return replace(part, counts=row_counts(part.odd, sample.weights[rows], shares))
 
     def counted(self, grid: Grid, sample: Sample) -> Grid:
-        """The grid with its evidence counted in these units."""
-        if self.by == Unit.ROWS:
-            return grid
+        """Count a grid's evidence in these units."""
         shares = np.ones(len(sample.flags))
         shares[sample.flags] = self.shares
-        counts = row_counts(grid.odd, sample.weights, shares)
-        dependence = np.array([self.dependence.get(feature, 1.0) for feature in grid.features])
-        grid = replace(grid, counts=counts, dependence=dependence)
-        if self.by == Unit.GROUP:  # a condition needs a second group, where there are some to spare
-            return replace(grid, spared=float(self.among(sample.flags, sample) > 2))
-        if self.by == Unit.DUPLICATES:
-            return grid
-        named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
-        dependence[named] = dependence[named].clip(max=NAMED_DEPENDENCE)
         return replace(
-            grid, numbers=list(map(_dated, grid.numbers)), lists=list(map(_dated, grid.lists))
+            grid,
+            counts=row_counts(grid.odd, sample.weights, shares),
+            dependence=self._dependence(grid, sample),
+            # A condition needs a second group, where there are some to spare.
+            spared=float(self.by == Unit.GROUP and self.count >= FEWEST_UNITS),
         )
 
+    def _dependence(self, grid: Grid, sample: Sample) -> Floats:
+        """Say for each feature how alike the rows of one unit are in it, from 0 to 1."""
+        # One or two incidents are evidence of nothing beyond themselves. Their rules are only to
+        # say what moved, and for that each row counts.
+        if self.by == Unit.ROWS or (self.are_incidents and self.count < FEWEST_UNITS):
+            return np.zeros(len(grid.features))
+        if self.by == Unit.DUPLICATES:
+            return np.ones(len(grid.features))
+        dependence = likeness(grid, self._pairs_like_a_unit(sample))
+        if self.by == Unit.GROUP:
+            return dependence
+        # Attacks may each keep to one country, though normal rows near each other do not.
+        if np.count_nonzero(np.bincount(self.ids) > 1) >= FEWEST_UNITS:
+            is_kept_to = 2 * likeness(grid, self._neighbours_in_units(sample)) > 1
+            dependence[is_kept_to & np.array([f.categorical for f in grid.features], bool)] = 1
+        is_named = [f.categorical or bool(f.op) or f.tied_to == Tie.DATES for f in grid.features]
+        return np.where(is_named, dependence.clip(max=_NAMED_DEPENDENCE), dependence)
 
-def _dated(encoded: Encoded) -> Encoded:
-    """Among a few episodes, an hour or a weekday may only stand in for their dates."""
-    feature = encoded.feature
-    if clock.is_time(feature) and feature.term != "column":
-        return replace(encoded, feature=replace(feature, tied_to=Tie.TIMES))
-    return encoded
+    def _neighbours_in_units(self, sample: Sample) -> Ints:
+        """Pair each anomaly with the next of its unit."""
+        order = np.argsort(self.ids, kind="stable")
+        rows, continues = np.flatnonzero(sample.flags)[order], np.diff(self.ids[order]) == 0
+        return np.array([rows[:-1], rows[1:]]).compress(continues, axis=1)
+
+    def _pairs_like_a_unit(self, sample: Sample) -> Ints:
+        """Pair normal rows of one entity that lie as far apart as two rows of a unit usually do."""
+        count = len(sample.flags)
+        entities = (
+            numbered(sample.table.cells[self.columns[0]]) if self.columns else np.zeros(count)
+        )
+        shuffled = np.random.default_rng(0).random(count)
+        order = np.lexsort([shuffled, self.times(sample) if self.times else shuffled, entities])
+        normal, lag = order[~sample.flags[order]], 1
+        if self.times:
+            unit_rows = np.median(1 / self.shares) * sample.weights[sample.flags].mean()
+            # Two random places in a stretch are a third of it apart.
+            usual = unit_rows / 3 / np.median(sample.weights[~sample.flags])
+            sizes = np.unique(entities[normal], return_counts=True)[1]
+            lag = int(np.clip(usual, 1, np.median(sizes.repeat(sizes)) // 10 + 1))
+        pairs = np.array([normal[:-lag], normal[lag:]])
+        return pairs.compress(entities[pairs[0]] == entities[pairs[1]], axis=1)
 
 
-def find_units(sample: Sample, grid: Grid, space: SearchSpace) -> Units:
-    """Terms over earlier rows have no say, so the units are the same with and without them."""
-    options, keys = space.options, space.who_and_when.keys
-    if (group := options["group"]) is not None:
-        ids = numbered(sample.table.cells[group].filter(sample.flags))
-        return _with_dependence(Units(Unit.GROUP, ids, [group]), sample, grid)
-    plain = sample.table.select(plain_columns(space))
-    told_or_found = space.who_and_when.clock
-    times = _times_in(options["split_by"] or (told_or_found.name if told_or_found else None))
-    if times is None and _is_series(sample, plain, grid):
-        times = _positions
-    episodes = _episodes(sample, times, keys)
-    times = times or _times_in(clock.find_period(plain))
-    if not episodes.are_single_rows and (episodes.key is None or times is not None):
-        return _in_episodes(episodes, times, sample, grid)
-    if duplicates := find_duplicates(plain, sample.flags):
-        return Units(Unit.DUPLICATES, duplicates.ids, duplicates.columns, times)
-    if not episodes.are_single_rows:
-        return _in_episodes(episodes, times, sample, grid)
-    return Units(Unit.ROWS, np.arange(len(episodes.ids)), times=times)
-
-
-def plain_columns(space: SearchSpace) -> list[str]:
-    """The columns that rules may test, or enough of them to tell how rows hang together."""
-    return sorted({f.names[0] for f in space.features if not f.window})[:_MOST_COLUMNS]
-
-
-def _in_episodes(episodes: Episodes, times: Times | None, sample: Sample, grid: Grid) -> Units:
+def find_units(study: Study, sample: Sample) -> Units:
+    """Find what the anomalies come in. Terms over earlier rows have no say."""
+    anomalies = sample.take(sample.flags)
+    if (group := study.options["group"]) is not None:
+        return Units(Unit.GROUP, numbered(anomalies.table.cells[group]), [group])
+    episodes = study.episodes
     key = [episodes.key.name] if episodes.key else []
-    return _with_dependence(Units(Unit.TIME, episodes.ids, key, times), sample, grid)
+    in_episodes = Units(Unit.TIME, episodes.of(anomalies), key, episodes.times)
+    are_gathered = in_episodes.count < len(anomalies.flags)
+    if are_gathered and episodes.times:
+        return in_episodes
+    # With no order, an entity's anomalies may gather only because they are copies of one row.
+    if duplicates := find_duplicates(sample.table.select(plain_columns(study)), sample.flags):
+        return Units(Unit.DUPLICATES, duplicates.ids, duplicates.columns, episodes.times)
+    if are_gathered:
+        return in_episodes
+    return Units(Unit.ROWS, np.arange(len(anomalies.flags)), times=episodes.times)
 
 
-def numbered(values: pl.Series) -> Ints:
-    """From 0, in order of value. Missing values share a number."""
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not values.has_nulls())
+def plain_columns(study: Study) -> list[str]:
+    """List the columns that rules may test, or enough of them to tell how rows hang together."""
+    features = (*study.features, *study.schema.patterns, *study.schema.dates)
+    return sorted({f.names[0] for f in features if not f.window})[:_MOST_COLUMNS]
 
 
-def _times_in(name: str | None) -> Times | None:
-    return (lambda rows: clock.seconds_of(rows.table.cells[name])) if name else None
-
-
-def _positions(rows: Sample) -> Floats:
-    return rows.positions.astype(float)
-
-
-def _episodes(sample: Sample, times: Times | None, keys: Sequence[Field]) -> Episodes:
-    table, when = sample.table.select(key.name for key in keys), None
-    if times is not None:
-        when = Field(f"time of {list(table.cells)}", Column("number"))  # no key has this name
-        cells = table.cells | {when.name: pl.Series(times(sample))}
-        table = Table(cells, table.columns | {when.name: when.column}, table.height)
-    who_and_when = WhoAndWhen(when, tuple(keys))
-    return find_episodes(table.take(sample.flags), who_and_when, table, sample.weights)
-
-
-def _is_series(sample: Sample, plain: Table, grid: Grid) -> bool:
-    """Whether the order of the rows is a clock, as in a log or a sensor's readings.
-
-    The anomalies must come in episodes, and sorting by a column or by the label must not be why.
-    """
-    episodes = _episodes(sample, _positions, ())
-    if episodes.are_single_rows:
-        return False
-    order = np.argsort(sample.positions, kind="stable")
-    if _is_counted(plain.take(order)):
-        return False
-    sorted_by = [name for name, values in plain.cells.items() if _is_sorted(values.gather(order))]
-    # Lines of a log need not be like their neighbours, as readings are.
-    is_log = not sorted_by and any(feature.op for feature in grid.features)
-    if is_log and np.count_nonzero(np.bincount(episodes.ids) > 1) >= _MANY_EPISODES:
-        return True
-    normal = order[~sample.flags[order]]
-    others = [f for f in grid.features if f.names[0] not in sorted_by and not f.window]
-
-    def alike(lag: int) -> float:
-        likenesses = likeness(grid, np.array([normal[:-lag], normal[lag:]]))
-        return sum(likenesses.get(feature, 0.0) for feature in others) / max(len(others), 1)
-
-    if not sorted_by:
-        return alike(_usual_lag(episodes.ids, sample, len(normal))) > _SERIES_LIKENESS
-    # Sorting makes neighbours alike in whatever goes with that column, but also rows further off.
-    return alike(1) - alike(len(normal) // 100 + 10) > _SERIES_LIKENESS
-
-
-def _is_counted(table: Table) -> bool:
-    """Whether equal rows are many and lie together, as in a table of counts written out."""
-    hashes = pl.Series(row_hashes(list(table.cells.values())))
-    return 2 * hashes.n_unique() <= len(hashes) and len(hashes.rle()) == hashes.n_unique()
-
-
-def _is_sorted(values: pl.Series) -> bool:
-    """Whether the values only rise or only fall, or each category's rows lie together."""
-    if values.dtype != pl.String:
-        return not values.dtype.is_nested() and clock.runs_in_order(values)
-    distinct = values.n_unique()
-    return 2 * distinct <= len(values) and len(values.rle()) == distinct
-
-
-def _usual_lag(ids: Ints, sample: Sample, rows: float) -> int:
-    """How many of the sample's normal rows span as much as two rows of an episode usually do."""
-    size = np.median(np.bincount(ids)[ids]) * sample.weights[sample.flags].mean()
-    lag = size / 3 / np.median(sample.weights[~sample.flags])
-    return int(np.clip(lag, 1, rows // 10 + 1))
-
-
-def _with_dependence(units: Units, sample: Sample, grid: Grid) -> Units:
-    """Normal rows of one entity, as far apart as a unit's rows are, show how alike those are."""
-    count = len(sample.flags)
-    entities = numbered(sample.table.cells[units.columns[0]]) if units.columns else np.zeros(count)
-    shuffled = np.random.default_rng(0).random(count)
-    order = np.lexsort([shuffled, units.times(sample) if units.times else shuffled, entities])
-    normal = order[~sample.flags[order]]
-    sizes = np.unique(entities[normal], return_counts=True)[1]
-    lag = _usual_lag(units.ids, sample, np.median(sizes.repeat(sizes))) if units.times else 1
-    pairs = np.array([normal[:-lag], normal[lag:]])
-    pairs = pairs.compress(entities[pairs[0]] == entities[pairs[1]], axis=1)
-    return replace(units, dependence=likeness(grid, pairs))
-
-
-def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
-    """Each feature's intraclass correlation over the pairs, less two standard errors."""
-    one, other = pairs[:, :: pairs.shape[1] // _PAIRS + 1]
+def likeness(grid: Grid, pairs: Ints) -> Floats:
+    """Measure each feature's intraclass correlation over the pairs, less two standard errors."""
+    one, other = pairs[:, random_rows(pairs.shape[1], _PAIRS)]
     if len(one) < 2:
-        return {}
+        return np.ones(len(grid.features))
     left, right = (grid.codes.take(rows, axis=1).astype(np.float32) for rows in (one, other))
     apart = [*((left - right) ** 2).mean(axis=1)]
     by_chance = [*(left.var(axis=1) + right.var(axis=1))]
@@ -228,6 +152,5 @@ def likeness(grid: Grid, pairs: Ints) -> dict[Feature, float]:
         by_chance.append(1 - np.sum((np.bincount(values[one]) / len(one)) ** 2))
     alike = 1 - np.divide(apart, by_chance, out=np.ones(len(apart)), where=np.array(by_chance) > 0)
     error = 2 / math.sqrt(len(one))
-    return dict(
-        zip(grid.features, ((alike - error) / max(1 - error, 0.1)).clip(0, 1).tolist(), strict=True)
-    )
+    likenesses: Floats = ((alike - error) / max(1 - error, 0.1)).clip(0, 1)
+    return likenesses

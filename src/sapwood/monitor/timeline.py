@@ -14,13 +14,13 @@ from sapwood.base.errors import InputError
 from sapwood.base.table import Table
 from sapwood.base.words import option
 from sapwood.engines.population import Population
-from sapwood.features.clock import find_clock
 from sapwood.monitor.new_rows import columns_of
 from sapwood.prepare.request import as_spelled, source_of
 from sapwood.read.reader import Reader
 from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.schema.clock import find_clock
 
 ANY, ALL = -2, -1  # after the rules: the rows that any of them matches, and all rows
 

@@ -28,9 +28,8 @@ def rules_for_uncovered(new: NewRows, uncovered: int) -> PlainRuleSet:
     remembered = (
         n for n in sorted(origin.ignored) if n in names and n not in columns_of(new.saved)
     )
-    # Without the matched rows, a window would hold other rows than it does in use.
     ignored = (*remembered, *as_names(new.options["ignore"]))
-    options = new.options | {"ignore": ignored, "context": False}
+    options = new.options | {"ignore": ignored}
     try:
         found, _ = summarize_study(
             prepare(new.loaded, Request(options, new.saved, Purpose.UNCOVERED))

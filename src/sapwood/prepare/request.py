@@ -10,6 +10,7 @@ from typing import Any, cast
 from sapwood.base.errors import InputError, require_columns
 from sapwood.base.options import COLUMN_LISTS, NAMING_A_COLUMN, Options, as_names, missing_codes
 from sapwood.base.running import Run
+from sapwood.base.secrets import Guard
 from sapwood.base.words import option
 from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
@@ -33,13 +34,14 @@ class Request:
     saved: PlainRuleSet = field(default_factory=lambda: PlainRuleSet(()))  # rules to work on
     purpose: Purpose = Purpose.RULES
     row_numbers: Sequence[str] = ()  # the columns of a saved index
+    guard: Guard = field(default_factory=Guard)
 
     @property
     def run(self) -> Run:
         return Run.of(self.options)
 
     @property
-    def aside(self) -> dict[str, str]:
+    def aside(self) -> dict[str, Role | Flaw]:
         """The columns that are never features, each with its role."""
         options = self.options
         roles = [
@@ -50,9 +52,11 @@ class Request:
             (options["scores"], Role.SCORE),
             (options["labels"], Role.LABEL),
         ]
-        named: dict[str, str] = {name: role for name, role in roles if isinstance(name, str)}
-        index: dict[str, str] = dict.fromkeys(self.row_numbers, Flaw.SAVED_INDEX)
-        return index | dict.fromkeys(as_names(options["ignore"]), Role.IGNORED) | named
+        return {
+            **dict.fromkeys(self.row_numbers, Flaw.SAVED_INDEX),
+            **dict.fromkeys(as_names(options["ignore"]), Role.IGNORED),
+            **{name: role for name, role in roles if isinstance(name, str)},
+        }
 
     @property
     def named(self) -> list[str]:

@@ -10,7 +10,9 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import Options, as_names
 from sapwood.base.running import Run
+from sapwood.base.secrets import Guard
 from sapwood.base.words import option
+from sapwood.detect.indexes import with_labels_in_order
 from sapwood.detect.ordinary import ordinary_notes
 from sapwood.detect.probing import Detector
 from sapwood.engines.opening import load, must_stay_outside
@@ -18,6 +20,7 @@ from sapwood.engines.population import Population
 from sapwood.features.feature import Feature
 from sapwood.prepare.choosing import schema_for, without_ignored
 from sapwood.prepare.detecting import Detected, by_built_in, by_model, by_scores
+from sapwood.prepare.episodes import Episodes
 from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
 from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
@@ -45,6 +48,8 @@ class Study:
     schema: Schema
     flagged_by: str
     origin: Origin
+    episodes: Episodes
+    everyone: Population  # with any rows that saved rules match, which earlier rows must include
     native: Any = None  # the caller's frame without its columns: results take its kind and index
     notes: list[Note] = field(default_factory=list)
     detector: Detector | None = None  # if what flagged the rows can be asked about others
@@ -59,6 +64,10 @@ class Study:
         return self.request.run
 
     @property
+    def guard(self) -> Guard:
+        return self.request.guard
+
+    @property
     def features(self) -> list[Feature]:
         return self.schema.features
 
@@ -70,19 +79,27 @@ class Study:
         """With these as further columns and features."""
         new = [f for f in map(Feature.of_window, windows) if f not in self.features]
         schema = replace(self.schema, features=[*self.features, *new])
-        return replace(self, population=self.population.with_windows(windows), schema=schema)
+        if not new:
+            return self
+        everyone = self.everyone.with_windows(windows)
+        population = _studied(everyone, self.request)
+        return replace(self, population=population, everyone=everyone, schema=schema)
 
 
 def prepare(data: Any, request: Request) -> Study:
     """Read the data, derive further columns, flag the anomalies, and give each column its role."""
+    request = replace(request, guard=Guard.of(request.options))
     loaded = _load(data, request)
     native = loaded.native if isinstance(loaded, Sheet) else None
+    ordering: list[Note] = []
+    request = replace(request, options=with_labels_in_order(native, request.options, ordering))
     read = read_columns(loaded, _as_declared(request, loaded))
-    request, options, notes = read.request, read.request.options, read.notes
+    request, options, notes = read.request, read.request.options, [*ordering, *read.notes]
     rows, labels, schema = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
         flagged = flagged_by_labels(rows, options, request.saved.origin.labels)
         found, labels = Detected(flagged.population, flagged.by), flagged.labels
+        notes += flagged.notes
     elif options["detector"] is not None:
         found = by_model(rows, loaded, request, notes)
     elif options["scores"] is not None:
@@ -91,9 +108,8 @@ def prepare(data: Any, request: Request) -> Study:
         rows = without_ignored(weighted(rows, options), request)
         schema = schema_for(rows, request, list(read.population.columns))
         found = by_built_in(rows, schema, request, notes)
-    population = without_ignored(found.population, request)
-    if request.purpose is Purpose.UNCOVERED:
-        population = population.unmatched_by(request.saved.rules)
+    everyone = without_ignored(found.population, request)
+    population = _studied(everyone, request)
     schema = schema or schema_for(population, request, list(read.population.columns))
     path = as_path(data).resolve() if is_path(data) else None
     origin = Origin(labels, read.conventions, path, noted=frozenset(topics_of(notes)))
@@ -105,12 +121,20 @@ def prepare(data: Any, request: Request) -> Study:
         schema,
         found.by,
         origin,
+        Episodes(population, schema.who_and_when, options["weight"]),
+        everyone,
         _without_columns(native),
         notes,
         found.detector,
         found.only_noise,
     )
     return replace(study, notes=notes + _doubts(study)).with_windows(found.windows)
+
+
+def _studied(everyone: Population, request: Request) -> Population:
+    if request.purpose is Purpose.UNCOVERED:
+        return everyone.unmatched_by(request.saved.rules)
+    return everyone
 
 
 def _load(data: Any, request: Request) -> Any:

@@ -10,7 +10,6 @@ import numpy as np
 from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.running import stage
-from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.detect.probing import Detector, DetectorError
 from sapwood.engines.population import Rows
@@ -48,7 +47,7 @@ class Reasoner:
     ) -> None:
         self._name, asked = (detector.name, detector.columns) if detector else ("", ())
         features = [*features, *_for_other_columns(normal.table, asked, features)]
-        most, guard = study.options["max_conditions"], Guard.of(study.options)
+        most, guard = study.options["max_conditions"], study.guard
         with stage("Preparing the normal rows"):
             self.baseline = baseline = Baseline(normal, features, most, guard, study.run, asked)
         self._asked = asked

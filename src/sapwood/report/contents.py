@@ -10,7 +10,6 @@ import numpy as np
 from sapwood.base.arrays import Bools, Ints
 from sapwood.base.notes import Note, Severity
 from sapwood.base.options import as_names
-from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
@@ -97,7 +96,7 @@ class Report:
         return listed
 
     def _cells(self, table: Table) -> Cells:
-        return Cells(table, Guard.of(self.findings.study.options))
+        return Cells(table, self.findings.study.guard)
 
     def examples(self, number: int) -> dict[int, dict[str, Excerpt]]:
         """A few of a rule's anomalies by their place, first those that no earlier rule has."""

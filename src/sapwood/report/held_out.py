@@ -32,10 +32,10 @@ def range_text(ends: tuple[float, float]) -> str:
 
 def what_the_ends_assume(held_out: HeldOut) -> str:
     """Nothing for independent rows, whose range is only that of chance."""
-    if held_out.by in (Unit.ROWS, Unit.DUPLICATES) and not held_out.key:
+    if held_out.by in (Unit.ROWS, Unit.DUPLICATES):
         return ""
-    new = f"a kind or {held_out.key}" if held_out.key else "a kind"
-    return f"high for more of the same kinds, low for {new} not yet seen"
+    new = f"a cause or {held_out.key}" if held_out.key else "a cause"
+    return f"high for more of the same causes, low for {new} not yet seen"
 
 
 def episodes_sentence(by_episode: EpisodeRecall) -> str:

@@ -11,6 +11,7 @@ from sapwood.report import wording
 from sapwood.report.allow import allow_card
 from sapwood.report.held_out import held_out_sentence
 from sapwood.report.incidents import largest_incidents
+from sapwood.report.schema import schema_line
 from sapwood.report.templating import render
 from sapwood.report.terminal import as_text, rules_table
 from sapwood.report.wording import Listing
@@ -29,6 +30,7 @@ def findings_card(findings: Findings) -> Card:
         heading = (
             f"{wording.size_sentence(tally, study.flagged_by)}  {wording.NOTHING_STANDS_APART}"
         )
+    heading = "\n".join(filter(None, [heading, schema_line(study.schema)]))
     listing = wording.summary_listing(
         rules.rules, tally, findings.checks, study.options["check"] or "", findings.words
     )

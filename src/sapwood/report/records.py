@@ -10,6 +10,7 @@ from sapwood.base.output import plain
 from sapwood.findings import Findings
 from sapwood.report.incidents import describe_incidents
 from sapwood.report.reason_records import REASON_COLUMNS, describe_reason, reasons_frame
+from sapwood.report.schema import guesses
 from sapwood.report.slices import describe_slice
 from sapwood.rules.rules_file import describe_rule
 
@@ -51,6 +52,7 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         "flagged_by": findings.study.flagged_by,
         "notes": worded([*rules.notes, *findings.reasons.notes]),
         "kinds": findings.study.kinds,
+        "schema": [guess._asdict() for guess in guesses(findings.study.schema)],
         "rules": described,
         "precision": together.precision,
         "recall": together.recall,

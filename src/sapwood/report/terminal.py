@@ -8,10 +8,12 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sapwood.base.words import exact, printable, shorten
+from sapwood.base.words import exact, option, printable, shorten
+from sapwood.report.schema import Guess
 from sapwood.report.wording import Listing
 
 _SAVED_WIDTH = 120
+_EXAMPLE_WIDTH = 24
 
 
 def show(parts: Iterable[RenderableType], file: IO[str] | None = None) -> None:
@@ -46,9 +48,14 @@ def rules_table(listing: Listing) -> Table:
     return table
 
 
-def kinds_table(kinds: Mapping[str, str], examples: Mapping[str, object]) -> Table:
-    table = Table("column", "kind", "example", box=None, pad_edge=False, header_style="bold")
-    for name, kind in kinds.items():
-        example = "" if examples.get(name) is None else shorten(exact(examples[name]))
-        table.add_row(Text(printable(name)), kind, Text(printable(example)))
+def kinds_table(guesses: Iterable[Guess], examples: Mapping[str, object]) -> Table:
+    headings = ("column", "kind", "example", "tier", "because", "to overrule")
+    table, previous = Table(*headings, box=None, pad_edge=False, header_style="bold"), None
+    for name, role, tier, reason, keyword in guesses:
+        # A column's second line gives its duty, such as that of the clock.
+        example = None if name == previous else examples.get(name)
+        shown = "" if example is None else shorten(exact(example), _EXAMPLE_WIDTH)
+        overrule = keyword and option(keyword)
+        table.add_row(Text(printable(name)), role, Text(printable(shown)), tier, reason, overrule)
+        previous = name
     return table

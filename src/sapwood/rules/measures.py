@@ -68,6 +68,7 @@ class Unit(StrEnum):
     ROWS = "rows"
     DUPLICATES = "duplicates"
     TIME = "time"
+    ORDER = "order"
     GROUP = "group"
 
 
@@ -96,13 +97,14 @@ class HeldOut:
     recall: float
     anomalies: int
     by: Unit = Unit.ROWS
-    """What was held out: "rows", "duplicates" (clusters of them), "time" or "group"."""
+    """What was held out: "rows", "duplicates" (clusters of them), "time", "group", or "order" (the
+    later rows of a series that has no clock)."""
     precision_range: tuple[float, float] | None = None
     """The (low, high) to expect on the next file. Files from earlier releases have none."""
     recall_range: tuple[float, float] | None = None
     """The same for recall."""
     key: str | None = field(default=None, compare=False)
-    """The column, such as a host, whose new values the low ends allow for."""
+    """The column, such as a host, whose values were held out whole."""
     by_episode: EpisodeRecall | None = None
     """Where anomalies come in episodes, the recall that counts each episode once."""
     folds: int = 0
@@ -123,7 +125,12 @@ def unseen_units(by: str, group: str | None = None) -> str:
     groups = "groups" if group is None else f"values of {group}"
     if group and re.fullmatch("[a-z]+[^hsxy]", group) and group.isalpha():
         groups = f"{group}s"
-    units = {"duplicates": "distinct rows", "time": "stretches of time", "group": groups}
+    units = {
+        "duplicates": "distinct rows",
+        "time": "stretches of time",
+        "order": "later rows",
+        "group": groups,
+    }
     return f"{units.get(by, 'rows')} it had not seen"
 
 

@@ -11,22 +11,22 @@ import numpy as np
 from sapwood.base.options import Options
 from sapwood.base.table import Table
 from sapwood.derive.window_order import ABSENT, MICROSECOND, OrderedRows, stable_order, value_codes
-from sapwood.features import naming
 from sapwood.features.feature import Feature, Numbering, Tie
 from sapwood.rules.tree import Field
 from sapwood.rules.window import FEWEST_EARLIER, Season, Statistic, Window, as_span
 from sapwood.schema.schema import Schema
+from sapwood.stats.sampling import random_rows
 
 LADDER = tuple(
     map(as_span, ("10ms", "100ms", "1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d", "30d"))
 )
 
-_MOST_KEYS, _MOST_KINDS, _MOST_AMOUNTS, _MOST_READINGS = 3, 4, 3, 32
+_MOST_COUNTED, _MOST_AMOUNTS, _MOST_READINGS = 4, 3, 32  # columns
 _MOST_SPANS, _SPANS_PER_COLUMN = 6, 3
 _SHORT_GAPS = 0.01  # the share of an entity's gaps that are short
 # A window fits so many times into the table's time. With no key, a long one is a date in disguise.
 _WINDOWS_WITH_KEY, _WINDOWS_WITHOUT_KEY = 5, 100
-_FEW_VALUES = 10  # a number with no more is a kind, and has no useful mean
+_FEW_VALUES = 10  # a number with no more is a level, and has no useful mean
 _NEARLY_ALL = 0.9
 _SMALLEST_AVERAGED = 1e-3  # a mean counts to six decimals
 _CYCLES = {Season.HOUR_OF_WEEK: timedelta(days=7), Season.HOUR_OF_DAY: timedelta(days=1)}
@@ -41,8 +41,7 @@ def wants_context(options: Options) -> bool:
 def context_keys(schema: Schema) -> list[Field | None]:
     """The likeliest first. The last is no key, which takes all rows for one entity."""
     found = schema.who_and_when
-    keys = found.keys if found.keys_are_told else found.keys[:_MOST_KEYS]
-    return [*keys, None] if found.clock else []
+    return [*found.keys, None] if found.clock else []
 
 
 def candidate_windows(table: Table, schema: Schema) -> list[Window]:
@@ -61,7 +60,7 @@ def windows_per(keys: Sequence[Field | None], table: Table, schema: Schema) -> l
     windows = [w for key in keys for w in (offer.per_key(key) if key else offer.without_key())]
     if schema.who_and_when.in_steps:  # a span or a gap would be printed as seconds
         windows = [window for window in windows if window.statistic.is_about_usual]
-    return [window for window in windows if window.name not in schema.kinds]
+    return [window for window in windows if window.name not in schema.decisions]
 
 
 @dataclass
@@ -76,7 +75,7 @@ class _Offer:
         spans = _spans(ordered, self._duration / _WINDOWS_WITH_KEY)
         longer = _spread(spans[len(spans) > _SPANS_PER_COLUMN :], _SPANS_PER_COLUMN)
         longest = [span for span in LADDER if span <= self._duration / 2][-1:]
-        kinds = self._varying_within(key, self._kinds, _MOST_KINDS)
+        counted = self._varying_within(key, self._counted, _MOST_COUNTED)
         # The likeliest key may be a host or a sensor, each with its own level in every reading.
         most = _MOST_READINGS if key == self.schema.who_and_when.keys[0] else _MOST_AMOUNTS
         amounts = self._varying_within(key, self._amounts, most)
@@ -87,11 +86,11 @@ class _Offer:
             is_size = np.mean(numbers[amount] > 0) > _NEARLY_ALL
             statistic = Statistic.OVER_USUAL if is_size else Statistic.MINUS_USUAL
             yield Window(statistic, amount, key, clock)
-        for kind in kinds:
-            yield from (Window(Statistic.DISTINCT, kind, key, clock, span) for span in longer)
+        for column in counted:
+            yield from (Window(Statistic.DISTINCT, column, key, clock, span) for span in longer)
         yield Window(Statistic.SINCE_PREVIOUS, None, key, clock)
-        for kind in kinds:
-            yield from (Window(Statistic.FIRST_SEEN, kind, key, clock, span) for span in longest)
+        for column in counted:
+            yield from (Window(Statistic.FIRST_SEEN, column, key, clock, span) for span in longest)
         for amount in amounts[:_MOST_AMOUNTS]:
             if np.abs(numbers[amount]).max() > _SMALLEST_AVERAGED:
                 yield from (Window(Statistic.MEAN, amount, key, clock, span) for span in longer)
@@ -119,7 +118,7 @@ class _Offer:
 
     @cached_property
     def _judged(self) -> Table:
-        return self.table.take(self.by_time.rows[:: len(self.by_time) // _JUDGED_ROWS + 1])
+        return self.table.take(self.by_time.rows[random_rows(len(self.by_time), _JUDGED_ROWS)])
 
     @cached_property
     def _values_in(self) -> dict[Feature, int]:
@@ -134,33 +133,30 @@ class _Offer:
         cells = self._judged.cells
         return {f: cells[name].drop_nulls().n_unique() for (name,), f in sorted(columns.items())}
 
-    @cached_property
-    def _key_names(self) -> list[str]:
-        return [key.name for key in self.schema.who_and_when.keys]
-
     def _is_amount(self, feature: Feature) -> bool:
-        is_name = feature.tied_to or feature.names[0] in self._key_names
+        is_name = feature.tied_to or feature.names[0] in self.schema.duties
         return feature.is_amount and not is_name and self._values_in[feature] > _FEW_VALUES
 
     @cached_property
     def _amounts(self) -> list[Field]:
-        """The columns that have a mean and a usual value. Those named as amounts come first."""
-        amounts = sorted(
-            filter(self._is_amount, self._values_in), key=lambda f: -self._values_in[f]
-        )
-        amounts.sort(key=lambda f: not naming.mentions(f.names[0], naming.AMOUNT))
-        return [Field(f.names[0], f.columns[0]) for f in amounts]
+        """The columns that have a mean and a usual value, from the one with most values."""
+        amounts = filter(self._is_amount, self._values_in)
+        return [_field(f) for f in sorted(amounts, key=lambda f: -self._values_in[f])]
 
     @cached_property
-    def _kinds(self) -> list[Field]:
+    def _counted(self) -> list[Field]:
         """The columns whose different values are worth counting. Ports and keys come first."""
         counts, cells = self._values_in, self._judged.cells
-        kinds = [f for f in counts if 2 < counts[f] < _NEARLY_ALL * cells[f.names[0]].count()]
-        kinds = sorted((f for f in kinds if not self._is_amount(f)), key=lambda f: -counts[f])
-        kinds.sort(
-            key=lambda f: f.numbering != Numbering.PORT and f.names[0] not in self._key_names
-        )
-        return [Field(f.names[0], f.columns[0]) for f in kinds]
+
+        def is_countable(feature: Feature) -> bool:
+            recurs = 2 < counts[feature] < _NEARLY_ALL * cells[feature.names[0]].count()
+            return recurs and not self._is_amount(feature)
+
+        def rank(feature: Feature) -> tuple[bool, int]:
+            leads = feature.numbering == Numbering.PORT or feature.names[0] in self.schema.duties
+            return not leads, -counts[feature]
+
+        return [_field(feature) for feature in sorted(filter(is_countable, counts), key=rank)]
 
     def _varying_within(self, key: Field, fields: Sequence[Field], most: int) -> list[Field]:
         """A customer's gender does not vary, so a term of it would only repeat the column."""
@@ -174,6 +170,10 @@ class _Offer:
             return bool(np.any(differs & (owners[1:] == owners[:-1])))
 
         return list(islice(filter(varies, fields), most))
+
+
+def _field(feature: Feature) -> Field:
+    return Field(feature.names[0], feature.columns[0])
 
 
 def _spans(ordered: OrderedRows, longest: timedelta) -> list[timedelta]:

@@ -1,6 +1,9 @@
-"""What a column can be taken for, and why one can be left out, in the words that users see."""
+"""What a column can be taken for, and why, in the words that users see."""
 
+from dataclasses import dataclass
 from enum import StrEnum
+
+from sapwood.features.feature import Numbering, Tie
 
 
 class Role(StrEnum):
@@ -19,6 +22,11 @@ class Role(StrEnum):
     CHECK = "check"
     GROUP = "group"
     IGNORED = "ignored"
+    SPLIT = "split into fields"
+    # A column may have one of these beside its role in rules.
+    CLOCK = "the clock"
+    KEY = "a key"
+    EVENT_TYPE = "the event type"
 
 
 class Flaw(StrEnum):
@@ -29,8 +37,25 @@ class Flaw(StrEnum):
     ROW_NUMBERS = "left out: row numbers or identifiers"
     UNIQUE_IDENTIFIERS = "left out: unique identifiers"
     IDENTIFIERS = "left out: identifiers"
+    SECRETS = "left out: secrets"
     SECOND_CLOCK = "left out: another measure of time"
 
     @property
     def cause(self) -> str:
         return self.removeprefix("left out: ")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What one column is taken for."""
+
+    role: Role | Flaw
+    reason: str
+    overruled_by: str = ""  # an option's keyword
+    tied_to: Tie | None = None
+    numbering: Numbering | None = None  # of whole numbers that may be listed as well as bounded
+    sentinels: tuple[float, ...] = ()  # its codes for a missing reading
+
+
+def as_told(role: Role | Flaw) -> Decision:
+    return Decision(role, "an option says so")

@@ -1,12 +1,12 @@
-"""Codes among measurements, such as −999 for a failed reading, recognised by their shape.
+"""Codes for a missing reading, such as −999, among measurements.
 
-A code is one value that is repeated and lies far from all the others.
+A far value is an amount unless it is plainly a code: a number that only a person or a machine would
+choose, or a negative one among readings that are not.
 """
 
 import math
 import re
 from collections.abc import Collection
-from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -18,14 +18,13 @@ from sapwood.base.table import number_codes
 from sapwood.base.words import exact, listing
 
 _FEWEST_REPEATS = 3
-_MOST_CODES = 3  # at each end of a column
 _ENOUGH_VALUES = 10  # to show a range; among fewer, any value can lie far off by chance
-_FULL_SCALE = (1, 100)  # where a share stops rising, as a busy processor's does
+_SELDOM = 0.05  # of the readings; a temperature dips below zero so often, and a balance far more
 
 SENTINEL = NoteTemplate(
     Severity.INFO,
-    "In {columns}, {codes} is read as a code, outside the column's range: no bound matches it. To "
-    "read it as an amount, use {--numeric}.",
+    "In {columns}, {codes} is read as a code for a missing reading: no bound matches it. To read "
+    "it as an amount, use {--numeric}.",
 )
 NEW_SENTINEL = NoteTemplate(
     Severity.WARNING,
@@ -35,58 +34,38 @@ NEW_SENTINEL = NoteTemplate(
 
 
 def find_sentinels(values: pl.Series) -> tuple[float, ...]:
-    """The codes at either end of a column of numbers, in order.
+    """Find the codes at either end of a column of numbers, in order.
 
-    >>> find_sentinels(pl.Series([*range(30, 60), -777, -777, -777, 500]))
+    >>> find_sentinels(pl.Series([*range(30, 60), *[-777, 30_000] * 3]))
     (-777,)
     """
-    numbers = (values.drop_nulls() if values.has_nulls() else values).to_numpy()
-    if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
-        numbers = numbers[np.isfinite(numbers)]
-    if not len(numbers) or not any(
-        end and np.count_nonzero(numbers == end) >= _FEWEST_REPEATS
-        for end in (numbers.min(), numbers.max())
-    ):
-        return ()
+    numbers = values.drop_nulls().to_numpy()
+    numbers = numbers[np.isfinite(numbers)]
+    ends = (numbers.min(), numbers.max()) if len(numbers) else ()
+    if all(np.count_nonzero(numbers == end) < _FEWEST_REPEATS for end in ends):
+        return ()  # most columns end here, with no sort
     distinct, counts = np.unique(numbers, return_counts=True)
-    repeated = (counts >= _FEWEST_REPEATS) & (distinct != 0)  # zero is an amount
-    from_top = (repeated & ~np.isin(distinct, _FULL_SCALE))[::-1]
-    ends = (range(int(np.cumprod(end[:_MOST_CODES]).sum()) + 1) for end in (repeated, from_top))
-    points, shares = distinct.astype(np.float64), counts / len(numbers)
-    for below, above in sorted(product(*ends), key=sum, reverse=True):
-        stop = len(distinct) - above
-        if stop - below < 2:
-            continue
-        ordinary = points[below:stop]
-        if _are_codes(points[:below][::-1], shares[:below], ordinary) and _are_codes(
-            points[stop:], shares[stop:], ordinary
-        ):
-            codes = [*distinct[:below].tolist(), *distinct[stop:].tolist()]
-            return tuple(int(c) if c == int(c) and abs(c) < 2**53 else c for c in codes)
-    return ()
+    points, is_repeated = distinct.astype(np.float64), counts >= _FEWEST_REPEATS
+    is_code = np.zeros(len(points), dtype=bool)
+    for at in {*range(len(points))[:2], *range(len(points))[-2:]}:
+        is_code[at] = is_repeated[at] and _looks_chosen(points[at])
+    if is_repeated[0] and _is_stray_negative(points, counts):
+        is_code[0] = True
+        if points[1] >= 0:  # -1 among sizes need not lie far from them
+            points[0] = -math.inf
+    if len(readings := points[~is_code]) < 2:
+        return ()
+    low, high = float(readings[0]), float(readings[-1])  # these overflow without a warning
+    reach = high / 2 - low / 2
+    codes = distinct[is_code & ((points < low - reach) | (points > high + reach))].tolist()
+    return tuple(int(c) if c == int(c) and abs(c) < 2**53 else c for c in codes)
 
 
-def _are_codes(candidates: Floats, shares: Floats, ordinary: Floats) -> bool:
-    """The candidates lie on one side of the ordinary values, the nearest first."""
-    if not len(candidates):
-        return True
-    low, high = float(ordinary[0]), float(ordinary[-1])  # these overflow without a warning
-    edge = low if candidates[0] < low else high
-    if any(map(is_past_a_limit, candidates)):
+def _is_stray_negative(points: Floats, counts: np.ndarray) -> bool:
+    """Test whether the least value is a whole negative, among readings that seldom are negative."""
+    if len(points) <= _ENOUGH_VALUES or points[0] >= 0 or not points[0].is_integer():
         return False
-    gaps = [abs(far - near) for near, far in pairwise([edge, *candidates.tolist()])]
-    span = high - low
-    is_lone_negative = len(candidates) == 1 and candidates[0] < 0 <= low  # -1 among sizes
-    is_plain = candidates[0].is_integer() or _looks_chosen(candidates[0])
-    if is_lone_negative and is_plain and len(ordinary) >= _ENOUGH_VALUES:
-        return True
-    if all(map(_looks_chosen, candidates)):
-        return bool(gaps[0] > span / 2)
-    if len(ordinary) < _ENOUGH_VALUES or shares.sum() > 0.5:
-        return False
-    # A heavy tail has wide gaps of its own: the largest download may well be fetched three times.
-    middle_half = float(ordinary[len(ordinary) * 3 // 4]) - float(ordinary[len(ordinary) // 4])
-    return bool(min(gaps) > span * max(1, math.sqrt(span / middle_half) / 2))
+    return bool(np.average(points[1:] < 0, weights=counts[1:]) < _SELDOM)
 
 
 def is_past_a_limit(number: float) -> bool:

@@ -10,9 +10,11 @@ from sapwood.base.arrays import Bools, Ints
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature
+from sapwood.stats.sampling import random_rows
 
 _MOST_LABEL_VALUES = 100
 _ALL_BUT = 0.98
+_PROBES = 40  # rows of each side
 
 LEAK = NoteTemplate(
     Severity.WARNING,
@@ -23,8 +25,9 @@ LEAK = NoteTemplate(
 
 def leak_notes(table: Table, features: Sequence[Feature], flags: Bools) -> list[Note]:
     """A leak is kept, since a true cause can look the same: only the user can tell."""
-    sides = [np.flatnonzero(side) for side in (flags, ~flags)]
-    probes = [rows[:: len(rows) // 40 + 1] for rows in sides]
+    probes = [
+        rows[random_rows(len(rows), _PROBES)] for rows in map(np.flatnonzero, (flags, ~flags))
+    ]
     columns = (feature for feature in features if feature.term == "column")
     names = [f.names[0] for f in columns if _repeats_label(f, table, flags, probes)]
     return [LEAK(name, ignore=name) for name in names]

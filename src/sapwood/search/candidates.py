@@ -1,7 +1,7 @@
 """The items that a list could name, and the cells that hold each."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Address
@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Ints
-from sapwood.base.secrets import without_secrets
 from sapwood.features.feature import Feature
 from sapwood.features.strings import punctuated_words_in, spelled_parts
 from sapwood.features.vocabulary import networks_of, occurrences
@@ -26,8 +25,6 @@ from sapwood.rules.text import fold_case
 from sapwood.search.tuning import TUNING
 from sapwood.stats.evidence import log_likelihood_ratio
 
-PRIVATE = "private"  # the one item of an address that is tied to no site
-
 _MOST_PARTS, _MOST_PHRASES, _MOST_NETWORKS = 2_000, 256, 500
 _TOKENIZED = 3_000  # distinct strings of each side
 _ALWAYS_TOKENIZED = 100  # the commonest
@@ -41,9 +38,12 @@ class DistinctCells:
     keys: Ints  # of each row; -1 where it is missing
     odd: Ints  # the anomalies that have each
     rows: Ints
+    without_secrets: Callable[[pl.Series], pl.Series]
 
     @classmethod
-    def of(cls, values: pl.Series, flags: Bools) -> "DistinctCells":
+    def of(
+        cls, values: pl.Series, flags: Bools, without_secrets: Callable[[pl.Series], pl.Series]
+    ) -> "DistinctCells":
         rows = values.alias("cell").to_frame().with_row_index("row").drop_nulls()
         groups = rows.group_by("cell", maintain_order=True).agg("row")
         counts = groups["row"].list.len().to_numpy().astype(np.int64)
@@ -52,7 +52,7 @@ class DistinctCells:
             counts
         )
         odd = np.bincount(keys[flags & (keys >= 0)], minlength=len(counts))
-        return cls(groups["cell"], keys, odd, counts)
+        return cls(groups["cell"], keys, odd, counts, without_secrets)
 
     @cached_property
     def folded(self) -> pl.Series:
@@ -66,7 +66,7 @@ class DistinctCells:
             keys = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             others = keys[_ALWAYS_TOKENIZED :: len(keys) // _TOKENIZED + 1]
             keys = np.r_[keys[:_ALWAYS_TOKENIZED], others]
-            cells = without_secrets(self.cells.gather(keys))
+            cells = self.without_secrets(self.cells.gather(keys))
             samples.append(pl.DataFrame({"cell": cells, "count": counts[keys]}))
         return samples
 
@@ -91,6 +91,8 @@ def candidates_of(feature: Feature, distinct: DistinctCells, given: Sequence[Any
     if not feature.op:
         keys = np.arange(len(distinct.cells))
         return Candidates(distinct.cells, np.zeros_like(keys), keys, keys, len(keys))
+    if feature.private:
+        return _private_network(distinct)
     if feature.op == "in network":
         return _networks(distinct)
     if is_text_pattern(feature):
@@ -100,10 +102,10 @@ def candidates_of(feature: Feature, distinct: DistinctCells, given: Sequence[Any
     return Candidates(items, np.zeros(len(items), np.int64), *_links(lists, items), len(items))
 
 
-def private_network(distinct: DistinctCells) -> Candidates:
-    """The one item `PRIVATE`, and the addresses that are."""
+def _private_network(distinct: DistinctCells) -> Candidates:
+    """One item, which every private address holds."""
     keys = np.flatnonzero(in_networks(parse_addresses(distinct.cells), PRIVATE_NETWORKS))
-    return Candidates(pl.Series([PRIVATE]), np.zeros(1, np.int64), keys, np.zeros_like(keys), 1)
+    return Candidates(pl.Series(["private"]), np.zeros(1, np.int64), keys, np.zeros_like(keys), 1)
 
 
 def _links(lists: pl.Series, items: pl.Series) -> tuple[Ints, Ints]:

@@ -12,25 +12,16 @@ class Cover:
     finder: RuleFinder
     most: int  # rules
 
-    def build(self, starts: int = 3) -> list[GridRule]:
-        """The best of a few sets, each begun with precise rules that are then let out.
+    def build(self) -> list[GridRule]:
+        """Begin with precise rules, and then let them out.
 
-        A loose first rule takes the easy anomalies of several kinds, and no later step undoes that.
+        A loose first rule takes the easy anomalies of several causes, and no later step undoes it.
         """
         objective = self.finder.objective
-        costs = TUNING.first_costs[
-            : starts if objective.totals.hits >= TUNING.many_anomalies else 1
-        ]
-        sets = []
-        for cost in costs:
-            sets.append(self.adjusted(self.extended([], cost / min(objective.tilt, 1))))
-            if objective.score(sets[-1]) > TUNING.nearly_exact:
-                break
-        cost = min(costs) / min(objective.tilt, 1)
-        while not any(sets) and cost > objective.least_cost:
+        cost = TUNING.first_cost / min(objective.tilt, 1)
+        while not (rules := self.adjusted(self.extended([], cost))) and cost > objective.least_cost:
             cost = max(min(cost / 4, 1), objective.least_cost)
-            sets = [self.adjusted(self.extended([], cost))]
-        return max(sets, key=objective.worth)
+        return rules
 
     def adjusted(self, rules: list[GridRule]) -> list[GridRule]:
         for _ in range(TUNING.refits if rules else 0):
@@ -57,10 +48,6 @@ class Cover:
             others = [*done, *rules[at + 1 :]]
             cost = objective.false_alarm_cost([*others, rule])
             closed = objective.covered(others)
-            # A general rule must not leave its rows to one that may not recur.
-            if not rule.may_not_recur(objective.grid):
-                general = [other for other in others if not other.may_not_recur(objective.grid)]
-                closed = closed & ~rule.rows | objective.covered(general)
             found = self.finder.best_rule(~closed, cost, TUNING.refit_saplings, rule)
             done += [] if found is None else [found]
         return done

@@ -130,13 +130,11 @@ def improve(
                     break
                 if was_empty and nothing_to_add:
                     continue
-                width, kept, paid = _beside(goal, conditions, passes, slot, scratch)
+                width, paid = _beside(goal, conditions, passes, slot, scratch)
                 if was_empty and room - width < 1:
                     continue
                 only = UNUSED if depth == SWAP else condition.feature
-                reached = _step(
-                    numbers, lists, goal, only, room - width, kept, scratch, condition, named
-                )
+                reached = _step(numbers, lists, goal, only, room - width, scratch, condition, named)
                 nothing_to_add |= was_empty
                 bettered, score = reached - paid > score + EPSILON, reached - paid
             moved = before != _fields(condition)
@@ -150,9 +148,9 @@ def improve(
 @leaf
 def _beside(
     goal: Goal, conditions: Records, passes: Bits, slot: int, scratch: Scratch
-) -> tuple[float, float, float]:
-    """Mark what the other slots' conditions leave open. Return their width, share and price."""
-    rows, barred, width, kept, paid = scratch.rows, scratch.barred, 0.0, 1.0, 0.0
+) -> tuple[float, float]:
+    """Mark what the other slots' conditions leave open. Return their width and their price."""
+    rows, barred, width, paid = scratch.rows, scratch.barred, 0.0, 0.0
     first_list = len(goal.pricing) - len(barred)
     for at in range(len(barred)):
         barred[at] = False
@@ -163,7 +161,6 @@ def _beside(
         if other != slot and condition.feature != UNUSED:
             pricing = goal.pricing[condition.feature]
             width += pricing.width
-            kept = kept if condition.is_exception else min(kept, pricing.kept)
             paid += _price(pricing, condition.items)
             for word in range(len(rows)):
                 rows[word] &= passes[other, word]
@@ -171,7 +168,7 @@ def _beside(
                 rival = goal.pricing[first_list + at]
                 if rival.column == pricing.column:
                     barred[at] |= rival.is_exclusive or pricing.is_exclusive
-    return width, kept, paid
+    return width, paid
 
 
 @leaf
@@ -181,7 +178,6 @@ def _step(
     goal: Goal,
     only: int,
     room: float,
-    kept: float,
     scratch: Scratch,
     chosen: Record,
     named: Bools,
@@ -191,7 +187,7 @@ def _step(
     It is on the feature `only`, or on any if that is `UNUSED`.
     """
     rows, memory, first_list = scratch.rows, scratch.memory, len(numbers.last)
-    question = mixed(mixed(mixed(np.uint64(only + 2)) ^ np.uint64(room)) ^ np.uint64(64 * kept))
+    question = mixed(mixed(np.uint64(only + 2)) ^ np.uint64(room))
     for word in rows:
         question = mixed(question ^ word)
     for at in range(len(scratch.barred)):
@@ -201,24 +197,24 @@ def _step(
     if memory.questions[place] == question:
         answer = memory.conditions[place]
         if answer.form == RANGE:
-            _write(chosen, (answer.feature, RANGE, answer.low, answer.high, 0, False))
+            _write(chosen, (answer.feature, RANGE, answer.low, answer.high, 0))
             return float(memory.scores[place])
         only = answer.feature  # its items were not kept
 
-    best, best_slack, found = -np.inf, 1.0, (UNUSED, RANGE, 0, 0, 0, False)
+    best, best_slack, found = -np.inf, 1.0, (UNUSED, RANGE, 0, 0, 0)
     best_of_numbers, promise = -np.inf, scratch.cuts.best
     if only == UNUSED:  # one scan of all the numbers shows which are worth a closer look
-        best_of_numbers = best = kept * best_cuts(numbers, goal, rows, scratch.cuts)
+        best_of_numbers = best = best_cuts(numbers, goal, rows, scratch.cuts)
         for feature in range(first_list):
             pricing = goal.pricing[feature]
-            promise[feature] = min(kept, pricing.kept) * promise[feature] - pricing.price
+            promise[feature] -= pricing.price
             # The scan counts every kind of range, so it may promise too much where one is barred.
             if pricing.width <= room and pricing.tests_presence and pricing.has_upper_bounds:
                 best_of_numbers = max(best_of_numbers, promise[feature])
 
     for feature in range(max(only, 0), len(goal.pricing) if only == UNUSED else only + 1):
         pricing, is_number = goal.pricing[feature], feature < first_list
-        share, fits = min(kept, pricing.kept), pricing.width <= room
+        fits = pricing.width <= room
         fits &= is_number or not scratch.barred[feature - first_list]
         if only == UNUSED and (
             not fits or (is_number and promise[feature] <= best_of_numbers - EPSILON)
@@ -229,14 +225,14 @@ def _step(
             total, gain, slack, low, high = best_range(
                 codes, last, pricing, goal, rows, scratch.by_code
             )
-            best, gain = max(best, kept * total), share * gain - pricing.price
+            best, gain = max(best, total), gain - pricing.price
             # Of equally good bounds, the one with more room to move is likelier the real one.
             if fits and (gain > best + EPSILON or (gain > best - EPSILON and slack > best_slack)):
-                best, best_slack, found = gain, slack, (feature, RANGE, low, high, 0, False)
+                best, best_slack, found = gain, slack, (feature, RANGE, low, high, 0)
             continue
         shape, values = lists.shapes[feature - first_list], lists.values[feature - first_list]
         total = sum_by_value(values, shape.values, goal, rows, scratch.items.by_value)
-        best = max(best, kept * total)
+        best = max(best, total)
         # One broad item can shut out several pure ones that are better together, so where items
         # overlap, the pure ones are also tried alone.
         attempts = ((RANGE, np.inf), (ANY_OF, np.inf), (NONE_OF, np.inf), (ANY_OF, goal.impurity))
@@ -246,11 +242,9 @@ def _step(
             gain, items = missing if form == RANGE else total - missing, 0
             if form == ANY_OF or (form == NONE_OF and shape.negatable):
                 gain, items = best_items(lists, shape, pricing, form, impurity, scratch.items)
-            # If what an exception names does not recur, the rule loses no more than it cut off.
-            is_exception = form == NONE_OF and total >= pricing.kept * gain
-            gain = (kept if is_exception else share) * gain - _price(pricing, items)
+            gain -= _price(pricing, items)
             if gain > best + EPSILON and (items or (form != ANY_OF and pricing.tests_presence)):
-                best, best_slack, found = gain, 1.0, (feature, form, 0, 0, items, is_exception)
+                best, best_slack, found = gain, 1.0, (feature, form, 0, 0, items)
                 for item in range(shape.items):
                     named[item] = scratch.items.named[item] and items > 0
 
@@ -265,13 +259,13 @@ def _price(pricing: Record, items: int) -> float:
 
 
 @leaf
-def _fields(c: Record) -> tuple[int, int, int, int, int, bool]:
-    return c.feature, c.form, c.low, c.high, c.items, c.is_exception
+def _fields(c: Record) -> tuple[int, int, int, int, int]:
+    return c.feature, c.form, c.low, c.high, c.items
 
 
 @leaf
-def _write(c: Record, fields: tuple[int, int, int, int, int, bool]) -> None:
-    c.feature, c.form, c.low, c.high, c.items, c.is_exception = fields
+def _write(c: Record, fields: tuple[int, int, int, int, int]) -> None:
+    c.feature, c.form, c.low, c.high, c.items = fields
 
 
 @leaf

@@ -7,6 +7,7 @@ those others would have about as much evidence as it has length.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,11 @@ from sapwood.base.arrays import Bits, Bools
 from sapwood.features.feature import Tie, spreads
 from sapwood.kernels.jit import to_bools
 from sapwood.search.bounds import independent
+from sapwood.search.families import family_of
 from sapwood.search.grid import Grid
-from sapwood.search.layout import EPSILON, UNUSED, GridCondition, Records, Totals
+from sapwood.search.layout import UNUSED, GridCondition, Records, Totals
 from sapwood.search.tuning import TUNING
-from sapwood.stats.evidence import log_likelihood_ratio
-
-_PAIR_TERMS = 3  # a difference, a product and a ratio
+from sapwood.stats.evidence import evidence_between
 
 
 class GridRule(NamedTuple):
@@ -45,9 +45,6 @@ class GridRule(NamedTuple):
         rows: Bits = np.bitwise_and.reduce(self.passes)
         return rows
 
-    def may_not_recur(self, grid: Grid) -> bool:
-        return any(is_tied(condition, grid) for condition in self.used.values())
-
     def open_dates(self, grid: Grid) -> list[int]:
         """The dates in which it has no upper bound, and so would match every future row."""
         last, ends = grid.arrays[0].last, dict[int, list[int]]()
@@ -62,15 +59,15 @@ class GridRule(NamedTuple):
         conditions["feature"][conditions["feature"] >= first] += by
         return self._replace(conditions=conditions)
 
+    def only(self, features: set[int]) -> "GridRule":
+        """Keep the conditions on these features."""
+        others = (slot for slot, c in self.used.items() if c.feature not in features)
+        return reduce(GridRule.without, others, self)
+
     def without(self, slot: int) -> "GridRule":
         conditions, passes = self.conditions.copy(), self.passes.copy()
         conditions[slot], passes[slot] = GridCondition(), ~np.uint64(0)
         return GridRule(conditions, self.named, passes)
-
-
-def is_tied(condition: GridCondition, grid: Grid) -> bool:
-    """Whether a rule rests on what may not recur by having this condition."""
-    return bool(grid.features[condition.feature].tied_to) and not condition.is_exception
 
 
 class Surplus(NamedTuple):
@@ -92,9 +89,8 @@ def surplus(rule: GridRule, open_rows: Bits, grid: Grid) -> Surplus:
         length(c, inside.units if features.count(c.feature) == 1 else math.inf, grid)
         for c in used.values()
     ]
-    # An exception rests on normal rows, and loses little if it is wrong, so its rows count in full.
-    of_each = [0.0 if c.is_exception else grid.dependence[c.feature] for c in used.values()]
-    rivals = zip([outside, *cut_off], [grid.dependence[features].min(), *of_each], strict=True)
+    of_each = grid.dependence[features]
+    rivals = zip([outside, *cut_off], [of_each.min(), *of_each], strict=True)
     whole, *each = _evidence([_two_by_two(inside, *rival, grid.spared) for rival in rivals])
     spare = {slot: each[at] - lengths[at] for at, slot in enumerate(used)}
     return Surplus(whole - sum(lengths), spare)
@@ -112,12 +108,10 @@ def crosses_a_gap(rule: GridRule, grid: Grid) -> bool:
 def length(condition: GridCondition, anomalies: float, grid: Grid) -> float:
     """The description length of a condition, in a rule that has so many anomalies."""
     feature, first_list = condition.feature, len(grid.numbers)
-    of_feature = math.log(len(grid.features))
+    of_feature = family_of(grid.features[feature]).length_among(len(grid.features))
     if feature >= first_list:
         choices = grid.lists[feature - first_list].choices
         return math.log(2) + of_feature + _log_choose(choices, condition.items)
-    if grid.features[feature].is_pair:
-        of_feature = 2 * of_feature + math.log(_PAIR_TERMS / 2)
     # A threshold is only worth placing at one of the rule's anomalies.
     bins = grid.arrays[0].last[feature]
     whole = of_feature + math.log(2 * max(min(anomalies, bins / 2), 1))
@@ -148,8 +142,7 @@ def _evidence(tables: Sequence[tuple[list[float], list[float]]]) -> list[float]:
     """Half of each table's G statistic, or 0 unless its first side has the higher rate."""
     odd, normal = np.array(tables).transpose(1, 2, 0)
     rows = odd + normal
-    inside, outside = log_likelihood_ratio(odd, rows, odd.sum(0) / np.maximum(rows.sum(0), EPSILON))
-    evidence: list[float] = np.maximum(inside - outside, 0).tolist()
+    evidence: list[float] = evidence_between(odd[0], rows[0], odd[1], rows[1]).clip(0).tolist()
     return evidence
 
 

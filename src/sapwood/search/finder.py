@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.features.feature import Tie
 from sapwood.kernels.jit import to_bools
 from sapwood.rules.rule import PlainRule
 from sapwood.search.drafts import MARK, MOVE, SWAP, Drafts, Scratch, improve
 from sapwood.search.evidence import GridRule, crosses_a_gap, surplus
 from sapwood.search.grid import Grid
-from sapwood.search.layout import Goal, GridCondition
+from sapwood.search.layout import Goal
 from sapwood.search.objective import Objective
 from sapwood.search.saplings import new_saplings
+from sapwood.search.slices import whole_slice
 from sapwood.search.thresholds import to_grid
 from sapwood.search.tuning import TUNING
 
@@ -35,7 +35,6 @@ class RuleFinder:
         self.random = random
         self.allowed: Bools | None = None  # the features to use
         self._scratch = Scratch.of(*self.grid.arrays)
-        self._has_dates = any(number.feature.tied_to == Tie.DATES for number in self.grid.numbers)
         self.seeds = self.on_grid(seeds) if seeds else []
 
     def on_grid(self, rules: Sequence[PlainRule]) -> list[GridRule]:
@@ -55,12 +54,8 @@ class RuleFinder:
         if len(odd) in (0, np.count_nonzero(is_open)):
             return None
         best = self._best_from(self._starts(goal, odd, saplings), goal, current)
-        if (
-            best is None
-            and current is None
-            and not self.seeds
-            and self.grid.real[odd].sum() >= _MANY_LEFT
-        ):
+        is_new_rule = current is None and not self.seeds
+        if best is None and is_new_rule and self.grid.real[odd].sum() >= _MANY_LEFT:
             # Among many columns, saplings can miss a cause that is several mild bounds. Where a
             # false alarm costs next to nothing, each of those pays by itself.
             (left,) = self.grid.sums(goal.open_rows[None])
@@ -68,7 +63,9 @@ class RuleFinder:
                 goal._replace(false_alarm=left.hits / max(left.alarms, 1)), start := self._blank(1)
             )
             best = self._best_from(start, goal, None)
-        return best
+        if best is None or self.objective.fixed_cost is not None:
+            return best
+        return whole_slice(best, goal.open_rows, self.objective)
 
     def _best_from(self, starts: Drafts, goal: Goal, current: GridRule | None) -> GridRule | None:
         # At full cost most saplings would shrink to nothing, so they first grow at a low one.
@@ -82,8 +79,6 @@ class RuleFinder:
             return None
         finalists = drafts.take(_ranked(self._improve(goal, drafts))[: TUNING.finalists])
         scores = self._improve(goal, finalists, depth=SWAP)
-        if self._has_dates:
-            finalists, scores = self._with_date_range(goal, finalists, scores)
         best, most = None, self.objective.price
         for at in _ranked(scores):
             if scores[at] > most:
@@ -95,28 +90,6 @@ class RuleFinder:
             rule, score = self._borne_out(goal, kept, score)
             best = rule if score > most + 1e-6 else best
         return best
-
-    def _with_date_range(self, goal: Goal, drafts: Drafts, scores: Floats) -> tuple[Drafts, Floats]:
-        """Beside a bound on dates, a weekday or an hour may only stand in for tighter bounds."""
-        grid, draft = self.grid, drafts.take([int(scores.argmax())])
-        rule = _first(draft)
-        used = {slot: grid.features[c.feature] for slot, c in rule.used.items()}
-        dated = [
-            slot
-            for slot, feature in used.items()
-            if feature.tied_to == Tie.DATES and not feature.categorical
-        ]
-        on_clock = [slot for slot in used if dated and used[slot].names == used[dated[0]].names]
-        if all(used[slot].term == "column" for slot in on_clock) or scores.max() <= 0:
-            return drafts, scores
-        dates = rule.used[dated[0]].feature
-        codes = grid.codes[dates, to_bools(rule.rows & goal.open_rows, len(grid.odd)) & grid.odd]
-        rule.conditions[on_clock] = GridCondition()
-        rule.conditions[on_clock[:2]] = [
-            GridCondition(dates, low=codes.min(), high=grid.arrays[0].last[dates]),
-            GridCondition(dates, low=1, high=codes.max()),
-        ]
-        return Drafts.joined([draft, drafts]), np.r_[self._improve(goal, draft), scores]
 
     def _borne_out(self, goal: Goal, draft: Drafts, score: float) -> tuple[GridRule, float]:
         """The rule without the conditions that have too little evidence, and its score then."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.rule import PlainRule, conditions_in
-from sapwood.search.behaviour import with_behaviour_first
 from sapwood.search.cover import Cover
 from sapwood.search.evidence import GridRule, surplus
 from sapwood.search.finder import RuleFinder
@@ -17,7 +16,7 @@ from sapwood.search.grid import Grid
 from sapwood.search.objective import Objective
 from sapwood.search.pairs import PairTerm, promising_pairs, with_pairs
 from sapwood.search.precision import Aim
-from sapwood.search.space import SearchSpace, is_shape, screened
+from sapwood.search.space import SearchSpace, screened
 from sapwood.search.synthetic import with_synthetic_rows
 from sapwood.search.thresholds import place
 from sapwood.search.tidying import tidy
@@ -33,14 +32,14 @@ class Fit(NamedTuple):
     surplus: float = 0.0  # the evidence that the best rule has to spare
     short_of_precision: bool = False  # then the rules are the most precise on offer
 
+    @property
+    def kept(self) -> list[PlainRule]:
+        return [] if self.short_of_precision else self.rules
+
 
 class _Found(NamedTuple):
     objective: Objective
     rules: list[GridRule]
-
-    @property
-    def score(self) -> float:
-        return self.objective.score(self.rules)
 
 
 def fit_rules(
@@ -52,23 +51,13 @@ def fit_rules(
     given, options = [*start, *space.seeds], space.options
     grid = screened(grid, given)
     grid = with_pairs(grid, _pairs_in(given, grid))
-    shapes = np.array([is_shape(feature) for feature in grid.features])
-    if shapes.all() or any(c.kind == "text" and c.term != "column" for c in conditions_in(given)):
-        shapes[:] = False
-    found = _best(
-        grid.select(np.flatnonzero(~shapes)) if shapes.any() else grid, space, random, start
-    )
-    if shapes.any() and not given and found.score + TUNING.shape_margin < 1:
-        with_shapes = _best(grid, space, random)
-        found = with_shapes if with_shapes.score > found.score + TUNING.shape_margin else found
+    found = _best(grid, space, random, start)
     reached = True
     if options["min_precision"] is not None:
         found, reached = _at_precision(found, space, random)
-    (objective, rules), grid = found, found.objective.grid
+    rules, grid = found.rules, found.objective.grid
     spare = max((surplus(rule, grid.everyone, grid).rule for rule in rules), default=0.0)
-    if not space.seeds and options["min_precision"] is None:
-        rules = with_behaviour_first(rules, objective, options, random)
-    return Fit(_as_rules(_Found(objective, rules), space), spare, not reached) if rules else Fit([])
+    return Fit(_as_rules(found, space), spare, not reached) if rules else Fit([])
 
 
 def _best(
@@ -88,7 +77,9 @@ def _best(
 def _as_rules(found: _Found, space: SearchSpace) -> list[PlainRule]:
     objective, rules = found
     placed = place(rules, objective.grid, objective.false_alarm_cost(rules))
-    return tidy(placed, objective.grid, space.options["max_rules"])
+    # A target may take a column and its values, and still refuse one threshold.
+    tidied = tidy(placed, objective.grid)
+    return [rule for rule in tidied if all(map(space.allows, rule.conditions))]
 
 
 def _cover(objective: Objective, space: SearchSpace, random: np.random.Generator) -> Cover:
@@ -102,13 +93,8 @@ def _search(
     random: np.random.Generator,
     start: Sequence[PlainRule] = (),
 ) -> _Found:
-    """Features that may not recur get their turn only once the others have had theirs."""
     cover = _cover(objective, space, random)
-    finder, rules = cover.finder, cover.finder.on_grid(start)
-    general = np.array([not feature.tied_to for feature in objective.grid.features])
-    if not (start or space.seeds or general.all()) and general.any():
-        finder.allowed = general
-        rules, finder.allowed = cover.build(), None
+    rules = cover.finder.on_grid(start)
     return _Found(objective, cover.adjusted(rules) if rules else cover.build())
 
 
@@ -138,7 +124,7 @@ def _with_pairs_if_better(
     rivals = [cover.extended(cover.refitted(moved))]
     # One term can replace several rules at once, which no refit of one of them shows.
     if finder.objective.worth(rivals[0]) > least or not moved:
-        rivals.append(cover.build(starts=1))
+        rivals.append(cover.build())
     paired = _Found(finder.objective, max(rivals, key=finder.objective.worth))
     if finder.objective.worth(paired.rules) <= least:
         return found

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
 from sapwood.features.feature import Encoding, Feature, spreads
 from sapwood.kernels.jit import ONE, kernel, lowest_bit, to_bits
+from sapwood.rules.rule import PlainRule
 from sapwood.search.binning import bin_edges, to_codes
-from sapwood.search.items import Itemized
+from sapwood.search.items import Itemized, is_test_of
 from sapwood.search.layout import LIST_SHAPE, TOTALS, Lists, ListShape, Numbers, Records, Totals
 from sapwood.search.tuning import TUNING
+from sapwood.stats.sampling import random_rows
 
 _ROWS = 600  # of each side, on which amounts are correlated
+_LEVEL_BINS = 40  # a whole number has two for each of its levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,7 @@ class Grid:
         telling = [at for at in self.amounts if self.contrasts[at] > TUNING.telling_contrast]
         telling.sort(key=lambda at: -self.contrasts[at])
         odd, normal = (np.flatnonzero(side & self.real) for side in (self.odd, ~self.odd))
-        rows = np.r_[odd[:: len(odd) // _ROWS + 1], normal[:: len(normal) // _ROWS + 1]]
+        rows = np.r_[odd[random_rows(len(odd), _ROWS)], normal[random_rows(len(normal), _ROWS)]]
         codes = self.codes[telling][:, rows].astype(np.float64)
         codes = (codes - codes.mean(axis=1, keepdims=True)) / spreads(codes)[:, None]
         correlations = np.abs(np.einsum("ar,br->ab", codes, codes)) / len(rows)
@@ -98,6 +102,19 @@ class Grid:
     @cached_property
     def everyone(self) -> Bits:
         return to_bits(np.ones_like(self.odd))
+
+    def has_levels(self, feature: int) -> bool:
+        """Test for a column of categories, or of a few whole numbers such as bitrates."""
+        if self.features[feature].term != "column" or self.features[feature].op:
+            return False
+        if feature >= len(self.numbers):
+            return True
+        return self.numbers[feature].whole and bool(self.arrays[0].last[feature] <= _LEVEL_BINS)
+
+    def tied_features(self, rule: PlainRule) -> list[Feature]:
+        """List the features of a rule that may not recur. A test for gaps is tied to nothing."""
+        tested = (filter(partial(is_test_of, c), self.features) for c in rule.conditions)
+        return [feature for each in tested for feature in islice(each, 1) if feature.tied_to]
 
     def total(self, rows: Bools | None = None) -> Totals:
         """Of these rows, or of all."""
@@ -131,6 +148,21 @@ class Grid:
             lists=[self.lists[at] for at in lists],
             listed=self.listed[lists],
             dependence=self.dependence[features],
+        )
+
+    def joined(self, other: "Grid") -> "Grid":
+        """Add the features of another grid on the same rows."""
+        count, added = len(self.numbers), len(other.numbers)
+        numbers = np.r_[self.dependence[:count], other.dependence[:added]]
+        return replace(
+            self,
+            numbers=[*self.numbers, *other.numbers],
+            values=np.vstack([self.values, other.values]),
+            edges=np.vstack([self.edges, other.edges]),
+            codes=np.vstack([self.codes, other.codes]),
+            lists=[*self.lists, *other.lists],
+            listed=np.vstack([self.listed, other.listed]),
+            dependence=np.r_[numbers, self.dependence[count:], other.dependence[added:]],
         )
 
     def with_numbers(self, added: Sequence[Encoding], values: Floats, dependence: Floats) -> "Grid":

@@ -13,8 +13,9 @@ from sapwood.features.feature import Feature, Tie
 from sapwood.features.thresholds import condition_on
 from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import Condition, tested_columns
+from sapwood.rules.tests import Bound
 from sapwood.rules.text import fold_case, folded
-from sapwood.search.candidates import PRIVATE, Candidates, DistinctCells, is_text_pattern
+from sapwood.search.candidates import Candidates, DistinctCells, is_text_pattern
 
 _COMMON_ITEMS = 256  # only an item that has anomalies can be listed, and a common one excluded
 # Where more anomalies each have a value that no other row has, the next ones will bring new values.
@@ -51,7 +52,7 @@ class Itemized:
             return condition_on(self.feature, "is present")
         items = [self.items[at] for at in np.flatnonzero(named)]
         op = f"not {self.op}" if negated else self.op
-        return condition_on(self.feature, op, PRIVATE_NETWORKS if self._is_private else items)
+        return condition_on(self.feature, op, PRIVATE_NETWORKS if self.feature.private else items)
 
     def held_by(self, values: Ints) -> Bools | None:
         """The items of these values of a category, if each has one."""
@@ -64,9 +65,7 @@ class Itemized:
         """The items that a condition names, if it is one on this feature."""
         if not is_list_of(condition, self.feature):
             return None
-        if self._is_private != (condition.value == PRIVATE_NETWORKS):
-            return None
-        if self._is_private:
+        if self.feature.private:
             return np.ones(1, dtype=bool)
         wanted = set(folded(condition.value) if is_text_pattern(self.feature) else condition.value)
         return np.array([item in wanted for item in self._folded_items], dtype=bool)
@@ -77,16 +76,20 @@ class Itemized:
             return self.items
         return fold_case(pl.Series(self.items, dtype=pl.String)).to_list()
 
-    @property
-    def _is_private(self) -> bool:
-        return self.op == "in network" and self.items == [PRIVATE]
-
 
 def is_list_of(condition: Condition, feature: Feature) -> bool:
     """Whether the condition is a list of this feature's items, negated or not."""
     op = condition.op.removeprefix("not ")
-    tested = (condition.term, tested_columns(condition), op)
-    return tested == (feature.term, feature.names, feature.op or "in")
+    tested = (condition.term, tested_columns(condition), op, condition.value == PRIVATE_NETWORKS)
+    return tested == (feature.term, feature.names, feature.op or "in", feature.private)
+
+
+def is_test_of(condition: Condition, feature: Feature) -> bool:
+    """Whether the condition is a list of this feature's items, or a bound on its numbers."""
+    if feature.categorical or feature.op:
+        return is_list_of(condition, feature)
+    is_bound = condition.op in Bound.ops or condition.op == "in"  # two equal bounds print as one
+    return is_bound and (condition.term, tested_columns(condition)) == (feature.term, feature.names)
 
 
 def itemize(
@@ -99,6 +102,7 @@ def itemize(
     """The items to search among, and each row's value. The `given` items are always kept."""
     negatable = feature.op in ("", "in network") or feature.columns[0].kind == "list"
     negatable &= feature.tied_to not in (Tie.DATES, Tie.TIMES)  # it would match all future periods
+    negatable &= not feature.sentinels  # that a reading is there is no cause
     is_given = _among(candidates.items, given, feature)
     chosen = _chosen(candidates, distinct, is_given, may_name, negatable=negatable)
     places = np.full(len(candidates.items), -1)

@@ -32,7 +32,6 @@ class GridCondition(NamedTuple):
     low: int = 0  # the codes from 0 to 0 are "is missing"
     high: int = 0
     items: int = 0  # how many are named; none of no items is "is present"
-    is_exception: bool = False  # whether it only cuts off a few rows that the rest would match
 
 
 class Totals(NamedTuple):
@@ -60,7 +59,6 @@ class Pricing(NamedTuple):
 
     width: float  # the columns that it reads; infinite if it may not be used
     price: float
-    kept: float  # the share of its gain that a rule with such a condition keeps
     tests_presence: bool  # whether "is missing" and "is present" are on offer
     has_upper_bounds: bool
     column: int  # the same for all the lists that test one column

@@ -8,36 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats
-from sapwood.features.feature import Feature, Tie
 from sapwood.rules.measures import f_score
-from sapwood.rules.window import Statistic
 from sapwood.search.bounds import independent
 from sapwood.search.evidence import GridRule
+from sapwood.search.families import family_of
 from sapwood.search.grid import Grid
 from sapwood.search.layout import PRICING, Goal, Records, Totals
-from sapwood.search.space import is_shape
 from sapwood.search.tuning import TUNING
 
 FEWEST_ANOMALIES = 10  # for a hold-out
 
-_SELDOM_RECUR = (Tie.ADDRESSES, Tie.PORTS, Tie.TIMES)  # a host's name often does, at another site
-_COUNTS = (Statistic.COUNT, Statistic.DISTINCT)
 _FEW_ROWS = 20
 _BETAS = (1e-3, 1e3)  # beyond these, nothing changes but the rounding
-
-
-def relative_price(feature: Feature) -> float:
-    """The plainer wins: a column, the end of a path, a word, a phrase, anything derived."""
-    if feature.window:
-        return TUNING.window_price
-    if feature.is_pair:
-        return TUNING.pair_price
-    if is_shape(feature):
-        return TUNING.shape_price
-    if feature.phrases:
-        return TUNING.phrase_price
-    prices = {"": 1.0, "contains": TUNING.contains_price, "starts with": TUNING.beginning_price}
-    return prices.get(feature.op, TUNING.ending_price)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,27 +64,20 @@ class Objective:
         """`Goal.pricing`, but for the rates."""
         grid, features = self.grid, self.grid.features
         pricing = np.zeros(len(features), PRICING)
-        pricing["width"] = [len(feature.names) for feature in features]
-        pricing["price"] = [self.price * relative_price(feature) for feature in features]
-        twins = np.array([len(grid.twins.intersection(feature.names)) for feature in features])
         twin_price = TUNING.twin_price * min(self.totals.anomalies / TUNING.twin_anomalies, 1)
-        pricing["price"] += self.price * twin_price * twins
-        pricing["kept"] = [1 - TUNING.tied_discount * bool(f.tied_to) for f in features]
-        # A window is missing where its key or its history is, and a count is low where history is.
-        pricing["tests_presence"] = [not feature.window for feature in features]
-        pricing["has_upper_bounds"] = [feature.term not in _COUNTS for feature in features]
+        for feature, record in zip(features, pricing, strict=True):
+            family, twins = family_of(feature), len(grid.twins.intersection(feature.names))
+            price = self.price * (family.price + twin_price * twins)
+            record["price"] = max(price, family.least_share * self.totals.hits)
+            record["item_price"] = max(min(TUNING.value_price, self.price), family.further * price)
+            record["width"], record["has_upper_bounds"] = family.columns, family.has_upper_bounds
+            record["tests_presence"] = feature.tests_presence
         pricing["dependence"] = grid.dependence
-        least = min(TUNING.value_price, self.price)
         columns = [itemized.feature.names for itemized in grid.lists]
         for itemized, record in zip(grid.lists, pricing[len(grid.numbers) :], strict=True):
             record["column"] = columns.index(itemized.feature.names)
             record["is_exclusive"] = itemized.is_exclusive
-            shares = {"": 0.0, "contains": TUNING.word_price}
-            share = shares.get(itemized.feature.op, TUNING.affix_price)
-            record["item_price"] = max(least, share * record["price"])
             record["item_length"] = math.log(itemized.choices / TUNING.chance_items)
-        dear = [feature.tied_to in _SELDOM_RECUR for feature in features]
-        pricing["price"][dear] = pricing["price"][dear].clip(TUNING.tied_share * self.totals.hits)
         return pricing
 
     def covered(self, rules: Sequence[GridRule]) -> Bits:

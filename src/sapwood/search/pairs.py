@@ -1,6 +1,5 @@
 """Screens two-column terms. Only a few columns are paired, so the cost is linear in columns."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple, cast
@@ -16,6 +15,7 @@ from sapwood.rules.terms import TERMS, Pair
 from sapwood.search.binning import bin_edges, to_codes
 from sapwood.search.bounds import Cuts, best_cuts
 from sapwood.search.evidence import GridRule
+from sapwood.search.families import PAIR
 from sapwood.search.grid import Grid
 from sapwood.search.layout import Goal, Numbers
 from sapwood.search.objective import Objective
@@ -24,7 +24,6 @@ from sapwood.search.tuning import TUNING
 _PAIRED_COLUMNS = 8
 _KEPT_TERMS = 8
 _ROWS = 1_000
-_UNIT = re.compile(r"[\[(]([^\])]+)[\])]\s*$")
 
 
 class PairTerm(NamedTuple):
@@ -86,7 +85,7 @@ def promising_pairs(
     advantage = cut_gains(codes, goal, contexts) - alone.max(axis=0)
     # Each context gets its best term before any gets its second.
     luck = TUNING.pair_luck * each * np.sqrt(objective.totals.anomalies)
-    clear = advantage > objective.price * (TUNING.pair_price - 1) + luck
+    clear = advantage > objective.price * (PAIR.price - 1) + luck
     ranks = np.argsort(np.argsort(-advantage, axis=0, kind="stable"), axis=0)
     best_rank = np.where(clear, ranks, len(terms)).min(axis=1)
     kept = [at for at in np.lexsort([-advantage.max(axis=1), best_rank]) if clear[at].any()]
@@ -141,17 +140,14 @@ def _pairings(chosen: Ints, normal: Floats) -> list[tuple[int, int]]:
 class ColumnScale(NamedTuple):
     """Of a column's normal rows, but for the least value."""
 
-    unit: str | None
     least: float
     middle: float
     spread: float
 
 
 def _scales(grid: Grid, normal: Floats) -> list[ColumnScale]:
-    names = (_UNIT.search(number.feature.names[0]) for number in grid.numbers)
-    units = [found and found[1].casefold() for found in names]
     figures = (np.fmin.reduce(grid.values, axis=1), _middles(normal), spreads(normal))
-    return list(map(ColumnScale, units, *(figure.tolist() for figure in figures)))
+    return list(map(ColumnScale, *(figure.tolist() for figure in figures)))
 
 
 def _middles(values: Floats) -> Floats:
@@ -174,9 +170,7 @@ def _terms(one: int, other: int, scales: Sequence[ColumnScale]) -> Iterator[Pair
 
 
 def _comparable(one: ColumnScale, other: ColumnScale) -> bool:
-    """Whether a difference means something: the same unit if named, else the same scale."""
-    if one.unit and other.unit:
-        return one.unit == other.unit
+    """Whether a difference means something, as it does between columns of one scale."""
     narrow, wide = sorted([one.spread, other.spread])
     near = max(2 * narrow, 0.1 * min(abs(one.middle), abs(other.middle)))
     return wide <= 3 * narrow and abs(one.middle - other.middle) <= near

@@ -27,8 +27,8 @@ def with_synthetic_rows(
     `effort` multiplies the rows and the trees. `pairs` are the terms of the grid's last numbers,
     which must move with their columns.
     """
-    movable, (fewest, most) = _movable(grid), TUNING.synthetic_anomalies
-    if not movable or not fewest <= grid.odd.sum() <= most:
+    movable = _movable(grid) if effort else []
+    if not movable or grid.odd.sum() < TUNING.synthetic_anomalies[0]:
         return grid
     teacher, trees = Teacher(grid, random), effort * TUNING.trees
     near = _near_boundary(teacher, movable, trees // 3)

@@ -14,7 +14,7 @@ from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
 from sapwood.search.drafts import Drafts
-from sapwood.search.evidence import GridRule, is_tied
+from sapwood.search.evidence import GridRule
 from sapwood.search.grid import Grid
 from sapwood.search.layout import ANY_OF, EPSILON, NONE_OF, RANGE, UNUSED, GridCondition
 from sapwood.search.tuning import TUNING
@@ -27,7 +27,7 @@ class PlacedRule(NamedTuple):
     """A rule's conditions, each with the rows of the grid that it holds for."""
 
     passes: dict[Condition, Bools]
-    tied: list[Condition]  # those on what may not recur
+    tied: list[Condition]  # those on tied features
 
     @property
     def rows(self) -> Bools:
@@ -46,12 +46,10 @@ def place(
     gains = grid.counts["hits"] - false_alarm * grid.counts["alarms"]
     gains = gains if open_rows is None else gains * open_rows
     slack = TUNING.slack * max(1 - false_alarm, 0) * max(grid.counts["hits"].max(), 1)
-    tied = np.array([rule.may_not_recur(grid) for rule in rules])
     for from_inside in (True, False) if grid.has_synthetic_rows else (False,):
         matched, placed = [to_bools(rule.rows, len(grid.odd)) for rule in rules], []
         for at, rule in enumerate(rules):
-            rivals = np.compress(tied <= tied[at], matched, axis=0)  # as in `Cover.refitted`
-            left = gains * (rivals.sum(axis=0) == matched[at])
+            left = gains * (np.sum(matched, axis=0) == matched[at])  # no other rule has these
             placed.append(_placed(rule, grid, left, slack, from_inside=from_inside))
             matched[at] = placed[-1].rows
             if from_inside and np.any(matched[at] & grid.real & ~grid.odd):
@@ -84,7 +82,8 @@ def _placed(
             op = "is present" if bound.high else "is missing"
             condition = condition_on(grid.features[bound.feature], op)
         conditions.append(condition)
-        tied += [condition] * is_tied(bound, grid)
+        if grid.features[bound.feature].tied_to:
+            tied.append(condition)
     for dates in rule.open_dates(grid):
         condition, rows = _last_date(dates, np.all(passes, axis=0), gains, grid)
         conditions, passes, tied = [*conditions, condition], [*passes, rows], [*tied, condition]
@@ -94,15 +93,14 @@ def _placed(
 def _list(rule: GridRule, slot: int, grid: Grid) -> tuple[Condition, Bools]:
     """On a column of categories, those that the rule matches are named if that is about as short.
 
-    They are not if the next rows may bring others: where some come only once, or where the rule
-    only makes an exception for a few hosts.
+    They are not if the next rows may bring others: where some come only once, or are entities.
     """
     bound, first_list = rule.used[slot], len(grid.numbers)
     itemized = grid.lists[bound.feature - first_list]
     is_indirect = bound.items and (bound.form == NONE_OF or itemized.feature.op)
-    is_tied_exception = bound.is_exception and itemized.feature.tied_to
+    is_open = bound.form == NONE_OF and itemized.feature.tied_to
     column = replace(itemized.feature, categorical=True, op="", phrases=False)
-    if is_indirect and itemized.is_exclusive and not is_tied_exception and column in grid.features:
+    if is_indirect and itemized.is_exclusive and not is_open and column in grid.features:
         at = grid.features.index(column) - first_list
         categories, values = grid.lists[at], grid.listed[at]
         hits = to_bools(rule.rows, len(grid.odd)) & grid.odd & grid.real

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -10,51 +10,29 @@ from sapwood.base.arrays import Bools
 from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.search.grid import Grid
-from sapwood.search.items import is_list_of
-from sapwood.search.kinds import split_by_kind
+from sapwood.search.items import is_list_of, is_test_of
 from sapwood.search.thresholds import PlacedRule
-from sapwood.search.tuning import TUNING
 
 Hits = dict[PlainRule, Bools]  # the anomalies that each rule matches
 
 
-def tidy(rules: Sequence[PlacedRule], grid: Grid, most: int) -> list[PlainRule]:
-    """Each next rule adds the most anomalies. Those that may not recur come last.
-
-    Unlike kinds get a rule each, for as long as there are at most so many rules.
-    """
+def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
+    """Put the rules in order: each next one adds the most anomalies, and tied ones come last."""
     odd = grid.odd & grid.real
-    general, tied = Hits(), Hits()
-    for rule in rules:
-        (tied if rule.tied else general)[tidied(rule, grid)] = rule.rows[odd]
-    general, tied = _with_lists_united(general, grid), _with_lists_united(tied, grid)
-    for hits in (tied, general):
-        for plain in sorted(hits, key=lambda plain: np.count_nonzero(hits[plain])):
-            others = [rows for other, rows in (general | hits).items() if other != plain]
-            if _is_needless(hits[plain], others, is_tied=hits is tied):
-                del hits[plain]
-    anomalies = grid.take(np.flatnonzero(odd))
-    for plain in sorted(general, key=lambda plain: -np.count_nonzero(general[plain])):
-        rows = general.pop(plain)
-        general |= split_by_kind(plain, rows, anomalies, most - len(general) - len(tied))
+    hits = _with_lists_united({tidied(rule, grid): rule.rows[odd] for rule in rules}, grid)
+    # Synthetic rows, or the placing of thresholds, can leave a rule with only false alarms to add.
+    for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
+        if np.all(np.sum(list(hits.values()), axis=0)[hits[rule]] > 1):
+            del hits[rule]
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
-    for hits in (general, tied):
-        while hits:
-            ordered.append(max(hits, key=lambda plain: np.count_nonzero(hits[plain] & uncovered)))
-            uncovered &= ~hits.pop(ordered[-1])
+
+    def rank(rule: PlainRule) -> tuple[bool, int]:
+        return not grid.tied_features(rule), int(np.sum(hits[rule] & uncovered))
+
+    while hits:
+        ordered.append(max(hits, key=rank))
+        uncovered &= ~hits.pop(ordered[-1])
     return ordered
-
-
-def _is_needless(matched: Bools, others: list[Bools], *, is_tied: bool) -> bool:
-    """Whether the other rules match all of a rule's anomalies, or as good as all."""
-    covered = np.any([np.zeros_like(matched), *others], axis=0)
-    added = np.count_nonzero(matched & ~covered)
-    if not added:
-        return True
-    if is_tied:
-        return bool(covered[matched].mean() >= TUNING.absorbed)
-    is_slight = bool(added < TUNING.worthwhile_share * len(matched))
-    return is_slight and any(rows[matched].mean() >= TUNING.absorbed for rows in others)
 
 
 def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
@@ -68,10 +46,11 @@ def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
         is_end = condition.op[0] == "<" and any(c.columns == condition.columns for c in starts)
         if others and not is_end and np.array_equal(np.all(others, axis=0), matched):
             del passes[condition]
-    conditions: list[Condition] = []
-    for condition in passes:
-        joint = _joined(conditions[-1], condition) if conditions else None
-        conditions[len(conditions) - bool(joint) :] = [joint or condition]
+    conditions = list(passes)
+    for one, other in pairwise(passes):
+        joint = _joined(one, other, passes[one] & passes[other], grid)
+        if joint and one in conditions:
+            conditions = [joint if c == one else c for c in conditions if c != other]
     return PlainRule(sorted(conditions, key=_place_in_rule))
 
 
@@ -82,15 +61,19 @@ def _place_in_rule(condition: Condition) -> tuple[bool, bool, tuple[str, ...], b
     return bool(window_of(condition)), not is_named, tested_columns(condition), is_negated
 
 
-def _joined(one: Condition, other: Condition) -> Condition | None:
-    """One condition that says what the two do."""
+def _joined(one: Condition, other: Condition, rows: Bools, grid: Grid) -> Condition | None:
+    """Say in one condition what two say, if that can be. `rows` are the real rows that pass."""
     if (one.term, tested_columns(one)) != (other.term, tested_columns(other)):
         return None
-    is_moment = one.kind == "time" and one.term == "column"
-    if (one.op, other.op) == (">=", "<=") and one.value == other.value and not is_moment:
-        return replace(one, op="in", value=(one.value,))
     if one.op == other.op and one.op.startswith("not"):
         return replace(one, value=(*one.value, *other.value))
+    if (one.op, other.op) == (">=", "<="):
+        at = next(at for at, feature in enumerate(grid.features) if is_test_of(one, feature))
+        number, between = grid.numbers[at], np.unique(grid.values[at, grid.real][rows])
+        # A narrow range around one value of many may hold others in new rows, and so stays.
+        is_level = one.value == other.value or grid.has_levels(at)
+        if len(between) == 1 and is_level and not number.is_time:
+            return replace(one, op="in", value=(number.decode(between[0]),))
     return None
 
 

@@ -1,6 +1,7 @@
 """The numbers that decide which rules the summary finds.
 
-They are the same for every table. `benchmarks.ablation` shows what each mechanism gains. A number
+They are the same for every table, and `families.py` has the prices of conditions.
+ `benchmarks.ablation` shows what each mechanism gains. A number
 that only bounds the work, such as the size of a sample, stays beside the code that it bounds.
 """
 
@@ -16,18 +17,6 @@ class Tuning:
     price_share: float = 0.0015
     # Each further value in a list of categories.
     value_price: float = 0.5
-    # Each further word, and each further affix or network, as a share of the first. Words are cheap
-    # so that a rare attack gets its word beside a common one.
-    word_price: float = 0.4
-    affix_price: float = 0.9
-    # What a test costs, in tests of a plain column. Of two that do as well, the plainer wins.
-    ending_price: float = 1.2  # and that of a network
-    contains_price: float = 1.3
-    beginning_price: float = 1.35
-    phrase_price: float = 1.6
-    shape_price: float = 3.0
-    pair_price: float = 3.0
-    window_price: float = 3.0  # a term over earlier rows
     # Of the amounts that have this contrast and correlate this much, all but the one with the most
     # contrast cost so many conditions more. Otherwise chance would choose among them. With fewer
     # anomalies than `twin_anomalies` it is less, since there one is much of the whole.
@@ -35,10 +24,6 @@ class Tuning:
     twin_correlation: float = 0.6
     twin_price: float = 3.0
     twin_anomalies: int = 60
-    # A rule on what may not recur loses this share of its gain. A condition on an address, a port
-    # or the hour of a burst must also gain this share of all the anomalies.
-    tied_discount: float = 0.2
-    tied_share: float = 0.01
     # Rows are never worth matching unless anomalies are this much commoner among them.
     least_lift: float = 1.25
 
@@ -62,14 +47,9 @@ class Tuning:
     impurity: float = 0.03
     # Rounds of finding each rule again, given the others.
     refits: int = 2
-    # What a false alarm costs in the first rules of each start. With few anomalies the best of
-    # several starts is only the luckiest, and a nearly exact F score leaves little to better.
-    first_costs: tuple[float, ...] = (1.5, 5.0, 0.8)
-    many_anomalies: int = 300
-    nearly_exact: float = 0.97
+    # What a false alarm costs in the first rules, which keeps unlike causes apart.
+    first_cost: float = 1.5
 
-    # The shapes of strings must better the F score of their words by this much.
-    shape_margin: float = 0.05
     # A two-column term must beat one column by this many standard errors of the anomalies, and
     # then better the whole set by this many conditions' price.
     pair_luck: float = 0.25
@@ -91,19 +71,14 @@ class Tuning:
     # in them. A fold's rules are only counted.
     final_effort: int = 3
 
-    # A rule on other columns replaces one on a fixed size if it keeps this share of the gain.
-    behaviour_share: float = 0.9
+    # Without a condition that splits it, a slice must have under this share of the evidence.
+    slice_share: float = 0.9
     # A list names what it matches, and not what it excludes, if that takes at most so many more.
     positive_extra: int = 2
     # A threshold goes amid those that gain within this much of the best: about one nat.
     slack: float = 1.5
-    # A rule is dropped if another matches this share of its anomalies, and a word if it has the
-    # same punctuation beside it in that share.
+    # A word is not offered bare if it has the same punctuation beside it in this share of its rows.
     absorbed: float = 0.9
-    # It stays all the same if it alone matches this share of all the anomalies, and may recur.
-    worthwhile_share: float = 0.01
-    # Two items of a list are unlike kinds if this share of their anomalies differ in some column.
-    kinds_apart: float = 0.9
     # An alternative has at least this share of its rule's anomalies, and of its precision.
     alternative_share: float = 0.75
 

@@ -1,7 +1,7 @@
 """Anomalies that are duplicates of one another: exactly or nearly, in all columns or in most.
 
 A request that is sent again keeps its values, but has a latency of its own. Duplicates differ from
-a tight kind of anomaly in that each has a few twins, and then nothing that comes close.
+a tight group of anomalies in that each has a few copies, and then nothing that comes close.
 """
 
 from typing import NamedTuple
@@ -12,10 +12,10 @@ import polars as pl
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table
 
-_FEWEST_CLUSTERS = 10  # fewer are kinds of anomaly
-_MOST_TWINS = 64  # what recurs more often is an event of its own each time
+_FEWEST_CLUSTERS = 10  # fewer are causes
+_MOST_COPIES = 64  # what recurs more often is an event of its own each time
 _MOST_COLUMNS = 32
-_FEWEST_SHARED = 3  # columns, where twins do not share them all
+_FEWEST_SHARED = 3  # columns, where copies do not share them all
 _PROBES = 32  # anomalies whose neighbours are looked at
 _TOLERANCES = (0.0, 0.2, 0.4)  # of a column's interquartile range
 _UNLIKE = 10.0  # the gap between two categories, in the same units
@@ -28,7 +28,7 @@ class Duplicates(NamedTuple):
 
 
 def find_duplicates(table: Table, flags: Bools) -> Duplicates | None:
-    """The clusters of the flagged rows, if most of them have twins that chance does not explain."""
+    """Cluster the flagged rows, if most of them have copies that chance does not explain."""
     anomalies = table.select(sorted(table.cells)).take(flags)
     if anomalies.height < 2 * _FEWEST_CLUSTERS:
         return None
@@ -40,7 +40,7 @@ def find_duplicates(table: Table, flags: Bools) -> Duplicates | None:
     for tolerance in _TOLERANCES:
         for shared in (np.ones(len(names), dtype=bool), _shared_columns(gaps <= tolerance)):
             is_enough = shared.all() or shared.sum() >= _FEWEST_SHARED
-            if is_enough and _twins_stand_apart(gaps[shared], tolerance, bool(shared.all())):
+            if is_enough and _copies_stand_apart(gaps[shared], tolerance, bool(shared.all())):
                 ids = _clusters(points[shared], tolerance)
                 columns = [name for name, is_in in zip(names, shared, strict=True) if is_in]
                 if _beyond_chance(points[shared], ids, tolerance) and _are_telling(
@@ -71,7 +71,7 @@ def _gaps_to_neighbours(points: Floats) -> Floats:
     for column in points.astype(np.float32):
         unlikeness += np.minimum(np.abs(column - column[probes, None]), 1)
     unlikeness[np.arange(len(probes)), probes] = np.inf
-    most = min(2 * _MOST_TWINS, count - 1)
+    most = min(2 * _MOST_COPIES, count - 1)
     nearest = np.argsort(unlikeness, axis=1, kind="stable")[:, :most]
     gaps: Floats = np.abs(points[:, nearest] - points[:, probes, None])
     return gaps
@@ -84,22 +84,22 @@ def _shared_columns(agrees: Bools) -> Bools:
     return shared
 
 
-def _twins_stand_apart(gaps: Floats, tolerance: float, in_all_columns: bool) -> bool:
-    """Whether many probes have a few twins, and hardly any neighbour that is nearly one."""
+def _copies_stand_apart(gaps: Floats, tolerance: float, in_all_columns: bool) -> bool:
+    """Whether many probes have a few copies, and hardly any neighbour that is nearly one."""
     agreement = (gaps <= tolerance).mean(axis=0)
-    is_twin = agreement == 1
+    is_copy = agreement == 1
     # Rows that are equal in only some columns may just share the steps of coarse measurements.
     close = 2 * tolerance if tolerance or in_all_columns else _TOLERANCES[1]
     is_close = (agreement >= _MOSTLY) | (gaps <= close).all(axis=0)
-    twins, near_misses = is_twin.sum(axis=1), (is_close & ~is_twin).sum(axis=1)
-    return bool(np.mean((2 * near_misses < twins) & (twins <= _MOST_TWINS)) >= 0.5)
+    copies, near_misses = is_copy.sum(axis=1), (is_close & ~is_copy).sum(axis=1)
+    return bool(np.mean((2 * near_misses < copies) & (copies <= _MOST_COPIES)) >= 0.5)
 
 
 def _clusters(points: Floats, tolerance: float) -> Ints:
     distinct, ids = np.unique(points, axis=1, return_inverse=True)
     if not tolerance:
         return ids
-    # The distinct rows are sorted by the first column, so a row's twins soon follow it.
+    # The distinct rows are sorted by the first column, so a row's copies soon follow it.
     reach = 2 * tolerance
     ends = np.searchsorted(distinct[0], distinct[0] + reach, side="right")
     leaders = np.full(distinct.shape[1], -1)
@@ -129,11 +129,11 @@ def _are_telling(table: Table, flags: Bools) -> bool:
     frame = pl.DataFrame([values.alias(str(at)) for at, values in enumerate(table.cells.values())])
     hashes = frame.hash_rows().to_numpy()
     normal, sizes = np.unique(hashes[~flags], return_counts=True)
-    in_crowds = sizes[sizes > _MOST_TWINS].sum() / max(sizes.sum(), 1)
+    in_crowds = sizes[sizes > _MOST_COPIES].sum() / max(sizes.sum(), 1)
     return bool(max(in_crowds, np.isin(hashes[flags], normal).mean()) <= 1 - _MOSTLY)
 
 
 def _without_crowds(ids: Ints) -> Ints:
-    is_crowd = np.bincount(ids)[ids] > 2 * _MOST_TWINS
+    is_crowd = np.bincount(ids)[ids] > 2 * _MOST_COPIES
     apart = np.where(is_crowd, len(ids) + np.arange(len(ids)), ids)
     return np.unique(apart, return_inverse=True)[1]

@@ -6,43 +6,34 @@ an episode is all of an entity's anomalies.
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.table import Table
-from sapwood.features.clock import seconds_of
-from sapwood.rules.tree import Field
-from sapwood.schema.who_and_when import WhoAndWhen
+from sapwood.stats.evidence import log_likelihood_ratio
 
-_MOST_KEYS = 4
 _CHANCE_OF_JOINING = 0.1  # that two unrelated episodes are taken for one
 _NEXT_ROWS = 3.3  # of an entity; so near an anomaly always continues its episode
 _ADJACENT = 1.5  # rows; a short run stands out from chance only at so small a gap
 _LEAST_GATHERING = 1.25  # rows drawn at random must make so many times as many episodes
 _LEAST_EVIDENCE = 6.0  # a log-likelihood ratio; chance gives it once in thousands of tables
+_MOST_ROWS = 0.8
 _ROWS_DRAWN = 2_000  # at least, to see what chance gives
 _MOST_DRAWS = 50
 
 
-class Episodes(NamedTuple):
-    ids: Ints  # each anomaly's episode, numbered from 0 in the order in which they start
-    key: Field | None  # each episode is of one value of this column
+class Events(NamedTuple):
+    """Who and when some rows are about."""
 
-    @property
-    def total(self) -> int:
-        return int(self.ids.max(initial=-1)) + 1
-
-    @property
-    def are_single_rows(self) -> bool:
-        """Whether the anomalies come no closer together than chance has them."""
-        return self.total == len(self.ids)
+    seconds: Floats  # NaN where missing; all 0 if there is no clock
+    keys: Mapping[str, pl.Series]  # the likeliest first
 
 
 class _Rows(NamedTuple):
-    seconds: Floats  # NaN where missing; all 0 if there is no clock
+    seconds: Floats
     entities: Ints
     shares: Floats  # of all rows, that each one's entity has
 
@@ -81,8 +72,8 @@ class _RowsOverTime(NamedTuple):
         if len(self.ticks) < 2:
             return order, np.where(is_first, np.inf, 0.0)
         # Rows with the same time are spread evenly over all the rows that have that time.
-        tie = np.cumsum(is_first | np.r_[True, seconds[1:] != seconds[:-1]]) - 1
-        place = (np.arange(len(tie)) - np.searchsorted(tie, tie) + 0.5) / np.bincount(tie)[tie]
+        tick = np.cumsum(is_first | np.r_[True, seconds[1:] != seconds[:-1]]) - 1
+        place = (np.arange(len(tick)) - np.searchsorted(tick, tick) + 0.5) / np.bincount(tick)[tick]
         position = np.interp(seconds, self.ticks, np.cumsum(self.rows_at))
         position -= (1 - place) * np.interp(seconds, self.ticks, self.rows_at)
         # A long silence ends an episode too, although it holds no rows.
@@ -92,43 +83,40 @@ class _RowsOverTime(NamedTuple):
         return order, np.where(is_first, np.inf, apart * shares)
 
 
-def find_episodes(
-    anomalies: Table, who_and_when: WhoAndWhen, sample: Table, weights: Floats
-) -> Episodes:
+def find_episodes(anomalies: Events, sample: Events, weights: Floats) -> tuple[Ints, str | None]:
     """Gather the anomalies by time, and by the key that gathers them best, if any does.
 
     `sample` stands for all the rows, anomalies included, and `weights` says how many each of its
-    rows stands for. Both tables need only the clock and the keys.
+    rows stands for. Return a number for each anomaly's episode, and the key.
     """
-    clock, count = who_and_when.clock, anomalies.height
-    seconds, sampled_seconds = (
-        seconds_of(table.cells[clock.name]) if clock else np.zeros(table.height)
-        for table in (anomalies, sample)
-    )
-    timeline = _RowsOverTime.of(sampled_seconds, weights)
-    tried = who_and_when.keys[: None if who_and_when.keys_are_told else _MOST_KEYS]
-    keys = [*tried, *([None] if len(timeline.ticks) > 1 else [])]
+    count, timeline = len(anomalies.seconds), _RowsOverTime.of(sample.seconds, weights)
     best, best_key, most = np.arange(count), None, 0.0
-    for key in keys if count > 1 else []:
+    for key in [*anomalies.keys, None] if count > 1 else []:
         codes = _entities(key, anomalies, sample)
         shares = np.bincount(codes[count:], weights, codes.max() + 1).clip(1) / weights.sum()
-        odd = _Rows(seconds, codes[:count], shares[codes[:count]])
-        if key and np.median(odd.shares) > 0.8:  # nearly all rows are of this entity
+        odd = _Rows(anomalies.seconds, codes[:count], shares[codes[:count]])
+        # Nothing gathers by an entity that has nearly all the rows, or by a clock that never ticks.
+        is_idle = len(timeline.ticks) < 2 if key is None else np.median(odd.shares) > _MOST_ROWS
+        if is_idle:
             continue
-        everyone = _Rows(sampled_seconds, codes[count:], shares[codes[count:]])
+        everyone = _Rows(sample.seconds, codes[count:], shares[codes[count:]])
         ids, gathering = _gathered(odd, everyone, weights, timeline)
         # A less likely key must do clearly better, and no key at all twice as well.
-        if gathering > most * (1.5 if key else 2):
+        if gathering > most * (2 if key is None else 1.5):
             best, best_key, most = ids, key, gathering
-    return Episodes(_numbered_by_start(best, seconds), best_key)
+    return best, best_key
 
 
-def _entities(key: Field | None, anomalies: Table, sample: Table) -> Ints:
-    """A number for each anomaly, and then for each sampled row. Missing keys share one."""
+def numbered(values: pl.Series) -> Ints:
+    """Number the values from 0, in order. Missing values share a number."""
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not values.has_nulls())
+
+
+def _entities(key: str | None, anomalies: Events, sample: Events) -> Ints:
+    """Give a number to each anomaly's entity, and then to each sampled row's."""
     if key is None:
-        return np.zeros(anomalies.height + sample.height, dtype=np.int64)
-    values = pl.concat([anomalies.cells[key.name], sample.cells[key.name]], how="vertical")
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return np.zeros(len(anomalies.seconds) + len(sample.seconds), dtype=np.int64)
+    return numbered(pl.concat([anomalies.keys[key], sample.keys[key]]))
 
 
 def _gathered(
@@ -179,14 +167,5 @@ def _beats_chance(seen: float, expected: float, count: int, drawn: int) -> bool:
     if 1 - expected < _LEAST_GATHERING * (1 - seen):
         return False
     # The first row continues nothing, so it says nothing either.
-    seen, expected = (share * count / (count - 1) for share in (seen, max(expected, 0.1 / drawn)))
-    sides = ((seen, expected), (1 - seen, 1 - expected))
-    evidence = (count - 1) * sum(p * math.log(p / q) for p, q in sides if p > 1e-9 and q > 0)
-    return evidence > _LEAST_EVIDENCE
-
-
-def _numbered_by_start(ids: Ints, seconds: Floats) -> Ints:
-    order = np.lexsort([ids, seconds])
-    _, first = np.unique(ids[order], return_index=True)
-    numbers: Ints = np.argsort(np.argsort(first))[ids]
-    return numbers
+    expected = max(expected, 0.1 / drawn) * count / (count - 1)
+    return bool(log_likelihood_ratio(seen * count, count - 1, expected) > _LEAST_EVIDENCE)

@@ -1,4 +1,4 @@
-"""Whether a share differs from another by more than chance."""
+"""The evidence, in nats, that a share of some rows differs from another by more than chance."""
 
 import math
 from typing import NamedTuple
@@ -38,10 +38,24 @@ def chance_of_gap(one: Share, other: Share) -> float:
 def deviance(one: Share, other: Share) -> float:
     """The G statistic, with each count moved by Yates's half a row towards what is expected."""
     parts, wholes = np.array([one, other], dtype=float).T
-    if not (wholes.all() and 0 < (pooled := parts.sum() / wholes.sum()) < 1):
-        return 0.0
-    corrected = parts + np.clip(pooled * wholes - parts, -0.5, 0.5)
-    return 2 * float(np.abs(log_likelihood_ratio(corrected, wholes, pooled)).sum())
+    expected = wholes * parts.sum() / max(wholes.sum(), _TINY)
+    part, other_part = parts + np.clip(expected - parts, -0.5, 0.5)
+    return 2 * abs(float(evidence_between(part, one.whole, other_part, other.whole)))
+
+
+def evidence_between(
+    part: ArrayLike, whole: ArrayLike, other_part: ArrayLike, other_whole: ArrayLike
+) -> Floats:
+    """Measure the evidence that two sets of rows have a rate each, and not one between them.
+
+    It is half of the G statistic, and is negative where the first set has the lower rate.
+
+    >>> float(evidence_between(30, 100, 20, 900).round(1))
+    41.5
+    """
+    pooled = np.add(part, other_part) / np.maximum(np.add(whole, other_whole), _TINY)
+    above = log_likelihood_ratio(part, whole, pooled)
+    return above - log_likelihood_ratio(other_part, other_whole, pooled)
 
 
 def log_likelihood_ratio(part: ArrayLike, whole: ArrayLike, rate: ArrayLike) -> Floats:

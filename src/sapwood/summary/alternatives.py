@@ -1,21 +1,22 @@
 """For a rule, others that describe the same anomalies by different columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sapwood.base.arrays import Bools
-from sapwood.base.running import Run
-from sapwood.engines.population import Sample
+from sapwood.engines.population import measure
 from sapwood.features.feature import Feature, Tie
 from sapwood.judge.agreement import subjects_of
+from sapwood.judge.entries import Entry
 from sapwood.kernels.jit import to_bits
 from sapwood.rules.evaluate import all_hold
+from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
 from sapwood.search.finder import RuleFinder
-from sapwood.search.grid import Grid
 from sapwood.search.objective import Objective
-from sapwood.search.space import SearchSpace, screened
+from sapwood.search.space import screened
 from sapwood.search.thresholds import place
 from sapwood.search.tidying import tidied
 from sapwood.search.tuning import TUNING
@@ -26,11 +27,25 @@ _MOST_FINGERPRINTS = 3  # a longer list of addresses or hosts only repeats the r
 _FEWEST_ANOMALIES = 5  # any few rows can be fenced in by some other columns
 
 
-def find_alternatives(
-    rules: Sequence[PlainRule], sample: Sample, grid: Grid, space: SearchSpace, run: Run
-) -> list[list[PlainRule]]:
-    """At most two for each rule, and one of them may be a fingerprint. The grid is the sample's."""
-    grid = screened(grid)
+def with_alternatives(rules: Sequence[PlainRule], entry: Entry) -> tuple[list[PlainRule], Tally]:
+    """Find the alternatives, and count them and the rules on all the rows in one pass."""
+    others = _find_alternatives(rules, entry) if rules else []
+    offered = [PlainRule(r.conditions, None, each) for r, each in zip(rules, others, strict=True)]
+    counted, tally = measure(offered, entry.study.population)
+    return [replace(rule, alternatives=_close_alternatives(rule)) for rule in counted], tally
+
+
+def _find_alternatives(rules: Sequence[PlainRule], entry: Entry) -> list[list[PlainRule]]:
+    """Find at most two for each rule. One of them may be a fingerprint, whichever tier won."""
+    sample, space, run = entry.sample, entry.space, entry.study.run
+    fingerprints = [
+        feature
+        for feature in entry.study.features
+        if feature.tied_to in _FINGERPRINTS
+        and feature.categorical
+        and feature not in space.features
+    ]
+    grid = screened(entry.widened(fingerprints).grid)
     objective = Objective(grid, 1.0)
 
     subjects = [_subjects(feature) for feature in grid.features]
@@ -72,14 +87,15 @@ def _describing(target: Bools, finder: RuleFinder) -> PlainRule | None:
         return None
     if (best := finder.best_rule(to_bits(open_rows), 1.0, _SAPLINGS)) is None:
         return None
-    if best.may_not_recur(grid) and best.conditions["items"].sum() > _MOST_FINGERPRINTS:
+    is_tied = any(grid.features[at].tied_to for at in best.features)
+    if is_tied and best.conditions["items"].sum() > _MOST_FINGERPRINTS:
         return None
     (placed,) = place([best], grid, 1.0, open_rows)
     is_close = np.count_nonzero(placed.rows & target) >= TUNING.alternative_share * target.sum()
     return tidied(placed, grid) if is_close else None
 
 
-def close_alternatives(rule: PlainRule) -> tuple[PlainRule, ...]:
+def _close_alternatives(rule: PlainRule) -> tuple[PlainRule, ...]:
     """Those of a measured rule's alternatives that are nearly as precise, and not much broader."""
     assert rule.stats is not None
     least, most = (

@@ -6,26 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.engines.population import Population, Sample
-from sapwood.features.clock import find_clock, minutes_of
+from sapwood.features.clock import minutes_of
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.profile import profile_of
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in, with_export_facts
 from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
+from sapwood.schema.clock import find_clock
 from sapwood.stats.evidence import burst_size
 from sapwood.summary.export_facts import export_facts
 
 
-def ready_to_save(found: PlainRuleSet, study: Study, population: Population) -> PlainRuleSet:
+def ready_to_save(found: PlainRuleSet, study: Study) -> PlainRuleSet:
     """With all that new data and the exports must know of the study's rows."""
-    who_and_when, allow = study.schema.who_and_when, found.origin.is_allow_list
+    allow = found.origin.is_allow_list
     rules = [
-        with_export_facts(rule, export_facts(rule, population, who_and_when, allow=allow))
-        for rule in found.rules
+        with_export_facts(rule, export_facts(rule, study, allow=allow)) for rule in found.rules
     ]
     origin = found.origin.with_names_taken(study.kinds)
-    return with_profile(replace(found, rules=rules, origin=origin), population, study.request.aside)
+    return with_profile(
+        replace(found, rules=rules, origin=origin), study.population, study.request.aside
+    )
 
 
 def with_profile(

@@ -1,89 +1,50 @@
 """The summary of a study, and the three mends applied to rules that the caller already has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 from sapwood.base.errors import InputError, require_choice, require_columns
-from sapwood.base.notes import Note, NoteTemplate, Severity
-from sapwood.base.options import Options, as_names
-from sapwood.base.running import Run, stage
+from sapwood.base.options import Options, missing_codes
 from sapwood.base.words import option
-from sapwood.engines.population import Population, measure
+from sapwood.engines.population import measure
 from sapwood.export.targets import TARGETS, expresses
+from sapwood.features.feature import Feature
+from sapwood.features.thresholds import condition_on
+from sapwood.judge.contest import contest, stands
+from sapwood.judge.entries import Entry
+from sapwood.judge.folds import plan_folds
+from sapwood.judge.holdout import hold_out
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import Study, prepare
-from sapwood.rules.condition import tested_columns
+from sapwood.rules.condition import Condition, fields_read
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
-from sapwood.rules.tests import Membership
-from sapwood.schema.context import wants_context
-from sapwood.schema.schema import CODES
-from sapwood.search.fitting import fit_rules
+from sapwood.search.fitting import Fit
+from sapwood.search.precision import falls_short
 from sapwood.search.selection import select_by_novelty
 from sapwood.search.space import SearchSpace
+from sapwood.summary.alternatives import with_alternatives
 from sapwood.summary.cautions import with_cautions
-from sapwood.summary.context import (
-    clearly_wins,
-    context_fitter,
-    promising_windows,
-    with_window_features,
-)
 from sapwood.summary.profiling import ready_to_save
-from sapwood.summary.summarize import (
-    Fitter,
-    Searched,
-    Summary,
-    search,
-    summarize,
-    with_alternatives,
-)
 from sapwood.summary.verdicts import summary_notes
-
-NO_CLOCK = NoteTemplate(
-    Severity.WARNING,
-    "No column was found to tell the time, so no rule looks at the earlier rows of {columns}. "
-    "Name one with {--time}.",
-)
 
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
-    """First each row is judged alone. Earlier rows enter only where they clearly add to that."""
-    population, run = study.population, study.run
-    summary, space = _exportable_summary(population, search_space(study), run, fit_rules)
-    # The built-in detector brings the terms that it flagged the rows by, and no others can matter.
-    if wants_context(study.options) and not any(feature.window for feature in study.features):
-        with stage("Looking at earlier rows"):
-            windows = promising_windows(summary, population, space, study.schema)
-            widened = population.with_windows(windows)
-        if windows:
-            wider = with_window_features(space, windows)
-            found, wider = _exportable_summary(widened, wider, run, context_fitter(summary))
-            if clearly_wins(found, summary, study.options["beta"]):
-                summary, space, population = found, wider, widened
-    notes = [*study.notes, *_guessed_codes(study, summary.rules), *summary_notes(summary, study)]
-    if (keys := as_names(study.options["per"])) and study.schema.who_and_when.clock is None:
-        notes += [NO_CLOCK(*keys)] if wants_context(study.options) else []
-    rules = with_cautions(summary.rules, summary.searched, space)
-    rule_set = PlainRuleSet(rules, study.origin, notes, summary.trial and summary.trial.figures)
-    return ready_to_save(rule_set, study, population), summary.tally
-
-
-def _exportable_summary(
-    population: Population, space: SearchSpace, run: Run, fit: Fitter
-) -> tuple[Summary, SearchSpace]:
-    """An export can fail on one value, or on a test for gaps, of a column that it otherwise takes.
-
-    The search is then repeated without that column.
-    """
-    while True:
-        summary = summarize(population, space, run, fit)
-        unfit = tested_columns(*(c for c in conditions_in(summary.rules) if not space.allows(c)))
-        if not unfit:
-            return summary, space
-        space = replace(space, features=[f for f in space.features if f.names[0] not in unfit])
+    """Search on a sample, judge on rows held out, and count the winner's rules on all the rows."""
+    plan, space = plan_folds(study), search_space(study)
+    winner = contest(study, plan, space)
+    wanted = study.options["min_precision"]
+    if winner.rules and winner.folds and falls_short(winner.held_out.precision, wanted):
+        winner = contest(study, plan, replace(space, overfits=True))
+    if not stands(winner):
+        winner = replace(winner, fits=[Fit([]), *winner.fits[1:]])
+    rules, tally = with_alternatives(winner.rules, winner)
+    notes = [*study.notes, *summary_notes(winner, tally)]
+    found = PlainRuleSet(with_cautions(rules, winner), study.origin, notes, hold_out(winner))
+    return ready_to_save(found, winner.study), tally
 
 
 def rework(
@@ -93,52 +54,54 @@ def rework(
     options: Options,
 ) -> PlainRuleSet:
     """The given rules have already seen these rows, so the result has no held-out figures."""
-    study, rules = prepare(data, Request(options, saved)), saved.rules
+    rules = saved.rules
+    study = prepare(data, Request(_with_codes_of(rules, options), saved))
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    windows, run = windows_in(rules), study.run
-    if windows and options["weight"] is not None:
+    if (windows := windows_in(rules)) and options["weight"] is not None:
         raise InputError(
             f"{windows[0].name} looks at earlier rows one by one, so it cannot go with "
             f"{option('weight')}."
         )
     study = study.with_windows(windows)
-    population = study.population
     space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
-    searched = Searched.of(population, space)
+    entry = Entry.of(study, plan_folds(study)._replace(split=None), space)
     if how == "alternatives":
-        reworked, _ = with_alternatives(rules, population, searched, space, run)
+        reworked, _ = with_alternatives(rules, entry)
+    elif how == "refine":
+        reworked, _ = measure(entry.searched().rules if rules else [], study.population)
     else:
-        if how == "refine" and rules:
-            (fit,), searched = search(population, searched, space, run)
-            rules = [] if fit.short_of_precision else fit.rules
         fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
-        chosen = (
-            fitting if how == "refine" else select_by_novelty(fitting, population.sample(), options)
-        )
-        reworked, _ = measure(chosen, population)
-    reworked = with_cautions(reworked, searched, space)
-    found = PlainRuleSet(reworked, study.origin, study.notes)
-    return ready_to_save(found, study, population)
+        reworked, _ = measure(select_by_novelty(fitting, entry.sample, options), study.population)
+    found = PlainRuleSet(with_cautions(reworked, entry), study.origin, study.notes)
+    return ready_to_save(found, study)
+
+
+def _with_codes_of(rules: Sequence[PlainRule], options: Options) -> Options:
+    """What the rules take for a missing value stays one, whether or not it looks like a code."""
+    codes = dict(missing_codes(options))
+    for field in (field for c in conditions_in(rules) for field in fields_read(c)):
+        if field.column.missing:
+            codes[field.name] = (*codes.get(field.name, ()), *field.column.missing)
+    return options | {"missing": codes}
 
 
 def search_space(study: Study) -> SearchSpace:
     schema, options = study.schema, study.options
-    features = [*schema.features, *schema.patterns, *schema.dates, *schema.codes]
-    space = SearchSpace(features, options=options, who_and_when=schema.who_and_when)
+    features = [*schema.features, *schema.patterns, *schema.dates, *schema.second_readings]
     if (group := options["group"]) is not None and study.kinds[group] in ("label", "score"):
         raise InputError(
             f"{group!r} is the {study.kinds[group]}, so it cannot be {option('group')} too. "
             "A group is the unit that will be new, such as a host."
         )
     if (target := options["target"]) is None:
-        return space
+        return SearchSpace(features, options, guard=study.guard)
     require_choice(option("target").rstrip("="), target, TARGETS)
-    return replace(space, allows=partial(expresses, target))
+    allows = partial(expresses, target)
+    features = [_as_exported(feature, allows) for feature in features]
+    return SearchSpace(features, options, allows=allows, guard=study.guard)
 
 
-def _guessed_codes(study: Study, rules: Sequence[PlainRule]) -> list[Note]:
-    lists = (c for c in conditions_in(rules) if c.op in Membership.ops and c.term == "column")
-    listed = {condition.columns[0] for condition in lists if len(condition.value) > 1}
-    numbers = [f.names[0] for f in study.features if f.is_amount]
-    codes = [name for name in numbers if name in listed]
-    return [CODES(*codes)] if codes else []
+def _as_exported(feature: Feature, allows: Callable[[Condition], bool]) -> Feature:
+    """An export may take a column, and yet have no sound test for its gaps."""
+    tests = (condition_on(feature, op) for op in ("is missing", "is present"))
+    return replace(feature, tests_presence=feature.tests_presence and all(map(allows, tests)))

@@ -14,7 +14,7 @@ import numpy as np
 from sapwood.base.arrays import Bools, Bytes, Floats, Ints
 from sapwood.rules.window import Window
 from sapwood.search.grid import Grid
-from sapwood.stats.evidence import log_likelihood_ratio
+from sapwood.stats.evidence import evidence_between
 
 MOST_WINDOWS = 12
 
@@ -35,11 +35,10 @@ class BinnedRows(NamedTuple):
 
     @classmethod
     def of(cls, grid: Grid) -> "BinnedRows":
-        """Without the features that may not recur."""
         windows, rows = [], []
         for at, codes in enumerate([*grid.codes, *grid.listed]):
             is_number = at < len(grid.numbers)
-            if not grid.features[at].tied_to and (is_number or codes.max() <= _FEW_VALUES):
+            if is_number or codes.max() <= _FEW_VALUES:
                 windows.append(grid.features[at].window)
                 rows.append(codes if is_number else _ranked_by_rate(codes, grid.odd))
         totals, counts = grid.total(), grid.counts
@@ -114,10 +113,8 @@ def _best_splits(sums: Floats, rises_only: Bools) -> tuple[Floats, Ints, Bools]:
     all_odd, all_rows = odd[0].sum(), rows[0].sum()
     evidence = np.zeros((len(odd), 2, _CODES - 2))
     if 1e-9 < all_odd < all_rows - 1e-9:
-        odd, rows, rate = _above_and_below(odd), _above_and_below(rows), all_odd / all_rows
-        inside = log_likelihood_ratio(odd, rows, rate)
-        outside = log_likelihood_ratio(all_odd - odd, all_rows - rows, rate)
-        evidence = np.where(inside > 0, inside - outside, 0)
+        odd, rows = _above_and_below(odd), _above_and_below(rows)
+        evidence = evidence_between(odd, rows, all_odd - odd, all_rows - rows).clip(0)
         evidence[rises_only, 1] = 0
     by_split = evidence.reshape(len(evidence), -1)
     side, cut = np.divmod(by_split.argmax(axis=1), _CODES - 2)

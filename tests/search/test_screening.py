@@ -5,7 +5,7 @@ import numpy as np
 from sapwood.base.table import Column
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Statistic, Window
-from sapwood.search.context_screen import BinnedRows, screen
+from sapwood.search.screening import BinnedRows, screen
 
 ROWS = 5_000
 CLOCK, KEY = Field("time", Column("time")), Field("ip", Column("text"))

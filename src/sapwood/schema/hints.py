@@ -1,0 +1,43 @@
+"""What a column's name hints at. No other module reads a name.
+
+A hint may add a candidate, or choose where the values would fit two readings equally well.
+"""
+
+import re
+from enum import Enum
+
+_SUFFIX = "( ?(id|name|no|num|number|key|arn))?$"
+
+
+class Hint(Enum):
+    """Each is a pattern over a name's words, in lower case and with a space between them."""
+
+    ACTOR = rf"(user|account|customer|client|card|\bcc|caller|\bactor|principal|sender){_SUFFIX}"
+    THING = (
+        r"(host|computer|machine|\bnode|device|server|sensor|terminal|merchant|\bstore|\bshop"
+        rf"|station|tenant|instance|session|\brun|campaign|\bpp?id|process id){_SUFFIX}"
+    )
+    ID = r"\b(u?id|pp?id)$"
+    SERIAL = r"\b(u?id|index|idx|row|rowid|key|no|number|unnamed( \d+)?)$"
+    CODE = r"\b(code|type|zip|postcode|zipcode)$"
+    STATUS = r"\b(status|status ?code|rcode|errno)$"
+    PORT = r"\b((s|d|src|dst)?port|spt|dpt|orig p|resp p)$"
+    SOURCE = r"\b(src|source|orig|client|sport|spt|srcport)\b"
+    FINGERPRINT = r"(agent|\bua|\bja \d|hash|fingerprint|hassh)$"
+    TIME = r"\b(ts|time|timestamp|date|datetime|epoch|unix|at|created)\b"
+    SECONDS = r"\b(ts|timestamp)$|^(time|t|elapsed)( (s|sec|seconds))?$|^seconds?$"
+    STEPS = r"\b(step|timestep|tick|cycle|frame|iteration|sample|time ms)$|^(minute|hour|day)s?$"
+    YEAR = r"^((fiscal|calendar) )?(year|yr)$"
+    SEASON = r"^(week|month|mnth|quarter|season)$"
+
+
+def hints_in(name: str) -> set[Hint]:
+    """Read a name, in whatever style it joins its words.
+
+    >>> hints_in("TargetUserName") == hints_in("targetusername") == {Hint.ACTOR}
+    True
+    >>> hints_in("sensor_1")
+    set()
+    """
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    return {hint for hint in Hint if re.search(hint.value, words)}
