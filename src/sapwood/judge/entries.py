@@ -42,7 +42,9 @@ class Entry:
         # This goes by all the rows, or a fold that fell below the limit would search otherwise.
         if plan.sample.flags.sum() > TUNING.synthetic_anomalies[1]:
             space = replace(space, effort=0)
-        grid = plan.units.counted(make_grid(plan.sample, space, space.seeds), plan.sample)
+        grid = plan.units.counted(
+            make_grid(plan.sample, space, [*space.seeds, *space.start]), plan.sample
+        )
         return cls(study, plan, space, plan.sample, grid)
 
     def widened(self, features: Sequence[Feature]) -> "Entry":
@@ -118,7 +120,10 @@ class Entry:
         """
         done = list(self.fits)
         wanted = range(len(done), 1 + len(self.folds) * with_folds)
-        entry, fits = self, {at: starts[at] if starts else Fit([]) for at in wanted}
+        entry, fits = (
+            self,
+            {at: starts[at] if starts else Fit(list(self.space.start)) for at in wanted},
+        )
         for recount in range(_MOST_RECOUNTS + 1):
             unsettled = {at: fit for at, fit in fits.items() if fit.rules or not recount}
             fits |= entry._fitted(unsettled, recount)

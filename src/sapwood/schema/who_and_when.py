@@ -30,6 +30,7 @@ class WhoAndWhen:
     keys: tuple[Field, ...] = ()  # columns whose values are entities, the likeliest first
     event_type: Field | None = None
     in_steps: bool = False  # the clock's numbers are not seconds
+    entity: Field | None = None  # the key by which alerts are counted, one for each value and day
     # With no clock, one of these may still put the rows in order.
     years: str | None = None
     is_series: bool = False
@@ -79,7 +80,9 @@ def who_and_when(
         in_steps = clock.column.kind == "number" and (
             Hint.STEPS in clock.hints or ticks_per_second(clock.values) > 1
         )
-        return WhoAndWhen(clocks[0], keys, event_type, in_steps)
+        sure = (key for key in keys if duties[key.name].reason != Sign.NAMES.value)
+        entity = None if in_steps or is_counted else next(sure, None)
+        return WhoAndWhen(clocks[0], keys, event_type, in_steps, entity)
     years = next((f.name for f in used if Hint.YEAR in f.hints and holds_years(f)), None)
     follow_each_other = not is_counted and is_series(used)
     return WhoAndWhen(None, keys, event_type, years=years, is_series=follow_each_other)

@@ -35,6 +35,7 @@ class SearchSpace:
     features: Sequence[Feature]
     options: Options
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
+    start: Sequence[PlainRule] = ()  # a set to go on from, in place of an empty one
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
     effort: int = TUNING.final_effort  # spent on synthetic rows
