@@ -61,6 +61,13 @@ def test_a_message_is_split_alike_in_any_container(saved, container):
     )
 
 
+def test_categories_and_values_that_a_column_holds_give_no_fields():
+    bands = ["26 to 30", "31 to 35", "more than 35"] * 100
+    assert list(cells_of({"age": bands})) == ["age"]
+    record = {"said": lines_of(LOGIN), "ip": lines_of("{ip}")}
+    assert list(cells_of(record)) == ["said", "ip", "said.port"]
+
+
 def test_a_message_stays_in_the_rules_beside_its_values():
     lines = [
         f"job {n} {'aborted' if n % 9 == 0 else 'finished'} after {n % 7} tries" for n in range(300)

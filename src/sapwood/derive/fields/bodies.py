@@ -27,13 +27,13 @@ from sapwood.derive.fields.xml_cells import XML_ELEMENT, xml_fields
 from sapwood.read.spelling.stamps import DAY_MONTH_NAME, UNIX
 
 EVENT_FORMAT = "(?:CEF: ?[01]|LEEF: ?[12][.]0)[|]"
-_USER = r"([^ ]+(?: [^ \[][^ ]*)*)"  # it may have spaces, though not in most lines
+_USER = r"([^ ]+ (?:[^ \[][^ ]* )*)"  # it may have spaces, though not in most lines
 _ACCESS = (
-    f"([^ ,]+)(?:, ?[^ ,]+)* [^ ]+ {_USER} "  # the client may be followed by its proxies
+    f"([^ ,]+)(?:, ?[^ ,]+)* [^ ]+ {_USER}"  # the client may be followed by its proxies
     r"\[([0-9]+/[A-Za-z]{3}/[0-9]{4}[: ][^\]]+)\] "
     f'"({IN_QUOTES})" ([0-9]{{3}}|-) ([0-9]+|-)([^0-9].*)?$'
 )
-_PLAIN_ACCESS = _ACCESS.replace(_USER, "([^ ]+)")
+_PLAIN_ACCESS = _ACCESS.replace(_USER, "([^ ]+ )")
 _ACCESS_GROUPS = ["address", "user", "time", "request", "status", "bytes", "end"]
 _COMBINED = f'^(?: "({IN_QUOTES})" "({IN_QUOTES})"?)?(.*)$'  # a server may cut the agent short
 _REQUEST = "^(?:([A-Z]+) )?(.*?)(?: ([A-Z]+/[0-9][.0-9]*))?$"
@@ -126,6 +126,7 @@ def _access_fields(sample: LineSample, steps: Steps) -> Fields:
 
     has_site = share(sample.texts(steps), f"^{_PLAIN_ACCESS}") <= MOST
     at = groups(steps, f"^{'([^ ]+) ' * has_site}{_ACCESS}", ["site"] * has_site + _ACCESS_GROUPS)
+    at |= groups(at["user"], "(.*) $", ["user"])
     at |= groups(at.pop("request"), _REQUEST, ["method", "path", "protocol"])
     at |= groups(at.pop("end"), _COMBINED, ["referrer", "agent", "extras"])
     fields = {"time": sample.time(at.pop("time"), DAY_MONTH_NAME)}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,6 +15,9 @@ from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 from sapwood.derive.fields.values import decoded, typed
 from sapwood.read.spelling.stamps import groups_of
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 BEFORE_KEY = r"[ \t,;|'(\[{>]"
 # What comes before a key. Someone else may have written a text in quotes, so no key counts there.
@@ -89,9 +93,11 @@ class Lines:
         for extract in texts:
             if extract.keys:
                 in_json[extract.within, extract.steps].append(extract)
-        for same in in_json.values():
-            values = _json_values(texts[same[0]], [extract.keys for extract in same])
-            texts.update(zip(same, values, strict=True))
+        if in_json:
+            with sealed_connection() as connection:
+                for same in in_json.values():
+                    values = _json_values(connection, texts[same[0]], [e.keys for e in same])
+                    texts.update(zip(same, values, strict=True))
         return {extract: decoded(text, extract.encoding) for extract, text in texts.items()}
 
 
@@ -173,13 +179,14 @@ def layout_of(extract: Extract) -> Step | None:
     return extract.steps[0] if extract.steps[0].take == Take.GROUP else None
 
 
-def _json_values(texts: pl.Series, paths: Sequence[Iterable[str]]) -> list[pl.Series]:
+def _json_values(
+    connection: "DuckDBPyConnection", texts: pl.Series, paths: Sequence[Iterable[str]]
+) -> list[pl.Series]:
     """The text at each path."""
     pointers = ("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in p) for p in paths)
     listed = ", ".join("'" + pointer.replace("'", "''") + "'" for pointer in pointers)
     found = f"CASE WHEN json_valid(text) THEN json_extract_string(text, [{listed}]) END"
-    with sealed_connection() as connection:
-        values = selected(connection, texts.to_frame("text"), found).to_series()
+    values = selected(connection, texts.to_frame("text"), found).to_series()
     return [values.list.get(at, null_on_oob=True) for at in range(len(paths))]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from sapwood.derive.fields.bodies import message_fields, named_body, record_fiel
 from sapwood.derive.fields.extracting import Lines, layout_of
 from sapwood.derive.fields.headers import around_stamp, header_fields, stamp_forms
 from sapwood.derive.fields.json_cells import JSON_LIST, listed_fields
-from sapwood.derive.fields.loose import are_messages, endpoint_fields
+from sapwood.derive.fields.loose import are_messages, endpoint_fields, repeats_any
 from sapwood.derive.fields.own import column_for, own_step
 from sapwood.derive.fields.pairs import KEY
 from sapwood.derive.fields.sample import (
@@ -78,12 +77,12 @@ def find_fields(
         if _may_have_fields(cells):
             sample = _sample_of(raw, cells, told)
             fields = _with_inner_fields(sample, _fields_of(sample))
+            fields = _without_copies(fields, raw, texts)
             notes += sample.notes[:1] if fields else []
             if len(fields) > MOST_FIELDS:
                 notes.append(TOO_MANY_FIELDS(raw, most=MOST_FIELDS))
-            fields = merged(
-                dict(islice(fields.items(), MOST_FIELDS)), _unparsed(sample, fields, cells)
-            )
+                fields = _commonest(sample, fields)
+            fields = merged(fields, _unparsed(sample, fields, cells))
             found |= {f"{raw}.{name}": column for name, column in fields.items()}
     found.update(_own_fields(texts, told))
     taken = {name.lower() for name in table.cells}
@@ -215,6 +214,34 @@ def _with_inner_fields(sample: LineSample, fields: Fields) -> Fields:
             found = _fields_of(sample.inside(extract))
             inner |= {f"{name}.{key}": column for key, column in found.items()}
     return merged(fields, inner)
+
+
+def _commonest(sample: LineSample, fields: Fields) -> Fields:
+    """As many as a column may give, in their order: those that most lines have, by weight."""
+    written = sample.lines.written(map(extract_of, fields.values()))
+
+    def weight(name: str) -> float:
+        return float(np.dot(written[extract_of(fields[name])].is_not_null(), sample.weights))
+
+    kept = sorted(fields, key=weight, reverse=True)[:MOST_FIELDS]
+    return {name: column for name, column in fields.items() if name in kept}
+
+
+def _without_copies(fields: Fields, raw: str, texts: Mapping[str, pl.Series]) -> Fields:
+    """A message often repeats what other columns of its record hold, such as the address."""
+    others = [cells.head(_SAMPLED_LINES) for name, cells in texts.items() if name != raw]
+    partial = {
+        name: e
+        for name in fields
+        if (e := extract_of(fields[name])).is_partial and not (e.within or e.keys)
+    }
+    written = Lines(texts[raw].head(_SAMPLED_LINES)).written(partial.values())
+    copies = {
+        name
+        for name, e in partial.items()
+        if written[e].count() and repeats_any(written[e], others)
+    }
+    return {name: column for name, column in fields.items() if name not in copies}
 
 
 def _unparsed(sample: LineSample, fields: Fields, cells: pl.Series) -> Fields:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from sapwood.base.extract import QUOTED, Escaping, Step
-from sapwood.derive.fields.sample import MOST_FIELDS, Fields, LineSample, Steps, as_column
+from sapwood.derive.fields.sample import Fields, LineSample, Steps, as_column
 
 JSON_OBJECT = r'[ \t\r\n]*\{[ \t\r\n]*".*'
 JSON_LIST = r'^\[[ \t\r\n]*\{[ \t\r\n]*"'
@@ -22,11 +22,12 @@ _NAMEABLE = re.compile(r"""[^"'\\?*$\[\]\x00-\x1f\ud800-\udfff]+""")  # in every
 def json_fields(sample: LineSample, steps: Steps) -> Fields:
     """A field for each path to a value, the commonest first."""
     found: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
-    for text in sample.texts(steps):
-        for keys, value in _leaves(_parsed(text, dict), ()):
+    leaves = {text: dict(_leaves(_parsed(text, dict), ())) for text in sample.texts(steps)}
+    for record in leaves.values():
+        for keys, value in record.items():
             found[keys].append(value)
     fields = {}
-    for keys, _ in Counter({k: len(v) for k, v in found.items()}).most_common(MOST_FIELDS + 1):
+    for keys in sample.commonest(steps, leaves.__getitem__):
         values, extract = found[keys], sample.extract(steps, keys=keys)
         if all(isinstance(value, list) and all(map(_is_scalar, value)) for value in values):
             column = as_column("list", extract)

@@ -62,6 +62,7 @@ _MOST_IN_A_ROW = 8
 _FEWEST_PARTS = 3
 _PROSE = 0.4  # of its parts are plain words
 _LINES_A_TEMPLATE = 20
+_FEWEST_MESSAGES = 100  # that differ
 
 
 class _Spot(NamedTuple):
@@ -84,7 +85,7 @@ def loose_fields(sample: LineSample, steps: Steps, named: Fields) -> Fields:
         placed = (
             (name, (*at, Step(f"({_ANY_VALUE})")))
             for name, at in _by_place(sample, steps, "field")
-            if share(sample.texts(at), _ANY_VALUE) > USUALLY
+            if sample.texts(at).str.contains(_ANY_VALUE).sum() > USUALLY * len(sample.texts(steps))
             and not _are_read(sample.cells(at), seen)
         )
         return merged(address, by_word, _new(sample, placed, seen, _MOST_BY_WORD))
@@ -123,6 +124,8 @@ def endpoint_fields(sample: LineSample) -> Fields:
 
 def are_messages(texts: pl.Series) -> bool:
     """Whether a program wrote these texts: many sentences from few templates, or rows of values."""
+    if texts.n_unique() < min(_FEWEST_MESSAGES, MOST * len(texts)):  # categories, as "26 to 30"
+        return False
     parts = texts.str.extract_all(_PART)
     if (parts.list.len() >= _FEWEST_PARTS).sum() < MOST * len(texts):
         return False
@@ -140,7 +143,7 @@ def _new(
     fields: list[Fields] = []
     for name, steps in found:
         cells = sample.cells(steps)
-        if _measures_something(cells) and not _repeats_any(cells, seen):
+        if _measures_something(cells) and not repeats_any(cells, seen):
             fields.append({name: sample.guessed(steps, _encoding_of(cells))})
             seen.append(cells)
         if len(fields) == most:
@@ -158,7 +161,7 @@ def _encoding_of(cells: pl.Series) -> Escaping:
     return Escaping.QUOTED if share(cells, '^"') else Escaping.PLAIN
 
 
-def _repeats_any(cells: pl.Series, others: list[pl.Series]) -> bool:
+def repeats_any(cells: pl.Series, others: list[pl.Series]) -> bool:
     return any((cells == other).sum() >= (1 - RARE) * cells.count() for other in others)
 
 
@@ -176,7 +179,7 @@ def _address_field(sample: LineSample, steps: Steps, seen: list[pl.Series]) -> F
     is_quoted = share(texts, _ADDRESS_OUTSIDE_QUOTES) < MOST * with_any
     client = (Step(pattern, take=Take.GROUP_OR_ALL) for pattern in _CLIENT)
     address = (*steps, *client, Step(_ANY_ADDRESS if is_quoted else _ADDRESS_OUTSIDE_QUOTES))
-    if _repeats_any(sample.cells(address), seen):
+    if repeats_any(sample.cells(address), seen):
         return {}
     seen.append(sample.cells(address))
     return {"address": sample.field(address)}
