@@ -10,7 +10,7 @@ import pytest
 from derive.fields.layouts import table_of
 from monitored import fitted
 
-from sapwood import Condition, DataWarning, InputError, Rule, RuleSet, explain, summarize
+from sapwood import Condition, DataWarning, InputError, Rule, RuleSet, explain, load, summarize
 from sapwood.base.source import Source
 from sapwood.derive.fields.finding import find_fields
 from sapwood.rules.condition import on_window
@@ -167,3 +167,15 @@ def test_rows_in_both_the_history_and_the_batch_count_once(in_engine):
     assert found.tolist() == [False, True, False, False, False]
     another_source = rows([0, 195, 205, 900])
     assert rules.predict(rows(batch), history=another_source).tolist() == [0, 0, 0, 1, 1]
+
+
+def test_rules_on_a_log_with_no_year_are_saved_whole(tmp_path):
+    log = syslog(datetime(2024, 12, 30), range(0, 400_000, 1_000))
+    late = [n >= 300 for n in range(400)]
+    rules = RuleSet([*summarize(log, late, keep="line.time"), *five_a_minute()])
+    assert "line.time >= Jan 2" in str(rules[0])
+    rules.save(tmp_path / "rules.json")
+    loaded = load(tmp_path / "rules.json")
+    assert (loaded, loaded[0].stats) == (rules, rules[0].stats)
+    with warnings.catch_warnings(action="ignore"):
+        assert loaded.predict(log, history=[]).tolist() == late

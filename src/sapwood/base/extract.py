@@ -100,7 +100,3 @@ class Extract:
     quantity: Quantity = Quantity.AS_WRITTEN  # for a number
     within: "Extract | None" = None  # the field that it lies in, if it is not right in the column
     is_partial: bool = False  # its column says more than its fields, and so stays in the rules
-
-    @property
-    def lacks_year(self) -> bool:
-        return self.stamp is not None and self.stamp.lacks_year

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import MISSING, fields, is_dataclass
+from datetime import date
 from typing import Any, TypeVar
 
 import msgspec
@@ -51,7 +52,7 @@ def described(value: Any) -> Any:
         return {key: described(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [described(item) for item in value]
-    return value
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def converted(document: object, kind: type[Record]) -> Record:
