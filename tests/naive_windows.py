@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from naive import TICKS
+from naive import TICKS, holds
 
 from sapwood.rules.window import Season, Statistic
 
@@ -23,19 +23,21 @@ def naive_window(window, rows):
     placed = [at for at in range(len(rows)) if times[at] is not None and keys[at] is not None]
     placed.sort(key=times.__getitem__)
     seasons = {at: _season(window, _cell(rows[at], window.time), times[at]) for at in placed}
+    passing = {at for at in placed if all(holds(c, rows[at]) for c in window.where)}
     results = [None] * len(rows)
     for at in placed:
         peers = [p for p in placed if keys[p] == keys[at] and seasons[p] == seasons[at]]
-        results[at] = _value(window, at, peers, times, values)
+        results[at] = _value(window, at, peers, times, values, passing)
     return results
 
 
-def _value(window, at, peers, times, values):
+def _value(window, at, peers, times, values, passing):
     now, value, earlier = times[at], values[at], peers[: peers.index(at)]
     start = now - window.span // MICROSECOND if window.span else -math.inf
     inside = [p for p in peers if start <= times[p] <= now]
     if window.fixed:
         inside = [p for p in peers if times[p] // (now - start) == now // (now - start)]
+    inside = [p for p in inside if p in passing]
     present = [values[p] for p in inside if values[p] is not None]
     match window.statistic:
         case Statistic.COUNT:

@@ -8,6 +8,7 @@ from naive_windows import naive_window
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column, Table, kind_of
 from sapwood.derive.windows import with_windows
+from sapwood.rules.condition import Condition, fields_read, on_window
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Season, Statistic, Window
 
@@ -15,6 +16,11 @@ KEY, PORT = Field("key", Column("text", ("-",))), Field("port", Column("number",
 AMOUNT, SECONDS = Field("amount", Column("number", (-999,))), Field("when", Column("number"))
 SPANS = [timedelta(milliseconds=100), timedelta(hours=1), timedelta(days=1), timedelta(days=30)]
 MINUTE = timedelta(minutes=1)
+FILTERS = [
+    (),
+    (Condition("amount", "<=", 5, missing=[[-999]]), Condition("port", "not in", [3, 4])),
+    (Condition("port", ">", 99),),
+]
 CLOCKS = {
     "time": (Column("time"), lambda us: us.cast(pl.Datetime("us"))),
     "zoned": (
@@ -64,8 +70,10 @@ def every_window(clock):
             for span in SPANS if statistic.takes_span else [None]:
                 for season in seasons if statistic.is_about_usual else [None]:
                     yield Window(statistic, of, per, clock, span, season)
-                if statistic in (Statistic.COUNT, Statistic.DISTINCT):
-                    yield Window(statistic, of, per, clock, span, fixed=True)
+                for where in FILTERS if statistic.is_count else []:
+                    yield Window(statistic, of, per, clock, span, fixed=True, where=where)
+                    if where:
+                        yield Window(statistic, of, per, clock, span, where=where)
 
 
 def values_of(frame, window):
@@ -98,6 +106,29 @@ def test_a_window_holds_both_its_ends_and_all_ties():
     assert values_of(frame, Window(Statistic.COUNT, None, None, SECONDS, MINUTE)) == [1, 3, 3, 3, 1]
     gaps = values_of(frame, Window(Statistic.SINCE_PREVIOUS, None, None, SECONDS))
     assert gaps == [None, 60, 0, 1, 60.000001]
+
+
+def test_a_row_that_fails_the_filter_counts_those_that_pass():
+    frame = {"when": [0, 1, 2, 3, 99, 4], "key": [*"aaaaab"], "event": [*"nyynnn"]}
+    failed = (Condition("event", "in", ["y"]),)
+    window = Window(Statistic.COUNT, None, KEY, SECONDS, MINUTE, where=failed)
+    assert values_of(frame, window) == [0, 1, 2, 2, 0, 0]
+    assert window.name == "count(where event = y, per key, 1m)"
+    assert [field.name for field in fields_read(on_window(window, ">", 1))] == [*frame][::-1]
+
+
+def test_a_filter_prints_as_a_rule_does():
+    low = (Condition("amount", ">", 1), Condition("amount", "<=", 5))
+    window = Window(Statistic.DISTINCT, PORT, None, SECONDS, MINUTE, where=low)
+    assert window.name == "distinct(port where 1 < amount <= 5, 1m)"
+
+
+def test_only_counts_take_a_filter_and_it_cannot_look_back():
+    with pytest.raises(InputError, match="only count and distinct"):
+        Window(Statistic.MEAN, AMOUNT, KEY, SECONDS, MINUTE, where=FILTERS[1])
+    burst = on_window(Window(Statistic.COUNT, None, KEY, SECONDS, MINUTE), ">", 1)
+    with pytest.raises(InputError, match="own columns"):
+        Window(Statistic.COUNT, None, KEY, SECONDS, MINUTE, where=(burst,))
 
 
 def test_a_huge_value_leaves_later_means_exact():

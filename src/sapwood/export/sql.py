@@ -67,7 +67,9 @@ def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -
     """Why the dialect cannot express the condition on a table with these other columns."""
     writer = SqlWriter(dialect_named(dialect), as_loaded=True)
     try:
-        writer.all_of([condition])
+        window = window_of(condition)
+        for tested in window.where if window else [condition]:
+            writer.all_of([tested])
         for field in fields_read(condition):
             writer.value(field)
             if any(name != field.name and name.lower() == field.name.lower() for name in names):
@@ -92,7 +94,8 @@ def _exported(rules: Sequence[Conditions], dialect: str, table: str | None, alia
     if not windows:
         return f"SELECT *,\n  {_first(rules, writer)} AS {alias}\nFROM {name}"
     # Numbered, since PostgreSQL keeps only the first 63 bytes of a name.
-    columns = {window: f"{n}: {window.name}" for n, window in enumerate(windows, 1)}
+    # A filter is left out, since not every text can be part of a name.
+    columns = {w: f"{n}: {replace(w, where=()).name}" for n, w in enumerate(windows, 1)}
     first = _first(rules, replace(writer, renamed=columns))
     return on_table_sql(writer, name, columns, first, alias)
 

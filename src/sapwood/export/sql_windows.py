@@ -19,7 +19,6 @@ from sapwood.rules.window import (
     LARGEST_AVERAGED,
     USUAL_ROWS,
     Season,
-    Statistic,
     Window,
 )
 
@@ -114,14 +113,14 @@ class _Steps:
 
 @dataclass(frozen=True)
 class _Timeline:
-    """One window, with the names of its operands' columns."""
+    """One window, with the names of its operands' columns. Each statistic is a method."""
 
     window: Window
     writer: SqlWriter
     steps: _Steps
     time: str  # in microseconds
     keys: list[str]
-    value: str  # empty if the term takes none
+    value: str  # empty if the term takes none; NULL in a row that fails the filter
 
     @classmethod
     def of(cls, window: Window, writer: SqlWriter, steps: _Steps) -> "_Timeline":
@@ -137,6 +136,8 @@ class _Timeline:
         value = writer.unless_missing(window.of) if window.of else ""
         if window.statistic.takes_number:
             value = writer.dialect.as_double(value)
+        if window.where:
+            value = f"CASE WHEN {writer.all_of(window.where)} THEN {value or 1} END"
         return cls(window, writer, steps, time, keys, value and operand("value", value))
 
     @property
@@ -144,22 +145,7 @@ class _Timeline:
         return (self.window.span or timedelta()) // timedelta(microseconds=1)
 
     def statistic(self) -> str:
-        match self.window.statistic:
-            case Statistic.COUNT | Statistic.DISTINCT if self.window.fixed:
-                sql = self._in_bucket()
-            case Statistic.COUNT:
-                sql = f"CAST({self._total('1')} AS BIGINT)"
-            case Statistic.DISTINCT:
-                sql = self._distinct()
-            case Statistic.MEAN:
-                sql = self._mean()
-            case Statistic.SINCE_PREVIOUS:
-                gap = self._gap("LAG")
-                sql = f"{self.writer.dialect.as_double(gap)} / 1e6"
-            case Statistic.FIRST_SEEN:
-                sql = self._first_seen()
-            case Statistic.OVER_USUAL | Statistic.MINUS_USUAL:
-                sql = self._beside_usual()
+        sql = getattr(self, self.window.statistic)()
         placed = " AND ".join(f"{name} IS NOT NULL" for name in [self.time, *self.keys])
         return f"CASE WHEN {placed} THEN {sql} END"
 
@@ -184,22 +170,29 @@ class _Timeline:
         total = f"SUM({change}) OVER ({self._partition()}ORDER BY {moment} NULLS LAST)"
         return self.steps.add(self.steps.totals[self.span], "total", total)
 
-    def _in_bucket(self) -> str:
-        time, span, steps = self.time, self.span, self.steps
-        bucket = f"{time} - ({time} % {span} + {span}) % {span}"
-        counted = "1"
-        if self.value:
-            is_first = (
-                f"{self.value} IS NOT NULL AND {self._gap('LAG', bucket, self.value)} IS NULL"
-            )
-            counted = f"CASE WHEN {is_first} THEN 1 END"
+    def _in_bucket(self, counted: str) -> str:
+        """How many rows of the bucket have a `counted` that is not NULL."""
         # With a partition for each bucket and no order, DuckDB would hold them all in memory.
         ties = "RANGE BETWEEN CURRENT ROW AND CURRENT ROW"
-        over = f"OVER ({self._partition()}ORDER BY {bucket} NULLS LAST {ties})"
-        return steps.add(steps.gathered, "total", f"COUNT({counted}) {over}")
+        over = f"OVER ({self._partition()}ORDER BY {self._bucket} NULLS LAST {ties})"
+        return self.steps.add(self.steps.gathered, "total", f"COUNT({counted}) {over}")
 
-    def _distinct(self) -> str:
+    @property
+    def _bucket(self) -> str:
+        time, span = self.time, self.span
+        return f"{time} - ({time} % {span} + {span}) % {span}"
+
+    def count(self) -> str:
+        if self.window.fixed:
+            return self._in_bucket(self.value or "1")
+        counted = f"COALESCE({self.value}, 0)" if self.value else "1"
+        return f"CAST({self._total(counted)} AS BIGINT)"
+
+    def distinct(self) -> str:
         """A value's rows form runs, split by gaps longer than the span. Count the open runs."""
+        if self.window.fixed:
+            gap = self._gap("LAG", self._bucket, self.value)
+            return self._in_bucket(f"CASE WHEN {gap} IS NULL THEN {self.value} END")
         starts, ends = (
             f"CASE WHEN {self.value} IS NULL OR {self._gap(neighbour, self.value)} <= {self.span} "
             "THEN 0 ELSE 1 END"
@@ -207,7 +200,7 @@ class _Timeline:
         )
         return f"CAST({self._total(starts, ends)} AS BIGINT)"
 
-    def _mean(self) -> str:
+    def mean(self) -> str:
         dialect, value, step = self.writer.dialect, self.value, self.steps.neighbours
         most = dialect.number(float(LARGEST_AVERAGED))
         clipped = f"CASE WHEN ABS({value}) > {most} THEN SIGN({value}) * {most} ELSE {value} END"
@@ -221,17 +214,22 @@ class _Timeline:
         wholes, fractions, count = (dialect.as_double(self._total(part)) for part in parts)
         return f"({wholes} * 1e6 + {fractions}) / NULLIF({count} * 1e6, 0)"
 
-    def _first_seen(self) -> str:
+    def since_previous(self) -> str:
+        return f"{self.writer.dialect.as_double(self._gap('LAG'))} / 1e6"
+
+    def first_seen(self) -> str:
         enough = self._gap("LAG", f"{self.value} IS NULL", rows=FEWEST_EARLIER)
         is_new = f"COALESCE({self._gap('LAG', self.value)} > {self.span}, TRUE)"
         return f"CASE WHEN {self.value} IS NOT NULL AND {enough} <= {self.span} THEN {is_new} END"
 
-    def _beside_usual(self) -> str:
+    def over_usual(self) -> str:
         dialect, value, steps = self.writer.dialect, self.value, self.steps
         frame = f" ROWS BETWEEN {USUAL_ROWS} PRECEDING AND 1 PRECEDING"
         gathered = dialect.gathered(value, self._over(f"{value} IS NULL", frame=frame))
         usual = dialect.median(steps.add(steps.gathered, "earlier", gathered))
         enough = self._gap("LAG", f"{value} IS NULL", rows=FEWEST_EARLIER)
-        is_ratio = self.window.statistic == Statistic.OVER_USUAL
+        is_ratio = self.window.statistic.sign == "/"
         sql = f"{value} / NULLIF({usual}, 0)" if is_ratio else f"{value} - {usual}"
         return f"CASE WHEN {value} IS NOT NULL AND {enough} IS NOT NULL THEN {sql} END"
+
+    minus_usual = over_usual

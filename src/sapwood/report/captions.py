@@ -5,7 +5,7 @@ from sapwood.base.words import anomalies, counted, printable
 from sapwood.report.charts.chart import Bars, Chart, Histogram, Scatter
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Containment
-from sapwood.rules.window import USUAL_ROWS, Statistic, Window, span_text
+from sapwood.rules.window import USUAL_ROWS, Window, span_text
 
 
 def subject(chart: Chart) -> str:
@@ -17,19 +17,15 @@ def subject(chart: Chart) -> str:
 
 def meaning(window: Window) -> str:
     """What a term over earlier rows is, to follow its name."""
-    of, span = window.of and window.of.name, window.span and span_text(window.span)
     same = f" with the same {window.per.name}" if window.per else ""
     season = f" at the same {window.season}" if window.season else ""
-    usual = f"its median in the previous {USUAL_ROWS} rows{same}{season}"
-    return {
-        Statistic.COUNT: f"is the number of rows{same} in the last {span}, this one included.",
-        Statistic.DISTINCT: f"counts the values of {of} in the rows{same} of the last {span}.",
-        Statistic.MEAN: f"is the mean of {of} in the rows{same} of the last {span}.",
-        Statistic.SINCE_PREVIOUS: f"is the time since the previous row{same}.",
-        Statistic.FIRST_SEEN: f"holds if no earlier row{same} in the last {span} has this {of}.",
-        Statistic.OVER_USUAL: f"is {of} divided by {usual}.",
-        Statistic.MINUS_USUAL: f"is {of} less {usual}.",
-    }[window.statistic]
+    return window.statistic.meaning.format(
+        of=window.of and window.of.name,
+        span=window.span and span_text(window.span),
+        same=same,
+        where=f" where {window.filter_text}" if window.where else "",
+        usual=f"its median in the previous {USUAL_ROWS} rows{same}{season}",
+    )
 
 
 def finding(chart: Chart) -> str:

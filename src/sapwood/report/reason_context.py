@@ -6,7 +6,7 @@ from sapwood.base.words import counted, rounded, shorten
 from sapwood.reasons.evidence import Reading, Usual, UsualCategories, UsualRange
 from sapwood.report.reason_limits import limit_text
 from sapwood.rules.condition import window_of
-from sapwood.rules.window import Season, Statistic, Window
+from sapwood.rules.window import Season, Window
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _UNITS = {
@@ -15,11 +15,6 @@ _UNITS = {
     "minute": timedelta(minutes=1),
     "second": timedelta(seconds=1),
     "millisecond": timedelta(milliseconds=1),
-}
-_UNIT_OF = {
-    Statistic.SINCE_PREVIOUS: " s",
-    Statistic.OVER_USUAL: " times their usual value",
-    Statistic.MINUS_USUAL: " over their usual value",
 }
 
 
@@ -31,16 +26,17 @@ def in_context(reading: Reading) -> str:
     of = shorten(window.of.name) if window.of else ""
     if window.statistic.is_about_usual:
         return f"{of} is {_number(reading.amount)}, {_beside_usual(window, reading)}"
-    with_key, for_key = _naming_key(window, " with"), _naming_key(window, " for")
-    when = f" in the last {_span(window.span)}" if window.span else ""
-    if window.statistic == Statistic.FIRST_SEEN:
-        return f"This {of} was {'not ' * value}seen{with_key}{when}"
-    return {
-        Statistic.COUNT: f"{counted(value, 'row')}{with_key}",
-        Statistic.DISTINCT: f"{counted(value, 'value', 'different values')} of {of}{with_key}",
-        Statistic.MEAN: f"{of} averages {_number(value)}{for_key}",
-        Statistic.SINCE_PREVIOUS: f"{_number(value)} s since the previous row{with_key}",
-    }[window.statistic] + when
+    return window.statistic.reading.format(
+        of=of,
+        number=_number(value),
+        rows=counted(value, "row"),
+        values=counted(value, "value", "different values"),
+        seen="not seen" if value else "seen",
+        with_key=_naming_key(window, " with"),
+        for_key=_naming_key(window, " for"),
+        where=f" where {window.filter_text}" if window.where else "",
+        when=f" in the last {_span(window.span)}" if window.span else "",
+    )
 
 
 def usual_in_context(reading: Reading, usual: Usual) -> str:
@@ -55,13 +51,14 @@ def usual_in_context(reading: Reading, usual: Usual) -> str:
     edge, side, verb = (
         (usual.most, "above", "reach") if is_above else (usual.least, "below", "have at least")
     )
-    if window.statistic == Statistic.MINUS_USUAL and (edge > 0) == is_above:
+    statistic = window.statistic
+    if statistic.is_about_usual and statistic.sign == "-" and (edge > 0) == is_above:
         return f"normal rows are at most {_limit(abs(edge), up=True)} {side} their usual value"
-    return f"normal rows {verb} {_limit(edge, up=is_above)}{_UNIT_OF.get(window.statistic, '')}"
+    return f"normal rows {verb} {_limit(edge, up=is_above)}{statistic.unit_in_words}"
 
 
 def _beside_usual(window: Window, reading: Reading) -> str:
-    is_ratio, amount = window.statistic == Statistic.OVER_USUAL, reading.amount
+    is_ratio, amount = window.statistic.sign == "/", reading.amount
     peers, verb = (
         (f"this {shorten(window.per.name)}", "has") if window.per else ("the rows before", "have")
     )

@@ -10,6 +10,8 @@ Every back end follows these definitions exactly.
   any other row. Keys and values are the same only if they are equal: case matters.
 - A row's window holds its key's rows from t − span to t, with both ends and all ties. A fixed
   window holds all its key's rows with the same floor(t ÷ span), later ones too.
+- A filter says which rows of the window `count` and `distinct` go by. It has no say in which rows
+  have a value: a row that fails it still counts those that pass, and gets 0 if none does.
 - `distinct` and `mean` go by the values that are present in the window. With none, `distinct` is 0
   and `mean` is missing.
 - `first_seen`, `over_usual` and `minus_usual` see only the rows that have a value, and are missing
@@ -26,10 +28,18 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column
+from sapwood.rules.statistics import Statistic as Statistic
 from sapwood.rules.tree import Field, Value
+
+# A condition may hold a window, whose filter holds conditions. So this module, which they import,
+# imports theirs only as it needs them.
+if TYPE_CHECKING:
+    from sapwood.rules.condition import Condition
 
 USUAL_ROWS = 50  # the earlier rows whose median is the usual value
 FEWEST_EARLIER = 5  # with fewer earlier rows, nothing is usual or new yet
@@ -44,36 +54,6 @@ _UNITS = {
     "s": timedelta(seconds=1),
     "ms": timedelta(milliseconds=1),
 }
-
-
-class Statistic(StrEnum):
-    COUNT = "count"  # the key's rows from t − span to t, this one and its ties included
-    DISTINCT = "distinct"  # the different values that are present in those rows
-    MEAN = "mean"  # of the values that are present in those rows
-    SINCE_PREVIOUS = "since_previous"  # seconds since the key's previous row
-    FIRST_SEEN = "first_seen"  # none of the key's earlier rows since t − span has this value
-    OVER_USUAL = "over_usual"  # the value ÷ the median of the key's previous USUAL_ROWS values
-    MINUS_USUAL = "minus_usual"  # the value − that median
-
-    @property
-    def takes_column(self) -> bool:
-        return self not in (Statistic.COUNT, Statistic.SINCE_PREVIOUS)
-
-    @property
-    def takes_span(self) -> bool:
-        return not self.is_about_usual and self != Statistic.SINCE_PREVIOUS
-
-    @property
-    def takes_number(self) -> bool:
-        return self.is_about_usual or self == Statistic.MEAN
-
-    @property
-    def is_count(self) -> bool:
-        return self in (Statistic.COUNT, Statistic.DISTINCT)
-
-    @property
-    def is_about_usual(self) -> bool:
-        return self in (Statistic.OVER_USUAL, Statistic.MINUS_USUAL)
 
 
 class Season(StrEnum):
@@ -99,6 +79,7 @@ class Window(Value):
     span: timedelta | None = None
     season: Season | None = None
     fixed: bool = False  # time is cut into buckets, for the targets that cannot slide a window
+    where: tuple["Condition", ...] = ()  # the filter: only rows that pass all of it are counted
 
     def __post_init__(self) -> None:
         term = f"The term {self.statistic.value!r}"
@@ -112,17 +93,34 @@ class Window(Value):
             raise InputError(f"{term} takes no season here.")
         if self.fixed and not self.statistic.is_count:
             raise InputError(f"{term} takes no fixed window.")
+        if self.where and not self.statistic.is_count:
+            raise InputError(f"{term} takes no where; only count and distinct do.")
+        for condition in self.where:
+            if condition.term in tuple(Statistic):
+                raise InputError(
+                    f"A where tests a row's own columns, and {condition} looks at earlier rows."
+                )
 
-    @property
+    @cached_property
     def name(self) -> str:
         """How a rule prints it, and the name of its column in a table."""
-        subject = [self.of.name if self.of else "", f"per {self.per.name}" if self.per else ""]
+        of = self.of.name if self.of else ""
+        per = f"per {self.per.name}" if self.per else ""
+        subject = [of, f"where {self.filter_text}" if self.where else per]
         parts = [
             " ".join(filter(None, subject)),
+            per if self.where else "",  # a comma sets it apart from the filter's last value
             "fixed " * self.fixed + span_text(self.span) if self.span else "",
             f"by {self.season}" if self.season else "",
         ]
         return f"{self.statistic}({', '.join(filter(None, parts))})"
+
+    @property
+    def filter_text(self) -> str:
+        """The filter, as a rule prints."""
+        from sapwood.rules.phrases import phrases
+
+        return " and ".join(phrase.text for phrase in phrases(self.where))
 
     @property
     def subject(self) -> str:
@@ -131,12 +129,15 @@ class Window(Value):
 
     @property
     def column(self) -> Column:
-        return Column("boolean" if self.statistic == Statistic.FIRST_SEEN else "number")
+        return Column(self.statistic.gives)
 
     @property
     def operands(self) -> list[Field]:
-        """The columns that it is computed from."""
-        return [field for field in (self.of, self.per, self.time) if field]
+        """The columns that it is computed from: those of its filter, and then its own."""
+        from sapwood.rules.condition import fields_read
+
+        tested = [field for condition in self.where for field in fields_read(condition)]
+        return [*tested, *filter(None, (self.of, self.per, self.time))]
 
 
 def span_text(span: timedelta) -> str:
