@@ -31,6 +31,7 @@ class Tie(Enum):
     ADDRESSES = auto()
     PORTS = auto()
     VALUES = auto()
+    SOURCES = auto()  # the words of names that all come from a domain or two
 
 
 class Numbering(Enum):

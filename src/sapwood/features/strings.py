@@ -25,6 +25,7 @@ _TOKEN = (
 )
 _SYMBOL = r"[[:punct:]]"
 _OPERATOR = r"[!#$%&'*+;<>?^`|~{}]"  # unlike the punctuation of prose and paths
+_TELLING_SYMBOL = r"[[:punct:]--[.,:#!?&@+()/_\-]]"  # times, addresses and prose have those alone
 _TERM = rf"^(?:[-/]{{0,2}}\p{{L}}{{1,24}}|{_OPERATOR}{{1,2}})$"  # net, -rf, /c, &&
 _WORD = r"^(?:[\p{L}\p{M}]{3,24}|\p{L}{4,24}(?:2|3|4|6|32|64|256)|[\p{L}--\p{ascii}]{2})$"
 _NUMBERED = r"^(\p{L}{4,24})[015789]$"  # worker7 is one of the workers
@@ -101,7 +102,7 @@ def phrases_in(strings: pl.Series) -> pl.Series:
     """What no word can name: two terms in a row, a short one alone, symbols and escapes.
 
     >>> phrases_in(pl.Series(["curl -s ../a7%00 | sh"]))[0].to_list()
-    ['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '|', '..', './', '-', '.', '/', '%']
+    ['curl -s', '| sh', ' -s ', ' | ', ' sh ', '../', '%00', '..', './', '%', '|']
     """
     text, piece = pl.first().str, pl.element()
     pieces = text.replace_all(r"[,:.]( |$)", "  ").str.split(" ")
@@ -111,13 +112,13 @@ def phrases_in(strings: pl.Series) -> pl.Series:
     phrases = pl.concat_list(
         pl.col("terms").list.eval(piece + " " + piece.shift(-1)),
         pl.col("terms").list.eval(" " + piece.filter(piece.str.len_chars() <= 2) + " "),
-        text.extract_all(rf"\.\.[/\\]|%[0-9A-Fa-f]{{2}}|{_OPERATOR}{{1,2}}"),
+        text.extract_all(rf"\.\.[/\\]|%[0-9A-Fa-f]{{2}}|{_OPERATOR}{{2}}"),
         text.extract_all(pair),
         # Matches do not overlap, so the pairs at odd places need a second pass.
         text.replace_all(
             f"{_UNSPACED}({_UNSPACED}*)|{_SYMBOL}({_SYMBOL}*)", " $1$2"
         ).str.extract_all(pair),
-        text.extract_all(_SYMBOL),
+        text.extract_all(_TELLING_SYMBOL),
     )
     texts = strings.alias("text").to_frame().with_columns(terms)
     return texts.select(phrases.list.drop_nulls().list.unique(maintain_order=True)).to_series()

@@ -18,6 +18,7 @@ from sapwood.schema.hints import Hint
 from sapwood.schema.keys import Sign
 from sapwood.schema.roles import Decision, Flaw, Role, as_told
 from sapwood.schema.sentinels import find_sentinels
+from sapwood.stats.sampling import sampled
 
 _TYPING = {"categorical": Role.CATEGORY, "numeric": Role.NUMBER, "text": Role.TEXT}
 _MANY_CODES = 100  # a list from among more is a list of entities
@@ -30,6 +31,8 @@ _WRITTEN_PERIODS = {
     Tie.TIMES: f"{_MONTH}|spring|summer|autumn|fall|winter|q[1-4]",
     Tie.DATES: rf"(fy ?)?(19|20)\d\d[-/ ]?([01]\d|[qh][1-4]|w\d\d)|(q[1-4]|{_MONTH})[-/ ]20\d\d",
 }
+_DOMAIN = r"^\S+\.([\w-]+\.[A-Za-z]{2,})\.?$"  # the last two labels of a longer name
+_FEW_DOMAINS = 2
 _CALENDAR = "it names periods of the calendar"
 
 
@@ -150,12 +153,24 @@ class Decider:
         for tie, form in _WRITTEN_PERIODS.items():
             if facts.distinct.str.contains(f"(?i)^(?:{form})$").all():
                 return Decision(decision.role, _CALENDAR, "keep", tie)
+        if self._are_few_domains(facts):
+            reason = "the anomalies share a domain or two, so only the shape of a name is general"
+            return Decision(decision.role, reason, "keep", Tie.SOURCES)
         if Hint.FINGERPRINT in facts.hints:
             return Decision(decision.role, "its name is that of a fingerprint", "keep", Tie.VALUES)
         is_listed = decision.role == Role.CATEGORY and facts.are_codes
         if self._is_entity(facts) or (is_listed and self._tie_of_codes(facts)):
             return Decision(decision.role, "its values name entities", "keep", Tie.VALUES)
         return decision
+
+    def _are_few_domains(self, facts: Facts) -> bool:
+        """Test for domain names whose anomalies come from so few that any word is their accident."""
+        odd = self.glance.flagged.cells[facts.name].filter(self.glance.flags).drop_nulls()
+        domains = sampled(odd, ENOUGH_ROWS**2).str.extract(_DOMAIN)
+        if odd.n_unique() < ENOUGH_ROWS or domains.count() < NEARLY_ALL * len(domains):
+            return False
+        largest = domains.unique_counts().top_k(_FEW_DOMAINS)
+        return bool(largest.sum() >= NEARLY_ALL * len(domains))
 
     def _of_numbers(self, facts: Facts) -> Decision:
         if facts.name == self.clock:

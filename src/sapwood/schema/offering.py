@@ -97,4 +97,5 @@ class Offer:
         self.patterns.append(replace(whole, op="contains", phrases=True))
 
     def _add_shapes(self, whole: Feature) -> None:
-        self.features += [replace(whole, term=term) for term in _SHAPES]
+        tie = None if whole.tied_to == Tie.SOURCES else whole.tied_to
+        self.features += [replace(whole, term=term, tied_to=tie) for term in _SHAPES]

@@ -20,7 +20,8 @@ _NEXT_ROWS = 3.3  # of an entity; so near an anomaly always continues its episod
 _ADJACENT = 1.5  # rows; a short run stands out from chance only at so small a gap
 _LEAST_GATHERING = 1.25  # rows drawn at random must make so many times as many episodes
 _LEAST_EVIDENCE = 6.0  # a log-likelihood ratio; chance gives it once in thousands of tables
-_MOST_ROWS = 0.8
+_FEWEST_ENTITIES = 3  # that have anomalies
+_MOST_ROWS = 0.8  # an entity with a greater share of them is no different from none
 _ROWS_DRAWN = 2_000  # at least, to see what chance gives
 _MOST_DRAWS = 50
 
@@ -95,9 +96,7 @@ def find_episodes(anomalies: Events, sample: Events, weights: Floats) -> tuple[I
         codes = _entities(key, anomalies, sample)
         shares = np.bincount(codes[count:], weights, codes.max() + 1).clip(1) / weights.sum()
         odd = _Rows(anomalies.seconds, codes[:count], shares[codes[:count]])
-        # Nothing gathers by an entity that has nearly all the rows, or by a clock that never ticks.
-        is_idle = len(timeline.ticks) < 2 if key is None else np.median(odd.shares) > _MOST_ROWS
-        if is_idle:
+        if not _can_gather(key, odd, timeline):
             continue
         everyone = _Rows(sample.seconds, codes[count:], shares[codes[count:]])
         ids, gathering = _gathered(odd, everyone, weights, timeline)
@@ -105,6 +104,15 @@ def find_episodes(anomalies: Events, sample: Events, weights: Floats) -> tuple[I
         if gathering > most * (2 if key is None else 1.5):
             best, best_key, most = ids, key, gathering
     return best, best_key
+
+
+def _can_gather(key: str | None, odd: _Rows, timeline: _RowsOverTime) -> bool:
+    ticks = len(timeline.ticks) > 1
+    if key is None:
+        return ticks
+    # If every attack tries the user root, that says nothing of which attacks belong together.
+    is_varied = len(np.unique(odd.entities)) >= _FEWEST_ENTITIES
+    return bool((is_varied or not ticks) and np.median(odd.shares) <= _MOST_ROWS)
 
 
 def numbered(values: pl.Series) -> Ints:

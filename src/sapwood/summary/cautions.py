@@ -29,6 +29,7 @@ TIED = {
     Tie.ADDRESSES: NoteTemplate(Severity.WARNING, "tied to these addresses in {feature}"),
     Tie.PORTS: NoteTemplate(Severity.WARNING, "tied to {feature}, an ephemeral port"),
     Tie.VALUES: NoteTemplate(Severity.WARNING, "tied to these values of {feature}"),
+    Tie.SOURCES: NoteTemplate(Severity.WARNING, "tied to these domains in {feature}"),
     Tie.GROWTH: NoteTemplate(
         Severity.WARNING, "tied to these values of {feature}, which only grows"
     ),
