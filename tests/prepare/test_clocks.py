@@ -1,5 +1,6 @@
 """A rule keeps its clock, however new data writes the same instants."""
 
+import io
 import warnings
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -13,6 +14,8 @@ from monitored import fitted
 from sapwood import Condition, DataWarning, InputError, Rule, RuleSet, explain, load, summarize
 from sapwood.base.source import Source
 from sapwood.derive.fields.finding import find_fields
+from sapwood.report.incidents import incidents_frame
+from sapwood.report.spreadsheet import write_csv
 from sapwood.rules.condition import on_window
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Statistic, Window
@@ -139,7 +142,8 @@ def test_a_log_with_no_year_prints_none_until_it_is_given_one():
     log["n"] = [n % 7 for n in range(400)]
     result = explain(log, flag="line.time < '2024-12-30 20:00'")
     assert "Dec 30 16:55:57" in str(result)
-    assert "225" not in str(result) + str(result.to_dict())
+    write_csv([incidents_frame(result.incidents)], table := io.BytesIO())
+    assert "2251" not in f"{result} {result.to_dict()} {table.getvalue()}"
     for flag in (
         "isodow(line.time) = 3",
         "line.time > '2024-06-01'",

@@ -7,6 +7,7 @@ from typing import IO
 
 import polars as pl
 
+from sapwood.base.calendars import is_placeholder
 from sapwood.base.errors import InputError
 from sapwood.base.output import scratch_folder
 from sapwood.base.words import printable
@@ -30,6 +31,8 @@ def _as_cells(column: pl.Series) -> pl.Series:
         values = pl.Series(
             [None if cell is None else str(cell) for cell in values.to_list()], dtype=pl.String
         )
+    if values.dtype == pl.Datetime and any(map(is_placeholder, values.drop_nulls().head(1))):
+        values = values.dt.strftime("%b %-d %T%.f")  # its log gave no year
     is_text = values.dtype in (pl.String, pl.Categorical, pl.Enum)
     return _inert(values.cast(pl.String)) if is_text else values
 

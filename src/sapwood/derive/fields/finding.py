@@ -12,7 +12,7 @@ from sapwood.base.table import Column, Table
 from sapwood.derive.fields.bodies import message_fields, named_body, record_fields
 from sapwood.derive.fields.extracting import Lines, layout_of
 from sapwood.derive.fields.headers import around_stamp, header_fields, stamp_forms
-from sapwood.derive.fields.json_cells import JSON_LIST, listed_fields
+from sapwood.derive.fields.json_cells import JSON_LIST, are_lists_of_values, listed_fields
 from sapwood.derive.fields.loose import are_messages, endpoint_fields, repeats_any
 from sapwood.derive.fields.own import column_for, own_step
 from sapwood.derive.fields.pairs import KEY
@@ -172,7 +172,7 @@ def _fields_of(sample: LineSample) -> Fields:
         return fields
     partial = replace(sample, is_partial=True)
     if share(texts, JSON_LIST) > MOST:
-        return listed_fields(partial)
+        return listed_fields(sample if are_lists_of_values(texts) else partial)
     if not are_messages(texts):
         return endpoint_fields(partial)
     whole = partial.field(()).source.extract

@@ -41,16 +41,20 @@ def json_fields(sample: LineSample, steps: Steps) -> Fields:
 
 def listed_fields(sample: LineSample) -> Fields:
     """The fields of a list of objects that each hold one value: `{Name, Value}`, or one key."""
-    fields = {}
-    for name, mark, key in sample.commonest((), _listed_values):
+    fields, whole = {}, (Step(r"^(\[.*)$"),)
+    for name, mark, key in sample.commonest(whole, _listed_values):
         holder = Step(f'^(?:[^"]*{QUOTED})*?[^"]*?(\\{{{_IN_OBJECT}{mark}{_IN_OBJECT}\\}})')
-        values = (_parsed(text, dict).get(key) for text in sample.texts((holder,)))
-        texts = pl.Series(
-            [_as_text(value) for value in values if value is not None], dtype=pl.String
-        )
+        values = (_parsed(text, dict).get(key) for text in sample.texts((*whole, holder)))
+        texts = pl.Series([_as_text(v) for v in values if v is not None], dtype=pl.String)
         if len(texts):
-            fields[name] = sample.by_values(sample.extract((holder,), keys=(key,)), texts)
+            fields[name] = sample.by_values(sample.extract((*whole, holder), keys=(key,)), texts)
     return fields
+
+
+def are_lists_of_values(texts: pl.Series) -> bool:
+    """Whether each object in these lists names a value, so that their fields say it all."""
+    items = (item for text in texts.unique() for item in _parsed(text, list))
+    return all(any(_listed_values(json.dumps([item]))) for item in items)
 
 
 def _listed_values(text: str) -> Iterator[tuple[str, str, str]]:
