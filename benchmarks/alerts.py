@@ -68,7 +68,8 @@ def by_alerts(name):
     caught = alerts["caught"].sum()
     missed, false = alerts["odd"].sum() - caught, (alerts["matched"] & ~alerts["odd"]).sum()
     score = 2 * caught / (2 * caught + missed + false)
-    return name, f"{caught}, {missed}, {false:,}", f"{score:.2f}", f"≥ {target}", verdict(score >= target)
+    counts = f"{caught}, {missed}, {false:,}"
+    return name, counts, f"{score:.2f}", f"≥ {target}", verdict(score >= target)
 
 
 def tunnels():
@@ -85,7 +86,8 @@ def other_sites():
         urls = lines.str.extract(r'"[A-Z]+ (\S+\?\S+)').drop_nulls().unique()
         values = sorted({value for url in urls for _, value in parse_qsl(urlsplit(url).query)})
         share = np.mean(rules.predict({"payload": values}))
-        yield f"http_params on {name}: of {len(values):,} ordinary values", "", f"{share:.1%}", "≤ 5%", verdict(share <= 0.05)
+        case = f"http_params: matched, of {len(values):,} ordinary values in {name}"
+        yield case, "", f"{share:.1%}", "≤ 5%", verdict(share <= 0.05)
 
 
 if __name__ == "__main__":

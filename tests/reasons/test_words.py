@@ -141,3 +141,10 @@ def test_a_counterfactual_changes_the_cell_that_has_the_new_word():
         'line contains "refused"',
         {"line", "x"},
     )
+
+
+def test_a_cell_that_is_no_number_is_quoted_as_it_was_written(saved):
+    doses = [str(100 + 7 * n % 800) if n != 13 else "1xx19" for n in range(400)]
+    path = saved("dose,x\n" + "".join(f"{dose},{n % 7}\n" for n, dose in enumerate(doses)))
+    evidence = sapwood.explain(path, np.arange(400) == 13).reasons[13].evidence
+    assert evidence.startswith("dose is 1xx19, which is read as missing")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -158,7 +159,8 @@ class Encoding:
             return self.categories[int(number)]
         if self.is_time:
             moment = _EPOCH + timedelta(microseconds=int(number))
-            return moment.replace(tzinfo=UTC) if self.feature.columns[0].zone else moment
+            zone = self.feature.columns[0].zone
+            return moment.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)) if zone else moment
         if self.whole and abs(number) < 2**64 and number == int(number):
             return int(number) + self.origin
         return float(number)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -112,9 +111,9 @@ def _bound_on_codes(feature: Feature, inside: int, outside: int) -> tuple[Condit
 
 
 def _offset(encoding: Encoding, moment: int) -> int:
-    if not (encoding.is_time and (zone := encoding.feature.columns[0].zone)):
+    if not (encoding.is_time and encoding.feature.columns[0].zone):
         return 0
-    offset: timedelta = encoding.decode(moment).astimezone(ZoneInfo(zone)).utcoffset()
+    offset: timedelta = encoding.decode(moment).utcoffset()
     return offset // timedelta(microseconds=1)
 
 

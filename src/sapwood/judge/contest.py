@@ -28,7 +28,12 @@ _OVERWHELMING = 8.0  # nats to spare, which luck gives once in thousands of tabl
 def contest(study: Study, plan: Plan, space: SearchSpace) -> Entry:
     """Search the tiers from the plainest on. Each takes the lead only if it beats the leader."""
     features = [_among_episodes(f) if plan.units.are_incidents else f for f in space.features]
-    untied = replace(space, features=[feature for feature in features if not feature.tied_to])
+    event_type = study.schema.who_and_when.event_type
+    untied = replace(
+        space,
+        features=[feature for feature in features if not feature.tied_to],
+        event_type=event_type.name if event_type else None,
+    )
     unsearched = Entry.of(study, plan, untied)
     general = unsearched.searched()
     leader = _windowed_if_better(unsearched, general) or general
@@ -68,17 +73,15 @@ def _windowed_if_better(unsearched: Entry, general: Entry) -> Entry | None:
     Where episodes are few the folds can tell little, and without the second way in the plainer
     rules would always stay.
     """
-    study, plan = general.study, general.plan
+    study = general.study
     # The built-in detector brings the terms that it flagged the rows by, and no others can matter.
     has_terms = any(feature.window for feature in study.features)
     if has_terms or not (wants_context(study.options) and general.folds):
         return None
     if min(general.fitted_f, general.held_out_f) > 1 - LEAST_GAIN:
         return None
-    # Rules that were found on all the rows may fit them by fencing in each episode, and so seem to
-    # leave nothing to explain. A fold's rules leave what they could not foresee.
     with stage("Looking at earlier rows"):
-        windows = promising_windows(study, general.fits[-1].rules, float(plan.units.shares.mean()))
+        windows = promising_windows(general)
     if not windows:
         return None
     entry = unsearched.widened(list(map(Feature.of_window, windows)))

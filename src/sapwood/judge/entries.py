@@ -75,11 +75,16 @@ class Entry:
     def folds_rules(self) -> list[list[PlainRule]]:
         return [fit.kept for fit in self.fits[1:]]
 
+    @property
+    def _weighed(self) -> Sample:
+        """The sample as the objective weighs it, which is also how the contest does."""
+        return self.sample._replace(weights=self.grid.weights)
+
     @cached_property
     def fitted_f(self) -> float:
         """The F score of the rules on the rows that they were found on."""
         matched = any_match(self.rules, self.sample.table)
-        return Score.of(matched, self.sample).f(self.space.options["beta"])
+        return Score.of(matched, self._weighed).f(self.space.options["beta"])
 
     @cached_property
     def tested(self) -> Bools:
@@ -99,7 +104,7 @@ class Entry:
 
     @property
     def held_out_f(self) -> float:
-        return self.held_out.f(self.space.options["beta"])
+        return Score.of(self.matched, self._weighed, self.tested).f(self.space.options["beta"])
 
     @property
     def trials(self) -> int:

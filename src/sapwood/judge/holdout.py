@@ -6,6 +6,7 @@ import polars as pl
 from sapwood.engines.population import any_match
 from sapwood.features.feature import Tie
 from sapwood.judge.agreement import times_found
+from sapwood.judge.alerts import held_out_alerts
 from sapwood.judge.entries import Entry
 from sapwood.judge.ranges import Ranges, Score
 from sapwood.rules.measures import EpisodeRecall, HeldOut
@@ -28,6 +29,7 @@ def hold_out(entry: Entry) -> HeldOut | None:
         by_episode=_by_episode(entry) if has_episodes else None,
         folds=len(entry.folds),
         times_found=tuple(times_found(r, entry.folds_rules, entry.sample) for r in entry.rules),
+        alerts=held_out_alerts(entry),
     )
 
 

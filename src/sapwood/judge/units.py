@@ -4,7 +4,7 @@ A unit is a value of `group=`, an episode, a cluster of duplicates, or else one 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,12 +16,14 @@ from sapwood.prepare.episodes import Times
 from sapwood.prepare.study import Study
 from sapwood.rules.measures import Unit
 from sapwood.search.grid import Grid, row_counts
+from sapwood.stats.alerts import alert_numbers
 from sapwood.stats.duplicates import find_duplicates
 from sapwood.stats.episodes import numbered
 from sapwood.stats.sampling import random_rows
 
 FEWEST_UNITS = 3  # to hold one out, and still learn from more than one
 
+_MANY_ALERTS = 50  # with fewer that could be false, each holds too much to weigh its rows by
 _MOST_COLUMNS = 100
 _PAIRS = 5_000  # of rows, on which likeness is measured
 # One episode is worth a rule that names its words or its dates, so there a long one counts as five
@@ -35,6 +37,7 @@ class Units:
     ids: Ints  # one for each of the sample's anomalies, in its order, and numbered from 0
     columns: Sequence[str] = ()  # in which a unit's rows agree: the group, the key or several
     times: Times | None = None  # of any rows, where the table has an order
+    alerts: Callable[[Sample], Ints] | None = None  # of any rows, if the search weighs by alerts
 
     @property
     def count(self) -> int:
@@ -53,11 +56,27 @@ class Units:
         """Count the units that have an anomaly among these rows."""
         return len(np.unique(self.ids[rows[sample.flags]]))
 
+    def weights(self, sample: Sample) -> Floats:
+        """Say what each row counts for in the F score.
+
+        An alert's m anomalies weigh 1 + ln m together, and its normal rows likewise. So one huge
+        episode cannot decide, and a rule pays for each innocent entity that it matches.
+        """
+        if self.alerts is None:
+            return sample.weights
+        sides = 2 * self.alerts(sample) + sample.flags
+        # A sampled row stands for rows of many alerts, so in its own it counts once.
+        size = np.bincount(sides, sample.weights)[sides] - sample.weights + 1
+        weights: Floats = sample.weights * (1 + np.log(size)) / size
+        return weights
+
     def within(self, rows: Bools, grid: Grid, sample: Sample) -> Grid:
         """Take part of a counted grid. A unit that is partly in it counts as a whole one."""
         part, shares = grid.take(np.flatnonzero(rows)), np.ones(np.count_nonzero(rows))
         shares[part.odd] = replace(self, ids=self.ids[rows[sample.flags]]).shares
-        return replace(part, counts=row_counts(part.odd, sample.weights[rows], shares))
+        return replace(
+            part, counts=row_counts(part.odd, sample.weights[rows], shares, part.weights)
+        )
 
     def counted(self, grid: Grid, sample: Sample) -> Grid:
         """Count a grid's evidence in these units."""
@@ -65,7 +84,7 @@ class Units:
         shares[sample.flags] = self.shares
         return replace(
             grid,
-            counts=row_counts(grid.odd, sample.weights, shares),
+            counts=row_counts(grid.odd, sample.weights, shares, self.weights(sample)),
             dependence=self._dependence(grid, sample),
             # A condition needs a second group, where there are some to spare.
             spared=float(self.by == Unit.GROUP and self.count >= FEWEST_UNITS),
@@ -116,6 +135,20 @@ class Units:
 
 def find_units(study: Study, sample: Sample) -> Units:
     """Find what the anomalies come in. Terms over earlier rows have no say."""
+    units, who_and_when = _gathered(study, sample), study.schema.who_and_when
+    entity, clock = who_and_when.entity, who_and_when.clock
+    # A precision that is asked for is one of rows.
+    if entity is None or clock is None or study.options["min_precision"] is not None:
+        return units
+
+    def alerts(rows: Sample) -> Ints:
+        return alert_numbers(rows.table, entity, clock)
+
+    is_fine_enough = len(np.unique(alerts(sample)[~sample.flags])) >= _MANY_ALERTS
+    return replace(units, alerts=alerts) if is_fine_enough else units
+
+
+def _gathered(study: Study, sample: Sample) -> Units:
     anomalies = sample.take(sample.flags)
     if (group := study.options["group"]) is not None:
         return Units(Unit.GROUP, numbered(anomalies.table.cells[group]), [group])

@@ -8,7 +8,8 @@ from sapwood.derive.window_order import OrderedRows
 from sapwood.derive.windows import window_values
 from sapwood.engines.population import Sample, any_match
 from sapwood.export.targets import window_for
-from sapwood.prepare.study import Study
+from sapwood.judge.entries import Entry
+from sapwood.judge.filters import filtered_windows
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.window import Window
@@ -25,23 +26,25 @@ _SCREENED_ROWS = 30_000
 _MOST_TERMS, _MOST_VALUES = 32, 2_000_000
 
 
-def promising_windows(study: Study, known: Sequence[PlainRule], share: float) -> list[Window]:
-    """Choose the terms to compute on all rows: none, unless one adds to the `known` rules.
-
-    `share` is that of an episode that an anomaly has, on average.
-    """
+def promising_windows(general: Entry) -> list[Window]:
+    """Choose the terms to compute on all rows: none, unless one adds to the general rules."""
+    study, units = general.study, general.plan.units
     rows, clock, keys = study.everyone, study.schema.who_and_when.clock, context_keys(study.schema)
     if clock is None:
         return []
-    known = [*study.request.saved.rules, *known]
+    # Rules that were found on all the rows may fit them by fencing in each episode, and so seem to
+    # leave nothing to explain. A fold's rules leave what they could not foresee.
+    known = [*study.request.saved.rules, *general.fits[-1].rules]
     chosen, evidence = list[Window](), dict[Window, float]()
     # A large table is screened on whole entities, and so on other rows for each key.
     for sharing_rows in [keys] if rows.height <= _SCREENED_ROWS else [[key] for key in keys]:
         key = sharing_rows[0]
         sample = rows.whole_entities(key.name if key else None, clock.name, _SCREENED_ROWS)
         offered = windows_per(sharing_rows, sample.table, study.schema)
+        offered += filtered_windows(offered, general.rules, sample, study)
         if windows := [w for each in offered if (w := window_for(study.options["target"], each))]:
-            screening = _screened(windows, sample, known, share)
+            sample = sample._replace(weights=units.weights(sample))
+            screening = _screened(windows, sample, known, float(units.shares.mean()))
             chosen += screening.chosen
             evidence |= screening.evidence
     runners_up = [window for window in evidence if evidence[window] and window not in chosen]
@@ -52,6 +55,7 @@ def promising_windows(study: Study, known: Sequence[PlainRule], share: float) ->
 def _screened(
     windows: Sequence[Window], sample: Sample, known: Sequence[PlainRule], share: float
 ) -> Screening:
+    """`share` is that of an episode that an anomaly has, on average."""
     # In order of time, so that the order of the file has no say in the bins.
     table, rows = sample.table, OrderedRows.by_time(windows[0].time, sample.table).rows
     odd, weights = sample.flags[rows], sample.weights[rows]

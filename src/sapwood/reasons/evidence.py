@@ -93,7 +93,13 @@ class Readings:
             self._by_column[name] = as_written(self._guard.masked(name, self._table.cells[name]))
         return self._by_column[name][row]
 
-    def of(self, condition: Condition, row: int) -> Reading:
+    def of(self, condition: Condition, row: int, position: int) -> Reading:
+        """`position` is the row's place in the data that was read."""
+        if condition.op == "is missing" and condition.term == "column":
+            (name,) = condition.columns
+            # A cell such as 1xx19 is only missing in that it is no number.
+            if written := (self._table.columns[name].source.strays or {}).get(position):
+                return Reading(condition, self._guard.shown(name, written))
         if condition.term == "column" and condition.kind in ("number", "text", "list"):
             return Reading(condition, self.cell(condition.columns[0], row))
         if (term := term_text(condition)) not in self._by_term:

@@ -96,7 +96,8 @@ class Reasoner:
             return PlainReason(None, evidence, checked, checked, chance, source(()), equals=equals)
         best, *others = finding.drafts
         usual, focus, anomalies = best.support()
-        readings = tuple(batch.subjects.readings.of(term, row) for term in best.terms)
+        position = row if known.positions is None else int(known.positions[row])
+        readings = tuple(batch.subjects.readings.of(term, row, position) for term in best.terms)
         return PlainReason(
             best.rule,
             Evidence(usual, focus, readings),

@@ -2,7 +2,9 @@
 
 from sapwood.base.words import counted, percent, printable
 from sapwood.features.clock import duration
-from sapwood.rules.measures import EpisodeRecall, HeldOut, Unit, unseen_units
+from sapwood.rules.measures import AlertCounts, EpisodeRecall, HeldOut, Unit, unseen_units
+
+_DAY = 86_400
 
 
 def held_out_sentence(held_out: HeldOut) -> str:
@@ -36,6 +38,31 @@ def what_the_ends_assume(held_out: HeldOut) -> str:
         return ""
     new = f"a cause or {held_out.key}" if held_out.key else "a cause"
     return f"high for more of the same causes, low for {new} not yet seen"
+
+
+def alerts_sentence(fitted: AlertCounts, held_out: AlertCounts | None) -> str:
+    """Say what the rules would raise.
+
+    >>> print(alerts_sentence(AlertCounts("ip", 23, 22, 14, 10), AlertCounts("ip", 9, 8, 2, 0.5)))
+    With one alert for each ip and day, they catch 22 of 23 incidents, with 1.4 false alerts a day.
+    Held out, 8 of 9 incidents, with 2 false alerts in 12 hours.
+    """
+    lines = [f"With one alert for each {fitted.entity} and day, they catch {_raised(fitted)}."]
+    if held_out:
+        lines.append(f"Held out, {_raised(held_out)}.")
+    return "\n".join(map(printable, lines))
+
+
+def _raised(alerts: AlertCounts) -> str:
+    caught = f"{alerts.caught:,} of {counted(alerts.incidents, 'incident')}"
+    if not alerts.false:
+        return f"{caught}, with no false alert"
+    rate = alerts.false / max(alerts.days, 1)
+    # A rate a day would be a guess from less than one, and hard to read if under one.
+    if alerts.days < 1 or rate < 1:
+        span = counted(*duration(alerts.days * _DAY))
+        return f"{caught}, with {counted(alerts.false, 'false alert')} in {span}"
+    return f"{caught}, with {round(rate, 1 if rate < 10 else None):,g} false alerts a day"
 
 
 def episodes_sentence(by_episode: EpisodeRecall) -> str:

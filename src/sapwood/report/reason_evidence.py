@@ -57,6 +57,8 @@ def evidence_text(reason: PlainReason) -> str:
 def _beside_normal_rows(reason: PlainReason, reading: Reading, context: str) -> list[str]:
     """The sentences on the term that the evidence dwells on."""
     usual, focus, _ = reason._evidence
+    if reading.condition.op == "is missing" and isinstance(reading.value, str):
+        return [f"{_is(reading)}, which is read as missing; {_alone(usual, focus)}"]
     if isinstance(usual, UsualPart):
         return [_part(reading.condition, usual.rows, reason.normal_checked)]
     if isinstance(usual, UsualAmong):

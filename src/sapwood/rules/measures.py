@@ -90,6 +90,20 @@ class EpisodeRecall:
 
 
 @dataclass(frozen=True)
+class AlertCounts:
+    """What rules raise, where an alert is the rows of one value of `entity` on one day."""
+
+    entity: str
+    incidents: int
+    """The alerts that there should be: those that hold an anomaly."""
+    caught: int
+    """Those of them in which the rules match an anomaly."""
+    false: int
+    """The alerts that the rules raise, and that hold no anomaly."""
+    days: float
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """How the whole search did on rows that it had not seen, `anomalies` of them anomalous."""
 
@@ -114,6 +128,8 @@ class HeldOut:
     suppressed: float | None = None
     """For an allow-list, the share of the false alerts that it matched. `recall` is then the share
     of the true anomalies that it hid."""
+    alerts: AlertCounts | None = None
+    """Where rows have an entity and a time, the same test counted in alerts."""
 
 
 def unseen_units(by: str, group: str | None = None) -> str:

@@ -43,6 +43,7 @@ class Decider:
     glance: Glance
     options: Options
     clock: str | None
+    event_type: str | None
     keys: Mapping[str, Sign]
     all_normal: bool  # then a constant is worth keeping, as a new row may differ from it
     guess_codes: bool
@@ -164,7 +165,7 @@ class Decider:
         return decision
 
     def _are_few_domains(self, facts: Facts) -> bool:
-        """Test for domain names whose anomalies come from so few that any word is their accident."""
+        """Test for names whose anomalies have so few domains that any word is an accident."""
         odd = self.glance.flagged.cells[facts.name].filter(self.glance.flags).drop_nulls()
         domains = sampled(odd, ENOUGH_ROWS**2).str.extract(_DOMAIN)
         if odd.n_unique() < ENOUGH_ROWS or domains.count() < NEARLY_ALL * len(domains):
@@ -199,6 +200,8 @@ class Decider:
         if Hint.STATUS in facts.hints or _are_http_statuses(facts):
             return Decision(Role.NUMBER, "it holds statuses", "numeric", numbering=Numbering.STATUS)
         code = Decision(Role.CATEGORY, "", "numeric", numbering=Numbering.CODE)
+        if facts.name == self.event_type:
+            return replace(code, reason="its numbers name types of event")
         if self._is_entity(facts):
             return replace(code, reason="its numbers name entities", tied_to=Tie.VALUES)
         if facts.hints & {Hint.ID, Hint.CODE} and facts.recur:

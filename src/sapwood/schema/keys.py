@@ -25,7 +25,7 @@ _EVENT_ROWS = 5_000
 class Sign(Enum):
     """Why a column is taken for a key, from the best reason to the weakest."""
 
-    TOLD = "an option says so"
+    TOLD = "it was given as such"
     SOURCES = "it holds addresses that recur, and its name is that of a source"
     ADDRESSES = "it holds addresses that recur"
     ACTORS = "its values recur, and its name is that of a person or an account"

@@ -58,4 +58,4 @@ class Decision:
 
 
 def as_told(role: Role | Flaw) -> Decision:
-    return Decision(role, "an option says so")
+    return Decision(role, "it was given as such")

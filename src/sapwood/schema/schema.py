@@ -81,11 +81,14 @@ def decide_schema(
     timed = [f for n, f in every.items() if aside.get(n) in (None, Role.FLAG) and n not in local]
     duties = clock_duty(timed, signs, options)
     clock = next(iter(duties), None)
-    duties |= event_duty(usable if clock else [], signs, options)
+    typed = event_duty(usable if clock else [], signs, options)
+    duties |= typed
     # Plain names are only worth a guess for their earlier rows, and those need a clock.
     signs = {n: sign for n, sign in signs.items() if n not in duties and (clock or sign.is_sure)}
 
-    decider = Decider(glance, options, clock, signs, all_normal, guess_codes)
+    decider = Decider(
+        glance, options, clock, next(iter(typed), None), signs, all_normal, guess_codes
+    )
     decided = {facts.name: decider.decide(facts) for facts in usable}
     used = [facts for facts in usable if isinstance(decided[facts.name].role, Role)]
     duties |= key_duties(used, signs, options)

@@ -32,6 +32,8 @@ ORDER_OF_CODES = Family(2.0)
 PAIR = Family(3.0, columns=2, forms=1.5)  # a difference, a product or a ratio
 EARLIER_ROWS = Family(3.0)
 COUNT = Family(3.0, has_upper_bounds=False)  # a count is also low where history is short
+DISTINCT_COUNT = COUNT._replace(price=3.5)
+FILTER = 0.25  # for each of its conditions
 SHAPE = Family(3.0, least_share=0.02)
 TIED = Family(1.0, least_share=0.01)
 
@@ -45,8 +47,10 @@ def family_of(feature: Feature) -> Family:
 
 
 def _untied_family(feature: Feature) -> Family:
-    if feature.window:
-        return COUNT if feature.window.statistic.is_count else EARLIER_ROWS
+    if window := feature.window:
+        counting = DISTINCT_COUNT if window.of else COUNT
+        family = counting if window.statistic.is_count else EARLIER_ROWS
+        return family._replace(price=family.price + FILTER * len(window.where))
     if feature.is_pair:
         return PAIR
     if feature.is_shape:

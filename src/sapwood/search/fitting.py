@@ -78,7 +78,7 @@ def _as_rules(found: _Found, space: SearchSpace) -> list[PlainRule]:
     objective, rules = found
     placed = place(rules, objective.grid, objective.false_alarm_cost(rules))
     # A target may take a column and its values, and still refuse one threshold.
-    tidied = tidy(placed, objective.grid)
+    tidied = tidy(placed, objective.grid, space)
     return [rule for rule in tidied if all(map(space.allows, rule.conditions))]
 
 

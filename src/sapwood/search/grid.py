@@ -201,12 +201,18 @@ class Grid:
         )
 
 
-def row_counts(flags: Bools, weights: Floats, units: Floats | float = 1.0) -> Records:
-    """Each row's `Totals`. `units` is each anomaly's share of its unit."""
+def row_counts(
+    flags: Bools, rows: Floats, units: Floats | float = 1.0, weights: Floats | None = None
+) -> Records:
+    """Give each row's `Totals`.
+
+    It stands for so many `rows`, has this share of its unit, and `weights` in the F score.
+    """
+    weights = rows if weights is None else weights
     counts = np.empty(len(flags), TOTALS)
     counts["anomalies"], counts["sampled_normal"] = flags, ~flags
     counts["hits"], counts["alarms"] = flags * weights, ~flags * weights
-    counts["units"], counts["normal"] = flags * units, counts["alarms"] / weights[flags].mean()
+    counts["units"], counts["normal"] = flags * units, ~flags * rows / rows[flags].mean()
     return counts
 
 

@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bools, Bytes, Floats, Ints
+from sapwood.features.feature import Feature
 from sapwood.rules.window import Window
+from sapwood.search.families import EARLIER_ROWS, family_of
 from sapwood.search.grid import Grid
 from sapwood.stats.evidence import evidence_between
 
@@ -76,7 +78,8 @@ def screen(binned: BinnedRows, matched: Bools | None = None) -> Screening:
     sides = [np.ones_like(odd)] if matched is None else [matched, ~matched]
     parts = [part(np.flatnonzero(side)) for side in sides]
     entry = max(_LEAST_EVIDENCE, _LEAST_SHARE * _entropy(weights[odd].sum(), weights.sum()))
-    fees = np.array([entry if window else 0.0 for window in windows])
+    prices = [family_of(Feature.of_window(window)).price if window else 0 for window in windows]
+    fees = entry * np.array(prices) / EARLIER_ROWS.price
     chosen, most = list[Window](), np.zeros(len(windows))
     for _ in range(_MOST_STEPS):
         evidence = np.sum([np.maximum(each.evidence - length, 0) for each in parts], axis=0)
@@ -140,4 +143,5 @@ def _entropy(odd: float, rows: float) -> float:
 
 def _differ_in_span(one: Window, other: Window) -> bool:
     """Such terms rise together, and a rule that names both says the same thing twice."""
-    return (one.statistic, one.of, one.per) == (other.statistic, other.of, other.per)
+    own, others = ((each.statistic, each.of, each.per, each.where) for each in (one, other))
+    return own == others

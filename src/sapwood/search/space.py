@@ -36,6 +36,7 @@ class SearchSpace:
     options: Options
     seeds: Sequence[PlainRule] = ()  # rules to start from, in place of saplings
     start: Sequence[PlainRule] = ()  # a set to go on from, in place of an empty one
+    event_type: str | None = None  # the column
     allows: Callable[[Condition], bool] = lambda _: True
     overfits: bool = False  # its rules fell short of `min_precision` where held out
     effort: int = TUNING.final_effort  # spent on synthetic rows

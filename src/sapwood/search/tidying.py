@@ -11,12 +11,15 @@ from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.search.grid import Grid
 from sapwood.search.items import is_list_of, is_test_of
+from sapwood.search.space import SearchSpace
 from sapwood.search.thresholds import PlacedRule
+
+_FEW_ROWS = 30  # anomalies
 
 Hits = dict[PlainRule, Bools]  # the anomalies that each rule matches
 
 
-def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
+def tidy(rules: Sequence[PlacedRule], grid: Grid, space: SearchSpace) -> list[PlainRule]:
     """Put the rules in order: each next one adds the most anomalies, and tied ones come last."""
     odd = grid.odd & grid.real
     hits = _with_lists_united({tidied(rule, grid): rule.rows[odd] for rule in rules}, grid)
@@ -24,6 +27,7 @@ def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
     for rule in sorted(hits, key=lambda rule: np.count_nonzero(hits[rule])):
         if np.all(np.sum(list(hits.values()), axis=0)[hits[rule]] > 1):
             del hits[rule]
+    hits = {_anchored(rule, rows, grid, space): rows for rule, rows in hits.items()}
     ordered, uncovered = [], np.ones(odd.sum(), dtype=bool)
 
     def rank(rule: PlainRule) -> tuple[bool, int]:
@@ -33,6 +37,23 @@ def tidy(rules: Sequence[PlacedRule], grid: Grid) -> list[PlainRule]:
         ordered.append(max(hits, key=rank))
         uncovered &= ~hits.pop(ordered[-1])
     return ordered
+
+
+def _anchored(rule: PlainRule, hits: Bools, grid: Grid, space: SearchSpace) -> PlainRule:
+    """Name the event type of a rule that rests on few rows, if they all have the same.
+
+    So few rows cannot show which other events the rule would match by accident.
+    """
+    tested = tested_columns(*rule.conditions)
+    has_room = sum(map(len, map(tested_columns, rule.conditions))) < space.options["max_conditions"]
+    if hits.sum() >= _FEW_ROWS or space.event_type in tested or not has_room:
+        return rule
+    for itemized, values in zip(grid.lists, grid.listed, strict=True):
+        if itemized.feature.names == (space.event_type,) and not itemized.feature.op:
+            types = np.unique(values[grid.odd & grid.real][hits])
+            if len(types) == 1 and (named := itemized.held_by(types)) is not None:
+                return PlainRule([itemized.condition(named, negated=False), *rule.conditions])
+    return rule
 
 
 def tidied(rule: PlacedRule, grid: Grid) -> PlainRule:
