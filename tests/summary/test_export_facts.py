@@ -35,7 +35,7 @@ def logins():
 def test_the_warning_counts_the_episodes_that_buckets_would_miss(logins):
     burst = Condition([], ">=", 10, term="count", per="ip", window="1m", time="ts")
     study = prepare(logins, Request(resolve({}, "odd"))).with_windows([window_of(burst)])
-    facts = export_facts(Rule([burst]), study)
+    facts = export_facts(Rule([burst]), study.population, study.episodes)
     assert (facts.episodes, facts.missed_by_buckets) == (30, 10)
     with pytest.warns(DataWarning, match="miss 10 of the 30 episodes"):
         RuleSet([with_export_facts(Rule([burst]), facts)]).to_query("splunk")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.running import stage
 from sapwood.base.table import Column, Table
 from sapwood.engines.duck import DuckEngine, Workspace
 from sapwood.engines.engine import ROW, ROWS, Engine
@@ -17,6 +18,7 @@ from sapwood.engines.marks import marks_sql
 from sapwood.engines.population import (
     MOST_FALSE_ALARMS,
     NO_POSITION,
+    Parts,
     Population,
     Rows,
     Sample,
@@ -28,6 +30,7 @@ from sapwood.engines.population import (
 from sapwood.engines.sql_rows import SqlRows, Typing
 from sapwood.engines.stretches import chosen_cells, grid_size
 from sapwood.export.sql import rule_sql
+from sapwood.export.sql_conditions import column_name
 from sapwood.export.sql_windows import with_windows_sql
 from sapwood.read.sheet import cells_of
 from sapwood.rules.condition import Condition
@@ -39,6 +42,7 @@ REFERENCE_ROWS = 200_000
 DRIVER_ANOMALIES = 1_000  # from a cluster, for the report
 _MOST_CHECK_GROUPS = 100_000
 _TICK = 4e-7  # under half a microsecond, for seconds that two engines round differently
+_QUARTER_HOUR = 900  # seconds; in any time zone, a day begins at a multiple of it
 _COMMONEST = "ORDER BY COUNT(*) DESC LIMIT"
 
 
@@ -75,8 +79,9 @@ class InEngine(SqlRows):
         query = with_windows_sql(ROWS, [*carried, ROW], new, self.engine.dialect, ROW)
         before = _engine_of(history, operands) if history else None
         engine = self.engine.with_query(query, operands, before)
-        derived = self._with(engine, self.typing.columns | added)
-        derived = replace(derived, windows=self.windows | added.keys())
+        stored = self.typing.stored | {window.name: column_name(window) for window in new}
+        typing = replace(self.typing, columns=self.typing.columns | added, stored=stored)
+        derived = replace(self, engine=engine, typing=typing, windows=self.windows | added.keys())
         self._widened.extend([] if history else [derived])
         return derived
 
@@ -91,12 +96,15 @@ class InEngine(SqlRows):
         aliases = (f"{self._name(n)} AS {self._name(names.get(n, n))}" for n in self.engine.names)
         columns = {names.get(name, name): column for name, column in self.columns.items()}
         expected = {names.get(n, n): kind for n, kind in self.typing.reader.expected.items()}
-        typing = Typing(replace(self.typing.reader, expected=expected), columns)
+        typing = Typing(replace(self.typing.reader, expected=expected), columns, self.typing.stored)
         return replace(self, engine=self.engine.projected(", ".join(aliases)), typing=typing)
 
     def only(self, names: Iterable[str], unsampled: Iterable[str] = ()) -> "InEngine":
         kept = self._with(self.engine, {name: self.columns[name] for name in names})
         return replace(kept, unsampled=self.unsampled.union(unsampled))
+
+    def matched_by(self, rules: Sequence[PlainRule]) -> "InEngine":
+        return replace(self, where=f"{self.where} AND {self._any(rules)}")
 
     def unmatched_by(self, rules: Sequence[PlainRule]) -> "InEngine":
         return replace(self, where=f"{self.where} AND NOT {self._any(rules)}")
@@ -270,12 +278,49 @@ class InEngine(SqlRows):
         tests = [*(self._any([rule]) for rule in rules), self._any(rules), "TRUE"]
         return self._counts(minute, tests, "ORDER BY 1 NULLS LAST")
 
+    def by_entity(self, rules: Sequence[PlainRule], key: str | None, clock: str) -> Parts:
+        # Short names of its own keep the query clear of the user's.
+        tests = {f"t{at}": self._any([rule]) for at, rule in enumerate(rules)}
+        grouped = {
+            "who": self._name(key) if key else "0",
+            "part": f"FLOOR({self._seconds(clock)} / {_QUARTER_HOUR})",
+            **tests,
+        }
+        normal, odd = map(self._sql.as_double, self._sides)
+        columns = grouped | {"moment": self._name(clock), "normal": normal, "odd": odd}
+        named = ", ".join(f"{sql} AS __{name}" for name, sql in columns.items())
+        kept = f"{self.where} AND ({self._any(rules)} OR {self.flag})"
+        groups = ", ".join(f"__{name}" for name in grouped)
+        with stage("Counting alerts"):
+            frame = self.engine.fetch(
+                f"SELECT {groups}, MIN(__moment) AS __first, MAX(__moment) AS __last, "
+                "SUM(__normal) AS __normal, SUM(__odd) AS __odd "
+                f"FROM (SELECT {named} FROM {ROWS} WHERE {kept}) AS t GROUP BY {groups}"
+            )
+        who = {key: frame["__who"]} if key else {}
+        table = self.typing(pl.DataFrame(who | {clock: frame["__first"]}))
+        ends = self.typing(pl.DataFrame({clock: frame["__last"]})).cells[clock]
+        matches = np.array([frame[f"__{name}"].to_numpy() for name in tests], dtype=bool)
+        counts = frame.select("__normal", "__odd").to_numpy()
+        return Parts(table, ends, matches.reshape(len(rules), frame.height), counts)
+
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
-        part = replace(self, where=f"{self.where} AND {self._any(rules)}")
+        part = self.matched_by(rules)
         tests, most = [self._any([rule]) for rule in rules], _MOST_CHECK_GROUPS
         values, counts = part._counts(self._name(column), tests, f"{_COMMONEST} {most}")
         by_rule = counts.sum(axis=2).T.tolist()
         return [+Counter(dict(zip(values, rows, strict=True))) for rows in by_rule]
+
+    def sums(self, rules: Sequence[PlainRule], column: str) -> Floats:
+        value, weight = self._sql.as_double(self._name(column)), " + ".join(self._sides)
+        tests = [*(self._any([rule]) for rule in rules), "TRUE"]
+        sums = [
+            f"COALESCE(SUM(CASE WHEN {test} THEN ({weight}) * {added} END), 0e0)"
+            for test in tests
+            for added in (value, "1e0")
+        ]
+        is_finite = f"AND ABS({value}) < 1e308"  # in both engines, NaN is above every number
+        return self._select(sums, is_finite).cast(pl.Float64).to_numpy().reshape(-1, 2)
 
     def value_counts(self, column: str, most: int, *, anomalies: bool = False) -> dict[Any, int]:
         part = replace(self, where=f"{self.where} AND {self.flag}") if anomalies else self

@@ -1,9 +1,10 @@
 """The two columns that `apply` adds: the first rule that matches a row, and all that do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from sapwood.base.arrays import Bools
 from sapwood.base.table import Table
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql import first_rule_sql, rule_sql
@@ -12,13 +13,18 @@ from sapwood.rules.rule import PlainRule
 
 
 def marks_for(rules: Sequence[PlainRule], table: Table, taken: Sequence[str]) -> pl.DataFrame:
-    matches = (pl.Series(all_hold(rule.conditions, table)) for rule in rules)
-    numbers = [pl.when(pl.lit(rows)).then(number) for number, rows in enumerate(matches, 1)]
-    nothing = pl.repeat(None, table.height, dtype=pl.Int64)
-    first = pl.coalesce(*numbers, nothing).cast(pl.Int64)
-    every = pl.concat_str([*numbers, nothing], separator=" ", ignore_nulls=True).replace("", None)
+    every = all_numbers([all_hold(rule.conditions, table) for rule in rules], table.height)
+    first = every.str.extract(r"^(\d+)").cast(pl.Int64)
     first_name, every_name = _mark_names(taken)
-    return pl.select(first.alias(first_name), every.alias(every_name))
+    return pl.DataFrame({first_name: first, every_name: every})
+
+
+def all_numbers(matches: Iterable[Bools], height: int) -> pl.Series:
+    """For each row, the numbers of the rules that match it, such as `1 3`, or null."""
+    numbers = [pl.when(pl.lit(pl.Series(rows))).then(n) for n, rows in enumerate(matches, 1)]
+    nothing = pl.repeat(None, height, dtype=pl.Int64)
+    every = pl.concat_str([*numbers, nothing], separator=" ", ignore_nulls=True)
+    return pl.select(every.replace("", None)).to_series()
 
 
 def marks_sql(

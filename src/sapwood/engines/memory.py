@@ -16,6 +16,7 @@ from sapwood.derive.windows import with_windows
 from sapwood.engines.marks import marks_for
 from sapwood.engines.population import (
     MOST_FALSE_ALARMS,
+    Parts,
     Population,
     Rows,
     Sample,
@@ -93,10 +94,15 @@ class InMemory:
         table = self.table.select(names)
         return replace(self, table=table, unsampled=self.unsampled.union(unsampled))
 
+    def matched_by(self, rules: Sequence[PlainRule]) -> "InMemory":
+        return self._among(any_match(rules, self.table))
+
     def unmatched_by(self, rules: Sequence[PlainRule]) -> "InMemory":
-        left = ~any_match(rules, self.table)
-        counts = None if self.counts is None else self.counts[left]
-        return replace(self, table=self.table.take(left), flags=self.flags[left], counts=counts)
+        return self._among(~any_match(rules, self.table))
+
+    def _among(self, rows: Bools) -> "InMemory":
+        counts = None if self.counts is None else self.counts[rows]
+        return replace(self, table=self.table.take(rows), flags=self.flags[rows], counts=counts)
 
     # Flagging
 
@@ -280,10 +286,26 @@ class InMemory:
         ]
         return distinct, _whole(np.array(counts)).transpose(2, 0, 1)
 
+    def by_entity(self, rules: Sequence[PlainRule], key: str | None, clock: str) -> Parts:
+        matches = np.zeros((len(rules), self.table.height), dtype=bool)
+        for at, rule in enumerate(rules):
+            matches[at] = all_hold(rule.conditions, self.table)
+        kept = matches.any(axis=0) | self.flags
+        table, flags = self.table.select(filter(None, (key, clock))).take(kept), self.flags[kept]
+        counts = np.c_[~flags, flags].astype(float) if self.counts is None else self.counts[kept]
+        return Parts(table, table.cells[clock], matches[:, kept], counts)
+
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         weights = None if self.counts is None else self.counts.sum(axis=1)
         matches = (all_hold(rule.conditions, self.table) for rule in rules)
         return [Counter(dict(self._counted(column, rows, weights).rows())) for rows in matches]
+
+    def sums(self, rules: Sequence[PlainRule], column: str) -> Floats:
+        values = self.table.cells[column].cast(pl.Float64).to_numpy()
+        weights = np.ones(self.height) if self.counts is None else self.counts.sum(axis=1)
+        finite = np.isfinite(values)
+        parts = [*(finite & all_hold(rule.conditions, self.table) for rule in rules), finite]
+        return np.array([[values[rows] @ weights[rows], weights[rows].sum()] for rows in parts])
 
     def value_counts(self, column: str, most: int, *, anomalies: bool = False) -> dict[Any, int]:
         rows = self.flags if anomalies else np.ones_like(self.flags)

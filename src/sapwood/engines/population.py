@@ -88,6 +88,15 @@ class Span(NamedTuple):
     entity: Any = None  # where there is a key, its value
 
 
+class Parts(NamedTuple):
+    """Groups of rows, each of one entity on one day, which the same rules match."""
+
+    table: Table  # each group's entity, and its first time
+    ends: pl.Series  # its last time
+    matches: Bools  # by rule, and by group
+    counts: Floats  # by group: its normal rows and its anomalies
+
+
 class Weights(NamedTuple):
     """The columns of a counted table."""
 
@@ -128,6 +137,8 @@ class Population(Protocol):
 
     def only(self, names: Iterable[str], unsampled: Iterable[str] = ()) -> Self:
         """Keep these columns. Those that are `unsampled` stay out of samples."""
+
+    def matched_by(self, rules: Sequence[PlainRule]) -> Self: ...
 
     def unmatched_by(self, rules: Sequence[PlainRule]) -> Self: ...
 
@@ -187,8 +198,14 @@ class Population(Protocol):
         After the rules come the rows that any of them matches, and then all rows.
         """
 
+    def by_entity(self, rules: Sequence[PlainRule], key: str | None, clock: str) -> Parts:
+        """The rows that are anomalous or match a rule. An entity's day may come in many parts."""
+
     def breakdown(self, rules: Sequence[PlainRule], column: str) -> list[Counter[object]]:
         """For each rule, its rows counted by their value in the column."""
+
+    def sums(self, rules: Sequence[PlainRule], column: str) -> Floats:
+        """[each rule's rows and then all rows; the sum of the finite numbers, and their count]."""
 
     def value_counts(self, column: str, most: int, *, anomalies: bool = False) -> dict[Any, int]:
         """The rows, or only the anomalies, that have each of the commonest values."""

@@ -1,7 +1,7 @@
 """Rows in a SQL engine, and the few kinds of query that fetch and count them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -31,8 +31,10 @@ class Typing:
 
     reader: Reader
     columns: dict[str, Column]
+    stored: dict[str, str] = field(default_factory=dict)  # the engine's names for windows' columns
 
     def __call__(self, frame: pl.DataFrame) -> Table:
+        frame = frame.rename({stored: name for name, stored in self.stored.items()}, strict=False)
         cells = {name: values for name, values in cells_of(frame).items() if name in self.columns}
         typed = replace(self.reader, codes={}).convert(Sheet(cells, height=frame.height), {}).cells
         columns = {name: self.columns[name] for name in cells}
@@ -77,7 +79,7 @@ class SqlRows:
         return DIALECTS[self.engine.dialect]
 
     def _name(self, column: str) -> str:
-        return self._sql.name(column)
+        return self._sql.name(self.typing.stored.get(column, column))
 
     def _names(self, columns: Iterable[str]) -> str:
         return ", ".join(map(self._name, columns))

@@ -8,7 +8,7 @@ from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
 from sapwood.export.cautions import Export, Numbered, caution_lines, refuse_faults
 from sapwood.export.dialects import any_of, dialect_named
-from sapwood.export.sql_conditions import SqlWriter
+from sapwood.export.sql_conditions import SqlWriter, column_name
 from sapwood.export.sql_fields import refuse_namesake
 from sapwood.export.sql_windows import on_table_sql
 from sapwood.rules.condition import Condition, fields_read, window_of
@@ -94,8 +94,7 @@ def _exported(rules: Sequence[Conditions], dialect: str, table: str | None, alia
     if not windows:
         return f"SELECT *,\n  {_first(rules, writer)} AS {alias}\nFROM {name}"
     # Numbered, since PostgreSQL keeps only the first 63 bytes of a name.
-    # A filter is left out, since not every text can be part of a name.
-    columns = {w: f"{n}: {replace(w, where=()).name}" for n, w in enumerate(windows, 1)}
+    columns = {window: f"{n}: {column_name(window)}" for n, window in enumerate(windows, 1)}
     first = _first(rules, replace(writer, renamed=columns))
     return on_table_sql(writer, name, columns, first, alias)
 

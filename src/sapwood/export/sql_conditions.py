@@ -1,5 +1,6 @@
 """SQL that selects exactly the rows that `rules.evaluate` does."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -33,12 +34,23 @@ from sapwood.rules.tree import (
 from sapwood.rules.window import Window
 
 
+def column_name(window: Window) -> str:
+    """What an engine calls the window's column.
+
+    A filter's text gives way to a digest: engines ignore case in names, and refuse some marks.
+    """
+    if not window.where:
+        return window.name
+    digest = hashlib.sha256(window.name.encode()).hexdigest()[:12]
+    return f"{replace(window, where=()).name} {digest}"
+
+
 @dataclass(frozen=True)
 class SqlWriter:
     dialect: Dialect
     as_loaded: bool = False  # the table is the raw input, so each column's source counts
     in_any_session: bool = False  # whose time zone must then play no part
-    renamed: Mapping[Window, str] | None = None  # else a window's column has the window's name
+    renamed: Mapping[Window, str] | None = None  # else a window's column has its `column_name`
 
     def all_of(self, conditions: Iterable[Condition]) -> str:
         lowered = map(lower, conditions)
@@ -109,7 +121,7 @@ class SqlWriter:
             case Field():
                 return field_sql(self._as_stored(node), dialect)
             case Window():
-                return dialect.name(self.renamed[node] if self.renamed else node.name)
+                return dialect.name(self.renamed[node] if self.renamed else column_name(node))
             case Arithmetic(sign, one, other):
                 # As doubles, whole numbers neither overflow nor divide without their remainder.
                 left, right = (dialect.as_double(self.value(side)) for side in (one, other))

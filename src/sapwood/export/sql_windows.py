@@ -13,7 +13,7 @@ from functools import partial
 from itertools import pairwise
 
 from sapwood.export.dialects import dialect_named
-from sapwood.export.sql_conditions import SqlWriter
+from sapwood.export.sql_conditions import SqlWriter, column_name
 from sapwood.rules.window import (
     FEWEST_EARLIER,
     LARGEST_AVERAGED,
@@ -30,13 +30,13 @@ _WITH_WINDOWS = "__windows"  # the last of the steps
 def with_windows_sql(
     rows_sql: str, names: Sequence[str], windows: Iterable[Window], dialect: str, order_sql: str
 ) -> str:
-    """A query for the named columns, then each window's under its name, in no particular order.
+    """A query for the named columns, then each window's, in no particular order.
 
     `rows_sql` is what would follow FROM: a flat, typed table or a query in parentheses.
     `order_sql` is an expression on its rows that breaks ties in time.
     """
     writer = SqlWriter(dialect_named(dialect))
-    columns = {window: window.name for window in windows}
+    columns = {window: column_name(window) for window in windows}
     selected = ", ".join(map(writer.dialect.name, [*names, *columns.values()]))
     ordered = f"SELECT *, {order_sql} AS __order FROM {rows_sql}"
     steps, _ = _window_steps(writer, ordered, columns)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.table import Table
-from sapwood.engines.population import Sample
+from sapwood.engines.population import Population, Sample
 from sapwood.export.backends import meets_padding
-from sapwood.prepare.study import Study
+from sapwood.prepare.episodes import Episodes
 from sapwood.rules.condition import Condition, fields_read, lower, on_window, window_of
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.export_facts import ExportFacts
@@ -20,12 +20,14 @@ _MOST_SPELLINGS = 50
 _PATTERNS = {"anywhere": "(?i){}", "start": "(?i)^{}", "end": "(?i){}$"}
 
 
-def export_facts(rule: PlainRule, study: Study, *, allow: bool = False) -> ExportFacts:
+def export_facts(
+    rule: PlainRule, rows: Population, episodes: Episodes | None, *, allow: bool = False
+) -> ExportFacts:
     """From the population's sample, which must hold the rule's columns, the clock and the keys.
 
     `allow` says that the rule is an allow-list's.
     """
-    sample, tests = study.population.sample(), list(map(lower, rule.conditions))
+    sample, tests = rows.sample(), list(map(lower, rule.conditions))
     listed = (test.value for test in tests if isinstance(test, OneOf | HasItem))
     names = dict.fromkeys(value.name for value in listed if isinstance(value, Field))
     cased = [name for name in names if _is_cased(sample.table.cells[name])]
@@ -37,7 +39,7 @@ def export_facts(rule: PlainRule, study: Study, *, allow: bool = False) -> Expor
         _spellings([test for test in tests if isinstance(test, HasText)], sample.table),
         tuple(cased),
         tuple(sorted(padded)),
-        *_episodes_and_misses(rule, study),
+        *_episodes_and_misses(rule, rows, episodes),
     )
 
 
@@ -76,15 +78,21 @@ def _is_cased(values: pl.Series) -> bool:
     return distinct.dtype == pl.String and distinct.str.to_lowercase().n_unique() < len(distinct)
 
 
-def _episodes_and_misses(rule: PlainRule, study: Study) -> tuple[int, int]:
+def _episodes_and_misses(
+    rule: PlainRule, rows: Population, episodes: Episodes | None
+) -> tuple[int, int]:
     """The episodes that the rule catches, and how many of them it would miss with buckets."""
     bucketed = tuple(map(_in_buckets, rule.conditions))
     windows = list(filter(None, map(window_of, bucketed)))
-    if bucketed == rule.conditions or not all(window.fixed for window in windows):
+    if (
+        episodes is None
+        or bucketed == rule.conditions
+        or not all(window.fixed for window in windows)
+    ):
         return 0, 0
-    sample = study.population.with_windows(list(dict.fromkeys(windows))).sample()
+    sample = rows.with_windows(list(dict.fromkeys(windows))).sample()
     anomalies = sample.table.take(sample.flags)
-    ids = study.episodes.of(sample.take(sample.flags))
+    ids = episodes.of(sample.take(sample.flags))
     caught, in_buckets = (
         np.unique(ids[all_hold(c, anomalies)]) for c in (rule.conditions, bucketed)
     )

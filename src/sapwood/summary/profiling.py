@@ -22,7 +22,8 @@ def ready_to_save(found: PlainRuleSet, study: Study) -> PlainRuleSet:
     """With all that new data and the exports must know of the study's rows."""
     allow = found.origin.is_allow_list
     rules = [
-        with_export_facts(rule, export_facts(rule, study, allow=allow)) for rule in found.rules
+        with_export_facts(rule, export_facts(rule, study.population, study.episodes, allow=allow))
+        for rule in found.rules
     ]
     origin = found.origin.with_names_taken(study.kinds)
     return with_profile(
