@@ -43,7 +43,7 @@ def content_of(strings: pl.Series) -> Content:
     strings = strings.drop_nulls()
     counts = strings.unique_counts()
     some = sampled(strings, _JUDGED)
-    if len(some) and parse_addresses(some).count() >= 0.8 * len(some):
+    if len(some) and _are_addresses(some):
         return "addresses"
     if len(strings) < _ENOUGH_ROWS or (counts == 1).sum() < _OPEN_ENDED * len(strings):
         return "categories"
@@ -51,6 +51,13 @@ def content_of(strings: pl.Series) -> Content:
         return "identifiers" if are_codes(some) else "text"
     is_prose = some.str.count_matches(r"\s+").to_numpy().mean() >= 3
     return "text" if is_prose and 2 * len(counts) >= len(strings) else "open categories"
+
+
+def _are_addresses(strings: pl.Series) -> bool:
+    least = 0.8 * len(strings)
+    # One pattern rules out nearly every column, far sooner than parsing would.
+    could_be = strings.str.contains(r"[0-9]\.[0-9]+\.[0-9]|::|(?::[0-9A-Fa-f]+){3}").sum() >= least
+    return could_be and parse_addresses(strings).count() >= least
 
 
 def are_codes(strings: pl.Series) -> bool:

@@ -16,8 +16,9 @@ from sapwood.judge.folds import Plan
 from sapwood.judge.windows import fit_with_windows, promising_windows
 from sapwood.prepare.study import Study
 from sapwood.rules.measures import Unit
-from sapwood.rules.rule import windows_in
+from sapwood.rules.rule import conditions_in, windows_in
 from sapwood.schema.context import wants_context
+from sapwood.search.items import is_test_of
 from sapwood.search.space import SearchSpace
 
 LEAST_GAIN = 0.03  # in F score; less does not pay for the history that windows need
@@ -27,7 +28,9 @@ _OVERWHELMING = 8.0  # nats to spare, which luck gives once in thousands of tabl
 
 def contest(study: Study, plan: Plan, space: SearchSpace) -> Entry:
     """Search the tiers from the plainest on. Each takes the lead only if it beats the leader."""
-    features = [_among_episodes(f) if plan.units.are_incidents else f for f in space.features]
+    features = [
+        _among_episodes(f, space) if plan.units.are_incidents else f for f in space.features
+    ]
     event_type = study.schema.who_and_when.event_type
     untied = replace(
         space,
@@ -52,9 +55,11 @@ def standard_error(score: float, trials: int) -> float:
     return math.sqrt(score * max(1 - score, 0) / trials)
 
 
-def _among_episodes(feature: Feature) -> Feature:
-    """Tie an hour or a weekday, since among episodes it may only stand in for their dates."""
-    return replace(feature, tied_to=Tie.TIMES) if _is_part_of_a_time(feature) else feature
+def _among_episodes(feature: Feature, space: SearchSpace) -> Feature:
+    """Tie an hour or a weekday, which may only stand in for dates, unless a given rule has it."""
+    is_given = any(is_test_of(condition, feature) for condition in conditions_in(space.start))
+    is_tied = _is_part_of_a_time(feature) and not is_given
+    return replace(feature, tied_to=Tie.TIMES) if is_tied else feature
 
 
 def _is_part_of_a_time(feature: Feature) -> bool:

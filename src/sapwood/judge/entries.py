@@ -163,5 +163,5 @@ class Entry:
             return None
         # The anomalies keep their order, so the units and the folds still fit them.
         sample = sample.take(~seen).plus(alarms)
-        grid = make_grid(sample, self.space, [*rules, *self.space.seeds])
+        grid = make_grid(sample, self.space, [*rules, *self.space.seeds], self.grid.lists)
         return replace(self, sample=sample, grid=self.plan.units.counted(grid, sample))

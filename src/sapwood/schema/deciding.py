@@ -13,7 +13,7 @@ from sapwood.base.table import TIME_KINDS
 from sapwood.base.words import option
 from sapwood.features.feature import Numbering, Tie
 from sapwood.schema.clock import Chronology
-from sapwood.schema.facts import ENOUGH_ROWS, NEARLY_ALL, Facts, Glance
+from sapwood.schema.facts import ENOUGH_ROWS, JUDGED_ROWS, NEARLY_ALL, Facts, Glance
 from sapwood.schema.hints import Hint
 from sapwood.schema.keys import Sign
 from sapwood.schema.roles import Decision, Flaw, Role, as_told
@@ -86,7 +86,8 @@ class Decider:
             return Decision(Flaw.UNIQUE_IDENTIFIERS, "each row has a code of its own", "keep")
         if facts.look_random:
             return Decision(Flaw.IDENTIFIERS, "it holds GUIDs, hashes or tokens", "keep")
-        return self._transient(facts) if facts.are_codes else None
+        is_varied = len(facts.counts) >= ENOUGH_ROWS
+        return self._transient(facts) if is_varied and facts.are_codes else None
 
     def _flaw_of_numbers(self, facts: Facts) -> Decision | None:
         if facts.is_whole and self._are_row_numbers(facts):
@@ -159,18 +160,18 @@ class Decider:
             return Decision(decision.role, reason, "keep", Tie.SOURCES)
         if Hint.FINGERPRINT in facts.hints:
             return Decision(decision.role, "its name is that of a fingerprint", "keep", Tie.VALUES)
-        is_listed = decision.role == Role.CATEGORY and facts.are_codes
-        if self._is_entity(facts) or (is_listed and self._tie_of_codes(facts)):
+        is_long_list = decision.role == Role.CATEGORY and len(facts.counts) > _MANY_CODES
+        if self._is_entity(facts) or (is_long_list and facts.are_codes):
             return Decision(decision.role, "its values name entities", "keep", Tie.VALUES)
         return decision
 
     def _are_few_domains(self, facts: Facts) -> bool:
         """Test for names whose anomalies have so few domains that any word is an accident."""
         odd = self.glance.flagged.cells[facts.name].filter(self.glance.flags).drop_nulls()
-        domains = sampled(odd, ENOUGH_ROWS**2).str.extract(_DOMAIN)
-        if odd.n_unique() < ENOUGH_ROWS or domains.count() < NEARLY_ALL * len(domains):
+        if odd.n_unique() < ENOUGH_ROWS:
             return False
-        largest = domains.unique_counts().top_k(_FEW_DOMAINS)
+        domains = sampled(odd, JUDGED_ROWS).str.extract(_DOMAIN)
+        largest = domains.drop_nulls().unique_counts().top_k(_FEW_DOMAINS)
         return bool(largest.sum() >= NEARLY_ALL * len(domains))
 
     def _of_numbers(self, facts: Facts) -> Decision:

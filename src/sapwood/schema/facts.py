@@ -142,6 +142,8 @@ class Facts:
     @cached_property
     def look_random(self) -> bool:
         """Whether most values are mostly a GUID, a hash or a token, however often each repeats."""
+        if not self.distinct.str.contains(_TOKEN).any():
+            return False
         cell, token = pl.col("cell").str, pl.element().str
         is_random = token.contains("[0-9]") & (
             token.count_matches(_SWITCH) >= _LEAST_SWITCHES * token.len_bytes()

@@ -46,7 +46,7 @@ class Offer:
             self._add_shapes(whole)
         else:
             self.features.append(replace(whole, categorical=True))
-            if facts.column.kind == "text" and not is_told and not facts.are_codes:
+            if facts.column.kind == "text" and not is_told:
                 self._add_parts_of_categories(whole, facts)
 
     def _add_times(self, whole: Feature, facts: Facts) -> None:
@@ -87,9 +87,12 @@ class Offer:
         (self.dates if decision.tied_to == Tie.GROWTH else self.features).append(whole)
 
     def _add_parts_of_categories(self, whole: Feature, facts: Facts) -> None:
-        if len(facts.counts) > _FEW_CATEGORIES:
+        has_words, is_open = len(facts.counts) > _FEW_CATEGORIES, facts.content == "open categories"
+        if has_words and facts.are_codes:
+            return
+        if has_words:
             self._add_words(whole)
-        if facts.content == "open categories":
+        if is_open:
             self._add_shapes(whole)
 
     def _add_words(self, whole: Feature) -> None:

@@ -24,6 +24,7 @@ from sapwood.rules.addresses import (
 from sapwood.rules.text import fold_case
 from sapwood.search.tuning import TUNING
 from sapwood.stats.evidence import log_likelihood_ratio
+from sapwood.stats.sampling import random_rows
 
 _MOST_PARTS, _MOST_PHRASES, _MOST_NETWORKS = 2_000, 256, 500
 _TOKENIZED = 3_000  # distinct strings of each side
@@ -64,8 +65,8 @@ class DistinctCells:
         samples = []
         for counts in (self.odd, self.rows - self.odd):
             keys = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            others = keys[_ALWAYS_TOKENIZED :: len(keys) // _TOKENIZED + 1]
-            keys = np.r_[keys[:_ALWAYS_TOKENIZED], others]
+            commonest, others = keys[:_ALWAYS_TOKENIZED], keys[_ALWAYS_TOKENIZED:]
+            keys = np.r_[commonest, others[random_rows(len(others), _TOKENIZED)]]
             cells = self.without_secrets(self.cells.gather(keys))
             samples.append(pl.DataFrame({"cell": cells, "count": counts[keys]}))
         return samples
@@ -96,7 +97,9 @@ def candidates_of(feature: Feature, distinct: DistinctCells, given: Sequence[Any
     if feature.op == "in network":
         return _networks(distinct)
     if is_text_pattern(feature):
-        return _parts(feature, distinct, given)
+        parts, choices = _parts(feature, distinct)
+        spelled = pl.concat([pl.Series(given, dtype=pl.String), parts])
+        return linked_parts(feature, distinct, spelled, choices)
     lists = distinct.cells.list.unique()
     items = lists.explode().drop_nulls().unique(maintain_order=True)
     return Candidates(items, np.zeros(len(items), np.int64), *_links(lists, items), len(items))
@@ -116,9 +119,33 @@ def _links(lists: pl.Series, items: pl.Series) -> tuple[Ints, Ints]:
     return pairs["key"].to_numpy().astype(np.int64), pairs["held"].to_numpy().astype(np.int64)
 
 
-def _parts(pattern: Feature, distinct: DistinctCells, given: Sequence[str]) -> Candidates:
-    """Words, phrases or affixes that several anomalies have, in their commonest spelling."""
-    odd, normal = (_counted_parts(pattern, sample) for sample in distinct.samples)
+def linked_parts(
+    pattern: Feature, distinct: DistinctCells, spelled: pl.Series, choices: int
+) -> Candidates:
+    """Find the cells that hold each of these parts of a text."""
+    spelled = spelled.filter(fold_case(spelled).is_first_distinct())
+    parts = fold_case(spelled)
+    # A longer word says more, and a longer affix less than the last part of a path does.
+    bare = parts.str.strip_chars() if pattern.names_words else parts
+    lengths = bare.str.len_chars().to_numpy().astype(np.int64)
+    ranks = -lengths if pattern.op == "contains" else lengths
+    links = _links(occurrences(pattern.op, distinct.folded, parts.to_list()), parts)
+    return Candidates(spelled, ranks, *links, choices)
+
+
+def _parts(pattern: Feature, distinct: DistinctCells) -> tuple[pl.Series, int]:
+    """List the words, phrases or affixes that several anomalies have, in their commonest spelling.
+
+    Also count those that there were to choose from.
+    """
+    none = pl.Series([], dtype=pl.String), 1
+    if distinct.odd.sum() < 2:  # as in most columns of a log with many types of event
+        return none
+    odd = _counted_parts(pattern, distinct.samples[0], punctuated=pattern.names_words)
+    if not (odd["count"] > 1).any():
+        return none
+    # Punctuated words take most of the time, and the normal rows' only add to the count.
+    normal = _counted_parts(pattern, distinct.samples[1], punctuated=False)
     choices = pl.concat([odd["part"], normal["part"]]).n_unique()
     odd = odd.filter(pl.col("count") > 1)
     if pattern.phrases:  # there are many, and only one that marks anomalies can better a word
@@ -132,16 +159,7 @@ def _parts(pattern: Feature, distinct: DistinctCells, given: Sequence[str]) -> C
         )
     odd = odd.head(_MOST_PHRASES if pattern.phrases else _MOST_PARTS)
     spaced = _spaced(odd, normal["part"]) if pattern.names_words else []
-    spelled = pl.concat([pl.Series(given, dtype=pl.String), odd["spelling"], *spaced])
-    spelled = spelled.filter(fold_case(spelled).is_first_distinct())
-    parts = fold_case(spelled)
-    # A longer word says more, and a longer affix less than the last part of a path does.
-    lengths = (
-        (parts.str.strip_chars() if spaced else parts).str.len_chars().to_numpy().astype(np.int64)
-    )
-    ranks = -lengths if pattern.op == "contains" else lengths
-    links = _links(occurrences(pattern.op, distinct.folded, parts.to_list()), parts)
-    return Candidates(spelled, ranks, *links, choices)
+    return pl.concat([odd["spelling"], *spaced]), choices
 
 
 def _spaced(odd: pl.DataFrame, normal: pl.Series) -> list[pl.Series]:
@@ -155,10 +173,10 @@ def _spaced(odd: pl.DataFrame, normal: pl.Series) -> list[pl.Series]:
     return [spellings + " ", " " + spellings]
 
 
-def _counted_parts(pattern: Feature, sample: pl.DataFrame) -> pl.DataFrame:
+def _counted_parts(pattern: Feature, sample: pl.DataFrame, *, punctuated: bool) -> pl.DataFrame:
     """Each folded `part`, the commonest first, with its `count`, `share` and `spelling`."""
     found = [spelled_parts(pattern, sample["cell"])]
-    if pattern.names_words:
+    if punctuated:
         found.append(punctuated_words_in(sample["cell"]))
     spellings = pl.concat(sample.select("count", spelling=lists) for lists in found)
     spellings = spellings.explode("spelling").drop_nulls().group_by("spelling").agg(pl.sum("count"))

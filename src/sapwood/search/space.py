@@ -22,6 +22,7 @@ from sapwood.search.candidates import (
     DistinctCells,
     candidates_of,
     is_text_pattern,
+    linked_parts,
 )
 from sapwood.search.grid import Grid, row_counts
 from sapwood.search.items import Itemized, is_list_of, itemize
@@ -46,10 +47,16 @@ class SearchSpace:
         return self.allows(condition_on(encoding.feature, ">=", encoding.decode(0)))
 
 
-def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = ()) -> Grid:
+def make_grid(
+    sample: Sample,
+    space: SearchSpace,
+    rules: Sequence[PlainRule] = (),
+    earlier: Sequence[Itemized] = (),
+) -> Grid:
     """Put a sample in the space's terms, with every item that the rules name.
 
-    Its rows count as independent.
+    Its rows count as independent. Texts are not split again if an `earlier` grid, on the same
+    anomalies, has their items.
     """
     table, flags = sample.table, np.array(sample.flags)
     conditions = [condition for rule in rules for condition in rule.conditions]
@@ -58,8 +65,8 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     listed = [f for f in space.features if f.categorical or f.op]
     lists = [
         (itemized.within(space.allows), rows)
-        for itemized, rows in _lists(listed, sample, space, conditions)
-        if (itemized.items or not itemized.feature.phrases) and itemized.is_allowed(space.allows)
+        for itemized, rows in _lists(listed, sample, space, conditions, earlier)
+        if _is_of_use(itemized) and itemized.is_allowed(space.allows)
     ]
     values = encode(numbers, table)
     edges = bin_edges(values, flags)
@@ -76,10 +83,20 @@ def make_grid(sample: Sample, space: SearchSpace, rules: Sequence[PlainRule] = (
     )
 
 
+def _is_of_use(itemized: Itemized) -> bool:
+    """A list with no items can only test for gaps, and one such for a column is enough."""
+    return bool(itemized.items) or itemized.feature.names_words or not itemized.feature.op
+
+
 def _lists(
-    features: list[Feature], sample: Sample, space: SearchSpace, conditions: Sequence[Condition]
+    features: list[Feature],
+    sample: Sample,
+    space: SearchSpace,
+    conditions: Sequence[Condition],
+    earlier: Sequence[Itemized],
 ) -> Iterator[tuple[Itemized, Ints]]:
     """Yield each feature's items, and each row's value."""
+    known = {each.feature: each for each in earlier if is_text_pattern(each.feature)}
     with_words = {feature.names for feature in features if feature.op}
     free_text = {feature.names for feature in space.features if feature.is_shape}
     columns: dict[Feature, DistinctCells] = {}  # a column's category and patterns share these
@@ -97,7 +114,13 @@ def _lists(
             # A word that is a whole category is better named as one.
             wholes = distinct.folded if each.op and is_category else None
             may_name = partial(_may_name, each, space, wholes)
-            candidates = candidates_of(each, distinct, given)
+            if not (earlier and is_text_pattern(each)):
+                candidates = candidates_of(each, distinct, given)
+            elif each in known:
+                parts = pl.Series([*given, *known[each].items], dtype=pl.String)
+                candidates = linked_parts(each, distinct, parts, known[each].choices)
+            else:
+                continue
             itemized, rows = itemize(each, distinct, candidates, given, may_name)
             yield replace(itemized, is_exclusive=is_category), rows
 
@@ -116,7 +139,7 @@ def _distinct_cells(feature: Feature, sample: Sample, guard: Guard) -> DistinctC
 
 def _may_quote(feature: Feature, guard: Guard, items: pl.Series) -> Bools:
     """The parts of a text were taken from it without its secrets, and an address is none."""
-    if is_text_pattern(feature) or feature.tied_to == Tie.ADDRESSES:
+    if is_text_pattern(feature) or feature.tied_to == Tie.ADDRESSES or items.is_empty():
         return np.ones(len(items), dtype=bool)
     return np.array(guard.may_quote(feature.names[0], items), dtype=bool)
 
