@@ -80,7 +80,9 @@ def test_a_success_after_failures_is_told_by_a_count_of_the_failures():
             (first + 4 * n, ip, event, event == "success" and bool(failures > 2))
             for n, event in enumerate(events)
         ]
-    (rule,) = sapwood.summarize(log(rows, "event"), "label")
+    result = sapwood.explain(log(rows, "event"), "label")
+    (rule,) = result.rules
+    assert all(incident.rules == (1,) for incident in result.incidents)
     assert str(rule).startswith("event = success and count(where event = failed, per ip,")
     assert rule.stats.precision == rule.stats.recall == 1
 

@@ -1,6 +1,7 @@
 """A study's anomalies, gathered by time and entity. What changed is worked out on demand."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -30,7 +31,7 @@ class Gathering:
     def __init__(self, study: Study, rules: Sequence[PlainRule], clock: Field) -> None:
         population, episodes = study.population, study.episodes
         tested = tested_columns(*(c for rule in rules for c in rule.conditions))
-        odd = episodes.notable_anomalies(tested)
+        odd = replace(episodes, population=population).notable_anomalies(tested)
         odd = odd.take(~np.isnan(seconds_of(odd.table.cells[clock.name])))
         ids, self.key = episodes.of(odd), episodes.key
         self.clock, self.in_steps = clock, study.schema.who_and_when.in_steps

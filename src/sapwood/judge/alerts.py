@@ -8,6 +8,7 @@ from sapwood.base.arrays import Bools
 from sapwood.engines.population import Sample, any_match
 from sapwood.features.clock import seconds_of
 from sapwood.judge.entries import Entry
+from sapwood.prepare.episodes import MOST_GATHERED
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import AlertCounts
@@ -19,9 +20,11 @@ _DAY = 86_400
 
 def fitted_alerts(rules: Sequence[PlainRule], study: Study) -> AlertCounts | None:
     """Count the alerts on all the study's rows. None where it has no entity to count them by."""
-    if not rules or study.schema.who_and_when.entity is None:
+    found = study.schema.who_and_when
+    if not (rules and found.entity and found.clock):
         return None
-    odd = study.episodes.notable_anomalies(tested_columns(*conditions_in(rules)))
+    names = [found.clock.name, found.entity.name, *tested_columns(*conditions_in(rules))]
+    odd = study.population.anomaly_columns(list(dict.fromkeys(names)), MOST_GATHERED)
     alarms = study.population.false_alarms(rules)
     rows = odd.plus(alarms._replace(table=alarms.table.select(odd.table.cells)))
     return _counted(rows, any_match(rules, rows.table), np.ones_like(rows.flags), study, 1.0)

@@ -143,7 +143,8 @@ class Decider:
         return facts.name in self.keys and self.keys[facts.name].is_sure
 
     def _tie_of_codes(self, facts: Facts) -> Tie | None:
-        return Tie.VALUES if self._is_entity(facts) or len(facts.counts) > _MANY_CODES else None
+        is_passing = Hint.FINGERPRINT in facts.hints or len(facts.counts) > _MANY_CODES
+        return Tie.VALUES if is_passing or self._is_entity(facts) else None
 
     def _of_strings(self, facts: Facts) -> Decision:
         if facts.content == "addresses":
@@ -159,7 +160,9 @@ class Decider:
             reason = "the anomalies share a domain or two, so only the shape of a name is general"
             return Decision(decision.role, reason, "keep", Tie.SOURCES)
         if Hint.FINGERPRINT in facts.hints:
-            return Decision(decision.role, "its name is that of a fingerprint", "keep", Tie.VALUES)
+            return Decision(
+                decision.role, "its name is that of a fingerprint or a process", "keep", Tie.VALUES
+            )
         is_long_list = decision.role == Role.CATEGORY and len(facts.counts) > _MANY_CODES
         if self._is_entity(facts) or (is_long_list and facts.are_codes):
             return Decision(decision.role, "its values name entities", "keep", Tie.VALUES)

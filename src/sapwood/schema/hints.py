@@ -15,7 +15,7 @@ class Hint(Enum):
     ACTOR = rf"(user|account|customer|client|card|\bcc|caller|\bactor|principal|sender){_SUFFIX}"
     THING = (
         r"(host|computer|machine|\bnode|device|server|sensor|terminal|merchant|\bstore|\bshop"
-        rf"|station|tenant|instance|session|\brun|campaign|\bpp?id|process id){_SUFFIX}"
+        rf"|station|tenant|instance|session|\brun|campaign){_SUFFIX}"
     )
     ID = r"\b(u?id|pp?id)$"
     SERIAL = r"\b(u?id|index|idx|row|rowid|key|no|number|unnamed( \d+)?)$"
@@ -23,7 +23,7 @@ class Hint(Enum):
     STATUS = r"\b(status|status ?code|rcode|errno)$"
     PORT = r"\b((s|d|src|dst)?port|spt|dpt|orig p|resp p)$"
     SOURCE = r"\b(src|source|orig|client|sport|spt|srcport)\b"
-    FINGERPRINT = r"(agent|\bua|\bja \d|hash|fingerprint|hassh)$"
+    FINGERPRINT = r"(agent|\bua|\bja \d|hash|fingerprint|hassh|\bpp?id|process id)$"
     TIME = r"\b(ts|time|timestamp|date|datetime|epoch|unix|at|created)\b"
     SECONDS = r"\b(ts|timestamp)$|^(time|t|elapsed)( (s|sec|seconds))?$|^seconds?$"
     STEPS = r"\b(step|timestep|tick|cycle|frame|iteration|sample|time ms)$|^(minute|hour|day)s?$"

@@ -81,7 +81,9 @@ def _repeats(facts: Facts) -> bool:
 
 
 def _are_many(facts: Facts) -> bool:
-    """Without a hint, entities must be many, must recur, and must share the rows out."""
+    """Without a hint, entities must be many, must recur, and must share most rows out."""
+    if 2 * facts.values.count() < len(facts.values):
+        return False
     if len(facts.counts) < FEWEST_ENTITIES or not facts.recur:
         return False
     return bool(facts.counts.max() <= _UNEVEN * len(facts.present))
