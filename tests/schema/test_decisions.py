@@ -1,5 +1,6 @@
 """Values decide what a column is. A name only hints."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -97,6 +98,16 @@ def test_hosts_that_take_turns_are_a_key_at_any_size(random):
     rows = 120_000
     columns = {"host": np.tile(["a", "b"], rows // 2), "x": random.random(rows)}
     assert keys_of(columns) == ["host"]
+
+
+def test_a_pseudonym_is_a_key_and_a_version_is_none(random):
+    digests = [hashlib.sha1(bytes([n])).hexdigest() for n in range(30)]
+    columns = {
+        "time": times(np.arange(ROWS)),
+        "user": random.choice(digests, ROWS),
+        "build": [f"10.0.{19_000 + n}" for n in random.integers(40, size=ROWS)],
+    }
+    assert keys_of(columns) == ["user"]
 
 
 def test_the_event_type_predicts_the_gaps_and_is_no_key(random):

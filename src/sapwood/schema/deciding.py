@@ -84,7 +84,9 @@ class Decider:
             return None
         if facts.content == "identifiers" and not self.glance.repeats(facts.name):
             return Decision(Flaw.UNIQUE_IDENTIFIERS, "each row has a code of its own", "keep")
-        if facts.look_random:
+        # A pseudonym is a hash too, and still says who a row is about.
+        is_pseudonym = self.keys.get(facts.name) in (Sign.ACTORS, Sign.THINGS, Sign.TOLD)
+        if facts.look_random and not (is_pseudonym and facts.recur):
             return Decision(Flaw.IDENTIFIERS, "it holds GUIDs, hashes or tokens", "keep")
         is_varied = len(facts.counts) >= ENOUGH_ROWS
         return self._transient(facts) if is_varied and facts.are_codes else None

@@ -11,9 +11,10 @@ from sapwood.features.feature import Feature, Tie
 from sapwood.judge.agreement import subjects_of
 from sapwood.judge.entries import Entry
 from sapwood.kernels.jit import to_bits
+from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.search.finder import RuleFinder
 from sapwood.search.objective import Objective
 from sapwood.search.space import screened
@@ -55,6 +56,8 @@ def _find_alternatives(rules: Sequence[PlainRule], entry: Entry) -> list[list[Pl
     def for_rule(at: int) -> list[PlainRule]:
         target = all_hold(rules[at].conditions, sample.table) & grid.odd
         taken, found = subjects_of(rules[at]), list[PlainRule]()
+        for window in windows_in([rules[at]]):
+            taken.update(tested_columns(*window.where))
         finder = RuleFinder(objective, space.options["max_conditions"], run.random(6, at))
 
         def add_one(offered: Bools) -> bool:
