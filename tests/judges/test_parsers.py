@@ -3,6 +3,7 @@
 import re
 
 import awkward
+import filtered
 import pytest
 from judges.programs import esql_parser, kusto_parser
 
@@ -59,6 +60,7 @@ def test_esql_reads_each_condition_and_count_whatever_the_mapping(mapping):
     if mapping == "keyword":
         columns = {name: "date" if kind == "date" else "keyword" for name, kind in columns.items()}
     rules = [*expressed("esql"), *awkward.counting_rules(fixed=True)]
+    rules += filtered.counting_rules(fixed=True)
     for rule, answer in zip(rules, judged("esql", rules, columns), strict=True):
         assert set(rule.columns) - {"moment"} <= set(answer["columns"])
 

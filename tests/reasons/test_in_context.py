@@ -1,3 +1,4 @@
+import filtered
 import numpy as np
 import polars as pl
 import pytest
@@ -50,3 +51,9 @@ def test_a_detector_need_not_know_the_terms_of_the_summary(log):
 def test_each_term_in_words(term, span, reading, words):
     condition = Condition("x", "is present", term=term, per="ip", window=span, time="t")
     assert in_context(Reading(condition, *reading)) == words
+
+
+def test_a_filtered_count_in_words():
+    failures = filtered.count([Condition("event", "in", "failed")], 3, per="ip", window="10m")
+    words = "5 rows with this ip where event = failed in the last 10 minutes"
+    assert in_context(Reading(failures, 5)) == words

@@ -28,7 +28,6 @@ from sapwood.rules.tree import (
     TimePart,
     fields_in,
 )
-from sapwood.rules.window import Statistic
 
 _SPLUNK_TIME_MODIFIERS = ("earliest", "latest", "starttime", "endtime")
 
@@ -53,7 +52,8 @@ def sigma_fault(condition: Condition, title: str = "Sigma") -> str | None:
 
 def sigma_doubt(condition: Condition) -> str | None:
     """Why the choice of pySigma's backend could matter to which rows a Sigma rule selects."""
-    if condition.term == Statistic.MEAN and condition.value % 1:
+    window = window_of(condition)
+    if window and not window.statistic.is_count and condition.value % 1:
         return "pySigma drops the fraction of a bound on a mean"
     return _first(map(_doubt, event_tests(condition)))
 

@@ -13,6 +13,7 @@ from sapwood.export.siem import export_queries
 from sapwood.export.sigma import export_sigma
 from sapwood.export.sql import export_sql
 from sapwood.export.targets import TARGETS, ignores_case
+from sapwood.rules.condition import Condition, on_window, window_of
 from sapwood.rules.rule import PlainRule, export_facts_of
 
 
@@ -52,14 +53,18 @@ def export(
 
 def _for_a_siem(rule: PlainRule) -> PlainRule:
     """To a SIEM, spaces around cells that the rule does not match make no difference."""
-    unpadded, conditions = export_facts_of(rule).unpadded, []
-    for condition in rule.conditions:
+    unpadded = export_facts_of(rule).unpadded
+
+    def trimmed(condition: Condition) -> Condition:
+        if (window := window_of(condition)) and window.where:
+            window = replace(window, where=tuple(map(trimmed, window.where)))
+            return on_window(window, condition.op, condition.value)
         if condition.columns and condition.columns[0] in unpadded:
             sources = [replace(source, padded=False) for source in condition.sources]
-            conditions.append(replace(condition, sources=tuple(sources)))
-        else:
-            conditions.append(condition)
-    return replace(rule, conditions=tuple(conditions))
+            return replace(condition, sources=tuple(sources))
+        return condition
+
+    return replace(rule, conditions=tuple(map(trimmed, rule.conditions)))
 
 
 def _refuse_cased(rules: Numbered, target: str) -> None:

@@ -18,7 +18,8 @@ from sapwood.export.siem_names import siem_name
 from sapwood.export.siem_notes import bucket_notes, case_notes, field_notes
 from sapwood.export.sigma_documents import LogSource, document_groups
 from sapwood.read.files import explaining_os_errors
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, window_of
+from sapwood.rules.rule import PlainRule
 
 if TYPE_CHECKING:
     from sigma.processing.pipeline import ProcessingPipeline
@@ -47,7 +48,10 @@ def export_queries(
     refuse_faults(rules, name, lambda condition: query_fault(name, condition))
     groups = document_groups(list(rules.values()), logsource, name, allow=allow)
     with _explaining("pySigma could not convert it"):
-        queries = list(map(backend.query, groups))
+        queries = [
+            backend.query(group, is_filtered=_is_filtered(rule))
+            for group, rule in zip(groups, rules.values(), strict=False)
+        ]
     covered = [rules] if allow else [{number: rule} for number, rule in rules.items()]
     queries = [
         backend.commented(q, caution_lines(r)) for q, r in zip(queries, covered, strict=False)
@@ -57,6 +61,10 @@ def export_queries(
     notes += backend.notes()
     # In the others, equality minds case, as it does in rules.
     return Export("\n\n".join(queries), [*notes, *(case_notes(rules) if name == "splunk" else ())])
+
+
+def _is_filtered(rule: PlainRule) -> bool:
+    return any(window and window.where for window in map(window_of, rule.conditions))
 
 
 def _refuse_names(rules: Numbered, backend: str, written: set[str]) -> None:

@@ -6,7 +6,7 @@ from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import listing
 from sapwood.export.backends import sigma_doubt
 from sapwood.export.cautions import Numbered, each_condition
-from sapwood.export.correlations import siem_fields
+from sapwood.export.correlations import counts_of_others, event_conditions, is_chain, siem_fields
 from sapwood.export.siem_names import is_bare_in_esql, is_bare_in_kusto, siem_name
 from sapwood.rules.condition import window_of
 from sapwood.rules.rule import export_facts_of
@@ -60,6 +60,11 @@ CHAINED = NoteTemplate(
     "Rule {number} is a chain of correlations, which pySigma's Splunk and ES|QL backends do not "
     "convert rightly. For those, export to splunk or esql directly.",
 )
+LOOSER = NoteTemplate(
+    Severity.WARNING,
+    "Rule {number} may alert more often in Sigma, which takes {term} to stay high for a whole span "
+    "after it was. SQL is exact, and so are splunk and esql after a search for them.",
+)
 MAY_SLIDE = NoteTemplate(
     Severity.WARNING,
     "Rule {number} counts in fixed buckets, which Sigma cannot ask for. A backend with sliding "
@@ -85,8 +90,9 @@ def sigma_notes(rules: Numbered) -> Iterator[Note]:
             yield MAY_CHANGE(number=number, condition=str(condition), cause=cause, target="sigma")
     for number, rule in rules.items():
         windows = list(filter(None, map(window_of, rule.conditions)))
-        if windows and len(rule.conditions) > 1:
+        if is_chain(rule):
             yield CHAINED(number=number)
+            yield from (LOOSER(number=number, term=w.name) for w in counts_of_others(rule))
         if any(window.per is None for window in windows):
             yield NO_KEY(number=number)
         if any(window.fixed for window in windows):
@@ -103,11 +109,12 @@ def sigma_notes(rules: Numbered) -> Iterator[Note]:
 
 def case_notes(rules: Numbered) -> Iterator[Note]:
     """For an export whose equality ignores case."""
-    for number, condition in each_condition(rules):
-        is_exact = condition.op in Membership.ops or condition.kind == "list"
-        cased = set(condition.columns) & set(export_facts_of(rules[number]).cased)
-        if is_exact and condition.term == "column" and cased:
-            yield IGNORES_CASE(*cased, number=number, condition=str(condition))
+    for number, whole in each_condition(rules):
+        for condition in event_conditions(whole):
+            is_exact = condition.op in Membership.ops or condition.kind == "list"
+            cased = set(condition.columns) & set(export_facts_of(rules[number]).cased)
+            if is_exact and condition.term == "column" and cased:
+                yield IGNORES_CASE(*cased, number=number, condition=str(condition))
 
 
 def field_notes(rules: Numbered, unmapped: Collection[str] | None = None) -> Iterator[Note]:

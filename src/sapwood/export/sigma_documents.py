@@ -7,12 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from sapwood.base.words import percent, shorten
-from sapwood.export.correlations import correlation, counted_events
+from sapwood.export.correlations import (
+    correlation,
+    counted_events,
+    counts_of_others,
+    is_chain,
+    own_conditions,
+)
 from sapwood.export.sigma_searches import field_key, hides_empty, searches
 from sapwood.rules.condition import Condition, lower, window_of
-from sapwood.rules.rule import PlainRule, export_facts_of, windows_in
+from sapwood.rules.rule import PlainRule, export_facts_of
 from sapwood.rules.tree import HasText, IsMissing, Predicate, fields_in
-from sapwood.rules.window import span_text
+from sapwood.rules.window import Window, span_text
 
 Document = dict[str, Any]
 LogSource = dict[str, str] | None
@@ -47,13 +53,15 @@ def _documents(rule: PlainRule, logsource: LogSource, target: str) -> list[Docum
     parts = []
     for condition in rule.conditions:
         if window := window_of(condition):
-            counted = add_detection(f"Events for {window.name}", counted_events(window))
+            passing = (_test(each, rule, target) for each in window.where)
+            tests = [*counted_events(window), *passing]
+            counted = add_detection(f"Events for {window.name}", tests)
             section = {"rules": [counted], **correlation(condition, window)}
             parts.append(add(str(condition), {"correlation": section}))
-    if plain := [condition for condition in rule.conditions if not window_of(condition)]:
+    if plain := own_conditions(rule):
         parts.append(add_detection(str(PlainRule(plain)), [_test(c, rule, target) for c in plain]))
-    if len(parts) > 1:
-        add(str(rule), {"correlation": _together(parts, rule, found)})
+    if is_chain(rule):
+        add(str(rule), {"correlation": _together(parts, rule, target)})
     *used, last = found
     heading = {key: last.pop(key) for key in ("title", "id")}
     about = {"status": "experimental", "description": _description(rule)}
@@ -123,19 +131,33 @@ def _test(condition: Condition, rule: PlainRule, target: str) -> Predicate:
     return replace(test, parts=tuple(dict.fromkeys(parts)))
 
 
-def _together(parts: list[str], rule: PlainRule, found: Sequence[Document]) -> Document:
-    """A count takes in all of its key's rows, so the other conditions cannot go in its detection.
+def _together(parts: list[str], rule: PlainRule, target: str) -> Document:
+    """A count takes in events that fail the other conditions, so those cannot go in its detection.
 
-    They must hold at the same time as it does: within its bucket, or else Sigma's shortest span.
+    They must hold at the same time as it does, which is within Sigma's shortest span. But a bucket
+    lasts, and so does a count that was reached by earlier events than the one that alerts.
     """
-    keys = [key for one in found for key in one.get("correlation", {}).get("group-by", ())]
-    buckets = [w.span for w in windows_in([PlainRule(rule.conditions)]) if w.fixed and w.span]
+    windows = list(filter(None, map(window_of, rule.conditions)))
+    lasting = [*(window for window in windows if window.fixed), *counts_of_others(rule)]
+    spans = [window.span for window in lasting if window.span]
+    is_ordered = target == "sigma" and len(windows) == 1 and _comes_after(rule, windows[0])
     return {
         "rules": parts,
-        "type": "temporal",
-        "group-by": list(dict.fromkeys(keys)),
-        "timespan": span_text(max(buckets)) if buckets else "1s",
+        "type": "temporal_ordered" if is_ordered else "temporal",
+        "group-by": list(dict.fromkeys(field_key(window.per) for window in windows if window.per)),
+        "timespan": span_text(max(spans)) if spans else "1s",
     }
+
+
+def _comes_after(rule: PlainRule, window: Window) -> bool:
+    """Whether the event that alerts is sure to follow those counted, as it cannot be among them."""
+    listed = {c.columns: set(c.value) for c in window.where if (c.term, c.op) == ("column", "in")}
+    return not window.fixed and any(
+        (c.term, c.op) == ("column", "in")
+        and c.columns in listed
+        and listed[c.columns].isdisjoint(c.value)
+        for c in rule.conditions
+    )
 
 
 def _description(rule: PlainRule) -> str:

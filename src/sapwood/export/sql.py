@@ -7,6 +7,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
 from sapwood.export.cautions import Export, Numbered, caution_lines, refuse_faults
+from sapwood.export.correlations import event_conditions
 from sapwood.export.dialects import any_of, dialect_named
 from sapwood.export.sql_conditions import SqlWriter, column_name
 from sapwood.export.sql_fields import refuse_namesake
@@ -67,9 +68,7 @@ def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -
     """Why the dialect cannot express the condition on a table with these other columns."""
     writer = SqlWriter(dialect_named(dialect), as_loaded=True)
     try:
-        window = window_of(condition)
-        for tested in window.where if window else [condition]:
-            writer.all_of([tested])
+        writer.all_of([condition, *event_conditions(condition)])
         for field in fields_read(condition):
             writer.value(field)
             if any(name != field.name and name.lower() == field.name.lower() for name in names):

@@ -8,6 +8,7 @@ import polars as pl
 from sapwood.base.table import Table
 from sapwood.engines.population import Population, Sample
 from sapwood.export.backends import meets_padding
+from sapwood.export.correlations import event_conditions
 from sapwood.prepare.episodes import Episodes
 from sapwood.rules.condition import Condition, fields_read, lower, on_window, window_of
 from sapwood.rules.evaluate import all_hold
@@ -27,7 +28,8 @@ def export_facts(
 
     `allow` says that the rule is an allow-list's.
     """
-    sample, tests = rows.sample(), list(map(lower, rule.conditions))
+    sample = rows.sample()
+    tests = [lower(each) for condition in rule.conditions for each in event_conditions(condition)]
     listed = (test.value for test in tests if isinstance(test, OneOf | HasItem))
     names = dict.fromkeys(value.name for value in listed if isinstance(value, Field))
     cased = [name for name in names if _is_cased(sample.table.cells[name])]

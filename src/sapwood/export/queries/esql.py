@@ -63,6 +63,16 @@ class EsqlQueries(MendedBackend, ESQLBackend):
         name = self.escape_and_quote_field(cond.args[0].field)
         return f"to_double({name}) in ({', '.join(str(choice.value) for choice in cond.args)})"
 
+    def marking(
+        self, counted: Sequence[tuple[str, str | None]], others: Sequence[str]
+    ) -> tuple[str, Sequence[str]]:
+        searches = dict.fromkeys([*(search for search, _ in counted), *others])
+        text = " or ".join(f"({search})" for search in searches)
+        for number, (search, field) in enumerate(counted, 1):
+            value = self.escape_and_quote_field(field) if field else 1
+            text += f"\n| eval counted_{number}=case({search}, {value})"
+        return text, others
+
     def keeping(self, tests: Sequence[str]) -> str:
         return "\n| where " + " and ".join(f"({test})" for test in tests)
 

@@ -35,9 +35,14 @@ class MendedBackend(TextQueryBackend):
         self.table: str | None = None
         self.fields: Mapping[str, Field] = {}  # by their names before the pipeline
         self.written: set[str] = set()  # the names that the queries hold, after the pipeline
+        self._is_filtered = False
 
-    def query(self, documents: Sequence[Document]) -> str:
-        """For the last document, which may refer to the others."""
+    def query(self, documents: Sequence[Document], *, is_filtered: bool = False) -> str:
+        """For the last document, which may refer to the others.
+
+        `is_filtered` says that a count in it takes only some of its key's events.
+        """
+        self._is_filtered = is_filtered
         rules = SigmaCollection.from_dicts(list(documents))
 
         def unless_inner_count(rule: Any, *arguments: Any) -> Any:
@@ -85,14 +90,29 @@ class MendedBackend(TextQueryBackend):
     def convert_correlation_temporal_rule(self, rule: Any, *_: Any) -> list[str]:
         """The events at which all of a rule's parts hold. pySigma's chains do not parse."""
         parts = [reference.rule for reference in rule.referenced_rules]
-        counts = [part for part in parts if isinstance(part, SigmaCorrelationRule)]
-        counted = list(dict.fromkeys(map(self.convert_correlation_search, counts)))
+        counts: list[Any] = [part for part in parts if isinstance(part, SigmaCorrelationRule)]
+        searches = list(map(self.convert_correlation_search, counts))
         steps, tests = zip(*(self._count(c, n) for n, c in enumerate(counts, 1)), strict=True)
         others = [query for p in parts if p not in counts for query in p.get_conversion_result()]
+        if self._is_filtered:
+            values = [count.condition.fieldref for count in counts]
+            start, kept = self.marking(list(zip(searches, values, strict=True)), others)
+            return [start + "".join(steps) + self.keeping([*tests, *kept])]
+        counted = list(dict.fromkeys(searches))
         if len(counted) == 1:
             return [counted[0] + "".join(steps) + self.keeping([*tests, *others])]
         either = f" {self.or_token} ".join(f"({search})" for search in counted)
         return [either + "".join(steps) + self.keeping([*tests, *counted, *others])]
+
+    def marking(
+        self, counted: Sequence[tuple[str, str | None]], others: Sequence[str]
+    ) -> tuple[str, Sequence[str]]:
+        """A search for all the events that matter, and the tests that tell those of `others`.
+
+        Each count has a search, and perhaps a field. In the events of the first, `counted_1` gets
+        that field's value, or 1; and so on.
+        """
+        raise NotImplementedError
 
     def keeping(self, tests: Sequence[str]) -> str:
         """The step that keeps the events which pass all the tests."""
@@ -102,10 +122,14 @@ class MendedBackend(TextQueryBackend):
         """The step that adds a count, and the test of it."""
         bound = rule.condition
         counted = self.escape_and_quote_field(bound.fieldref) if bound.fieldref else ""
+        function = self.count_functions[rule.type.name.lower()].format(counted)
+        if self._is_filtered:
+            template = self.count_functions["value_count"] if counted else "count({})"
+            function = template.format(f"counted_{number}")
         step = self.count_on_each_event.format(
             number=number,
             span=self.convert_timespan(rule.timespan),
-            function=self.count_functions[rule.type.name.lower()].format(counted),
+            function=function,
             by=", ".join(
                 [f"bucket_{number}", *map(self.escape_and_quote_field, rule.group_by or ())]
             ),
