@@ -151,7 +151,8 @@ def _tests(columns, limits, lists=(), **storage):
 
 
 def log_conditions():
-    for op, step in {"contains": 1, "not contains": 6, "starts with": 3, "ends with": 2}.items():
+    steps = {"contains": 1, "not contains": 6, "starts with": 3, "ends with": 2}
+    for op, step in (steps | {"not starts with": 7, "not ends with": 9}).items():
         yield from (Condition("line", op, parts) for parts in [*PARTS[::step], PARTS[:5]])
         yield Condition("line", op, ["-", "cmd"], missing=[["-"]])
     yield from (Condition("line", "consists of", allowed) for allowed in ALPHABETS)

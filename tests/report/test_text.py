@@ -8,7 +8,7 @@ import sapwood
 ODD = np.arange(400) % 20 == 0
 NAME, VALUE = "=SUM(A1)<b>[red]", "\x1b[2J[/red]:smile:"
 FRAME = pl.DataFrame({NAME: np.where(ODD, VALUE, "@b"), "n": -(np.arange(400) % 7), "label": ODD})
-SHOWN = rf"{NAME} = \x1b[2J[/red]:smile:"
+SHOWN = r'"=SUM(A1)<b>[red]" = e"\x1b[2J[/red]:smile:"'
 
 
 def test_users_text_stays_text_in_notebooks():

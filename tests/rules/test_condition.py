@@ -7,6 +7,7 @@ import pytest
 
 from sapwood import Condition, InputError, Rule, RuleSet, Stats
 from sapwood.rules.addresses import PRIVATE_NETWORKS
+from sapwood.rules.phrases import abridged
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ from sapwood.rules.addresses import PRIVATE_NETWORKS
         (Condition("id", "in", range(30)), "id in {" + ", ".join(map(str, range(30))) + "}"),
         (Condition("t", "in", [6, 7], term="weekday"), "weekday(t) in {Sat, Sun}"),
         (Condition(["a", "b"], "<", 2, term="ratio"), "a ÷ b < 2"),
-        (Condition("\x1b[31m", "is missing"), r"\x1b[31m is missing"),
+        (Condition("\x1b[31m", "is missing"), r'e"\x1b[31m" is missing'),
         (Condition("p", "ends with", r"\cmd.exe"), r'p ends with "\cmd.exe"'),
         (Condition("m", "contains", ["panic", "failed"]), 'm contains {"failed", "panic"}'),
         (Condition("m", "not contains", 'a "b"'), "m not contains 'a \"b\"'"),
@@ -95,7 +96,8 @@ def test_ranking_and_filtering():
         RuleSet([Rule(rules[0].conditions)]).rank("lift")
 
 
-def test_a_list_is_whole_until_it_takes_several_lines_and_quotes_in_one_way():
-    assert str(Condition("id", "in", range(500))).endswith("81, … 418 more}")
+def test_a_list_is_cut_only_for_a_table_and_quotes_in_one_way():
+    assert str(Condition("id", "in", range(500))).endswith("498, 499}")
+    assert abridged([Condition("id", "in", range(500))]).endswith("81, … 418 more}")
     assert str(Condition("a", "in", ["b", "c, d", "e\\f"])) == r'a in {"b", "c, d", "e\f"}'
     assert str(Condition("a", "contains", ["b", 'c"'])) == """a contains {'b', 'c"'}"""

@@ -23,6 +23,10 @@ def edited(tmp_path, change, original=VERSION_2):
     return sapwood.load(tmp_path / "rules.json")
 
 
+def pop_digests(file):
+    assert all(entry.pop("digest") for entry in [file, *file["rules"]])
+
+
 def test_every_kind_of_condition_survives_a_round_trip(tmp_path):
     rules = RuleSet(awkward.lone_rules())
     rules.save(tmp_path / "rules.json")
@@ -57,6 +61,7 @@ def test_a_version_1_file_opens_whole(tmp_path):
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_1))
     assert (new["version"], new["held_out"].pop("by")) == (4, "rows")
     del new["data"], new["labels"]["counted"]
+    pop_digests(new)
     for rule in [*new["rules"], *new["rules"][0]["alternatives"]]:
         assert rule.pop("cautions") == []
     assert new == old | {"version": 4}
@@ -81,6 +86,7 @@ def test_a_version_2_file_opens_whole(tmp_path):
     assert rules[1].conditions[0].sources[0].path == ("process", "command")
     rules.save(tmp_path / "again.json")
     new, old = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", VERSION_2))
+    pop_digests(new)
     profiles, digested = new["data"].pop("columns"), old["data"].pop("columns")
     assert new["rules"][0].pop("exports")["cased"] == old["data"].pop("cased") == ["country"]
     assert new == old | {"version": 4, "data": old["data"] | {"noted": []}}

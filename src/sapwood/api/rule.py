@@ -1,5 +1,6 @@
 """A rule: conditions that must all hold."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from sapwood.api.exporting import exported
@@ -10,6 +11,10 @@ from sapwood.engines.population import Population
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.new_data import open_labelled, predict
 from sapwood.report.plots import plot_rule
+from sapwood.rules.condition import Condition
+from sapwood.rules.export_facts import ExportFacts
+from sapwood.rules.language import parse_rule
+from sapwood.rules.measures import Stats
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import Origin, PlainRuleSet
 
@@ -18,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Rule(PlainRule):
-    """Conditions joined by `and`. Rules are equal when their conditions are.
+    """Conditions joined by `and`, given as text or one by one. Rules are equal when those are.
+
+    >>> Rule("fare > 50 AND city == 'Oslo'")
+    Rule(fare > 50 and city = Oslo)
 
     `stats` holds counts on some table, if the rule was measured. `alternatives` are rules on
     other columns that describe the same anomalies.
@@ -26,6 +34,18 @@ class Rule(PlainRule):
 
     alternatives: tuple["Rule", ...]
     _origin = Origin()
+
+    def __init__(
+        self,
+        conditions: str | Iterable[Condition],
+        stats: Stats | None = None,
+        alternatives: Iterable[PlainRule] = (),
+        cautions: Iterable[str] = (),
+        _export_facts: ExportFacts | None = None,
+    ) -> None:
+        if isinstance(conditions, str):
+            conditions = parse_rule(conditions)
+        super().__init__(conditions, stats, alternatives, cautions, _export_facts)
 
     @with_options
     def matches(self, data: Any, **options: Unpack[NewRowOptions]) -> Bools:

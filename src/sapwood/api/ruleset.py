@@ -7,6 +7,8 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+import polars as pl
+
 from sapwood.api.exporting import exported
 from sapwood.api.monitoring import Monitoring
 from sapwood.api.rule import Rule, public_rule
@@ -14,6 +16,7 @@ from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.notes import Severity, worded
 from sapwood.base.options import (
+    FileOptions,
     MeasureOptions,
     Names,
     NewRowOptions,
@@ -21,14 +24,15 @@ from sapwood.base.options import (
     resolve,
     with_options,
 )
-from sapwood.base.output import PathLike, refuse_overwrite, to_json, write_text
+from sapwood.base.output import PathLike, refuse_overwrite, write_text
 from sapwood.export.backends import BACKENDS
 from sapwood.export.dialects import DIALECTS
+from sapwood.monitor.alerts import alerts_of
 from sapwood.monitor.monitoring import monitor
 from sapwood.monitor.new_data import apply_rules, measured, open_labelled, predict
 from sapwood.report.notebook import rule_set_html, rule_set_text
 from sapwood.report.plots import plot_rule_set
-from sapwood.rules import rules_file
+from sapwood.rules import rules_text
 from sapwood.rules.measures import MEASURES, HeldOut
 from sapwood.rules.rule_set import Origin, PlainRuleSet, require_detecting
 from sapwood.summary.summarizing import rework
@@ -38,16 +42,18 @@ if TYPE_CHECKING:
 
 
 class RuleSet(Sequence[Rule]):
-    """An immutable sequence of rules. Sets are equal when their rules are."""
+    """An immutable sequence of rules, or of their texts. Sets are equal when their rules are."""
 
-    def __init__(self, rules: Iterable[Rule] = ()) -> None:
-        self._rules = tuple(rules)
+    def __init__(self, rules: str | Iterable[Rule | str] = ()) -> None:
+        if isinstance(rules, str):
+            rules = public_rules(rules_text.parse_lines(rules))
+        self._rules = tuple(Rule(rule) if isinstance(rule, str) else rule for rule in rules)
         if not all(isinstance(rule, Rule) for rule in self._rules):
-            raise InputError("A rule set takes a list of rules.")
+            raise InputError("A rule set takes a list of rules, or of their texts.")
         origins = {id(rule._origin): rule._origin for rule in self._rules}.values()
         if len({origin.is_allow_list for origin in origins}) > 1:
             raise InputError("Rules of an allow-list cannot be in one set with rules that detect.")
-        self._plain = PlainRuleSet(self._rules, reduce(Origin.plus, origins, Origin()))
+        self._plain = PlainRuleSet(self._rules, reduce(Origin.plus, origins or [Origin()]))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -83,6 +89,23 @@ class RuleSet(Sequence[Rule]):
     def apply(self, data: Any, **options: Unpack[NewRowOptions]) -> Any:
         """The data with two more columns: `rule`, the first rule that matches, and `rules`, all."""
         return apply_rules(self._plain, data, resolve(options))
+
+    @with_options
+    def alerts(
+        self,
+        data: Any,
+        history: Any = None,
+        *,
+        per: str | None = None,
+        time: str | None = None,
+        **options: Unpack[FileOptions],
+    ) -> pl.DataFrame:
+        """A row for each entity and day that a rule matches: entity, start, end, rows, rules.
+
+        The entity and the clock are those that the rules were found by, or `per` and `time`.
+        """
+        resolved = resolve({**options, "history": history, "per": per, "time": time})
+        return alerts_of(self._detecting("alerts"), data, resolved)[0]
 
     @with_options
     def measure(
@@ -158,9 +181,9 @@ class RuleSet(Sequence[Rule]):
         return exported(self, self._plain.origin, name, **settings)
 
     def save(self, path: PathLike) -> None:
-        """Write the rules file, which `sapwood.load` reads."""
+        """Write the complete record as JSON or, if the name ends in .txt, a rule on each line."""
         refuse_overwrite(path, self._plain.origin.path)
-        write_text(path, to_json(rules_file.write(self._plain)))
+        write_text(path, rules_text.contents_for(Path(path), self._plain))
 
     @with_options
     def plot(
@@ -231,5 +254,5 @@ def public_rules(plain: PlainRuleSet) -> RuleSet:
 
 
 def load(path: PathLike) -> RuleSet:
-    """Read a rules file. It is plain JSON, and loading it runs no code."""
-    return public_rules(rules_file.read(Path(path).expanduser()))
+    """Read a rules file, as JSON or as text. Loading it runs no code."""
+    return public_rules(rules_text.load(Path(path)))

@@ -13,6 +13,10 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause."""
 
 
+class RuleError(InputError):
+    """A fault in a typed rule. Its message is several lines, each safe for a terminal."""
+
+
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
@@ -30,7 +34,8 @@ def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
     if not absent:
         return
     folded = {name.casefold(): name for name in present}
-    close = get_close_matches(absent[0].casefold(), folded, n=1)
+    fields = [name for name in folded if name.endswith(f".{absent[0].casefold()}")]
+    close = fields or get_close_matches(absent[0].casefold(), folded, n=1)
     advice = (
         f"Did you mean {folded[close[0]]!r}?"
         if close

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sapwood.base.errors import InputError
+from sapwood.base.errors import InputError, RuleError
 from sapwood.base.options import (
     AllowOptions,
     ExplainOptions,
@@ -164,7 +164,7 @@ def forest(
 
 
 @app.command()
-@taking(MeasureOptions, "progress")
+@taking(MeasureOptions, "per", "time", "progress")
 def apply(
     rules: Rules,
     file: File,
@@ -172,13 +172,16 @@ def apply(
         Path | None,
         typer.Option(metavar="FILE", help="Write the marked rows here: .csv, .tsv or .parquet."),
     ] = None,
+    alerts: Annotated[
+        bool, typer.Option("--alerts", help="Give a row for each entity and day that is matched.")
+    ] = False,
     json: AsJson = False,
     **flags: Any,
 ) -> None:
     """Mark each row with the rules that it matches. With --label, report how they hold up."""
     from sapwood.cli.apply import run_apply
 
-    if run_apply(rules, file, out, flags, json=json):
+    if run_apply(rules, file, out, flags, json=json, alerts=alerts):
         raise typer.Exit(1)
 
 
@@ -257,7 +260,8 @@ def main() -> None:
         with explaining_failure("the output"):
             _run()
     except InputError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
+        message = str(error) if isinstance(error, RuleError) else printable(str(error))
+        typer.echo(f"Error: {message}", err=True)
         sys.exit(2)
     except BrokenPipeError:
         sys.exit(_CLOSED_PIPE)

@@ -7,11 +7,12 @@ from typing import Any
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, worded
 from sapwood.base.output import refuse_overwrite, replacing, require_writable
-from sapwood.base.words import counted
+from sapwood.base.words import counted, option
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
+from sapwood.monitor.alerts import alerts_of
 from sapwood.monitor.new_data import measured
-from sapwood.monitor.new_rows import open_new
+from sapwood.monitor.new_rows import NewRows, open_new
 from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.request import Request
 from sapwood.report import wording
@@ -20,33 +21,71 @@ from sapwood.report.monitoring import blind_sentence
 from sapwood.report.progress import showing_progress
 from sapwood.report.spreadsheet import table_format, write_csv, write_table
 from sapwood.report.terminal import rules_table
-from sapwood.rules import rules_file
+from sapwood.rules import rules_file, rules_text
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.rule_set import PlainRuleSet, require_detecting
 from sapwood.rules.rules_file import describe_rule
 
 
 def run_apply(
-    path: Path, file: str, out: Path | None, flags: dict[str, Any], *, json: bool
+    path: Path,
+    file: str,
+    out: Path | None,
+    flags: dict[str, Any],
+    *,
+    json: bool,
+    alerts: bool = False,
 ) -> bool:
     """Whether a rule has gone blind. The rows are marked all the same."""
-    rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
+    rules, request = rules_text.load(path), Request(as_options(flags))
     labelled = has_labels(request.options)
     if out:
         _check_output(out, file, path, request.options["history"])
+    if alerts:
+        return _run_alerts(require_detecting(rules, "--alerts"), file, out, request, json=json)
+    if request.options["per"] or request.options["time"]:
+        raise InputError("--per and --time say how rows make alerts, so they need --alerts.")
     with showing_progress(request.run):
         data = open_new(rules, file, request.options)
         found, tally, flagged_by = measured(data)
         if out:
             with replacing(out) as draft:
                 write_table(data.marked(typed=table_format(out) == ".parquet"), draft)
-    notes = [*(note for note in rules.notes if note.template == rules_file.EDITED), *found.notes]
+    notes = [*rules_file.edits_in(rules), *found.notes]
     if out or labelled or json:
         _print_counts(found, tally, flagged_by if labelled else None, notes, json=json)
     else:
         write_csv(data.marked(typed=False), sys.stdout.buffer)
         print_result(None, [], notes)
         tell(_matches(tally))
+    return _tell_blind(data)
+
+
+def _run_alerts(
+    rules: PlainRuleSet, file: str, out: Path | None, request: Request, *, json: bool
+) -> bool:
+    """Give a row for each alert, where `apply` gives one for each row."""
+    if has_labels(request.options) or request.options["weight"]:
+        raise InputError(f"--alerts takes no {option('labels')}, --flag or --weight.")
+    with showing_progress(request.run):
+        alerts, data = alerts_of(rules, file, request.options)
+        if out:
+            with replacing(out) as draft:
+                write_table([alerts], draft)
+    notes = [*rules_file.edits_in(rules), *data.notes]
+    summary = f"{counted(alerts.height, 'alert')}, from {counted(sum(alerts['rows']), 'row')}."
+    if json:
+        print_result({"alerts": alerts.to_dicts(), "notes": worded(notes)}, [], notes)
+    elif out:
+        print_result(None, [summary], notes)
+    else:
+        write_csv([alerts], sys.stdout.buffer)
+        print_result(None, [], notes)
+        tell(summary)
+    return _tell_blind(data)
+
+
+def _tell_blind(data: NewRows) -> bool:
     if blind := [at for at, rule in enumerate(data.saved.rules) if data.is_blind(rule)]:
         tell(blind_sentence(blind))
     return bool(blind)

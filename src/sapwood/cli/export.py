@@ -10,7 +10,7 @@ from sapwood.base.words import UNPRINTABLE
 from sapwood.cli.printing import tell
 from sapwood.export.exporting import export
 from sapwood.export.targets import TARGETS
-from sapwood.rules import rules_file
+from sapwood.rules import rules_text
 
 
 def export_rules(
@@ -24,7 +24,7 @@ def export_rules(
     require_choice("--to", target, TARGETS)
     if not all("=" in pair for pair in logsource):
         raise InputError("--logsource takes KEY=VALUE, such as product=zeek.")
-    saved, source = rules_file.read(path.expanduser()), dict(p.split("=", 1) for p in logsource)
+    saved, source = rules_text.load(path), dict(p.split("=", 1) for p in logsource)
     known: dict[str, Any] = {"allow": saved.origin.is_allow_list, "taken": saved.origin.names_taken}
     text, notes = export(
         saved.rules, target, table=table, pipeline=pipeline, logsource=source, **known

@@ -12,7 +12,7 @@ from sapwood.prepare.request import Request
 from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
 from sapwood.report.monitoring_plot import draw_comparison
 from sapwood.report.progress import showing_progress
-from sapwood.rules import rules_file
+from sapwood.rules import rules_text
 from sapwood.rules.rule_set import require_detecting
 
 
@@ -21,7 +21,7 @@ def run_monitor(
 ) -> bool:
     """Whether a rule has drifted or gone blind."""
     every = flags.pop("every")
-    rules, request = rules_file.read(path.expanduser()), Request(as_options(flags))
+    rules, request = rules_text.load(path), Request(as_options(flags))
     if plot:
         if every is None:
             raise InputError("--plot needs --every, such as --every 1d.")

@@ -31,6 +31,8 @@ class DriftTest(NamedTuple):
     counts: MinuteCounts
     is_rate: bool  # a rate drifts either way; precision and recall only by falling
     burst: float | None = None  # the size of its bursts then, if that is known
+    # The rows of one alert are one piece of evidence. Their typical number, then and now:
+    alert_rows: tuple[float, float] = (1, 1)
 
     def matters(self, now: Share) -> bool:
         low, high = sorted([self.then.value, now.value])
@@ -47,10 +49,10 @@ class DriftTest(NamedTuple):
         """Each side's evidence is counted in bursts, not in rows."""
         then, now = self.then, self.counts.since(start)
         sizes = (self._burst_size(slice(start)), self._burst_size(slice(start, -1)))
-        size = max(*sizes, self.burst or 1)
+        size = max(*sizes, self.burst or 1, self.alert_rows[1])
         # A smaller file has less room for bursts.
         earlier = self.burst or max(1, size * min(1, then.whole / max(now.whole, 1)))
-        return chance_of_gap(then.in_bursts(earlier), now.in_bursts(size))
+        return chance_of_gap(then.in_bursts(max(earlier, self.alert_rows[0])), now.in_bursts(size))
 
     def _burst_size(self, stretch: slice) -> float:
         part, whole, share = self.counts.part[stretch], self.counts.whole[stretch], self.then.value

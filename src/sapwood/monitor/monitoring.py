@@ -1,7 +1,8 @@
 """Saved rules then and now, and rules for the anomalies that they leave uncovered."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,22 +14,29 @@ from sapwood.base.errors import InputError, require_columns
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.words import option
+from sapwood.engines.population import Population
+from sapwood.monitor.alerts import saved_entity
 from sapwood.monitor.drift import Drift, DriftTest, MinuteCounts, find_change
 from sapwood.monitor.new_rows import NewRows, load_new, open_new, without_alternatives
-from sapwood.monitor.timeline import ALL, ANY, Timeline, as_period, count_by_minute, likeliest_clock
+from sapwood.monitor.timeline import Timeline, as_period, count_by_minute, likeliest_clock
 from sapwood.monitor.uncovered import rules_for_uncovered
 from sapwood.prepare.flagging import has_labels
+from sapwood.prepare.request import as_spelled
 from sapwood.read.sheet import Sheet
+from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.measures import Stats
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
-from sapwood.rules.rules_file import EDITED
+from sapwood.rules.rules_file import edits_in
 from sapwood.stats.evidence import Share
+from sapwood.summary.alerting import ALL, ANY, DailyAlerts, daily_alerts, typical_size
 
-Measure: TypeAlias = Literal["support", "precision", "recall"]
+Measure: TypeAlias = Literal["support", "precision", "recall", "alerts"]
 
 MOST_PERIODS = 10_000
 _MOST_STARTS = 30
+_CHANCES_A_DAY = 1e9  # a rate is tested as a share: alerts among so many chances of one
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001  (periods are on the column's own clock)
 _CYCLES = {"hour": 24 * 60, "weekday": 7 * 24 * 60}  # in minutes
 
 NO_STATS = NoteTemplate(
@@ -40,6 +48,9 @@ SHORT_OF_A_CYCLE = NoteTemplate(
     Severity.INFO,
     "Rule {number} tests the {term}, and the data does not span {cycle}, so how often it fires is "
     "not judged.",
+)
+NO_ENTITY = NoteTemplate(
+    Severity.INFO, "The rules count alerts by {columns}, which this data lacks, so only rows count."
 )
 UNTIMED = NoteTemplate(
     Severity.INFO, "{columns} has no time in {rows:#row}, which no period counts."
@@ -61,6 +72,13 @@ class Finding(NamedTuple):
     change: Drift
     since: datetime | None  # None where it holds for the whole file
 
+    @property
+    def then_and_now(self) -> tuple[float, float]:
+        """What was expected and what came: shares, or alerts a day."""
+        then, now = self.change.then, self.change.now
+        scale = min(now.whole, _CHANCES_A_DAY) if self.measure == "alerts" else 1
+        return then.value * scale, now.value * scale
+
 
 class Periods(NamedTuple):
     starts: list[datetime]
@@ -80,6 +98,7 @@ class ThenAndNow:
     undecided: set[int]  # rules with a large change, on rows too few to tell it from chance
     notes: list[Note]
     new: NewRows
+    alerts: AlertRates | None  # where there is an entity and a clock
 
     @property
     def drifted(self) -> bool:
@@ -119,7 +138,8 @@ def as_stats(counts: Ints, rule: int) -> Stats:
 def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> ThenAndNow:
     period, loaded = None if every is None else as_period(every), load_new(data, options)
     clock = options["time"] or likeliest_clock(saved, loaded)
-    new = open_new(without_alternatives(saved), loaded, options, clock=clock)
+    asked = list(filter(None, (clock, saved_entity(saved))))
+    new = open_new(without_alternatives(saved), loaded, options, asked=asked)
     if time := new.options["time"]:
         names = loaded.cells if isinstance(loaded, Sheet) else ()
         require_columns([time], dict.fromkeys([*new.population.columns, *names]))
@@ -128,11 +148,16 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
     counts = timeline.counts.sum(axis=0) + timeline.untimed
     if not counts[ALL].any():
         raise InputError("The data has no rows.")
-    notes = [*(note for note in saved.notes if note.template == EDITED), *new.notes, *flagged.notes]
+    notes = [*edits_in(saved), *new.notes, *flagged.notes]
     periods = None if period is None else _periods(timeline, period, notes)
     labelled = has_labels(options)
+    daily = _daily_alerts(new.saved, flagged.population, timeline, notes)
     trials = _trials(saved, timeline, labelled, notes)
+    if daily:
+        trials = {key: _by_alert(trials[key], *key, saved, daily) for key in trials}
     findings = _findings(trials, saved, timeline, periods, notes)
+    if daily:
+        findings += _alert_findings(saved, daily, timeline, periods)
     # What a blind rule counts says nothing, and least of all that bursts explain it.
     findings = [f for f in findings if f.rule == ANY or not new.is_blind(new.saved.rules[f.rule])]
     judged = (
@@ -150,7 +175,66 @@ def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> 
         undecided,
         notes,
         new,
+        daily and daily.rates,
     )
+
+
+def _daily_alerts(
+    saved: PlainRuleSet, rows: Population, timeline: Timeline, notes: list[Note]
+) -> DailyAlerts | None:
+    entity = saved_entity(saved)
+    if not (entity and timeline.clock and len(timeline.minutes)):
+        return None
+    if (name := as_spelled(entity, rows.columns)) not in rows.columns:
+        notes.append(NO_ENTITY(name))
+        return None
+    return daily_alerts(saved.rules, rows, name, timeline.clock, timeline.minutes)
+
+
+def _by_alert(
+    trial: DriftTest, rule: int, measure: Measure, saved: PlainRuleSet, daily: DailyAlerts
+) -> DriftTest:
+    """Count a test's evidence in alerts, so that no one episode can decide it, then or now."""
+    counts, past, then = daily.entity_days.counts, saved.origin.alerts, None
+    if past:
+        then = past.together if rule == ANY else past.by_rule.get(str(saved.rules[rule]))
+    # The rows whose coming would move the measure: matches, false alarms or misses.
+    telling = {
+        "support": counts[:, rule].sum(axis=1),
+        "precision": counts[:, rule, 0],
+        "recall": counts[:, ALL, 1] - counts[:, ANY, 1],
+    }[measure]
+    return trial._replace(alert_rows=(then.rows if then else 1, typical_size(telling)))
+
+
+def _alert_findings(
+    saved: PlainRuleSet, daily: DailyAlerts, timeline: Timeline, periods: Periods | None
+) -> Iterator[Finding]:
+    """The rules that raise more alerts a day than they did or, over whole days, fewer."""
+    if not (past := saved.origin.alerts):
+        return
+    days, now = len(daily.days), daily.rates
+    lengths = np.ones(days)
+    if not now.are_whole:
+        # An hour may have as many alerts as a longer time, so it is given as long as they had.
+        lengths *= max(now.days / days, min(past.days, 1))
+    starts = _recent_starts(days) if periods and now.are_whole else [0]
+    for at, rule in enumerate(saved.rules):
+        then = past.by_rule.get(str(rule))
+        if not then or not _is_whole_cycle(saved, at, timeline):
+            continue
+        counts = MinuteCounts(np.r_[daily.counts[:, at], 0], np.r_[lengths * _CHANCES_A_DAY, 0])
+        rate = Share(then.alerts, past.days * _CHANCES_A_DAY)
+        change = find_change(DriftTest(rate, counts, True, then.burst), starts, len(saved.rules))
+        if change and (change.now.value > rate.value or (past.are_whole and now.are_whole)):
+            since = _EPOCH + timedelta(days=int(daily.days[change.start]))
+            yield Finding(at, "alerts", change, since if change.start else None)
+
+
+def _recent_starts(count: int) -> list[int]:
+    """Of so many periods, every recent one, ever fewer of the earlier ones, and the first."""
+    back = np.unique(np.geomspace(1, count, 2 * _MOST_STARTS).round()).astype(int)
+    return list((count - back).tolist())
 
 
 def _periods(timeline: Timeline, every: str, notes: list[Note]) -> Periods:
@@ -226,9 +310,9 @@ def _findings(
 ) -> list[Finding]:
     """With periods, a change that has lasted from any of them to the end counts too."""
     since: dict[int, datetime | None] = {}
-    if periods:  # every recent period, and ever fewer of the earlier ones
-        back = np.unique(np.geomspace(1, len(periods.starts), 2 * _MOST_STARTS).round()).astype(int)
-        since = {int(periods.firsts[-n]): periods.starts[-n] for n in back}
+    if periods:
+        recent = _recent_starts(len(periods.starts))
+        since = {int(periods.firsts[at]): periods.starts[at] for at in recent}
     since[0] = None
     findings = []
     for (at, measure), trial in trials.items():

@@ -13,6 +13,7 @@ from sapwood.base.words import option
 from sapwood.engines.marks import marks_sql
 from sapwood.engines.population import measure
 from sapwood.export.dialects import DIALECTS
+from sapwood.monitor.alerts import recounted, saved_columns
 from sapwood.monitor.new_rows import NewRows, open_new, without_alternatives
 from sapwood.prepare.as_before import news_in
 from sapwood.prepare.flagging import has_labels
@@ -83,7 +84,7 @@ def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
             f"This needs {option('labels')}: a column's name, or one for each row; "
             f"or a condition in {option('flag')}."
         )
-    return open_new(saved, data, options)
+    return open_new(saved, data, options, asked=saved_columns(saved))
 
 
 def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
@@ -94,4 +95,5 @@ def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
     origin = found.origin
     if {field.name for field in new.known.needed} - origin.profiles.keys():
         origin = origin.plus(with_profile(found, flagged.population).origin)
-    return replace(found, origin=origin, together=tally.together()), tally, flagged.by
+    found = replace(found, origin=origin, together=tally.together())
+    return recounted(found, flagged.population), tally, flagged.by

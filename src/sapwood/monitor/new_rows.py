@@ -86,9 +86,9 @@ def open_new(
     options: Options,
     *,
     in_memory: bool = False,
-    clock: str | None = None,
+    asked: Sequence[str] = (),
 ) -> NewRows:
-    """Alternatives on columns that the data lacks are dropped. A `clock` is typed if present."""
+    """Alternatives on columns that the data lacks are dropped. `asked` are typed if present."""
     loaded, ordering = load_new(data, options, in_memory=in_memory), list[Note]()
     if isinstance(loaded, Sheet):
         options = with_labels_in_order(loaded.native, options, ordering)
@@ -99,9 +99,11 @@ def open_new(
     known = Known(
         needed, saved.origin.conventions, _fields(saved.rules), tested_fields(saved.rules)
     )
+    if (rates := saved.origin.alerts) and rates.entity.name in asked:
+        known = replace(known, wanted=[*known.wanted, rates.entity])
     filled, absent = _with_absent_keys(loaded, needed, saved)
     named = [name for name in (options["labels"], options["weight"]) if isinstance(name, str)]
-    opened = open_as_before(filled, options, known, [*named, *filter(None, [clock])])
+    opened = open_as_before(filled, options, known, [*named, *asked])
     rows, notes = opened.population, opened.notes
     options = spelled_options(options, rows.columns)
     present = dict.fromkeys([*rows.columns, *(loaded.cells if isinstance(loaded, Sheet) else ())])

@@ -22,8 +22,6 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.schema.clock import find_clock
 
-ANY, ALL = -2, -1  # after the rules: the rows that any of them matches, and all rows
-
 _GLANCE = 1_000
 _UNITS = {
     "m": ("m", "min", "minute"),
@@ -94,7 +92,7 @@ def count_by_minute(
     clock = as_spelled(named or likely or "", rows.columns)
     if clock not in rows.columns:
         clock = find_clock(rows.glance()) or ""
-    if clock and not _tells_time(rows.only([clock]).row_at(0).cells[clock]):
+    if clock and not tells_time(rows.only([clock]).row_at(0).cells[clock]):
         if named:
             raise InputError(
                 f"{option('time')} needs dates or Unix times, and {named!r} has neither."
@@ -111,5 +109,5 @@ def count_by_minute(
     )
 
 
-def _tells_time(values: pl.Series) -> bool:
+def tells_time(values: pl.Series) -> bool:
     return values.dtype.is_numeric() or values.dtype in (pl.Datetime, pl.Date)

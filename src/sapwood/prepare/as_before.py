@@ -22,6 +22,7 @@ from sapwood.read.frames import is_path
 from sapwood.read.reader import Reader
 from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.decide import Conventions, Expected
+from sapwood.rules.condition import fields_read
 from sapwood.rules.rule_set import Origin, columns_needed
 from sapwood.rules.tree import Field
 from sapwood.rules.window import USUAL_ROWS, Window, span_text
@@ -102,6 +103,9 @@ def _with_windows(
     """An empty history says that nothing came before."""
     if not windows:
         return rows
+    # A filter on a time goes by the rules' own clock, as a plain condition does.
+    filtered = [field for window in windows for c in window.where for field in fields_read(c)]
+    rows = on_saved_clocks(rows, filtered, notes)
     if (history := options["history"]) is None:
         notes.append(NO_HISTORY(reach=_reach(windows)))
         return rows.with_windows(windows)
@@ -117,6 +121,7 @@ def _with_windows(
         earlier = open_as_before(loaded, options, Known(operands, known.conventions)).population
     except InputError as error:
         raise InputError(f"In the history: {error}") from error
+    earlier = on_saved_clocks(earlier, filtered, [])
     for clock in dict.fromkeys(window.time.name for window in windows):
         rows, earlier = on_one_clock(rows, earlier, clock)
         earlier = without_batch(earlier, rows, clock, notes)

@@ -13,13 +13,14 @@ from sapwood.base.arrays import Ints
 from sapwood.base.notes import Note, Severity, worded
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable
 from sapwood.monitor.monitoring import Finding, Periods, Standing, ThenAndNow, as_stats
-from sapwood.monitor.timeline import ALL, ANY
 from sapwood.monitor.uncovered import NOT_SEARCHED
 from sapwood.report.terminal import rules_table
 from sapwood.report.wording import Line, Listing, measures_listing
+from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.measures import Stats
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.rules_file import describe_rule
+from sapwood.summary.alerting import ALL, ANY
 
 _SHOWN_PERIODS = 14
 
@@ -46,6 +47,12 @@ def comparison_parts(comparison: ThenAndNow) -> list[RenderableType]:
     parts: list[RenderableType] = [_headline(comparison)]
     if comparison.saved.rules:
         parts += ["", rules_table(_listing(comparison))]
+    if comparison.saved.rules and (alerts := comparison.alerts):
+        entity = printable(alerts.entity.name)
+        parts += [
+            "",
+            f"Alerts a day, at most one for each {entity}: {_alert_trend(comparison, ANY)}.",
+        ]
     if comparison.findings:
         parts += ["", *map(_sentence, comparison.findings)]
     if comparison.periods:
@@ -102,8 +109,41 @@ def _listing(comparison: ThenAndNow) -> Listing:
         ]
         if comparison.labelled:
             figures.append(f"{_precision(then)} → {_precision(now)}")
+        if comparison.alerts:
+            figures.append(_alert_trend(comparison, at))
         lines.append(Line(str(at + 1), str(rule), (*figures, comparison.verdict(at))))
-    return Listing(("rows", "fires", *["precision"] * comparison.labelled, "verdict"), lines)
+    optional = ["precision"] * comparison.labelled + ["alerts a day"] * bool(comparison.alerts)
+    return Listing(("rows", "fires", *optional, "verdict"), lines)
+
+
+def _alerts_a_day(comparison: ThenAndNow, rule: int) -> dict[str, float | None] | None:
+    """Then and now. Those of all the rules together are known only for the very same rules."""
+    if not comparison.alerts:
+        return None
+    texts = [str(each) for each in comparison.saved.rules]
+
+    def a_day(rates: AlertRates | None, texts: list[str]) -> float | None:
+        if rates and rule == ANY and rates.by_rule.keys() == set(texts):
+            return rates.a_day(rates.together)
+        if rates and rule != ANY and texts[rule] in rates.by_rule:
+            return rates.a_day(rates.by_rule[texts[rule]])
+        return None
+
+    # A typed rule may print otherwise once it has met the data.
+    as_met = [str(each) for each in comparison.new.saved.rules]
+    return {
+        "then": a_day(comparison.saved.origin.alerts, texts),
+        "now": a_day(comparison.alerts, as_met),
+    }
+
+
+def _alert_trend(comparison: ThenAndNow, rule: int) -> str:
+    rates = _alerts_a_day(comparison, rule) or {}
+    return " → ".join("–" if rate is None else _count(rate) for rate in rates.values())
+
+
+def _count(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
 
 
 def _precision(stats: Stats | None) -> str:
@@ -111,12 +151,13 @@ def _precision(stats: Stats | None) -> str:
 
 
 def _sentence(finding: Finding) -> str:
-    then, now = finding.change.then.value, finding.change.now.value
+    then, now = finding.then_and_now
     number = finding.rule + 1
     text = {
         "support": f"Rule {number} fires on {rate(now)} of the rows, against {rate(then)}",
         "precision": f"Rule {number} is {percent(now)} precise, against {percent(then)}",
         "recall": f"The rules cover {percent(now)} of the anomalies, against {percent(then)}",
+        "alerts": f"Rule {number} raises {_count(now)} alerts a day, against {_count(then)}",
     }[finding.measure]
     since = f", since {period_name(finding.since)}" if finding.since else ""
     return f"{text} expected{since}." + " Bursts can explain that." * (not finding.change.lasting)
@@ -144,6 +185,7 @@ def describe_comparison(comparison: ThenAndNow) -> dict[str, Any]:
             **{key: describe_rule(rule)[key] for key in ("text", "conditions", "cautions")},
             "then": rule.stats and _measures(rule.stats, labelled=True),
             "now": _measures(comparison.stats(at), labelled),
+            "alerts_a_day": _alerts_a_day(comparison, at),
             "verdict": comparison.verdict(at),
             "drifted": comparison.verdict(at) in (Standing.DRIFT, Standing.BLIND),
         }
@@ -155,6 +197,8 @@ def describe_comparison(comparison: ThenAndNow) -> dict[str, Any]:
         "rules": rules,
         "changes": list(map(_describe_finding, comparison.findings)),
         "time": comparison.clock,
+        "entity": comparison.alerts and comparison.alerts.entity.name,
+        "alerts_a_day": _alerts_a_day(comparison, ANY),
         "periods": periods
         and [
             {
@@ -208,8 +252,8 @@ def _describe_finding(finding: Finding) -> dict[str, Any]:
     return {
         "rule": None if finding.rule == ANY else finding.rule + 1,
         "measure": finding.measure,
-        "expected": finding.change.then.value,
-        "now": finding.change.now.value,
+        "expected": finding.then_and_now[0],
+        "now": finding.then_and_now[1],
         "since": finding.since and finding.since.isoformat(),
         "drifted": finding.change.lasting,
     }

@@ -11,9 +11,9 @@ from sapwood.base.calendars import is_placeholder
 from sapwood.base.errors import InputError
 from sapwood.base.words import option
 from sapwood.monitor.monitoring import Measure, Periods, ThenAndNow
-from sapwood.monitor.timeline import ALL, ANY
 from sapwood.report.axis import as_label
 from sapwood.report.monitoring import rate
+from sapwood.summary.alerting import ALL, ANY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,7 @@ from sapwood.reasons.evidence import (
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.reason_context import in_context, usual_in_context
 from sapwood.report.reason_limits import BOUNDS, limit_text
-from sapwood.rules.condition import Condition, term_text, window_of
+from sapwood.rules.condition import Condition, quoted_term, term_text, window_of
 from sapwood.rules.terms import TERMS
 from sapwood.rules.tests import quoted, value_text
 from sapwood.schema.sentinels import is_past_a_limit
@@ -165,5 +165,5 @@ def _how_often(condition: Condition, matched: int) -> str:
     if condition.op == "in":
         state = listing(map(partial(_shown, condition), condition.value), joint="or")
     else:
-        state = str(condition).removeprefix(f"{term_text(condition)} ").removeprefix("is ")
+        state = str(condition).removeprefix(f"{quoted_term(condition)} ").removeprefix("is ")
     return f"is {state} in only {matched:,}" if matched else f"is never {state}"

@@ -14,8 +14,9 @@ from sapwood.base.errors import InputError
 from sapwood.base.options import as_tuple
 from sapwood.base.table import Kind
 from sapwood.base.words import listing
+from sapwood.rules.quoting import quoted
 from sapwood.rules.terms import Term
-from sapwood.rules.tests import Test, quoted
+from sapwood.rules.tests import Test
 from sapwood.rules.tree import Predicate, Value
 
 # As ranges for a pattern's brackets. Engines differ on which characters are letters, so they are
@@ -81,7 +82,6 @@ class Composition(Test):
         test = self.lower(Value(), value)
         if not test.separators:
             return f"{self.op} {listing(test.classes)}"
-        # All are shown, since any one of them may be what lets an attack through.
         shown = ", ".join(map(quoted, sorted(test.separators)))
         verb = "led or separated" if test.separator_first else "separated"
         return f"{self.op} {listing(test.classes)} {verb} by {{{shown}}}"

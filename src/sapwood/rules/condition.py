@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.options import Code, as_names, as_tuple
 from sapwood.base.source import Source, as_source
 from sapwood.base.table import Column, Kind
-from sapwood.base.words import printable
+from sapwood.base.words import exact
 from sapwood.rules import alphabet  # noqa: F401  (it registers its test)
+from sapwood.rules.quoting import Amount, name_text
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.terms import TERMS, ContextTerm, lower_term
 from sapwood.rules.tests import TESTS, Containment
 from sapwood.rules.tree import Field, Predicate
-from sapwood.rules.window import Statistic, Window, as_span
+from sapwood.rules.typed import Typed
+from sapwood.rules.window import Window, as_span
+
+if TYPE_CHECKING:
+    from sapwood.rules.rule import PlainRule
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -40,6 +47,7 @@ class Condition:
     zone: str | None
     sources: tuple[Source, ...] = field(compare=False)
     _window: Window | None
+    _typed: Typed | None = field(compare=False)  # until it is settled against data
 
     def __init__(
         self,
@@ -55,16 +63,18 @@ class Condition:
         per: str | None = None,
         window: str | timedelta | None = None,
         time: str | None = None,
+        where: Any = None,
         _window: Window | None = None,
+        _typed: Typed | None = None,
     ) -> None:
         require_choice("term", term, TERMS)
         require_choice("op", op, TESTS)
         names, value, needed = as_names(columns), TESTS[op].checked(value), TERMS[term].operands
         if isinstance(context := TERMS[term], ContextTerm):
-            _window = _window or _window_by_hand(context.statistic, names, per, window, time)
+            _window = _window or _window_by_hand(context.statistic, names, per, window, time, where)
             needed, kind = int(context.statistic.takes_column), _window.column.kind
-        elif (per, window, time) != (None, None, None):
-            raise InputError(f"The term {term!r} takes no per, window or time.")
+        elif (per, window, time, where) != (None, None, None, None):
+            raise InputError(f"The term {term!r} takes no per, window, time or where.")
         if len(names) != needed:
             raise InputError(f"The term {term!r} takes {needed} of the columns; got {list(names)}.")
         if op in Containment.ops and kind != "list" and "" in value:
@@ -79,6 +89,7 @@ class Condition:
             zone=_checked_zone(zone),
             sources=_checked_sources(sources, needed),
             _window=_window,
+            _typed=_typed,
         )
 
     @property
@@ -91,13 +102,16 @@ class Condition:
         """How far back the term looks, if it goes by time."""
         return self._window.span if self._window else None
 
+    @property
+    def where(self) -> "PlainRule | None":
+        """The rule that a row must match to be counted, if the term counts only some rows."""
+        return _as_rule(self._window.where) if self._window and self._window.where else None
+
     def __str__(self) -> str:
-        term = TERMS[self.term]
         if self._window and self.kind == "boolean" and self.value and len(self.value) == 1:
             holds = self.value[0] == (self.op == "in")
-            return printable("not " * (not holds) + term_text(self))
-        test = TESTS[self.op].text(term, shown_value(self))
-        return printable(f"{term_text(self)} {test}{unit_of(self)}")
+            return quoted_term(self) if holds else f"not {quoted_term(self)}"
+        return f"{quoted_term(self)} {TESTS[self.op].text(TERMS[self.term], shown_value(self))}"
 
     def __repr__(self) -> str:
         return f"Condition({self})"
@@ -106,6 +120,11 @@ class Condition:
 def window_of(condition: Condition) -> Window | None:
     """The definition of its term, if that looks at earlier rows."""
     return condition._window
+
+
+def typed_of(condition: Condition) -> Typed | None:
+    """Where it was typed, if it has not yet been settled."""
+    return condition._typed
 
 
 def on_window(window: Window, op: str, value: Any = None) -> Condition:
@@ -126,7 +145,14 @@ def fields_read(condition: Condition) -> list[Field]:
     return list(map(Field, condition.columns, storage(condition)))
 
 
+def quoted_term(condition: Condition) -> str:
+    """Write its term as a rule does, with quotes around any name that needs them."""
+    names = list(map(name_text, condition.columns))
+    return condition._window.name if condition._window else TERMS[condition.term].text(names)
+
+
 def term_text(condition: Condition) -> str:
+    """Write its term for a sentence or an axis, where a name needs no quotes."""
     window = condition._window
     return window.name if window else TERMS[condition.term].text(condition.columns)
 
@@ -139,19 +165,23 @@ def storage(condition: Condition) -> list[Column]:
 
 
 def shown_value(condition: Condition) -> Any:
-    """A midnight on the column's own clock is shown as just its date."""
-    if isinstance(condition.value, datetime) and condition.value.tzinfo and condition.zone:
-        local = condition.value.astimezone(ZoneInfo(condition.zone))
-        if local.time() == datetime.min.time():
-            return local.date()
-    return condition.value
+    """Give the value as it prints. A midnight on the column's own clock is just its date."""
+    value, typed, unit = condition.value, condition._typed, unit_of(condition)
+    if isinstance(value, datetime) and value.tzinfo and condition.zone:
+        local = value.astimezone(ZoneInfo(condition.zone))
+        return local.date() if local.time() == datetime.min.time() else value
+    amounts = typed.amounts if typed else ()
+    if unit and condition.kind == "number":
+        amounts = tuple(Amount(exact(n) + unit, n, unit.strip()) for n in as_tuple(value))
+    if not amounts:
+        return value
+    return amounts if isinstance(value, tuple) else amounts[0]
 
 
 def unit_of(condition: Condition) -> str:
     """What follows the value: a duration is in seconds, which nothing else would show."""
     if condition._window:
-        is_gap = condition.term == Statistic.SINCE_PREVIOUS and condition.value is not None
-        return " s" if is_gap else ""
+        return condition._window.statistic.unit if condition.value is not None else ""
     if condition.term == "column" and condition.value is not None and condition.sources[0].unit:
         return f" {condition.sources[0].unit}"
     timed = all(source.duration for source in condition.sources) and condition.value is not None
@@ -164,7 +194,12 @@ def lower(condition: Condition) -> Predicate:
 
 
 def _window_by_hand(
-    statistic: Statistic, names: Sequence[str], per: str | None, span: object, time: str | None
+    statistic: Statistic,
+    names: Sequence[str],
+    per: str | None,
+    span: object,
+    time: str | None,
+    where: object,
 ) -> Window:
     """How a key or a counted column is stored is left for the data to say."""
     if time is None:
@@ -176,12 +211,26 @@ def _window_by_hand(
         None if per is None else Field(str(per), Column("other")),
         Field(str(time), Column("time")),
         None if span is None else as_span(span),
+        where=() if where is None else _as_rule(where).conditions,
     )
 
 
+def _as_rule(given: Any) -> "PlainRule":
+    """Make a public `Rule` from one, from its text, or from one or more conditions."""
+    # Callers expect the class that has `matches`. It stands above this module, so it is looked up.
+    public: type[PlainRule] = import_module("sapwood").Rule
+    return public([given] if isinstance(given, Condition) else getattr(given, "conditions", given))
+
+
+def kinds_for(term: str, op: str, value: Any) -> list[Kind]:
+    """List the kinds of column that can take this test, the likeliest first."""
+    test, tested = TESTS[op], TERMS[term]
+    value = test.checked(value)
+    return [kind for kind in tested.kinds if test.accepts(tested.gives(kind), value)]
+
+
 def _checked_kind(name: str, op: str, value: Any, kind: Kind | None) -> Kind:
-    term = TERMS[name]
-    allowed = [kind for kind in term.kinds if TESTS[op].accepts(term.gives(kind), value)]
+    allowed = kinds_for(name, op, value)
     if not allowed:
         takes = "cannot take this test" if name == "column" else "is compared with numbers"
         raise InputError(f"The term {name!r} {takes}; got {op!r} {value!r}.")

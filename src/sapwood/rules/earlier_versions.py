@@ -1,26 +1,30 @@
 """Files of format versions 1 to 3, as version 4 would hold them.
 
-A saved text that differs from its conditions marks a rule as edited, so a file is judged by the
-wording of its own version. That is frozen here, and must not follow later wording.
+In those versions a saved text that differs from its conditions marks a rule as edited, so a file is
+judged by the wording of its own version. That is frozen here, and must not follow later wording.
 """
 
 import json
 import re
 import zlib
+from bisect import bisect
 from collections.abc import Sequence
 from datetime import datetime, time
+from itertools import accumulate
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sapwood.base.records import converted
-from sapwood.base.words import exact
+from sapwood.base.words import exact, listing
 from sapwood.read.spelling.clocks import zone_at
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, window_of
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.profile import listed_values
 from sapwood.rules.rule import PlainRule, with_export_facts
+from sapwood.rules.window import span_text
 
-WITHOUT_DIGESTS = WORDED_AS_TODAY = 3  # the first such version
+# The first such versions: with no digests of categories, and with a digest of each rule.
+WITHOUT_DIGESTS, WITH_RULE_DIGESTS = 3, 4
 
 _SIGNS = {"difference": " − ", "product": " × ", "ratio": " ÷ ", "column": ""}
 _WEEKDAYS: dict[object, str] = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -100,6 +104,8 @@ def rule_text(conditions: Sequence[Condition], version: int) -> str:
             left.remove(high if low is first else low)
             sign = low.op.replace(">", "<")
             phrases.append(f"{_limit(low, 2)} {sign} {_term(low)} {high.op} {_limit(high, 2)}")
+        elif first.term == "first_seen" and first.value and len(first.value) == 1:
+            phrases.append("not " * (first.value[0] != (first.op == "in")) + _term(first))
         else:
             phrases.append(f"{_term(first)} {_test(first, version)}")
     text = " and ".join(phrases)
@@ -111,6 +117,13 @@ def _is_range(low: Condition, high: Condition) -> bool:
 
 
 def _term(condition: Condition) -> str:
+    if window := window_of(condition):
+        subject = " ".join(
+            [*condition.columns, *([f"per {window.per.name}"] if window.per else [])]
+        )
+        span = window.span and "fixed " * window.fixed + span_text(window.span)
+        parts = [subject, span, window.season and f"by {window.season}"]
+        return f"{condition.term}({', '.join(part for part in parts if part)})"
     if condition.term in _SIGNS:
         return _SIGNS[condition.term].join(condition.columns)
     return f"{condition.term}({', '.join(condition.columns)})"
@@ -122,12 +135,27 @@ def _test(condition: Condition, version: int) -> str:
         return op if value is None else f"{op} {_limit(condition, version)}"
     if op.endswith("network"):
         private = op.replace("network", "a private network")
-        return private if value == _PRIVATE else f"{op} {_list(list(value))}"
-    if not op.endswith("in"):
-        return f"{op} {_list(list(map(_quoted, value)))}"
-    names = _WEEKDAYS if condition.term == "weekday" else {}
-    sign = op if len(value) > 1 else "=" if op == "in" else "!="
-    return f"{sign} {_list([names.get(item) or _value(item) for item in value])}{_unit(condition)}"
+        return private if value == _PRIVATE else f"{op} {_list(list(value), version)}"
+    if op == "consists of":
+        return f"{op} {_alphabet(value)}"
+    texts = [item for item in value if isinstance(item, str)]
+    if version > 2 and (not op.endswith("in") or any(map(_NEEDS_QUOTES.search, texts))):
+        shown = [_quoted(item, "".join(texts)) for item in value]
+    elif not op.endswith("in"):
+        shown = [_quoted(item, item) for item in value]
+    else:
+        names = _WEEKDAYS if condition.term == "weekday" else {}
+        shown = [names.get(item) or _value(item) for item in value]
+    sign = {"in": "=", "not in": "!="}.get(op, op) if len(value) == 1 else op
+    return f"{sign} {_list(shown, version)}{_unit(condition)}"
+
+
+def _alphabet(allowed: Sequence[str]) -> str:
+    classes = listing(item for item in allowed if item.endswith(("letters", "digits")))
+    runs = sorted(item for item in allowed if not item.endswith(("letters", "digits", "first")))
+    verb = "led or separated" if "separator first" in allowed else "separated"
+    shown = ", ".join(_quoted(run, run) for run in runs)
+    return f"{classes} {verb} by {{{shown}}}" if runs else classes
 
 
 def _limit(bound: Condition, version: int) -> str:
@@ -140,20 +168,29 @@ def _limit(bound: Condition, version: int) -> str:
 
 
 def _unit(condition: Condition) -> str:
+    if window_of(condition):
+        return " s" if condition.term == "since_previous" else ""
+    if condition.term == "column" and condition.sources[0].unit:
+        return f" {condition.sources[0].unit}"
     is_timed = all(source.duration for source in condition.sources)
     return " s" if is_timed and condition.term in ("column", "difference") else ""
 
 
-def _list(shown: list[str]) -> str:
-    if len(shown) > 8:
-        shown[5:] = [f"… {len(shown) - 5:,} more"]
+def _list(shown: list[str], version: int) -> str:
+    kept, most = 5, 8
+    if version > 2:
+        kept = max(bisect(list(accumulate(len(text) + 2 for text in shown)), 320), 5)
+        most = kept + 1
+    if len(shown) > most:
+        shown[kept:] = [f"… {len(shown) - kept:,} more"]
     return shown[0] if len(shown) == 1 else f"{{{', '.join(shown)}}}"
 
 
-def _quoted(value: object) -> str:
+def _quoted(value: object, deciding: str) -> str:
+    """The mark is chosen by the quotes in the `deciding` text."""
     if not isinstance(value, str):
         return _value(value)
-    if '"' in value and "'" not in value:
+    if '"' in deciding and "'" not in deciding:
         return f"'{value}'"
     return '"' + value.replace('"', '""') + '"'
 

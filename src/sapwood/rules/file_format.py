@@ -9,6 +9,7 @@ from sapwood.base.options import Code
 from sapwood.base.source import Source
 from sapwood.base.table import Column, Kind
 from sapwood.read.spelling.decide import Conventions
+from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.measures import HeldOut
 from sapwood.rules.window import Season
@@ -35,6 +36,7 @@ class SavedCondition:
     time: str | None = None
     season: Season | None = None
     fixed: bool = False
+    where: list["SavedCondition"] = field(default_factory=list)
     operands: dict[str, Column] = field(default_factory=dict)
 
 
@@ -49,10 +51,13 @@ class SavedStats:
 
 @dataclass(frozen=True)
 class SavedRule:
-    conditions: list[SavedCondition]
+    conditions: list[SavedCondition | str]  # a text is one that was typed, and has met no data
     text: str | None = None
+    digest: str | None = None
     cautions: list[str] = field(default_factory=list)
     stats: SavedStats | None = None
+    new: tuple[Count, Count] | None = None
+    mean_scores: tuple[float | None, float | None] | None = None
     burst: float | None = None
     exports: ExportFacts = field(default_factory=ExportFacts)
     alternatives: list["SavedRule"] = field(default_factory=list)
@@ -83,6 +88,7 @@ class SavedProfile:
 class SavedData:
     columns: dict[str, SavedProfile] = field(default_factory=dict)
     clock: str | None = None
+    alerts: AlertRates | None = None
     ignored: tuple[str, ...] = ()
     noted: tuple[tuple[str, str], ...] = ()
 
@@ -92,6 +98,7 @@ class SavedFile:
     format: str
     version: Annotated[int, Meta(ge=1)]
     rules: list[SavedRule]
+    digest: str | None = None
     allow_list: bool = False
     held_out: HeldOut | None = None
     together: SavedStats | None = None

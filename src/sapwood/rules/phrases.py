@@ -1,12 +1,18 @@
 """How a rule's conditions read together: a lower and an upper bound on one term are one phrase."""
 
+from bisect import bisect
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
-from sapwood.base.words import exact, printable
-from sapwood.rules.condition import Condition, shown_value, term_text, unit_of
+from sapwood.base.words import exact
+from sapwood.rules.condition import Condition, quoted_term, shown_value
+from sapwood.rules.tests import Containment, Membership, NetworkMembership
 
 _LOWER, _UPPER = {">": "<", ">=": "<="}, ("<", "<=")
+_LISTS = (*Membership.ops, *Containment.ops, *NetworkMembership.ops)
+_LIST_CHARACTERS, _ALWAYS_SHOWN = 320, 5
 
 
 class Phrase(NamedTuple):
@@ -33,15 +39,26 @@ def phrases(conditions: Iterable[Condition]) -> list[Phrase]:
     return found
 
 
+def abridged(conditions: Iterable[Condition]) -> str:
+    """Write a rule for a table, where a list is cut once it would take more than a few lines."""
+    return " and ".join(map(_with_short_list, phrases(conditions)))
+
+
+def _with_short_list(phrase: Phrase) -> str:
+    condition = phrase.conditions[0]
+    values = condition.value if condition.op in _LISTS else ()
+    ends = list(accumulate(len(exact(value)) + 2 for value in values))
+    kept = max(bisect(ends, _LIST_CHARACTERS), _ALWAYS_SHOWN)
+    if len(values) <= kept + 1:
+        return phrase.text
+    shown = str(replace(condition, value=values[:kept], _typed=None))
+    return f"{shown.removesuffix('}')}, … {len(values) - kept:,} more}}"
+
+
 def _is_range(low: Condition, high: Condition) -> bool:
-    same_term = term_text(low) == term_text(high) and low.term == high.term
-    return same_term and low.op in _LOWER and high.op in _UPPER
+    return low.op in _LOWER and high.op in _UPPER and quoted_term(low) == quoted_term(high)
 
 
 def _range_text(low: Condition, high: Condition) -> str:
-    term = term_text(low)
-    return printable(f"{_limit(low)} {_LOWER[low.op]} {term} {high.op} {_limit(high)}")
-
-
-def _limit(bound: Condition) -> str:
-    return exact(shown_value(bound)) + unit_of(bound)
+    least, most = exact(shown_value(low)), exact(shown_value(high))
+    return f"{least} {_LOWER[low.op]} {quoted_term(low)} {high.op} {most}"

@@ -8,6 +8,7 @@ from sapwood.rules.condition import Condition, fields_read, window_of
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.measures import Stats
 from sapwood.rules.phrases import phrases
+from sapwood.rules.typed import UNKNOWN_CLOCK
 from sapwood.rules.window import Window
 
 
@@ -29,7 +30,7 @@ class PlainRule:
     ) -> None:
         conditions = tuple(conditions)
         if not conditions or not all(isinstance(item, Condition) for item in conditions):
-            raise InputError("A rule needs a list of one or more conditions.")
+            raise InputError("A rule needs its text, or a list of one or more conditions.")
         vars(self).update(
             conditions=conditions,
             stats=stats,
@@ -42,7 +43,7 @@ class PlainRule:
     def columns(self) -> tuple[str, ...]:
         """The columns that the rule reads, each once."""
         fields = (field for condition in self.conditions for field in fields_read(condition))
-        return tuple(dict.fromkeys(field.name for field in fields))
+        return tuple(dict.fromkeys(field.name for field in fields if field != UNKNOWN_CLOCK))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PlainRule) and self.conditions == other.conditions

@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.source import Source
 from sapwood.base.table import Column, as_number
 from sapwood.read.spelling.decide import Conventions
+from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.condition import Condition, tested_columns, window_of
 from sapwood.rules.label_choice import LabelChoice
-from sapwood.rules.measures import HeldOut, Stats
+from sapwood.rules.measures import HeldOut, Stats, Tally
 from sapwood.rules.profile import Profile
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Statistic
 
 _NAME_TAKEN = "name of the result"
 
@@ -33,6 +34,12 @@ class Origin:
     clock: str | None = None  # the column that says when a row happened
     bursts: Mapping[tuple[Condition, ...], float] = field(default_factory=dict)  # size, by rule
     is_allow_list: bool = False  # its rules say which alerts are safe to suppress
+    alerts: AlertRates | None = None  # their entity and their rate, if the data had one and a clock
+    rows: Any = field(default=None, compare=False, repr=False)  # that `Population`, to draw on
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no rows."""
+        return vars(self) | {"rows": None}
 
     @property
     def names_taken(self) -> list[str]:
@@ -55,7 +62,15 @@ class Origin:
             self.clock or other.clock,
             {**other.bursts, **self.bursts},
             self.is_allow_list or other.is_allow_list,
+            self.alerts or other.alerts,
         )
+
+
+class MeanScores(NamedTuple):
+    """Each is None where no such row has a score."""
+
+    matched: float | None
+    others: float | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,8 @@ class PlainRuleSet:
     notes: Sequence[Note] = ()
     held_out: HeldOut | None = None
     together: Stats | None = None  # of all the rules as one, where they were last measured
+    tally: Tally | None = field(default=None, compare=False)  # of the rules, in this order
+    mean_scores: Mapping[PlainRule, MeanScores] = field(default_factory=dict)
 
 
 def require_detecting(saved: PlainRuleSet, action: str) -> PlainRuleSet:
@@ -110,8 +127,9 @@ def on_raw_columns(conditions: Iterable[Condition]) -> Iterator[Condition]:
         if (window := window_of(condition)) is None:
             yield condition
             continue
-        for operand in window.operands:
+        yield from window.where
+        for operand in filter(None, (window.of, window.per, window.time)):
             kind, missing = operand.column.kind, [operand.column.missing]
             yield Condition(operand.name, "is present", kind=kind, missing=missing)
-        if window.of and window.statistic in (Statistic.MEAN, Statistic.MINUS_USUAL):
+        if window.of and window.statistic.in_column_units:
             yield Condition(window.of.name, ">", 0, missing=[window.of.column.missing])

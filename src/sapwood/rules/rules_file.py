@@ -1,19 +1,22 @@
 """Rules as JSON: inside results, and as the rules file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sapwood.base.errors import InputError
-from sapwood.base.notes import NoteTemplate, Severity, worded
+from sapwood.base.notes import Note, NoteTemplate, Severity, worded
 from sapwood.base.options import resolve
 from sapwood.base.records import converted, described, parse_json
-from sapwood.read.files import explaining_os_errors
 from sapwood.rules import earlier_versions
-from sapwood.rules.condition import Condition, on_window, window_of
+from sapwood.rules.alert_rates import AlertRates
+from sapwood.rules.condition import Condition, on_window, typed_of, window_of
 from sapwood.rules.file_format import (
     FORMAT,
     VERSION,
@@ -26,10 +29,11 @@ from sapwood.rules.file_format import (
     SavedStats,
 )
 from sapwood.rules.label_choice import LabelChoice, label_key
-from sapwood.rules.measures import HeldOut, Stats
+from sapwood.rules.language import parse_rule
+from sapwood.rules.measures import HeldOut, Stats, Tally
 from sapwood.rules.profile import Extent, Profile
 from sapwood.rules.rule import PlainRule, conditions_in, export_facts_of
-from sapwood.rules.rule_set import Origin, PlainRuleSet, by_column, on_raw_columns
+from sapwood.rules.rule_set import MeanScores, Origin, PlainRuleSet, by_column, on_raw_columns
 from sapwood.rules.tests import Bound
 from sapwood.rules.tree import Field
 from sapwood.rules.window import span_text
@@ -37,8 +41,12 @@ from sapwood.rules.window import span_text
 SAVED_NOTE = NoteTemplate(Severity.INFO, "{text}")
 EDITED = NoteTemplate(
     Severity.WARNING,
-    "Rule {number} was edited: its text and its conditions differ. "
-    "The conditions count, and its saved figures were dropped.",
+    "Rule {number} was edited. Its conditions count, and its saved figures were dropped.",
+)
+TEXT_EDITED = NoteTemplate(
+    Severity.WARNING,
+    "Rule {number} was edited in its text alone, and it is the conditions that count. To edit a "
+    "rule as text, use rules.txt.",
 )
 
 
@@ -74,6 +82,7 @@ def describe_condition(condition: Condition) -> dict[str, Any]:
             "time": window.time.name,
             "season": window.season,
             "fixed": window.fixed,
+            "where": list(map(describe_condition, window.where)),
         }
     return entry | {key: value for key, value in optional.items() if value}
 
@@ -81,6 +90,22 @@ def describe_condition(condition: Condition) -> dict[str, Any]:
 def _text_and_conditions(rule: PlainRule) -> dict[str, Any]:
     conditions = list(map(describe_condition, rule.conditions))
     return {"text": str(rule), "conditions": conditions, "cautions": rule.cautions}
+
+
+def _digest(*rules: PlainRule) -> str:
+    """Sum up what rules test, to show later if they were edited. Printing has no part in it."""
+    text = json.dumps([list(map(describe_condition, rule.conditions)) for rule in rules])
+    values = json.loads(text, parse_float=_whole_if_possible)  # as some tools rewrite 2.0
+    return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
+
+
+def _whole_if_possible(digits: str) -> float:
+    number = float(digits)
+    return int(number) if number.is_integer() else number
+
+
+def edits_in(saved: PlainRuleSet) -> list[Note]:
+    return [note for note in saved.notes if note.template in (EDITED, TEXT_EDITED)]
 
 
 # Writing
@@ -92,7 +117,12 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         **({"allow_list": True} if origin.is_allow_list else {}),
-        "rules": [_write_rule(rule, origin) for rule in saved.rules],
+        "rules": [_write_rule(r, origin) | _in_set(saved, at) for at, r in enumerate(saved.rules)],
+        **(
+            {"digest": _digest(*saved.rules)}
+            if saved.held_out or saved.together or saved.tally
+            else {}
+        ),
         "held_out": saved.held_out and described(saved.held_out) | {"by": saved.held_out.by},
         **({"together": described(saved.together)} if saved.together else {}),
         "labels": origin.labels and asdict(origin.labels),
@@ -100,17 +130,29 @@ def write(saved: PlainRuleSet) -> dict[str, Any]:
         "data": {
             "columns": {n: described(column) for n, column in origin.profiles.items() if n in used},
             "clock": origin.clock,
+            **({"alerts": described(origin.alerts)} if origin.alerts else {}),
             **{key: sorted(getattr(origin, key)) for key in ("ignored", "noted")},
         },
         "notes": worded(saved.notes),
     }
 
 
+def _in_set(saved: PlainRuleSet, at: int) -> dict[str, Any]:
+    """Give what the file says of a rule, and not of an alternative."""
+    rule = saved.rules[at]
+    entry = {
+        "digest": not any(map(typed_of, rule.conditions)) and _digest(rule),
+        "new": saved.tally and saved.tally.first[at].tolist(),
+        "mean_scores": saved.mean_scores.get(rule),
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
 def _write_rule(rule: PlainRule, origin: Origin) -> dict[str, Any]:
     burst, exports = origin.bursts.get(rule.conditions), described(export_facts_of(rule))
     return {
         **_text_and_conditions(rule),
-        "conditions": list(map(_write_condition, rule.conditions)),
+        "conditions": [str(c) if typed_of(c) else _write_condition(c) for c in rule.conditions],
         "stats": rule.stats and asdict(rule.stats),
         **({"burst": burst} if burst else {}),
         **({"exports": exports} if exports else {}),
@@ -122,42 +164,43 @@ def _write_condition(condition: Condition) -> dict[str, Any]:
     """Results leave out the sources, so that they read the same from a file and from a frame."""
     entry, sources = describe_condition(condition), described(condition.sources)
     if window := window_of(condition):
-        return entry | {"operands": {f.name: described(f.column) for f in window.operands}}
+        operands = filter(None, (window.of, window.per, window.time))
+        entry |= {"where": list(map(_write_condition, window.where))} if window.where else {}
+        return entry | {"operands": {f.name: described(f.column) for f in operands}}
     return entry | ({"sources": sources} if any(sources) else {})
 
 
 # Reading
 
 
-def read(path: Path) -> PlainRuleSet:
-    with explaining_os_errors(path):
-        content = path.read_bytes()
+def read(content: bytes, name: str) -> PlainRuleSet:
+    """Read the rules file of this name."""
     try:
         file = parse_json(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
+        raise InputError(f"{name} is not valid JSON: {error}.") from error
     if not isinstance(file, dict) or file.get("format") != FORMAT:
-        raise InputError(f'{path.name} is not a rules file: it lacks "format": "{FORMAT}".')
+        raise InputError(f'{name} is not a rules file: it lacks "format": "{FORMAT}".')
     if isinstance(file.get("version"), int) and file["version"] > VERSION:
         raise InputError(
-            f"{path.name} has format version {file['version']}, and this Sapwood reads up to "
+            f"{name} has format version {file['version']}, and this Sapwood reads up to "
             f"version {VERSION}. Upgrade Sapwood."
         )
-    with _within(path.name):
+    with _within(name):
         return _read_file(converted(earlier_versions.with_clocks(file), SavedFile))
 
 
 def _read_file(file: SavedFile) -> PlainRuleSet:
-    notes, rules, bursts = [SAVED_NOTE(text=note) for note in file.notes], [], {}
-    held_out, together = _checked(file.held_out), _read_stats(file.together)
+    notes, rules, unedited = [SAVED_NOTE(text=note) for note in file.notes], [], {}
     for number, entry in enumerate(file.rules, 1):
         with _within(f"rule {number}"):
             rule = _read_rule(entry)
         if _was_edited(entry, rule, file.version):
-            rule, held_out, together = replace(rule, stats=None, cautions=()), None, None
+            rule = replace(rule, stats=None, cautions=())
             notes.append(EDITED(number=number))
-        elif entry.burst is not None:
-            bursts[rule.conditions] = max(entry.burst, 1)
+        else:
+            unedited[rule] = entry
+            notes += [TEXT_EDITED(number=number)] if _has_other_text(entry, rule) else []
         rules.append(rule)
     with _within('"data"'):
         data = file.data or {}
@@ -171,20 +214,53 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
         file.reading,
         profiles={name: _read_profile(entry) for name, entry in data.columns.items()},
         clock=data.clock,
+        alerts=data.alerts and _as_printed_today(data.alerts, unedited),
         ignored=frozenset(data.ignored),
         noted=frozenset(data.noted),
-        bursts=bursts,
+        bursts={r.conditions: max(e.burst, 1) for r, e in unedited.items() if e.burst is not None},
         is_allow_list=file.allow_list,
     )
-    return PlainRuleSet(rules, origin, notes, held_out, together)
+    scores = {r: MeanScores(*e.mean_scores) for r, e in unedited.items() if e.mean_scores}
+    saved = PlainRuleSet(rules, origin, notes, mean_scores=scores)
+    held_out, together = _checked(file.held_out), _read_stats(file.together)
+    # The figures of the whole set are also stale once a rule has been added, removed or moved.
+    if unedited.keys() != set(rules) or file.digest not in (None, _digest(*rules)):
+        return saved
+    return replace(
+        saved, held_out=held_out, together=together, tally=_read_tally(file.rules, rules)
+    )
 
 
 def _was_edited(entry: SavedRule, rule: PlainRule, version: int) -> bool:
-    if entry.text in (None, str(rule)):
-        return False
-    if version >= earlier_versions.WORDED_AS_TODAY:
-        return True
-    return entry.text != earlier_versions.rule_text(rule.conditions, version)
+    if version < earlier_versions.WITH_RULE_DIGESTS:
+        return entry.text not in (None, earlier_versions.rule_text(rule.conditions, version))
+    return entry.digest not in (None, _digest(rule))
+
+
+def _has_other_text(entry: SavedRule, rule: PlainRule) -> bool:
+    """Test whether the text says another rule. To spell the same one otherwise is no edit."""
+    if entry.digest and entry.text not in (None, str(rule)):
+        with suppress(InputError):
+            return set(parse_rule(str(entry.text))) != set(parse_rule(str(rule)))
+    return False
+
+
+def _as_printed_today(rates: AlertRates, unedited: dict[PlainRule, SavedRule]) -> AlertRates:
+    """Rates are saved by each rule's text, which a later release may print otherwise."""
+    texts = {entry.text: str(rule) for rule, entry in unedited.items()}
+    return replace(rates, by_rule={texts[t]: r for t, r in rates.by_rule.items() if t in texts})
+
+
+def _read_tally(entries: Sequence[SavedRule], rules: Sequence[PlainRule]) -> Tally | None:
+    stats, new = [rule.stats for rule in rules if rule.stats], [e.new for e in entries if e.new]
+    if not rules or not len(stats) == len(new) == len(rules):
+        return None
+    matched = np.array([(s.matched - s.anomalies, s.anomalies) for s in stats])
+    rows, odd = stats[0].total_rows, stats[0].total_anomalies
+    tally = Tally(matched, np.array(new), np.array([rows - odd, odd]))
+    if (tally.first > matched).any() or (tally.first.sum(axis=0) > tally.totals).any():
+        raise InputError('the counts in "new" contradict those in "stats".')
+    return tally
 
 
 def _checked(held_out: HeldOut | None) -> HeldOut | None:
@@ -212,7 +288,7 @@ def _read_rule(entry: SavedRule) -> PlainRule:
     conditions = []
     for number, saved in enumerate(entry.conditions, 1):
         with _within(f"condition {number}"):
-            conditions.append(_read_condition(saved))
+            conditions += parse_rule(saved) if isinstance(saved, str) else [_read_condition(saved)]
     alternatives = map(_read_rule, entry.alternatives)
     return PlainRule(
         conditions, _read_stats(entry.stats), alternatives, entry.cautions, entry.exports
@@ -227,7 +303,9 @@ def _read_condition(entry: SavedCondition) -> Condition:
         except ValueError as error:
             raise InputError(f"{value!r} is not a time such as 2024-01-31T18:00.") from error
     keys = ("term", "kind", "missing", "zone", "sources", "per", "window", "time")
-    condition = Condition(entry.columns, entry.op, value, **{k: getattr(entry, k) for k in keys})
+    given = {key: getattr(entry, key) for key in keys}
+    where = list(map(_read_condition, entry.where)) or None
+    condition = Condition(entry.columns, entry.op, value, where=where, **given)
     if (window := window_of(condition)) is None:
         return condition
 

@@ -6,8 +6,8 @@ from typing import ClassVar, get_args
 
 from sapwood.base.table import TIME_KINDS, Column, Kind
 from sapwood.base.words import exact
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Arithmetic, CharacterCount, Field, Sign, TimePart, Value
-from sapwood.rules.window import Statistic
 
 TERMS: dict[str, "Term"] = {}
 WEEKDAYS = dict(enumerate(("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"), 1))
@@ -56,7 +56,7 @@ class ContextTerm(PlainColumn):
         self.statistic = statistic
 
     def gives(self, kind: Kind) -> Kind:  # noqa: ARG002
-        return "boolean" if self.statistic == Statistic.FIRST_SEEN else "number"
+        return self.statistic.gives
 
 
 TERMS.update({statistic.value: ContextTerm(statistic) for statistic in Statistic})

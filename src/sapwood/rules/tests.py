@@ -1,12 +1,9 @@
 """The tests that a condition can put a term to. A test is one class."""
 
-import re
 import sys
 from abc import ABC, abstractmethod
-from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
-from itertools import accumulate
 from typing import Any, ClassVar
 
 from sapwood.base.errors import InputError
@@ -14,6 +11,8 @@ from sapwood.base.options import as_tuple
 from sapwood.base.table import Kind
 from sapwood.base.words import exact
 from sapwood.rules.addresses import PRIVATE_NETWORKS, parse_network
+from sapwood.rules.quoting import needs_quotes, quote_mark
+from sapwood.rules.quoting import quoted as quoted
 from sapwood.rules.terms import Term
 from sapwood.rules.text import Place
 from sapwood.rules.tree import (
@@ -29,9 +28,6 @@ from sapwood.rules.tree import (
 )
 
 TESTS: dict[str, "Test"] = {}
-
-_LIST_CHARACTERS, _ALWAYS_SHOWN = 320, 5
-_NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,{}"]| and ')
 
 
 class Test(ABC):
@@ -121,7 +117,10 @@ class Presence(Test):
 class Containment(Test):
     """A text has any of the parts, ignoring case, or a list holds any of the values."""
 
-    ops = ("contains", "not contains", "starts with", "ends with")
+    ops = (
+        *("contains", "starts with", "ends with"),
+        *("not contains", "not starts with", "not ends with"),
+    )
     places: ClassVar[dict[str, Place]] = {"starts with": "start", "ends with": "end"}
 
     def checked(self, value: Any) -> Any:
@@ -132,17 +131,18 @@ class Containment(Test):
 
     def accepts(self, kind: Kind, value: Any) -> bool:
         if kind == "list":
-            return self.op not in self.places
+            return self.op.endswith("contains")
         return kind == _kind_of(value[0]) == "text"
 
     def text(self, term: Term, value: Any) -> str:  # noqa: ARG002
         return f"{self.op} {set_text(_all_quoted(value))}"
 
     def lower(self, tested: Value, value: Any) -> Predicate:
-        negated = self.op == "not contains"
+        negated = self.op.startswith("not ")
         if isinstance(tested, Field) and tested.column.kind == "list":
             return HasItem(tested, value, negated)
-        return HasText(tested, self.places.get(self.op, "anywhere"), value, negated)
+        place = self.places.get(self.op.removeprefix("not "), "anywhere")
+        return HasText(tested, place, value, negated)
 
 
 class NetworkMembership(Test):
@@ -167,21 +167,8 @@ class NetworkMembership(Test):
         return InNetwork(tested, value, negated=self.op == "not in network")
 
 
-def quoted(value: object, mark: str = "") -> str:
-    """A text in quotes, with no escapes, so that a Windows path reads as it was written."""
-    if not isinstance(value, str):
-        return exact(value)
-    mark = mark or _quote_mark([value])
-    return mark + value.replace(mark, mark * 2) + mark
-
-
-def _quote_mark(values: Iterable[object]) -> str:
-    text = "".join(map(str, values))
-    return "'" if '"' in text and "'" not in text else '"'
-
-
 def _all_quoted(values: Sequence[object]) -> list[str]:
-    mark = _quote_mark(values)
+    mark = quote_mark(values)
     return [quoted(value, mark) for value in values]
 
 
@@ -191,17 +178,12 @@ def value_text(term: Term, value: object) -> str:
 
 def _value_texts(term: Term, values: Sequence[object]) -> list[str]:
     """If one needs quotes, all get them."""
-    if any(isinstance(value, str) and _NEEDS_QUOTES.search(value) for value in values):
+    if any(isinstance(value, str) and needs_quotes(value) for value in values):
         return _all_quoted(values)
     return list(map(term.value_text, values))
 
 
 def set_text(shown: list[str]) -> str:
-    """Whole, unless that would take more than a few lines: a hidden value cannot be checked."""
-    ends = list(accumulate(len(text) + 2 for text in shown))
-    kept = max(bisect(ends, _LIST_CHARACTERS), _ALWAYS_SHOWN)
-    if len(shown) > kept + 1:
-        shown = [*shown[:kept], f"… {len(shown) - kept:,} more"]
     return shown[0] if len(shown) == 1 else f"{{{', '.join(shown)}}}"
 
 

@@ -33,6 +33,7 @@ from typing import TYPE_CHECKING
 
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column
+from sapwood.rules.quoting import name_text
 from sapwood.rules.statistics import Statistic as Statistic
 from sapwood.rules.tree import Field, Value
 
@@ -104,8 +105,8 @@ class Window(Value):
     @cached_property
     def name(self) -> str:
         """How a rule prints it, and the name of its column in a table."""
-        of = self.of.name if self.of else ""
-        per = f"per {self.per.name}" if self.per else ""
+        of = name_text(self.of.name) if self.of else ""
+        per = f"per {name_text(self.per.name)}" if self.per else ""
         subject = [of, f"where {self.filter_text}" if self.where else per]
         parts = [
             " ".join(filter(None, subject)),

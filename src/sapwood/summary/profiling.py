@@ -15,6 +15,7 @@ from sapwood.rules.rule import PlainRule, conditions_in, windows_in, with_export
 from sapwood.rules.rule_set import PlainRuleSet, by_column, on_raw_columns
 from sapwood.schema.clock import find_clock
 from sapwood.stats.evidence import burst_size
+from sapwood.summary.alerting import with_alert_rates
 from sapwood.summary.export_facts import export_facts
 
 
@@ -26,9 +27,10 @@ def ready_to_save(found: PlainRuleSet, study: Study) -> PlainRuleSet:
         for rule in found.rules
     ]
     origin = found.origin.with_names_taken(study.kinds)
-    return with_profile(
-        replace(found, rules=rules, origin=origin), study.population, study.request.aside
-    )
+    found = replace(found, rules=rules, origin=origin)
+    found = with_profile(found, study.population, study.request.aside)
+    duties = study.schema.who_and_when
+    return with_alert_rates(found, study.population, duties.entity, duties.clock)
 
 
 def with_profile(
