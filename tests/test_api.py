@@ -65,7 +65,7 @@ def test_a_misspelt_keyword_gets_a_suggestion():
 def test_the_public_surface():
     """These names are promised for good. Add one only on purpose."""
     surface = {
-        "Condition": "columns kind missing op per sources term value window zone",
+        "Condition": "columns kind missing op per sources term value where window zone",
         "Explainer": "notes why",
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
         "to_html why importance plot_importance incidents incidents_frame",
@@ -77,7 +77,7 @@ def test_the_public_surface():
         "to_dict",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
         "RuleSet": "apply count filter held_out index measure monitor notes plot predict rank "
-        "refine save select to_query to_sigma to_sql with_alternatives",
+        "refine save select to_frame to_query to_sigma to_sql with_alternatives",
         "Stats": "anomalies confidence confidence_boost lift matched precision recall support "
         "total_anomalies total_rows",
     }

@@ -7,13 +7,15 @@ from functools import cached_property, partial
 from sapwood.base.words import exact
 from sapwood.engines.population import Population
 from sapwood.incidents.finding import Incidents, find_incidents
+from sapwood.judge.alerts import fitted_alerts
 from sapwood.prepare.anomalies import Anomalies
 from sapwood.prepare.study import Study
 from sapwood.reasons.row_reasons import RowReasons
 from sapwood.rules.evaluate import first_rules
-from sapwood.rules.measures import Tally
+from sapwood.rules.measures import AlertCounts, Tally
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.summary.steering import AMONG
 from sapwood.summary.summarizing import summarize_study
 
 _MOST_KINDS = 1_000
@@ -38,6 +40,15 @@ class Findings:
     @cached_property
     def incidents(self) -> Incidents:
         return find_incidents(self.study, self.rules)
+
+    @cached_property
+    def alerts(self) -> AlertCounts | None:
+        return fitted_alerts(self.rules, self.study)
+
+    @property
+    def scope(self) -> str:
+        """Say which rows were searched, if not all were."""
+        return " ".join(str(note) for note in self.summary[0].notes if note.template == AMONG)
 
     @cached_property
     def first_rules(self) -> list[int | None]:

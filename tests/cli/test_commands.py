@@ -44,7 +44,7 @@ def test_json_is_to_dict(command, flows_path, explained):
     assert strict_json(out.replace("--keep time", "keep='time'")) == explained.to_dict()
 
 
-def test_out_writes_four_files(command, flows_path, explained, tmp_path):
+def test_out_writes_five_files(command, flows_path, explained, tmp_path):
     command("explain", flows_path, *ALERTS, "--out", out := tmp_path / "new" / "folder")
     assert sorted(p.name for p in out.iterdir()) == [
         "incidents.csv",

@@ -8,7 +8,7 @@ from sapwood.api.ruleset import RuleSet, public_rules
 from sapwood.base.options import (
     ExplainOptions,
     ForestOptions,
-    SearchOptions,
+    SummaryOptions,
     resolve,
     with_options,
 )
@@ -26,6 +26,7 @@ def explain(data: Any, labels: Any = None, **options: Unpack[ExplainOptions]) ->
     The anomalies come from `labels` (a column's name, or one for each row), from a condition
     in `flag`, from `scores` with
     `top` or `threshold`, from a `detector`, or else from the built-in detector.
+    `where` narrows the search to a rule's rows, and `start` has rules to refine and add to.
     docs/reference.md lists every option. Bad input raises `InputError`.
     """
     request = Request(resolve(options, labels))
@@ -34,7 +35,7 @@ def explain(data: Any, labels: Any = None, **options: Unpack[ExplainOptions]) ->
 
 
 @with_options
-def summarize(data: Any, labels: Any = None, **options: Unpack[SearchOptions]) -> RuleSet:
+def summarize(data: Any, labels: Any = None, **options: Unpack[SummaryOptions]) -> RuleSet:
     """The rules of `explain` alone. It takes the same data and options, except `check`."""
     request = Request(resolve(options, labels))
     with showing_progress(request.run):

@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from sapwood.api.exporting import exported
 from sapwood.base.arrays import Bools
-from sapwood.base.errors import require_choice
-from sapwood.base.options import MeasureOptions, NewRowOptions, Options, resolve, with_options
+from sapwood.base.errors import InputError, require_choice
+from sapwood.base.options import MatchOptions, MeasureOptions, Options, resolve, with_options
 from sapwood.engines.population import Population
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.new_data import open_labelled, predict
+from sapwood.monitor.new_rows import NewRows
 from sapwood.report.plots import plot_rule
 from sapwood.rules.condition import Condition
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.language import parse_rule
 from sapwood.rules.measures import Stats
-from sapwood.rules.rule import PlainRule
+from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.rule_set import Origin, PlainRuleSet
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Rule(PlainRule):
         super().__init__(conditions, stats, alternatives, cautions, _export_facts)
 
     @with_options
-    def matches(self, data: Any, **options: Unpack[NewRowOptions]) -> Bools:
+    def matches(self, data: Any, **options: Unpack[MatchOptions]) -> Bools:
         """For each row of the data, whether all the conditions hold."""
         return predict(PlainRuleSet([self], self._origin), data, resolve(options)) > 0
 
@@ -63,13 +64,21 @@ class Rule(PlainRule):
     @with_options
     def plot(
         self,
-        data: Any,
+        data: Any = None,
         labels: Any = None,
         ax: "Axes | None" = None,
         **options: Unpack[MeasureOptions],
     ) -> "Axes":
-        """Draw normal rows against anomalies, with the rule's threshold or box."""
-        return plot_rule(self, population_for(self, data, resolve(options, labels)), ax)
+        """Draw normal rows against anomalies, with the rule's threshold or box.
+
+        With no data, they are the rows that the rule was found on, or last measured on.
+        """
+        if data is not None:
+            new = _opened(self, data, resolve(options, labels))
+            return plot_rule(new.saved.rules[0], new.flagged().population, ax)
+        if self._origin.rows is None:
+            raise InputError("This rule comes with no rows, so give the data and its labels.")
+        return plot_rule(self, self._origin.rows.with_windows(windows_in([self])), ax)
 
 
 def public_rule(rule: PlainRule, origin: Origin) -> Rule:
@@ -81,5 +90,8 @@ def public_rule(rule: PlainRule, origin: Origin) -> Rule:
 
 def population_for(rule: Rule, data: Any, options: Options) -> Population:
     """Labelled rows with the rule's columns, to draw it on."""
-    alone = PlainRuleSet([PlainRule(rule.conditions)], rule._origin)
-    return open_labelled(alone, data, options).flagged().population
+    return _opened(rule, data, options).flagged().population
+
+
+def _opened(rule: Rule, data: Any, options: Options) -> NewRows:
+    return open_labelled(PlainRuleSet([PlainRule(rule.conditions)], rule._origin), data, options)

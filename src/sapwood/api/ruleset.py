@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -17,9 +17,9 @@ from sapwood.base.errors import InputError, require_choice
 from sapwood.base.notes import Severity, worded
 from sapwood.base.options import (
     FileOptions,
+    MatchOptions,
     MeasureOptions,
     Names,
-    NewRowOptions,
     SearchOptions,
     resolve,
     with_options,
@@ -29,11 +29,14 @@ from sapwood.export.backends import BACKENDS
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.alerts import alerts_of
 from sapwood.monitor.monitoring import monitor
-from sapwood.monitor.new_data import apply_rules, measured, open_labelled, predict
+from sapwood.monitor.new_data import apply_rules, measured, only_settled, open_labelled, predict
+from sapwood.prepare.flagging import has_labels
 from sapwood.report.notebook import rule_set_html, rule_set_text
 from sapwood.report.plots import plot_rule_set
+from sapwood.report.records import rules_frame
 from sapwood.rules import rules_text
 from sapwood.rules.measures import MEASURES, HeldOut
+from sapwood.rules.rule import are_typed, windows_in
 from sapwood.rules.rule_set import Origin, PlainRuleSet, require_detecting
 from sapwood.summary.summarizing import rework
 
@@ -73,7 +76,7 @@ class RuleSet(Sequence[Rule]):
         if held_out and held_out.times_found:
             found = dict(zip(self, held_out.times_found, strict=True))
             held_out = replace(held_out, times_found=tuple(found[rule] for rule in ranked))
-        return public_rules(replace(self._plain, rules=ranked, held_out=held_out))
+        return public_rules(replace(self._plain, rules=ranked, held_out=held_out, tally=None))
 
     def filter(self, by: str, *, above: float) -> "RuleSet":
         """The rules whose measure is greater than `above`."""
@@ -81,12 +84,12 @@ class RuleSet(Sequence[Rule]):
         return self._part(rule for score, rule in scored if score > above)
 
     @with_options
-    def predict(self, data: Any, **options: Unpack[NewRowOptions]) -> Bools:
+    def predict(self, data: Any, **options: Unpack[MatchOptions]) -> Bools:
         """For each row of the data, whether any rule matches it."""
         return predict(self._plain, data, resolve(options)) > 0
 
     @with_options
-    def apply(self, data: Any, **options: Unpack[NewRowOptions]) -> Any:
+    def apply(self, data: Any, **options: Unpack[MatchOptions]) -> Any:
         """The data with two more columns: `rule`, the first rule that matches, and `rules`, all."""
         return apply_rules(self._plain, data, resolve(options))
 
@@ -111,8 +114,14 @@ class RuleSet(Sequence[Rule]):
     def measure(
         self, data: Any, labels: Any = None, **options: Unpack[MeasureOptions]
     ) -> "RuleSet":
-        """The same rules, with their stats counted on this data."""
-        return public_rules(measured(open_labelled(self._plain, data, resolve(options, labels)))[0])
+        """The same rules, with their stats counted on this data.
+
+        Typed rules are settled against it. With no labels, that is all that is done.
+        """
+        resolved = resolve(options, labels)
+        if are_typed(self) and not has_labels(resolved):
+            return public_rules(only_settled(self._plain, data, resolved))
+        return public_rules(measured(open_labelled(self._plain, data, resolved))[0])
 
     @with_options
     def monitor(
@@ -121,7 +130,6 @@ class RuleSet(Sequence[Rule]):
         labels: Any = None,
         *,
         every: str | timedelta | None = None,
-        time: str | None = None,
         ignore: Names = None,
         **options: Unpack[MeasureOptions],
     ) -> "Monitoring[RuleSet]":
@@ -130,7 +138,7 @@ class RuleSet(Sequence[Rule]):
         `every` is a period such as "1d", by the column `time` or else the likeliest. Rules that
         are suggested for uncovered anomalies do not use the columns in `ignore`.
         """
-        resolved = resolve({**options, "ignore": ignore, "time": time}, labels)
+        resolved = resolve({**options, "ignore": ignore}, labels)
         return Monitoring(monitor(self._detecting("monitor"), data, resolved, every), public_rules)
 
     @with_options
@@ -157,6 +165,11 @@ class RuleSet(Sequence[Rule]):
                 "alternatives", self._detecting("with_alternatives"), data, resolve(options, labels)
             )
         )
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each rule: its counts, and the recall and precision of the rules up to it."""
+        self._measured("recall")
+        return rules_frame(self._tallied)
 
     def to_sql(self, dialect: str, table: str | None = None) -> str:
         """A boolean expression, never NULL. With `table`, a query that says which rule fired."""
@@ -198,6 +211,14 @@ class RuleSet(Sequence[Rule]):
         counted._measured("recall")
         return plot_rule_set(counted, ax)
 
+    @cached_property
+    def _tallied(self) -> PlainRuleSet:
+        """What each rule adds depends on their order, so a set in a new order is counted again."""
+        plain, rows = self._plain, self._plain.origin.rows
+        if plain.tally or rows is None or not all(rule.stats for rule in self):
+            return plain
+        return replace(plain, tally=rows.with_windows(windows_in(self)).tally(self._rules))
+
     def _detecting(self, method: str) -> PlainRuleSet:
         return require_detecting(self._plain, method)
 
@@ -218,8 +239,10 @@ class RuleSet(Sequence[Rule]):
         notes = [
             n for n in self._plain.notes if n.columns and n.template.severity > Severity.OUTCOME
         ]
-        part = replace(self._plain, rules=rules, notes=notes, held_out=None, together=None)
-        return public_rules(part)
+        tally, is_head = self._plain.tally, rules == self._rules[: len(rules)]
+        tally = tally.head(len(rules)) if tally and is_head else None
+        part = replace(self._plain, rules=rules, notes=notes, tally=tally)
+        return public_rules(replace(part, held_out=None, together=None))
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...
@@ -240,11 +263,17 @@ class RuleSet(Sequence[Rule]):
     def __hash__(self) -> int:
         return hash(self._rules)
 
+    @property
+    def _shown(self) -> PlainRuleSet:
+        """A forest's rules are many and ranked, and are shown by the measures that rank them."""
+        is_forest = any(rule.stats and rule.stats.confidence_boost is not None for rule in self)
+        return self._plain if is_forest else self._tallied
+
     def __repr__(self) -> str:
-        return rule_set_text(self._plain)
+        return rule_set_text(self._shown)
 
     def _repr_html_(self) -> str:
-        return rule_set_html(self._plain)
+        return rule_set_html(self._shown)
 
 
 def public_rules(plain: PlainRuleSet) -> RuleSet:

@@ -29,17 +29,23 @@ def require_whole(name: str, value: object, least: int, most: int | None = None)
         raise InputError(f"{name} must be a whole number {span}; got {value!r}.")
 
 
+def nearest_column(name: str, present: Collection[str]) -> str | None:
+    """Find the column that was likely meant: a field of this name, or one spelled much like it."""
+    folded = {column.casefold(): column for column in present}
+    fields = [column for column in folded if column.endswith(f".{name.casefold()}")]
+    close = fields or get_close_matches(name.casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
 def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
     absent = [name for name in wanted if name not in present]
     if not absent:
         return
-    folded = {name.casefold(): name for name in present}
-    fields = [name for name in folded if name.endswith(f".{absent[0].casefold()}")]
-    close = fields or get_close_matches(absent[0].casefold(), folded, n=1)
+    close = nearest_column(absent[0], present)
     advice = (
-        f"Did you mean {folded[close[0]]!r}?"
-        if close
-        else f"The columns are {listing(map(repr, present), most=20)}."
+        f"The columns are {listing(map(repr, present), most=20)}."
+        if close is None
+        else f"Did you mean {close!r}?"
     )
     raise InputError(f"There is no column {listing(map(repr, absent), joint='or')}. {advice}")
 

@@ -99,6 +99,33 @@ class NewRowOptions(HistoryOption, FileOptions, total=False):
     pass
 
 
+class CodeOptions(TypedDict, total=False):
+    numeric: Annotated[Names, _columns("Read these as amounts.")]
+    missing: Annotated[
+        Codes | Mapping[Any, Codes],
+        Option("A code for a missing value: -200, or COL=-200.", "CODE", flag=list[str]),
+    ]
+
+
+class ClockOption(TypedDict, total=False):
+    time: Annotated[str | None, Option("The column that says when a row happened.", "COL")]
+
+
+class FieldOption(TypedDict, total=False):
+    fields: Annotated[
+        Mapping[str, str] | None,
+        Option("A further field of a line: the group.", "NAME=REGEX", None, _PATTERNS, list[str]),
+    ]
+
+
+class SettlingOptions(CodeOptions, ClockOption, FieldOption, FileOptions, total=False):
+    """They overrule what is guessed where typed rules meet data."""
+
+
+class MatchOptions(SettlingOptions, HistoryOption, total=False):
+    pass
+
+
 class LabelOptions(AnomalyOption, FileOptions, total=False):
     flag: Annotated[
         str | None, Option("The anomalies are the rows where this DuckDB condition holds.", "SQL")
@@ -109,7 +136,7 @@ class LabelOptions(AnomalyOption, FileOptions, total=False):
     ]
 
 
-class MeasureOptions(HistoryOption, LabelOptions, total=False):
+class MeasureOptions(MatchOptions, LabelOptions, total=False):
     pass
 
 
@@ -126,31 +153,21 @@ class RunOptions(ThreadOption, total=False):
     progress: Annotated[bool, Option("Show progress. The default is to, on a terminal.", "", False)]
 
 
-class KindOptions(TypedDict, total=False):
+class KindOptions(CodeOptions, total=False):
     categorical: Annotated[Names, _columns("Read these as categories.")]
-    numeric: Annotated[Names, _columns("Read these as amounts.")]
     text: Annotated[Names, _columns("Read these as text, in which rules look for words.")]
-    missing: Annotated[
-        Codes | Mapping[Any, Codes],
-        Option("A code for a missing value: -200, or COL=-200.", "CODE", flag=list[str]),
-    ]
 
 
-class ContextOptions(TypedDict, total=False):
-    time: Annotated[str | None, Option("The column that says when a row happened.", "COL")]
+class ContextOptions(ClockOption, total=False):
     per: Annotated[Names, _columns("The entities, such as a user, whose earlier rows count.")]
     event: Annotated[str | None, Option("The column that says what type of event a row is.", "COL")]
     context: Annotated[bool, Option("Judge each row beside the rows before it.", "", True)]
 
 
-class TableOptions(KindOptions, ContextOptions, FileOptions, RunOptions, total=False):
+class TableOptions(KindOptions, ContextOptions, FieldOption, FileOptions, RunOptions, total=False):
     id: Annotated[str | None, Option("Name rows by this column.", "COL")]
     ignore: Annotated[Names, _columns("Leave these out. Takes a,b and patterns such as 'tmp_*'.")]
     keep: Annotated[Names, _columns("Use these although Sapwood would leave them out.")]
-    fields: Annotated[
-        Mapping[str, str] | None,
-        Option("A further field of a line: the group.", "NAME=REGEX", None, _PATTERNS, list[str]),
-    ]
 
 
 class DetectorOptions(TypedDict, total=False):
@@ -202,7 +219,19 @@ class SearchOptions(FlagOptions, RuleOptions, HoldOutOptions, total=False):
     pass
 
 
-class ExplainOptions(SearchOptions, total=False):
+class SummaryOptions(SearchOptions, total=False):
+    where: Annotated[
+        Any, Option("Search only among the rows of this rule. Every rule begins with it.", "RULE")
+    ]
+    start: Annotated[
+        Any,
+        Option(
+            "A rule or a rules file to refine and add to. Repeat for more.", "RULE", flag=list[str]
+        ),
+    ]
+
+
+class ExplainOptions(SummaryOptions, total=False):
     check: Annotated[
         str | None, Option("Break each rule's rows down by this column, which no rule uses.", "COL")
     ]

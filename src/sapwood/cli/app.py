@@ -16,6 +16,7 @@ from sapwood.base.options import (
     ExplainOptions,
     ForestOptions,
     MeasureOptions,
+    SettlingOptions,
     WhyOptions,
 )
 from sapwood.base.output import explaining_failure, remove_scratch_folders
@@ -39,16 +40,20 @@ app = typer.Typer(
     cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
 
-File = Annotated[
-    str,
-    typer.Argument(
-        metavar="FILE",
-        help="CSV, TSV, Parquet, JSON, Excel, ARFF, a Zeek log or plain lines, compressed or not; "
-        "a folder; or - for standard input.",
-    ),
-]
+_FILE = typer.Argument(
+    metavar="FILE",
+    help="CSV, TSV, Parquet, JSON, Excel, ARFF, a Zeek log or plain lines, compressed or not; "
+    "a folder; or - for standard input.",
+)
+File = Annotated[str, _FILE]
 Rules = Annotated[
-    Path, typer.Argument(metavar="RULES", help="A rules file, as `explain --out` writes.")
+    str | None,
+    typer.Argument(metavar="[RULES]", help="rules.json or rules.txt, as `explain --out` writes."),
+]
+FileAfterRules = Annotated[str | None, _FILE]
+RuleTexts = Annotated[
+    list[str] | None,
+    typer.Option("--rule", metavar="TEXT", help="A rule, with no file. Repeat for more."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -78,9 +83,7 @@ def explain(
     file: File,
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="Write rules.json, reasons.csv, incidents.csv and report.html here."
-        ),
+        typer.Option(metavar="DIR", help="Write the rules, reasons, incidents and report here."),
     ] = None,
     kinds: Annotated[
         bool, typer.Option("--kinds", help="Also print what each column was taken to be.")
@@ -124,7 +127,7 @@ def why(
 @taking(AllowOptions)
 def allow(
     file: File,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write rules.json here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the rules here.")] = None,
     json: AsJson = False,
     **flags: Any,
 ) -> None:
@@ -164,10 +167,11 @@ def forest(
 
 
 @app.command()
-@taking(MeasureOptions, "per", "time", "progress")
+@taking(MeasureOptions, "per", "progress")
 def apply(
-    rules: Rules,
-    file: File,
+    rules: Rules = None,
+    file: FileAfterRules = None,
+    texts: RuleTexts = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the marked rows here: .csv, .tsv or .parquet."),
@@ -180,16 +184,18 @@ def apply(
 ) -> None:
     """Mark each row with the rules that it matches. With --label, report how they hold up."""
     from sapwood.cli.apply import run_apply
+    from sapwood.cli.given import rules_and_file
 
-    if run_apply(rules, file, out, flags, json=json, alerts=alerts):
+    if run_apply(*rules_and_file(rules, file, texts), out, flags, json=json, alerts=alerts):
         raise typer.Exit(1)
 
 
 @app.command()
-@taking(MeasureOptions, "time", "ignore", "progress")
+@taking(MeasureOptions, "ignore", "progress")
 def monitor(
-    rules: Rules,
-    file: File,
+    rules: Rules = None,
+    file: FileAfterRules = None,
+    texts: RuleTexts = None,
     every: Annotated[
         str | None, typer.Option(metavar="PERIOD", help="Count by period: 1h, 1d, 1w or 1mo.")
     ] = None,
@@ -200,21 +206,29 @@ def monitor(
     **flags: Any,
 ) -> None:
     """Compare each rule now with when it was found. Exits 1 on drift or a blind rule."""
+    from sapwood.cli.given import rules_and_file
     from sapwood.cli.monitor import run_monitor
 
-    if run_monitor(rules, file, plot, flags | {"every": every}, json=json):
+    given, file = rules_and_file(rules, file, texts)
+    if run_monitor(given, file, plot, flags | {"every": every}, json=json):
         raise typer.Exit(1)
 
 
 @app.command()
+@taking(SettlingOptions)
 def export(
-    rules: Rules,
     to: Annotated[
         str,
         typer.Option(
             metavar="TARGET", help="duckdb, sqlite, postgres, spark, sigma, splunk, esql or kusto."
         ),
     ],
+    rules: Rules = None,
+    texts: RuleTexts = None,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rows that show how typed rules' columns are stored."),
+    ] = None,
     table: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The table or index to query."),
@@ -226,11 +240,14 @@ def export(
         Path | None,
         typer.Option(metavar="FILE", help="A pySigma pipeline, to map field names in a query."),
     ] = None,
+    **flags: Any,
 ) -> None:
     """Print the rules as SQL, as Sigma, or as queries for a SIEM."""
-    from sapwood.cli.export import export_rules
+    from sapwood.cli.export import export_rules, settled_for_export
+    from sapwood.cli.given import GivenRules
 
-    sys.stdout.write(export_rules(rules, to, table, logsource or [], pipeline))
+    saved = settled_for_export(GivenRules(Path(rules) if rules else None, texts or ()), data, flags)
+    sys.stdout.write(export_rules(saved, to, table, logsource or [], pipeline))
 
 
 @app.command("compile")

@@ -9,6 +9,7 @@ from sapwood.base.notes import Note, worded
 from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.base.words import counted, option
 from sapwood.cli.flags import as_options
+from sapwood.cli.given import GivenRules
 from sapwood.cli.printing import print_result, tell
 from sapwood.monitor.alerts import alerts_of
 from sapwood.monitor.new_data import measured
@@ -21,14 +22,15 @@ from sapwood.report.monitoring import blind_sentence
 from sapwood.report.progress import showing_progress
 from sapwood.report.spreadsheet import table_format, write_csv, write_table
 from sapwood.report.terminal import rules_table
-from sapwood.rules import rules_file, rules_text
+from sapwood.rules import rules_file
 from sapwood.rules.measures import Tally
+from sapwood.rules.rule import are_typed
 from sapwood.rules.rule_set import PlainRuleSet, require_detecting
 from sapwood.rules.rules_file import describe_rule
 
 
 def run_apply(
-    path: Path,
+    given: GivenRules,
     file: str,
     out: Path | None,
     flags: dict[str, Any],
@@ -37,13 +39,13 @@ def run_apply(
     alerts: bool = False,
 ) -> bool:
     """Whether a rule has gone blind. The rows are marked all the same."""
-    rules, request = rules_text.load(path), Request(as_options(flags))
+    rules, request = given.read(), Request(as_options(flags))
     labelled = has_labels(request.options)
     if out:
-        _check_output(out, file, path, request.options["history"])
+        _check_output(out, file, given.path, request.options["history"])
     if alerts:
         return _run_alerts(require_detecting(rules, "--alerts"), file, out, request, json=json)
-    if request.options["per"] or request.options["time"]:
+    if request.options["per"] or (request.options["time"] and not are_typed(rules.rules)):
         raise InputError("--per and --time say how rows make alerts, so they need --alerts.")
     with showing_progress(request.run):
         data = open_new(rules, file, request.options)
@@ -108,7 +110,7 @@ def _print_counts(
     }
     if flagged_by is not None:
         heading = wording.headline(tally, flagged_by, None)
-        listing = wording.summary_listing(found.rules, tally)
+        listing = wording.summary_listing(found, tally)
         if found.origin.is_allow_list:
             heading, listing, _ = allow_card(found, tally)
         document |= {
@@ -127,7 +129,7 @@ def _print_counts(
     print_result(document if json else None, [heading, "", rules_table(listing)], notes)
 
 
-def _check_output(out: Path, file: str, rules: Path, history: str | None) -> None:
+def _check_output(out: Path, file: str, rules: Path | None, history: str | None) -> None:
     refuse_overwrite(out, file, rules, history)
     if Path(file).expanduser().resolve() in out.expanduser().resolve().parents:
         raise InputError(f"{out} would become part of the input; write it outside {file}.")

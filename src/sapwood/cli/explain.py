@@ -10,13 +10,14 @@ from rich.console import RenderableType
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Severity
 from sapwood.base.options import WhyOptions, defaults
-from sapwood.base.output import refuse_overwrite, require_writable, to_json, write_together
+from sapwood.base.output import refuse_overwrite, require_writable, write_together
 from sapwood.base.words import anomalies, exact, option, printable
 from sapwood.cli.compile import compiling_alongside
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, row_title, tell
 from sapwood.findings import Findings
 from sapwood.prepare.request import Request
+from sapwood.prepare.steering import is_rules_file
 from sapwood.prepare.study import prepare
 from sapwood.report.incidents import incidents_frame, largest_incidents
 from sapwood.report.notebook import below_the_rules, findings_card
@@ -27,9 +28,9 @@ from sapwood.report.report import render_report
 from sapwood.report.schema import guesses
 from sapwood.report.spreadsheet import write_table
 from sapwood.report.terminal import kinds_table, rules_table
-from sapwood.rules import rules_file
+from sapwood.rules import rules_text
 
-_OUTPUTS = ("rules.json", "reasons.csv", "incidents.csv", "report.html")
+_OUTPUTS = ("rules.json", "rules.txt", "reasons.csv", "incidents.csv", "report.html")
 _REASONS_WITHOUT_RULES = 3
 
 
@@ -39,7 +40,7 @@ def run_explain(
     request = Request(as_options(flags))
     outputs = [out / name for name in _OUTPUTS] if out else []
     for path in outputs:
-        refuse_overwrite(path, file)
+        refuse_overwrite(path, file, *filter(is_rules_file, flags["start"] or ()))
     if out and out.exists() and not out.is_dir():
         raise InputError(f"--out takes a folder, and {out} is a file.")
     require_writable(*outputs)
@@ -61,13 +62,13 @@ def run_explain(
 
 
 def _write_outputs(
-    findings: Findings, rules: Path, reasons: Path, incidents: Path, report: Path
+    findings: Findings, record: Path, text: Path, reasons: Path, incidents: Path, report: Path
 ) -> None:
-    saved, page = to_json(rules_file.write(findings.summary[0])), render_report(findings)
+    page = render_report(findings)
     frame = findings_frame(findings)
     write_together(
         {
-            rules: lambda draft: draft.write_text(saved, "utf-8"),
+            **rules_text.writers(findings.summary[0], record, text),
             reasons: lambda draft: write_table([frame], draft),
             incidents: lambda draft: write_table([incidents_frame(findings.incidents)], draft),
             report: lambda draft: draft.write_text(page, "utf-8"),

@@ -6,27 +6,27 @@ from typing import Any
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.cli.flags import as_options
+from sapwood.cli.given import GivenRules
 from sapwood.cli.printing import print_result
 from sapwood.monitor.monitoring import ThenAndNow, monitor
 from sapwood.prepare.request import Request
 from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
 from sapwood.report.monitoring_plot import draw_comparison
 from sapwood.report.progress import showing_progress
-from sapwood.rules import rules_text
 from sapwood.rules.rule_set import require_detecting
 
 
 def run_monitor(
-    path: Path, file: str, plot: Path | None, flags: dict[str, Any], *, json: bool
+    given: GivenRules, file: str, plot: Path | None, flags: dict[str, Any], *, json: bool
 ) -> bool:
     """Whether a rule has drifted or gone blind."""
     every = flags.pop("every")
-    rules, request = rules_text.load(path), Request(as_options(flags))
+    rules, request = given.read(), Request(as_options(flags))
     if plot:
         if every is None:
             raise InputError("--plot needs --every, such as --every 1d.")
         require_choice("The ending of --plot", plot.suffix.lower(), (".png", ".svg", ".pdf"))
-        refuse_overwrite(plot, file, path)
+        refuse_overwrite(plot, file, given.path)
         require_writable(plot)
     with showing_progress(request.run):
         comparison = monitor(require_detecting(rules, "monitor"), file, request.options, every)

@@ -15,6 +15,7 @@ from sapwood.export.sql import export_sql
 from sapwood.export.targets import TARGETS, ignores_case
 from sapwood.rules.condition import Condition, on_window, window_of
 from sapwood.rules.rule import PlainRule, export_facts_of
+from sapwood.rules.settling import require_exportable
 
 
 def export(
@@ -38,6 +39,7 @@ def export(
         raise InputError(f"{option('logsource')} is for sigma, splunk, esql and kusto.")
     if pipeline and target not in BACKENDS:
         raise InputError(f"{option('pipeline')} is for splunk, esql and kusto.")
+    require_exportable(rules, to_sql=target in DIALECTS)
     numbered = dict(enumerate(rules, first_number))
     if target in DIALECTS:
         return export_sql(numbered, target, table, taken)

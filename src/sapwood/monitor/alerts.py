@@ -18,6 +18,7 @@ from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tree import Field
+from sapwood.rules.typed import UNKNOWN_CLOCK
 from sapwood.schema.who_and_when import WhoAndWhen
 from sapwood.summary.alerting import ANY, entity_days, with_alert_rates
 
@@ -30,7 +31,8 @@ def saved_entity(saved: PlainRuleSet) -> str | None:
 
 
 def saved_clock(saved: PlainRuleSet) -> str | None:
-    return saved.origin.clock or next((w.time.name for w in windows_in(saved.rules)), None)
+    clocks = (window.time for window in windows_in(saved.rules) if window.time != UNKNOWN_CLOCK)
+    return saved.origin.clock or next((clock.name for clock in clocks), None)
 
 
 def saved_columns(saved: PlainRuleSet) -> list[str]:

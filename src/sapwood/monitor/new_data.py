@@ -7,23 +7,25 @@ import polars as pl
 
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError, require_columns, warn_caller
-from sapwood.base.notes import worded
+from sapwood.base.notes import Note, worded
 from sapwood.base.options import DEFAULTS, Options
 from sapwood.base.words import option
 from sapwood.engines.marks import marks_sql
-from sapwood.engines.population import measure
+from sapwood.engines.population import Population, measure
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.alerts import recounted, saved_columns
-from sapwood.monitor.new_rows import NewRows, open_new, without_alternatives
+from sapwood.monitor.new_rows import NewRows, after_settling, open_new, without_alternatives
 from sapwood.prepare.as_before import news_in
 from sapwood.prepare.flagging import has_labels
+from sapwood.prepare.settling import settled
 from sapwood.read.duck import is_relation
 from sapwood.read.frames import is_spark, with_columns
 from sapwood.read.sheet import Sheet, flat_sheet
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule import conditions_in, windows_in
-from sapwood.rules.rule_set import PlainRuleSet
-from sapwood.summary.profiling import with_profile
+from sapwood.rules.rule import PlainRule, are_typed, conditions_in, windows_in, with_export_facts
+from sapwood.rules.rule_set import Origin, PlainRuleSet
+from sapwood.summary.export_facts import export_facts
+from sapwood.summary.profiling import rows_to_draw, with_profile
 
 _HEAD_ROWS = 10_000
 
@@ -35,6 +37,10 @@ def predict(saved: PlainRuleSet, data: Any, options: Options) -> Ints:
 
 def apply_rules(saved: PlainRuleSet, data: Any, options: Options) -> Any:
     is_lazy = is_spark(data) or is_relation(data)
+    if is_lazy and are_typed(saved.rules):
+        saved = settled(saved, data, options, notes := list[Note]())
+        options = after_settling(options)
+        warn_caller(worded(notes))
     if is_lazy and not _are_derived(saved):
         head = _open_and_warn(saved, _head(saved, data), DEFAULTS)
         dialect = "spark" if is_spark(data) else "duckdb"
@@ -90,10 +96,25 @@ def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
 def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:
     """The rules with stats, their tally, and which label was taken as anomalous."""
     flagged = new.flagged()
-    rules, tally = measure(new.saved.rules, flagged.population)
-    found = replace(new.saved, rules=rules, notes=[*new.notes, *flagged.notes], held_out=None)
-    origin = found.origin
+    rows, origin = flagged.population, new.saved.origin
+    rules, tally = measure([_with_facts(rule, rows, origin) for rule in new.saved.rules], rows)
+    found = PlainRuleSet(rules, origin, [*new.notes, *flagged.notes], None, tally.together(), tally)
     if {field.name for field in new.known.needed} - origin.profiles.keys():
-        origin = origin.plus(with_profile(found, flagged.population).origin)
-    found = replace(found, origin=origin, together=tally.together())
+        origin = origin.plus(with_profile(found, rows).origin).with_names_taken(new.all_names)
+    origin = replace(origin, labels=origin.labels or flagged.labels, rows=rows_to_draw(rules, rows))
+    found = replace(found, origin=origin)
     return recounted(found, flagged.population), tally, flagged.by
+
+
+def _with_facts(rule: PlainRule, rows: Population, origin: Origin) -> PlainRule:
+    """A rule that is measured for the first time learns what the exports must know of it."""
+    if rule.stats:
+        return rule
+    return with_export_facts(rule, export_facts(rule, rows, None, allow=origin.is_allow_list))
+
+
+def only_settled(saved: PlainRuleSet, data: Any, options: Options) -> PlainRuleSet:
+    """Settle typed rules, and count nothing, as there are no labels."""
+    found = measured(open_new(saved, data, options | {"history": []}))[0]
+    rules = [replace(rule, stats=None) for rule in found.rules]
+    return replace(found, rules=rules, together=None, tally=None)

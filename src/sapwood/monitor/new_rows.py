@@ -10,21 +10,22 @@ import polars as pl
 from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError, require_columns
 from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
-from sapwood.base.options import Options
+from sapwood.base.options import Options, missing_codes
+from sapwood.base.words import option
 from sapwood.detect.indexes import with_labels_in_order
 from sapwood.engines.marks import marks_for
 from sapwood.engines.opening import load, must_stay_outside
 from sapwood.engines.population import Population
 from sapwood.monitor.changes import blinded_columns, changes_in
-from sapwood.monitor.list_rules import fitted_to_lists
 from sapwood.prepare.as_before import Known, open_as_before, refuse_own_history, with_history
 from sapwood.prepare.clocks import tested_fields
 from sapwood.prepare.flagging import Flagged, flagged_by_labels
 from sapwood.prepare.request import as_spelled, spelled_options
+from sapwood.prepare.settling import settled
 from sapwood.read.sheet import Sheet
 from sapwood.rules.condition import fields_read
 from sapwood.rules.evaluate import first_rules
-from sapwood.rules.rule import PlainRule, conditions_in, windows_in
+from sapwood.rules.rule import PlainRule, are_typed, conditions_in, windows_in
 from sapwood.rules.rule_set import PlainRuleSet, columns_needed
 from sapwood.rules.tree import Field
 
@@ -32,6 +33,10 @@ _UNPARSED = "mostly unfit lines"  # the topic of that note, as rules files save 
 
 ABSENT_KEYS = NoteTemplate(
     Severity.WARNING, "No row has {columns}, so the rules take it as missing."
+)
+ALREADY_SETTLED = NoteTemplate(
+    Severity.WARNING,
+    "{option} is for typed rules. These know how their columns are read, so it has no effect.",
 )
 
 
@@ -49,6 +54,11 @@ class NewRows:
     def is_blind(self, rule: PlainRule) -> bool:
         """Whether the rule can no longer see what it was written for."""
         return not self.blinded.isdisjoint(columns_needed(_fields([PlainRule(rule.conditions)])))
+
+    @property
+    def all_names(self) -> list[str]:
+        """The data's own columns, with those that the rules do not need."""
+        return list(self.loaded.cells) if isinstance(self.loaded, Sheet) else self.names
 
     def flagged(self) -> Flagged:
         return flagged_by_labels(self.population, self.options, self.saved.origin.labels)
@@ -94,7 +104,10 @@ def open_new(
         options = with_labels_in_order(loaded.native, options, ordering)
     if isinstance(loaded, Sheet) and loaded.weights and not options["weight"]:
         options = options | {"weight": loaded.weights}
-    saved = fitted_to_lists(saved, loaded)
+    if not are_typed(saved.rules):
+        ordering += [ALREADY_SETTLED(option=option(name)) for name in _settling(options)]
+    saved = settled(saved, loaded, options, ordering)
+    options = after_settling(options)
     needed = _fields(without_alternatives(saved).rules)
     known = Known(
         needed, saved.origin.conventions, _fields(saved.rules), tested_fields(saved.rules)
@@ -118,6 +131,20 @@ def open_new(
     notes += [note for note in changes if note.columns[0] not in absent]
     blinded = blinded_columns(changes) | unparsed
     return NewRows(saved, options, [*ordering, *notes], loaded, known, rows, names, blinded)
+
+
+def after_settling(options: Options) -> Options:
+    """The rules now carry what these options said."""
+    return options | {"missing": {}, "numeric": (), "fields": None}
+
+
+def _settling(options: Options) -> list[str]:
+    given = {
+        "missing": any(missing_codes(options).values()),
+        "numeric": options["numeric"],
+        "fields": options["fields"],
+    }
+    return [name for name in given if given[name]]
 
 
 def _fields(rules: Sequence[PlainRule]) -> list[Field]:

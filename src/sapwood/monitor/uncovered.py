@@ -8,7 +8,6 @@ from sapwood.base.options import as_names
 from sapwood.monitor.new_rows import NewRows, columns_of
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
-from sapwood.read.sheet import Sheet
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.summary.summarizing import summarize_study
 
@@ -21,10 +20,7 @@ def rules_for_uncovered(new: NewRows, uncovered: int) -> PlainRuleSet:
     """A column that no saved rule reads must not stop the monitor, so an error becomes a note."""
     if uncovered < _FEWEST_ANOMALIES:
         return PlainRuleSet(())
-    origin, names = (
-        new.saved.origin,
-        new.loaded.cells if isinstance(new.loaded, Sheet) else new.names,
-    )
+    origin, names = new.saved.origin, new.all_names
     remembered = (
         n for n in sorted(origin.ignored) if n in names and n not in columns_of(new.saved)
     )

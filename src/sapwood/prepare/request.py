@@ -16,7 +16,7 @@ from sapwood.read.names import match_names
 from sapwood.read.reader import Reader
 from sapwood.read.spelling.decide import Expected
 from sapwood.rules.condition import fields_read
-from sapwood.rules.rule import conditions_in
+from sapwood.rules.rule import PlainRule, conditions_in
 from sapwood.rules.rule_set import PlainRuleSet, columns_needed
 from sapwood.schema.roles import Flaw, Role
 
@@ -35,6 +35,7 @@ class Request:
     purpose: Purpose = Purpose.RULES
     row_numbers: Sequence[str] = ()  # the columns of a saved index
     guard: Guard = field(default_factory=Guard)
+    where: PlainRule | None = None  # the rows to search among
 
     @property
     def run(self) -> Run:
@@ -69,7 +70,7 @@ class Request:
 
     def settled(self, names: Sequence[str], row_numbers: Iterable[str] = ()) -> "Request":
         """With each column that an option names spelled as the data has it, and no patterns."""
-        request = self._resolved(names)
+        request = self.resolved(names)
         for name in request.named:
             if name not in names and _is_pattern(name):
                 key = next(
@@ -81,17 +82,17 @@ class Request:
 
     def reader(self, names: Sequence[str]) -> Reader:
         """Options may also name fields, which do not exist until the lines have been read."""
-        request = self._resolved(names)
+        request = self.resolved(names)
         options, aside = request.options, request.aside
         certain = (n for n in request.named if not (_is_pattern(n) or source_of(n, names)))
         require_columns(certain, names)
-        typed = {options["split_by"], options["time"]}
+        fields = [field for c in conditions_in(self.saved.rules) for field in fields_read(c)]
+        needed = {as_spelled(n, names): column for n, column in columns_needed(fields).items()}
+        typed = {options["split_by"], options["time"], *needed}
         reader = Reader.from_options(names, options, [n for n in aside if n not in typed])
         numbers: dict[str, Expected] = {
             name: "number" for name in names if aside.get(name) in (Role.SCORE, Role.WEIGHT)
         }
-        fields = [field for c in conditions_in(self.saved.rules) for field in fields_read(c)]
-        needed = {as_spelled(n, names): column for n, column in columns_needed(fields).items()}
         known = Reader.from_columns(needed, options, self.saved.origin.conventions)
         codes = {n: (*reader.codes.get(n, ()), *known.codes.get(n, ())) for n in names}
         expected = {**known.expected, **reader.expected, **numbers}
@@ -99,12 +100,12 @@ class Request:
 
     def possible_lines(self, names: Sequence[str]) -> list[str]:
         """The columns to look for fields in: those that no option gives another use."""
-        request = self._resolved(names)
+        request = self.resolved(names)
         whole = (*as_names(request.options["categorical"]), *as_names(request.options["text"]))
         return [name for name in names if name not in request.aside and name not in whole]
 
-    def _resolved(self, names: Sequence[str]) -> "Request":
-        """What names no column is left as it was given."""
+    def resolved(self, names: Sequence[str]) -> "Request":
+        """Spell out the columns that options name. What names no column is left as it is."""
         options: dict[str, Any] = dict(spelled_options(self.options, names))
         lists = {key: _columns_named(options[key], names) for key in COLUMN_LISTS}
         # A pattern yields to a column's own mention: `--ignore 'tmp_*' --keep tmp_a`.
@@ -122,7 +123,8 @@ class Request:
             if both := set(lists[one]) & set(lists[other]):
                 raise InputError(f"{min(both)!r} is in both {option(one)} and {option(other)}.")
         if self.purpose is Purpose.RULES:
-            used = (c for rule in self.saved.rules for c in rule.conditions if c.term == "column")
+            rules = (rule for rule in self.saved.rules if rule is not self.where)
+            used = (c for rule in rules for c in rule.conditions if c.term == "column")
             lists["keep"] += [as_spelled(c.columns[0], names) for c in used]
         return replace(self, options=cast("Options", options | lists))
 

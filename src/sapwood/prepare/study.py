@@ -24,9 +24,11 @@ from sapwood.prepare.episodes import Episodes
 from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
 from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
+from sapwood.prepare.steering import with_given_rules
 from sapwood.read.files import as_path
 from sapwood.read.frames import declared_categories, is_path
 from sapwood.read.sheet import Sheet
+from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import Origin
 from sapwood.rules.window import Window
 from sapwood.schema.schema import Schema
@@ -49,11 +51,13 @@ class Study:
     flagged_by: str
     origin: Origin
     episodes: Episodes
-    everyone: Population  # with any rows that saved rules match, which earlier rows must include
+    everyone: Population  # with the rows that are not studied, which are still earlier rows
     native: Any = None  # the caller's frame without its columns: results take its kind and index
     notes: list[Note] = field(default_factory=list)
     detector: Detector | None = None  # if what flagged the rows can be asked about others
     only_noise: bool = False  # the built-in detector's rows are the extremes that chance gives
+    among: PlainRule | None = None  # only its rows are studied
+    besides: Sequence[PlainRule] = ()  # nor are theirs
 
     @property
     def options(self) -> Options:
@@ -82,8 +86,14 @@ class Study:
         if not new:
             return self
         everyone = self.everyone.with_windows(windows)
-        population = _studied(everyone, self.request)
+        population = _studied(everyone, self.among, self.besides)
         return replace(self, population=population, everyone=everyone, schema=schema)
+
+    def narrowed(self, among: PlainRule | None, besides: Sequence[PlainRule]) -> "Study":
+        """Study only the rows that match `among` and none of `besides`, by the same schema."""
+        rows = _studied(self.everyone, among, besides)
+        episodes = replace(self.episodes, population=rows)
+        return replace(self, population=rows, episodes=episodes, among=among, besides=besides)
 
 
 def prepare(data: Any, request: Request) -> Study:
@@ -93,7 +103,7 @@ def prepare(data: Any, request: Request) -> Study:
     native = loaded.native if isinstance(loaded, Sheet) else None
     ordering: list[Note] = []
     request = replace(request, options=with_labels_in_order(native, request.options, ordering))
-    read = read_columns(loaded, _as_declared(request, loaded))
+    read = read_columns(loaded, with_given_rules(_as_declared(request, loaded), loaded))
     request, options, notes = read.request, read.request.options, [*ordering, *read.notes]
     rows, labels, schema = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
@@ -109,14 +119,18 @@ def prepare(data: Any, request: Request) -> Study:
         schema = schema_for(rows, request, list(read.population.columns))
         found = by_built_in(rows, schema, request, notes)
     everyone = without_ignored(found.population, request)
-    population = _studied(everyone, request)
+    covered = request.saved.rules if request.purpose is Purpose.UNCOVERED else ()
+    population = _studied(everyone, None, covered)
     schema = schema or schema_for(population, request, list(read.population.columns))
     path = as_path(data).resolve() if is_path(data) else None
-    origin = Origin(labels, read.conventions, path, noted=frozenset(topics_of(notes)))
+    origin = Origin(
+        labels, read.conventions, path, noted=frozenset(topics_of(notes)), rows=everyone
+    )
     hidden = read.population.columns.keys() - population.columns.keys() - {*request.row_numbers}
     notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + schema.notes
+    others = [rule for rule in request.saved.rules if rule is not request.where]
     study = Study(
-        request,
+        replace(request, saved=replace(request.saved, rules=others)),
         population,
         schema,
         found.by,
@@ -127,14 +141,15 @@ def prepare(data: Any, request: Request) -> Study:
         notes,
         found.detector,
         found.only_noise,
+        besides=covered,
     )
     return replace(study, notes=notes + _doubts(study)).with_windows(found.windows)
 
 
-def _studied(everyone: Population, request: Request) -> Population:
-    if request.purpose is Purpose.UNCOVERED:
-        return everyone.unmatched_by(request.saved.rules)
-    return everyone
+def _studied(rows: Population, among: PlainRule | None, besides: Sequence[PlainRule]) -> Population:
+    if among:
+        rows = rows.matched_by([among])
+    return rows.unmatched_by(besides) if besides else rows
 
 
 def _load(data: Any, request: Request) -> Any:

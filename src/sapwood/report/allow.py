@@ -7,6 +7,7 @@ from sapwood.base.words import counted, percent, printable
 from sapwood.report.wording import Line, Listing
 from sapwood.rules import rules_file
 from sapwood.rules.measures import HeldOut, Stats, Tally, Unit, unseen_units
+from sapwood.rules.phrases import abridged
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 
@@ -45,8 +46,8 @@ def _rule_text(rule: PlainRule) -> str:
     """An alert in JSON may lack dozens of keys, which would bury the conditions that say most."""
     gaps = [condition for condition in rule.conditions if condition.op == "is missing"]
     if len(gaps) <= _SHOWN_GAPS + 1:
-        return str(rule)
-    shown = PlainRule(c for c in rule.conditions if c not in gaps[_SHOWN_GAPS:])
+        return abridged(rule.conditions)
+    shown = abridged(c for c in rule.conditions if c not in gaps[_SHOWN_GAPS:])
     return f"{shown} and … {len(gaps) - _SHOWN_GAPS:,} more columns are missing"
 
 

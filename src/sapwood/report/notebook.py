@@ -25,18 +25,20 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.headline(tally, study.flagged_by, rules.held_out)
+    heading = wording.headline(tally, study.flagged_by, rules.held_out, findings.alerts)
     if study.only_noise:
         heading = (
             f"{wording.size_sentence(tally, study.flagged_by)}  {wording.NOTHING_STANDS_APART}"
         )
-    heading = "\n".join(filter(None, [heading, schema_line(study.schema)]))
+    heading = "\n".join(
+        filter(None, [heading, printable(findings.scope), schema_line(study.schema)])
+    )
     listing = wording.summary_listing(
-        rules.rules, tally, findings.checks, study.options["check"] or "", findings.words
+        rules, tally, findings.checks, study.options["check"] or "", findings.words
     )
     return (
         heading,
-        wording.with_folds(listing, rules.held_out),
+        listing,
         list(map(printable, worded(rules.notes))),
     )
 
@@ -44,15 +46,15 @@ def findings_card(findings: Findings) -> Card:
 def _rule_set_card(rules: PlainRuleSet) -> Card:
     if rules.origin.is_allow_list:
         return allow_card(rules)
+    notes = list(map(printable, worded(rules.notes)))
+    if rules.tally and rules.rules:
+        heading = wording.headline(rules.tally, "", rules.held_out)
+        return heading, wording.summary_listing(rules, rules.tally), notes
     heading = f"RuleSet of {counted(len(rules.rules), 'rule')}"
     if len(rules.rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"
     heading += f". {held_out_sentence(rules.held_out)}" if rules.held_out else "."
-    return (
-        heading,
-        wording.measures_listing(rules.rules[:_SHOWN_RULES]),
-        list(map(printable, worded(rules.notes))),
-    )
+    return (heading, wording.measures_listing(rules.rules[:_SHOWN_RULES]), notes)
 
 
 def below_the_rules(findings: Findings) -> list[RenderableType]:

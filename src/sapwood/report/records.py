@@ -12,7 +12,16 @@ from sapwood.report.incidents import describe_incidents
 from sapwood.report.reason_records import REASON_COLUMNS, describe_reason, reasons_frame
 from sapwood.report.schema import guesses
 from sapwood.report.slices import describe_slice
+from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.rules_file import describe_rule
+
+_OWN_FIGURES = ("matched", "anomalies", "precision", "recall", "lift")
+_RULE_COLUMNS = {
+    "rule": str,
+    **dict.fromkeys(("matched", "anomalies", "new", "normal"), int),
+    **dict.fromkeys(("precision", "recall", "lift", "recall_so_far", "precision_so_far"), float),
+}
+_SCORE_COLUMNS = {"mean_score": float, "mean_score_of_others": float}
 
 
 def findings_frame(findings: Findings) -> pl.DataFrame:
@@ -23,11 +32,31 @@ def findings_frame(findings: Findings) -> pl.DataFrame:
     return pl.DataFrame(keys).hstack(frame)
 
 
+def rules_frame(saved: PlainRuleSet) -> pl.DataFrame:
+    """Give a row for each measured rule. Without a tally, what depends on their order is null."""
+    rows = []
+    for at, rule in enumerate(saved.rules):
+        assert rule.stats
+        own = {name: getattr(rule.stats, name) for name in _OWN_FIGURES}
+        normal = rule.stats.matched - rule.stats.anomalies
+        rows.append({"rule": str(rule), "normal": normal} | own | _in_set(saved, at))
+    return pl.DataFrame(rows, _RULE_COLUMNS | (_SCORE_COLUMNS if saved.mean_scores else {}))
+
+
+def _in_set(saved: PlainRuleSet, at: int) -> dict[str, Any]:
+    figures = dict(zip(_SCORE_COLUMNS, saved.mean_scores.get(saved.rules[at], ()), strict=False))
+    if saved.tally:
+        so_far = saved.tally.together(at + 1)
+        figures["new"] = int(saved.tally.first[at, 1])
+        figures |= {"recall_so_far": so_far.recall, "precision_so_far": so_far.precision}
+    return figures
+
+
 def describe_findings(findings: Findings) -> dict[str, Any]:
     rules, tally = findings.summary
     described = [
-        describe_rule(rule) | describe_slice(rule) | {"new": int(new)}
-        for rule, new in zip(rules.rules, tally.first[:, 1], strict=True)
+        describe_rule(rule) | describe_slice(rule) | _in_set(rules, at)
+        for at, rule in enumerate(rules.rules)
     ]
     for entry, counts in zip(described, findings.checks or (), strict=False):
         entry["check"] = counts
@@ -58,6 +87,7 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         "recall": together.recall,
         "uncovered": findings.anomalies.count - together.anomalies,
         "held_out": rules.held_out and asdict(rules.held_out),
+        "alerts": findings.alerts and asdict(findings.alerts),
         "incidents": describe_incidents(findings.incidents),
         "reason_columns": findings.reasons.columns(),
         "importance": findings.reasons.importance(),

@@ -16,7 +16,12 @@ from sapwood.report.charts.chart import Chart, charts_of
 from sapwood.report.contents import Listed, Report, warnings_in, warnings_on
 from sapwood.report.drawing import drawing_of
 from sapwood.report.excerpts import excerpt
-from sapwood.report.held_out import episodes_sentence, range_text, what_the_ends_assume
+from sapwood.report.held_out import (
+    alerts_sentence,
+    episodes_sentence,
+    range_text,
+    what_the_ends_assume,
+)
 from sapwood.report.picture import picture_of
 from sapwood.report.queries import queries_for
 from sapwood.report.reason_influence import influence_sentences
@@ -26,6 +31,7 @@ from sapwood.report.templating import render
 from sapwood.report.timeline import incidents_section
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.measures import unseen_units
+from sapwood.rules.phrases import abridged
 from sapwood.rules.rule import PlainRule, windows_in
 
 _SHOWN_COLUMNS = 10
@@ -52,6 +58,10 @@ def render_report(findings: Findings) -> str:
         warnings=_warnings(notes, rules),
         size=wording.size_sentence(tally, study.flagged_by),
         coverage=wording.coverage_sentence(tally),
+        scope=printable(findings.scope),
+        alerts=findings.alerts
+        and alerts_sentence(findings.alerts, held_out.alerts if held_out else None),
+        has_scores=bool(saved.mean_scores),
         total=findings.anomalies.count,
         listable=len(findings.anomalies.rows.positions) if is_counted else findings.anomalies.count,
         is_counted=is_counted,
@@ -121,6 +131,8 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
     (saved, tally), rule = findings.summary, findings.rules[at]
     return {
         "rule": rule,
+        "text": abridged(rule.conditions),
+        "scores": wording.mean_scores(saved.mean_scores.get(rule)),
         "new": int(tally.first[at, 1]),
         "so_far": tally.together(number),
         "warnings": worded(warnings_on(rule, saved.notes)),
@@ -131,7 +143,7 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
         "lists": [
             (tested_columns(c)[0], len(c.value), ", ".join(map(exact, c.value)))
             for c in rule.conditions
-            if "…" in str(c) and isinstance(c.value, tuple)
+            if "…" in abridged([c]) and isinstance(c.value, tuple)
         ],
         "picture": picture_of(drawing_of(chart)),
         "subject": captions.subject(chart),

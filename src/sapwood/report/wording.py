@@ -4,12 +4,23 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
-from sapwood.report.held_out import episodes_sentence, held_out_sentence
+from sapwood.base.words import (
+    anomalies,
+    counted,
+    exact,
+    listing,
+    percent,
+    printable,
+    rounded,
+    shorten,
+)
+from sapwood.report.held_out import alerts_sentence, episodes_sentence, held_out_sentence
 from sapwood.report.slices import slice_sentence
-from sapwood.rules.measures import HeldOut, Stats, Tally, wilson_interval
+from sapwood.rules.measures import AlertCounts, HeldOut, Stats, Tally, wilson_interval
+from sapwood.rules.phrases import abridged
+from sapwood.rules.quoting import quoted
 from sapwood.rules.rule import PlainRule
-from sapwood.rules.tests import quoted
+from sapwood.rules.rule_set import MeanScores, PlainRuleSet
 
 _CHECK_VALUES = 5
 _MOST_KINDS = 12
@@ -31,17 +42,27 @@ class Listing(NamedTuple):
 NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that chance would give."
 
 
-def headline(tally: Tally, flagged_by: str, held_out: HeldOut | None) -> str:
+def headline(
+    tally: Tally, flagged_by: str, held_out: HeldOut | None, alerts: AlertCounts | None = None
+) -> str:
     lines = [f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally)}"]
     if held_out and len(tally.matched):
         lines.append(held_out_sentence(held_out))
-        lines += [episodes_sentence(held_out.by_episode)] if held_out.by_episode else []
+        lines += (
+            [episodes_sentence(held_out.by_episode)] if held_out.by_episode and not alerts else []
+        )
+    if alerts:
+        lines.append(alerts_sentence(alerts, held_out.alerts if held_out else None))
     return "\n".join(lines)
 
 
 def size_sentence(tally: Tally, flagged_by: str) -> str:
-    rows = counted(int(tally.totals.sum()), "row")
-    return printable(f"{rows}, {anomalies(int(tally.totals[1]))} ({flagged_by}).")
+    """Rules by themselves do not remember how their anomalies were flagged."""
+    rows, flagged = (
+        counted(int(tally.totals.sum()), "row"),
+        f" ({flagged_by})" if flagged_by else "",
+    )
+    return printable(f"{rows}, {anomalies(int(tally.totals[1]))}{flagged}.")
 
 
 def coverage_sentence(tally: Tally) -> str:
@@ -69,23 +90,26 @@ def _lift_phrase(stats: Stats) -> str:
 
 
 def summary_listing(
-    rules: Sequence[PlainRule],
+    saved: PlainRuleSet,
     tally: Tally,
     checks: Sequence[Mapping[str, int]] | None = None,
     check: str = "",
     words: Sequence[Mapping[str, tuple[int, int]]] = (),
 ) -> Listing:
-    lines = []
-    for at, rule in enumerate(rules):
-        odd, normal, precision = _counts(rule)
-        lines.append(
-            Line(
-                str(at + 1),
-                str(rule),
-                (odd, f"{tally.first[at, 1]:,}", normal, precision),
-                rule.cautions,
-            )
-        )
+    """List measured rules, typed or found. The figures so far show where the set can be cut."""
+    held_out, lines = saved.held_out, []
+    headings = ["anomalies", "new", "normal", "precision", "recall\nso far", "precision\nso far"]
+    headings += ["mean score\nand others’"] if saved.mean_scores else []
+    headings += ["folds"] if held_out and held_out.times_found else []
+    for at, rule in enumerate(saved.rules):
+        (odd, normal, precision), so_far = _counts(rule), tally.together(at + 1)
+        figures = [odd, f"{tally.first[at, 1]:,}", normal, precision]
+        figures += [percent(so_far.recall), _precision(so_far)]
+        if saved.mean_scores:
+            figures.append(mean_scores(saved.mean_scores.get(rule)))
+        if held_out and held_out.times_found:
+            figures.append(f"{held_out.times_found[at]} of {held_out.folds}")
+        lines.append(Line(str(at + 1), abridged(rule.conditions), tuple(figures), rule.cautions))
         if sentence := slice_sentence(rule):
             lines.append(Line("", sentence))
         if words and words[at]:
@@ -96,19 +120,15 @@ def summary_listing(
         )
         if checks:
             lines.append(Line("", printable(f"{check}: {breakdown(checks[at])}")))
-    return Listing(("anomalies", "new", "normal", "precision"), lines)
+    return Listing(tuple(headings), lines)
 
 
-def with_folds(listing: Listing, held_out: HeldOut | None) -> Listing:
-    """A further column: how many of the folds' searches found each rule too."""
-    if not held_out or not held_out.times_found:
-        return listing
-    found = iter(f"{times} of {held_out.folds}" for times in held_out.times_found)
-    lines = [
-        line._replace(figures=(*line.figures, next(found))) if line.number else line
-        for line in listing.lines
-    ]
-    return Listing((*listing.headings, "folds"), lines)
+def mean_scores(scores: MeanScores | None) -> str:
+    """
+    >>> mean_scores(MeanScores(0.91234, 0.1))
+    '0.9123 vs 0.1'
+    """
+    return " vs ".join(rounded(*scores)).replace("None", "–") if scores else "–"
 
 
 def measures_listing(rules: Sequence[PlainRule]) -> Listing:
@@ -120,7 +140,8 @@ def measures_listing(rules: Sequence[PlainRule]) -> Listing:
         if stats := rule.stats:
             figures += (percent(stats.support), f"{stats.lift:.2f}")
             figures += (_boost(stats.confidence_boost),) if boosted else ()
-        lines += [Line(str(at + 1), str(rule), figures, rule.cautions), *_alternatives(rule)]
+        lines += [Line(str(at + 1), abridged(rule.conditions), figures, rule.cautions)]
+        lines += _alternatives(rule)
     headings = ("anomalies", "normal", "precision", "support", "lift", *["boost"] * boosted)
     return Listing(headings if any(rule.stats for rule in rules) else (), lines)
 
@@ -129,7 +150,12 @@ def matches_listing(rules: Sequence[PlainRule], tally: Tally) -> Listing:
     """For rules on data without labels."""
     matched, first = tally.matched.sum(axis=1), tally.first.sum(axis=1)
     lines = [
-        Line(str(at + 1), str(rule), (f"{matched[at]:,}", f"{first[at]:,}"), rule.cautions)
+        Line(
+            str(at + 1),
+            abridged(rule.conditions),
+            (f"{matched[at]:,}", f"{first[at]:,}"),
+            rule.cautions,
+        )
         for at, rule in enumerate(rules)
     ]
     return Listing(("rows", "new"), lines)
@@ -171,13 +197,16 @@ def row_name(position: int | None, id_column: str | None, identifier: object) ->
 def _counts(rule: PlainRule) -> tuple[str, ...]:
     if (stats := rule.stats) is None:
         return ()
-    precision = percent(stats.precision) if stats.matched else "–"
-    return f"{stats.anomalies:,}", f"{stats.matched - stats.anomalies:,}", precision
+    return f"{stats.anomalies:,}", f"{stats.matched - stats.anomalies:,}", _precision(stats)
+
+
+def _precision(stats: Stats) -> str:
+    return percent(stats.precision) if stats.matched else "–"
 
 
 def _alternatives(rule: PlainRule) -> Iterator[Line]:
     for other in rule.alternatives:
-        yield Line("", f"or, by other columns: {other}", _counts(other))
+        yield Line("", f"or, by other columns: {abridged(other.conditions)}", _counts(other))
 
 
 def _boost(boost: float | None) -> str:

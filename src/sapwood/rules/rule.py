@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sapwood.base.errors import InputError
-from sapwood.rules.condition import Condition, fields_read, window_of
+from sapwood.rules.condition import Condition, fields_read, typed_of, window_of
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.measures import Stats
 from sapwood.rules.phrases import phrases
@@ -69,6 +69,11 @@ def with_export_facts(rule: PlainRule, facts: ExportFacts) -> PlainRule:
 def conditions_in(rules: Iterable[PlainRule]) -> list[Condition]:
     """Those of the rules and of their alternatives."""
     return [c for main in rules for rule in (main, *main.alternatives) for c in rule.conditions]
+
+
+def are_typed(rules: Iterable[PlainRule]) -> bool:
+    """Test whether some condition is yet to be settled against data."""
+    return any(map(typed_of, conditions_in(rules)))
 
 
 def windows_in(rules: Iterable[PlainRule]) -> list[Window]:

@@ -178,7 +178,9 @@ def read(content: bytes, name: str) -> PlainRuleSet:
     try:
         file = parse_json(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {error}.") from error
+        raise InputError(
+            f"{name} is not valid JSON: {error}. Rules as text go in a .txt file."
+        ) from error
     if not isinstance(file, dict) or file.get("format") != FORMAT:
         raise InputError(f'{name} is not a rules file: it lacks "format": "{FORMAT}".')
     if isinstance(file.get("version"), int) and file["version"] > VERSION:

@@ -1,8 +1,9 @@
 """Rules as text, one on each line, and the choice between that and JSON."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sapwood.base.errors import InputError
@@ -25,7 +26,7 @@ def load(path: Path) -> PlainRuleSet:
     """Read a rules file in either form. Earlier releases saved JSON under any name."""
     path = path.expanduser()
     content = _content_of(path)
-    if path.suffix.lower() == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*\{", content):
+    if path.suffix.lower() != ".txt" or re.match(rb"(\xef\xbb\xbf)?\s*\{", content):
         return rules_file.read(content, path.name)
     try:
         text = content.decode("utf-8-sig")
@@ -67,6 +68,16 @@ def _with_record(typed: PlainRuleSet, record: PlainRuleSet) -> PlainRuleSet:
     if rules == list(record.rules):
         return replace(record, origin=origin)
     return PlainRuleSet(rules, origin, mean_scores=record.mean_scores)
+
+
+def writers(saved: PlainRuleSet, record: Path, text: Path) -> dict[Path, Callable[[Path], object]]:
+    """Give what writes the complete record, and the text that names it."""
+    return {
+        path: partial(
+            Path.write_text, data=contents_for(path, saved, record.name), encoding="utf-8"
+        )
+        for path in (record, text)
+    }
 
 
 def contents_for(path: Path, saved: PlainRuleSet, record: str | None = None) -> str:

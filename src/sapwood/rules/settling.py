@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sapwood.base.calendars import is_placeholder
-from sapwood.base.errors import InputError, require_columns
+from sapwood.base.errors import InputError, nearest_column, require_columns
 from sapwood.base.extract import Quantity
 from sapwood.base.table import TICKS_PER_SECOND, Column
 from sapwood.base.words import on_command_line, option
@@ -44,6 +44,12 @@ class Columns:
         """Test whether all that a condition reads is here."""
         has_clock = self.clock is not None or not window_of(condition)
         return has_clock and self.stored.keys() >= {*names_in([condition])}
+
+    def lack(self, condition: Condition) -> bool:
+        """Test whether a column is not here, nor any that could be the one meant."""
+        absent = (name for name in names_in([condition]) if name not in self.stored)
+        is_new = (not nearest_column(name, self.stored) for name in absent)
+        return not window_of(condition) and any(is_new)
 
     def settled(self, condition: Condition) -> Condition:
         typed = typed_of(condition)

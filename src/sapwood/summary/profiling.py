@@ -47,9 +47,17 @@ def with_profile(
         profiles={name: profile_of(cells[name], sample.weights, used[name]) for name in used},
         ignored=frozenset(aside),
         clock=clock,
+        rows=rows_to_draw(found.rules, rows),
         bursts={} if clock is None else _bursts(found.rules, sample, clock),
     )
     return replace(found, origin=origin)
+
+
+def rows_to_draw(rules: Sequence[PlainRule], rows: Population) -> Population | None:
+    """Keep only the rules' own columns, so that a result does not hold the whole table."""
+    conditions = conditions_in(rules)
+    names = by_column([*on_raw_columns(conditions), *conditions])
+    return rows.only(names) if names else None
 
 
 def _bursts(

@@ -16,12 +16,13 @@ from sapwood.judge.contest import contest, stands
 from sapwood.judge.entries import Entry
 from sapwood.judge.folds import plan_folds
 from sapwood.judge.holdout import hold_out
+from sapwood.prepare.flagging import as_column
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import Study, prepare
 from sapwood.rules.condition import Condition, fields_read
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in
-from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.rules.rule_set import MeanScores, PlainRuleSet
 from sapwood.search.fitting import Fit
 from sapwood.search.precision import falls_short
 from sapwood.search.selection import select_by_novelty
@@ -29,12 +30,28 @@ from sapwood.search.space import SearchSpace
 from sapwood.summary.alternatives import with_alternatives
 from sapwood.summary.cautions import with_cautions
 from sapwood.summary.profiling import ready_to_save
+from sapwood.summary.steering import steered
 from sapwood.summary.verdicts import summary_notes
 
 
 def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     """Search on a sample, judge on rows held out, and count the winner's rules on all the rows."""
-    plan, space = plan_folds(study), search_space(study)
+    if study.options["where"] is None and study.options["start"] is None:
+        found, study = _search(study, search_space(study))
+    else:
+        study = _with_windows_of(study.request.saved.rules, study)
+        found = steered(study, search_space(study), lambda *part: _search(*part)[0])
+        study = study.with_windows(windows_in(found.rules))
+    tally = found.tally
+    assert tally
+    notes = [*study.notes, *found.notes]
+    found = replace(found, notes=notes, mean_scores=_mean_scores(found.rules, study))
+    return ready_to_save(found, study), tally
+
+
+def _search(study: Study, space: SearchSpace) -> tuple[PlainRuleSet, Study]:
+    """Give the rules, and the study with any terms over earlier rows that they were chosen from."""
+    plan = plan_folds(study)
     winner = contest(study, plan, space)
     wanted = study.options["min_precision"]
     if winner.rules and winner.folds and falls_short(winner.held_out.precision, wanted):
@@ -42,9 +59,23 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     if not stands(winner):
         winner = replace(winner, fits=[Fit([]), *winner.fits[1:]])
     rules, tally = with_alternatives(winner.rules, winner)
-    notes = [*study.notes, *summary_notes(winner, tally)]
-    found = PlainRuleSet(with_cautions(rules, winner), study.origin, notes, hold_out(winner))
-    return ready_to_save(found, winner.study), tally
+    rules, notes = with_cautions(rules, winner), list(summary_notes(winner, tally))
+    return PlainRuleSet(rules, study.origin, notes, hold_out(winner), tally=tally), winner.study
+
+
+def _mean_scores(rules: Sequence[PlainRule], study: Study) -> dict[PlainRule, MeanScores]:
+    if study.options["scores"] is None or not rules:
+        return {}
+    rows, column = as_column(study.population, study.options["scores"], "score")
+    *each, whole = rows.sums(rules, column)
+    return {
+        rule: MeanScores(_mean(*own), _mean(*(whole - own)))
+        for rule, own in zip(rules, each, strict=True)
+    }
+
+
+def _mean(total: float, count: float) -> float | None:
+    return float(total / count) if count > 0 else None
 
 
 def rework(
@@ -54,26 +85,32 @@ def rework(
     options: Options,
 ) -> PlainRuleSet:
     """The given rules have already seen these rows, so the result has no held-out figures."""
-    rules = saved.rules
-    study = prepare(data, Request(_with_codes_of(rules, options), saved))
+    study = prepare(data, Request(_with_codes_of(saved.rules, options), saved))
+    rules = study.request.saved.rules
+    study = _with_windows_of(rules, study)
+    space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
+    entry = Entry.of(study, plan_folds(study)._replace(split=None), space)
+    if how == "alternatives":
+        reworked, tally = with_alternatives(rules, entry)
+    elif how == "refine":
+        reworked, tally = measure(entry.searched().rules if rules else [], study.population)
+    else:
+        fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
+        chosen = select_by_novelty(fitting, entry.sample, options)
+        reworked, tally = measure(chosen, study.population)
+    found = PlainRuleSet(with_cautions(reworked, entry), study.origin, study.notes, tally=tally)
+    return ready_to_save(found, study)
+
+
+def _with_windows_of(rules: Sequence[PlainRule], study: Study) -> Study:
+    """Make the rules' terms over earlier rows features, once the data is known to have them."""
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
-    if (windows := windows_in(rules)) and options["weight"] is not None:
+    if (windows := windows_in(rules)) and study.options["weight"] is not None:
         raise InputError(
             f"{windows[0].name} looks at earlier rows one by one, so it cannot go with "
             f"{option('weight')}."
         )
-    study = study.with_windows(windows)
-    space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
-    entry = Entry.of(study, plan_folds(study)._replace(split=None), space)
-    if how == "alternatives":
-        reworked, _ = with_alternatives(rules, entry)
-    elif how == "refine":
-        reworked, _ = measure(entry.searched().rules if rules else [], study.population)
-    else:
-        fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
-        reworked, _ = measure(select_by_novelty(fitting, entry.sample, options), study.population)
-    found = PlainRuleSet(with_cautions(reworked, entry), study.origin, study.notes)
-    return ready_to_save(found, study)
+    return study.with_windows(windows)
 
 
 def _with_codes_of(rules: Sequence[PlainRule], options: Options) -> Options:
