@@ -70,7 +70,7 @@ def test_the_public_surface():
         "Explanation": "checks flagged kinds notes reason_columns reasons rules to_dict to_frame "
         "to_html why importance plot_importance incidents incidents_frame",
         "Forest": "aggregate why",
-        "HeldOut": "anomalies by by_episode folds key precision precision_range recall "
+        "HeldOut": "alerts anomalies by by_episode folds key precision precision_range recall "
         "recall_range suppressed times_found",
         "Reason": "alternatives chance equals evidence normal_checked normal_matched "
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance "

@@ -51,6 +51,7 @@ def test_out_writes_five_files(command, flows_path, explained, tmp_path):
         "reasons.csv",
         "report.html",
         "rules.json",
+        "rules.txt",
     ]
     assert sapwood.load(out / "rules.json") == explained.rules
     assert pl.read_csv(out / "reasons.csv").equals(explained.to_frame())
