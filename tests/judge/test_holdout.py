@@ -57,7 +57,7 @@ def test_the_future_does_not_teach_the_past():
 
 def test_incidents_that_only_differ_are_said_to():
     rules = sapwood.summarize(*incidents(range(6)))
-    assert noted(rules, "differ from each other")
+    assert noted(rules, "missed the later ones")
     assert not noted(rules, "better than chance")
     assert f1_range(rules) == (0, 1)
 
@@ -81,7 +81,7 @@ def test_a_few_hosts_are_held_out_without_being_told(timed, numbered):
         frame, key = frame.with_columns(box=pl.col("host").rank("dense")).drop("host"), "box"
     rules = sapwood.summarize(frame, labels, context=False)
     assert (rules.held_out.by, rules.held_out.key, rules.held_out.recall) == ("group", key, 0)
-    assert f"a cause or {key} not yet seen" in held_out_sentence(rules.held_out)
+    assert f"on other values of {key}" in held_out_sentence(rules.held_out)
 
 
 def test_a_cause_that_new_hosts_share_keeps_its_low_end():

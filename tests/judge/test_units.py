@@ -67,7 +67,7 @@ def test_the_headline_names_the_group_and_the_estimator_takes_groups():
     frame, *_ = hosts(0)
     labels = (frame["a"] > 1).to_numpy()
     result = sapwood.explain(frame, labels, group="host")
-    assert "on hosts it had not seen" in repr(result)
+    assert "On other values of host" in repr(result)
     model = SaplingRuleClassifier().fit(frame.drop("host"), labels, groups=frame["host"])
     assert (model.rules_, model.rules_.held_out) == (result.rules, result.rules.held_out)
 
@@ -77,7 +77,7 @@ def test_a_list_of_the_entities_held_out_says_so_and_how_to_overrule_that():
     rules = sapwood.summarize(frame, labels)
     assert noted(rules, "name it in keep='host'")
     assert sapwood.summarize(frame, labels, keep="host").held_out.recall == 1
-    assert "tied to these values of host" in rules[-1].cautions
+    assert "these values of host may not come again" in rules[-1].cautions
 
 
 @pytest.mark.parametrize(
@@ -116,6 +116,6 @@ def test_one_burst_keeps_its_rule_and_says_so():
     frame = {"time": times.astype("M8[ms]"), "tries": random.integers(5, size=5000) + 50 * labels}
     rules = sapwood.summarize(frame, labels)
     assert [rule.columns for rule in rules] == [("tries",)]
-    assert rules[0].cautions == ("all its anomalies fall in one 40-minute burst",)
+    assert rules[0].cautions == ("seen in only one 40-minute burst",)
     assert rules.held_out is None
     assert noted(rules, "in one burst")

@@ -14,7 +14,7 @@ from sapwood.api.rule import population_for
 from sapwood.base.options import resolve
 from sapwood.base.table import Column, Table
 from sapwood.report.captions import meaning, small_print
-from sapwood.report.charts.chart import MOST_DOTS, charts_of
+from sapwood.report.charts.chart import MOST_DOTS, MOST_RINGS, charts_of
 from sapwood.report.drawing import drawing_of
 from sapwood.report.excerpts import derived_values
 from sapwood.report.ticks import linear_ticks, log_ticks, time_ticks
@@ -43,8 +43,12 @@ def shaded_rows(drawing, kinds):
 def assert_shades_what_matches(rule, data, labels):
     (chart, drawing), matched = drawn(rule, data, labels), rule.matches(data)
     shown = [shaded_rows(drawing, k) for k in (["normal rows", "false alarms"], ["anomalies"])]
+    wrong = (matched & ~labels).sum()
     if "counts under each" not in small_print(chart):
-        assert shown == [(matched & ~labels).sum(), (matched & labels).sum()], rule
+        assert shown == [
+            min(wrong, MOST_RINGS) if drawing.dots else wrong,
+            (matched & labels).sum(),
+        ], rule
 
 
 def test_the_bars_in_the_shade_are_the_rows_that_match():
@@ -99,13 +103,13 @@ def test_ticks_are_few_and_say_where_they_are(low, power, size):
         assert float(label.replace("k", "e3").replace("M", "e6")) == pytest.approx(place)
 
 
-def test_many_rings_go_under_the_anomalies():
+def test_rings_go_over_the_dots_and_are_too_few_to_hide_them():
     random = np.random.default_rng(0)
     frame = pl.DataFrame(random.random((6_000, 2)), ["x", "y"])
     rule = Rule([Condition("x", ">", 0.7), Condition("y", ">", 0.7)])
-    _, drawing = drawn(rule, frame, random.random(6_000) < 0.2)
-    assert len(drawing.dots["false alarms"]) < len(drawing.dots["anomalies"])
-    assert list(drawing.dots)[-1] == "anomalies"
+    chart, drawing = drawn(rule, frame, random.random(6_000) < 0.3)
+    assert list(drawing.dots)[-1] == "false alarms"
+    assert f"{MOST_RINGS} of {chart.matched[0]} false alarms" in small_print(chart)
 
 
 def test_an_example_has_no_error_of_the_floats():

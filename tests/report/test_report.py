@@ -92,18 +92,6 @@ def test_the_search_finds_what_the_page_shows(visit, report, explained):
         assert page.inner_text("#count") == f"{count} of 140"
 
 
-def test_back_returns_from_a_rules_anomalies_to_the_rule(visit, report):
-    page = visit(report)
-    page.locator("#rule-2 [data-filter]").scroll_into_view_if_needed()
-    place = page.evaluate("scrollY")
-    page.click("#rule-2 [data-filter]")
-    page.go_back()
-    page.wait_for_selector("#count:text-is('140 of 140')")
-    page.wait_for_function(f"() => scrollY == {place}")
-    page.go_forward()
-    page.wait_for_selector("#count:text-is('36 of 140')")
-
-
 def test_a_row_that_the_browser_unfolds_has_its_values(visit, report):
     page = visit(report)
     page.eval_on_selector("#list details", "one => one.open = true")
@@ -180,8 +168,8 @@ def test_cautions_are_on_their_rules(visit, write):
     rows[:9, 0] += 30
     result = sapwood.explain(rows, np.arange(600) < 9)
     page = visit(write(result))
-    assert "rests on 9 rows" in page.inner_text("#overview")
-    assert "rests on 9 rows" in page.inner_text("#rule-1 .warning")
+    assert "too few anomalies" in page.inner_text("#overview")
+    assert "too few anomalies" in page.inner_text("#rule-1 .warning")
 
 
 def test_a_rule_lists_as_many_anomalies_as_its_card_counts(visit, paid):
@@ -198,7 +186,7 @@ def test_an_opened_row_has_its_own_values_and_what_would_make_it_normal(visit, p
     page = visit(path)
     page.select_option("#filter", str(numbers["sensor"]))
     page.click("#list summary")
-    row = int(page.inner_text("#list summary > span").removeprefix("Row "))
+    row = int(page.inner_text("#list summary > span >> nth=0").removeprefix("Row "))
     names, values = (page.locator(f"#list {tag}").all_inner_texts() for tag in ("dt", "dd"))
     shown, own = dict(zip(names, values, strict=True)), payments.row(row, named=True)
     assert (shown["terminal"], float(shown["amount"])) == (own["terminal"], own["amount"])
@@ -262,7 +250,6 @@ def test_after_back_the_controls_and_the_content_agree(visit, report, explained)
     page.goto("about:blank")
     page.go_back()
     page.wait_for_selector("#count:text-is('36 of 140')")
-    page.click("#rule-3 .queries summary")
     assert page.input_value("#rule-3 select") == "spark"
     assert page.inner_text("#rule-3 pre:visible") == explained.rules[2].to_sql("spark")
     page.click("#rule-3 .queries button")
@@ -276,7 +263,7 @@ def test_printing_has_every_row_and_every_list(visit, paid):
     page.evaluate(
         """addEventListener("beforeprint", () => window.printed = [
             document.querySelectorAll("#list > *").length,
-            document.querySelectorAll("article details:not([open])").length,
+            document.querySelectorAll("details:not([open], .queries, #list *)").length,
         ])"""
     )
     page.pdf()

@@ -52,7 +52,7 @@ def test_absolute_time_enters_a_rule_with_a_caution_unless_kept(times):
     (rule,), (kept,) = (sapwood.summarize(frame, late, keep=keep) for keep in (None, "t"))
     assert rule.matches(frame).tolist() == kept.matches(frame).tolist() == late.tolist()
     assert rule.columns == ("t",)
-    assert "tied to these dates in t" in set(rule.cautions) - set(kept.cautions)
+    assert "holds only for these dates in t" in set(rule.cautions) - set(kept.cautions)
 
 
 def test_a_counter_of_days_is_time_too():

@@ -124,7 +124,7 @@ def test_a_day_is_a_range_of_dates_and_not_a_weekday(random, days):
     times = (np.datetime64("2025-03-01T00:00:00") + seconds).astype("M8[ms]")
     rules = sapwood.summarize({"time": times, "x": random.random(ROWS)}, seconds // 86_400 == 3)
     assert texts(rules) == ["2025-03-04 <= time <= 2025-03-05"]
-    assert rules[0].cautions == ("tied to these dates in time",)
+    assert rules[0].cautions == ("holds only for these dates in time",)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -30,12 +30,15 @@ class Axis:
     whole: bool = False
     is_time: bool = False
     names: Ticks | None = None  # in place of numbers
+    cut_names: tuple[str, ...] = ()  # in full, those that are too long for their labels
 
     @classmethod
     def of(cls, dimension: Dimension) -> "Axis":
         if isinstance(dimension, Categories):
-            labels = told_apart([printable(one.label) for one in dimension.each], _NAME_WIDTH)
-            return cls(dimension.name, len(labels) - 0.5, -0.5, names=dict(enumerate(labels)))
+            names = [printable(one.label) for one in dimension.each]
+            labels: Ticks = dict(enumerate(told_apart(names, _NAME_WIDTH)))
+            cut = tuple(name for name in names if len(name) > _NAME_WIDTH)
+            return cls(dimension.name, len(names) - 0.5, -0.5, names=labels, cut_names=cut)
         stretch, is_weekday = dimension.stretch, dimension.bounds[0].term == "weekday"
         ends = stretch.even([dimension.first, dimension.last])
         start, end = stretch.uneven(ends + np.ptp(ends) * np.array([-_MARGIN, _MARGIN])).tolist()

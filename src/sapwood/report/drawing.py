@@ -16,7 +16,6 @@ Kind = Literal["normal rows", "anomalies", "false alarms", "this row"]
 
 _COUNTED: tuple[Kind, Kind] = ("normal rows", "anomalies")
 _HEIGHT, _BAND = 210, 37  # in pixels: of a plot, and of one category
-_FEW_RINGS = 100
 _FEW_STEPS = 60  # along an axis; with no more than these, each value keeps to its own column
 
 
@@ -101,8 +100,6 @@ def _scatter(chart: Scatter) -> Drawing:
         "anomalies": chart.anomalies,
         "false alarms": chart.false_alarms,
     }
-    if len(chart.false_alarms) > min(chart.matched[1], _FEW_RINGS):  # they would hide the anomalies
-        kinds["anomalies"] = kinds.pop("anomalies")
     places, random = np.concatenate(list(kinds.values())), np.random.default_rng(0)
     spread = [_spread(one, places[:, at], random) for at, one in enumerate(chart.dimensions)]
     split = np.split(np.column_stack(spread), np.cumsum(list(map(len, kinds.values())))[:-1])

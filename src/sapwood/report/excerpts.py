@@ -21,7 +21,8 @@ from sapwood.rules.text import fold_case, folded
 # Missing, a plain text, or pieces of one, of which every second is matched.
 Excerpt: TypeAlias = str | list[str] | None
 
-_LONGEST_PIECE = 1_000
+_LONGEST_PIECE = 1_000  # characters, in a column that is too large to show whole
+_LARGEST_COLUMN = 3_000_000  # bytes
 _MOST_MARKS = 20
 _PATTERNS = {"contains": "{}", "starts with": r"\A(?:{})", "ends with": r"(?:{})\Z"}
 
@@ -31,11 +32,17 @@ class Cells:
 
     def __init__(self, table: Table, guard: Guard) -> None:
         self._column = cache(lambda name: as_written(guard.masked(name, table.cells[name])))
+        self._large = {
+            name for name, cells in table.cells.items() if cells.estimated_size() > _LARGEST_COLUMN
+        }
 
     def of(self, row: int, names: Iterable[str], passed: Sequence[Condition]) -> dict[str, Excerpt]:
         """A row's values in these columns, given the conditions that it passes."""
         marking = by_column(condition for condition in passed if condition.op in _PATTERNS)
-        return {name: excerpt(self._column(name)[row], marking.get(name, ())) for name in names}
+        return {
+            name: excerpt(self._column(name)[row], marking.get(name, ()), cut=name in self._large)
+            for name in names
+        }
 
 
 def derived_values(conditions: Sequence[Condition], table: Table) -> dict[str, list[Excerpt]]:
@@ -59,8 +66,8 @@ def _without_float_error(value: float) -> float:
     return float(f"{value:.11g}") if abs(value) < 1e11 else value
 
 
-def excerpt(value: object, conditions: Sequence[Condition] = ()) -> Excerpt:
-    r"""A value with every digit. Only a very long stretch of text loses its middle, and says so.
+def excerpt(value: object, conditions: Sequence[Condition] = (), *, cut: bool = False) -> Excerpt:
+    r"""A value with every digit. With `cut`, a very long text loses its middle, and says so.
 
     >>> excerpt(r"C:\CMD.exe /c dir", [Condition("line", "contains", ["cmd", "dir"])])
     ['C:\\', 'CMD', '.exe /c ', 'dir', '']
@@ -74,7 +81,7 @@ def excerpt(value: object, conditions: Sequence[Condition] = ()) -> Excerpt:
     )
     if rest := pieces[2 * _MOST_MARKS :]:
         pieces[2 * _MOST_MARKS :] = ["".join(rest)]
-    shown = [printable(_abridged(piece)) for piece in pieces]
+    shown = [printable(_abridged(piece) if cut else piece) for piece in pieces]
     return shown if shown[1:] else shown[0]
 
 

@@ -2,25 +2,49 @@
 
 from sapwood.base.words import counted, percent, printable
 from sapwood.features.clock import duration
-from sapwood.rules.measures import AlertCounts, EpisodeRecall, HeldOut, Unit, unseen_units
+from sapwood.rules.measures import AlertCounts, EpisodeRecall, HeldOut, Unit
 
 _DAY = 86_400
+_WIDEST = 0.75  # a wider range tells nothing
 
 
 def held_out_sentence(held_out: HeldOut) -> str:
-    """The best guess, and the range to expect on the next file.
+    """Say what to expect on the next file: the best guess, and its range.
 
     >>> print(held_out_sentence(HeldOut(0.9, 0.8, 140, Unit.ROWS, (0.85, 0.95), (0.7, 0.9))))
-    Held out, 80% at 90%. On more rows like these, expect 70–90% at 85–95% precision.
+    On more rows like these, expect to catch 80% (70–90%), with 90% (85–95%) of matches right.
     """
-    unseen = f", on {unseen_units(held_out.by, held_out.key)}" * (held_out.by != Unit.ROWS)
-    guess = f"Held out{unseen}, {percent(held_out.recall)} at {percent(held_out.precision)}."
-    if not (held_out.recall_range and held_out.precision_range):
-        return printable(guess)
-    ranges = f"{range_text(held_out.recall_range)} at {range_text(held_out.precision_range)}"
-    if not (ends := what_the_ends_assume(held_out)):
-        return printable(f"{guess} On more rows like these, expect {ranges} precision.")
-    return printable(f"{guess} Next time, expect {ranges} precision: {ends}.")
+    where, recall, precision = _rows_ahead(held_out), held_out.recall, held_out.precision
+    if not recall:
+        return f"Expect little on {where}: in a test, such rules caught none of the anomalies."
+    recalls, precisions = held_out.recall_range, held_out.precision_range
+    test = f"such rules caught {percent(recall)}, and {percent(precision)} of matches were right"
+    if not (recalls and precisions):
+        return f"In a test on {where}, {test}."
+    are_independent = held_out.by in (Unit.ROWS, Unit.DUPLICATES)
+    if any(high - low > _WIDEST for low, high in (recalls, precisions)):
+        few = "anomalies" if are_independent else "incidents"
+        return f"There are too few {few} to tell what to expect on {where}. In a test, {test}."
+    expected = (
+        f"On {where}, expect to catch {_with_range(recall, recalls)}, "
+        f"with {_with_range(precision, precisions)} of matches right"
+    )
+    if are_independent:
+        return f"{expected}."
+    return f"{expected}: the low ends if new causes appear, the high if none do."
+
+
+def _rows_ahead(held_out: HeldOut) -> str:
+    """Name the rows that the held-out ones stand for."""
+    if held_out.by == Unit.GROUP:
+        return printable(f"other values of {held_out.key}") if held_out.key else "other groups"
+    if held_out.by == Unit.DUPLICATES:
+        return "rows that repeat none of these"
+    return "more rows like these" if held_out.by == Unit.ROWS else "later rows"
+
+
+def _with_range(share: float, ends: tuple[float, float]) -> str:
+    return f"{percent(share)} ({range_text(ends)})"
 
 
 def range_text(ends: tuple[float, float]) -> str:

@@ -12,6 +12,7 @@ from sapwood.report.axis import Axis
 from sapwood.report.drawing import Box, Drawing
 
 _CLASSES = {"normal rows": "normal", "anomalies": "odd", "false alarms": "wrong"}
+_SHORT_NAME = 14  # characters; a longer one leaves a phone no room for the plot beside it
 
 
 def picture_of(drawing: Drawing) -> dict[str, Any]:
@@ -28,11 +29,14 @@ def picture_of(drawing: Drawing) -> dict[str, Any]:
         return list(percents.round(1).tolist())
 
     y_ticks = [(round(100 - at, 2), label) for at, label in ticks_in_percent(y)]
+    label_width = max((len(label) for _, label in y_ticks), default=0)
     return {
         "height": drawing.height,
         "x": {"title": x.title, "ticks": ticks_in_percent(x)},
         "y": {"title": y.title, "ticks": y_ticks},
-        "label_width": max((len(label) for _, label in y_ticks), default=0),
+        "label_width": label_width,
+        "has_long_names": bool(y.names) and label_width > _SHORT_NAME,
+        "names_in_full": y.cut_names,
         "key": {kind: _CLASSES[kind] for kind in (*drawing.bars, *drawing.dots)},
         "shaded": list(map(rectangle, drawing.shaded)),
         "bars": [(k, rectangle(b.box), b.rows) for k, bars in drawing.bars.items() for b in bars],

@@ -26,10 +26,10 @@ def _environment() -> "Environment":
 
 
 def _breakable(label: str) -> "Markup":
-    """A label that may wrap after the punctuation of a path or a name, and so not inside a word."""
+    """A label that may wrap between the words of a path or a name, and so not inside one."""
     from markupsafe import Markup
 
-    return Markup("<wbr>").join(re.split(r"(?<=[_/\\(.])(?=[^\W\d])", label))
+    return Markup("<wbr>").join(re.split(r"(?<=[_/\\(.])(?=[^\W\d])|(?<=[a-z])(?=[A-Z])", label))
 
 
 def render(template: str, **values: object) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,23 +20,22 @@ from sapwood.rules.rule import PlainRule
 _FEW = 10  # anomalies
 _BRIEF = 0.02  # of the table's span of time
 
-FEW_ROWS = NoteTemplate(Severity.WARNING, "rests on {count:#row}")
-FEW_DISTINCT_ROWS = NoteTemplate(Severity.WARNING, "rests on duplicates of {count:#row}")
-ONE_GROUP = NoteTemplate(Severity.WARNING, "all its anomalies are in one group, {key} {test}")
-ONE_BURST = NoteTemplate(Severity.WARNING, "all its anomalies fall in one burst")
-ONE_TIMED_BURST = NoteTemplate(Severity.WARNING, "all its anomalies fall in one {length} burst")
+
+_caution = partial(NoteTemplate, Severity.WARNING)
+
+FEW_ROWS = _caution("too few anomalies to be sure of")
+FEW_DISTINCT_ROWS = _caution("its anomalies are copies of {count:#row}")
+ONE_GROUP = _caution("seen only where {key} {test}")
+ONE_BURST = _caution("seen in only one burst")
+ONE_TIMED_BURST = _caution("seen in only one {length} burst")
 TIED = {
-    Tie.DATES: NoteTemplate(Severity.WARNING, "tied to these dates in {feature}"),
-    Tie.ADDRESSES: NoteTemplate(Severity.WARNING, "tied to these addresses in {feature}"),
-    Tie.PORTS: NoteTemplate(Severity.WARNING, "tied to {feature}, an ephemeral port"),
-    Tie.VALUES: NoteTemplate(Severity.WARNING, "tied to these values of {feature}"),
-    Tie.SOURCES: NoteTemplate(Severity.WARNING, "tied to these domains in {feature}"),
-    Tie.GROWTH: NoteTemplate(
-        Severity.WARNING, "tied to these values of {feature}, which only grows"
-    ),
-    Tie.TIMES: NoteTemplate(
-        Severity.WARNING, "tied to these values of {feature}, which has not recurred often enough"
-    ),
+    Tie.DATES: _caution("holds only for these dates in {feature}"),
+    Tie.ADDRESSES: _caution("the addresses in {feature} may change"),
+    Tie.PORTS: _caution("{feature} is a short-lived port, and will change"),
+    Tie.VALUES: _caution("these values of {feature} may not come again"),
+    Tie.SOURCES: _caution("the domains in {feature} may change"),
+    Tie.GROWTH: _caution("{feature} only grows, so these values will not come again"),
+    Tie.TIMES: _caution("{feature} may only stand in for a few dates"),
 }
 
 
@@ -52,7 +52,7 @@ def _cautions(rule: PlainRule, entry: Entry) -> Iterator[Note]:
     count, distinct = rule.stats.anomalies if rule.stats else 0, units.among(hits, sample)
     tied = entry.grid.tied_features(rule)
     if 0 < count < _FEW:
-        yield FEW_ROWS(count=count)
+        yield FEW_ROWS()
     elif units.by == Unit.DUPLICATES:
         yield from [FEW_DISTINCT_ROWS(count=distinct)] if 0 < distinct < _FEW else []
     # A rule that names its entity or its dates says so itself.

@@ -17,8 +17,7 @@ NO_RULE = NoteTemplate(
 )
 UNLIKE_INCIDENTS = NoteTemplate(
     Severity.WARNING,
-    "No rule holds up: the anomalies come in {count:,} incidents that differ from each other, so "
-    "what fits one does not fit the next.",
+    "No rule holds up: what fits one of the {count:,} incidents does not fit the next.",
 )
 ONE_INCIDENT = NoteTemplate(
     Severity.WARNING,
@@ -33,15 +32,16 @@ UNCOVERED = NoteTemplate(Severity.OUTCOME, "No rule fits {count:#anomaly/anomali
 OUT_OF_REACH = NoteTemplate(
     Severity.WARNING,
     "No rule can be expected to reach {--min_precision} on new rows. The best on offer, on these "
-    "rows, is {precision} precision for {recall} of the anomalies: {rules}.",
+    "rows, catches {recall} of the anomalies, with {precision} of its matches right: {rules}.",
 )
 SHORT = NoteTemplate(
-    Severity.WARNING, "Held out, the rules fall short of {--min_precision}: they reach {precision}."
+    Severity.WARNING,
+    "On new rows the rules fall short of {--min_precision}: in a test, {precision} of their "
+    "matches were right.",
 )
 TOO_FEW = NoteTemplate(
     Severity.WARNING,
-    "There are too few anomalies{where} to hold some out, so nothing shows whether rules carry "
-    "over to other rows.",
+    "There are too few anomalies{where} to test whether rules carry over to other rows.",
 )
 ONE_UNIT = NoteTemplate(
     Severity.WARNING,
@@ -49,8 +49,7 @@ ONE_UNIT = NoteTemplate(
 )
 FEW_GROUPS = NoteTemplate(
     Severity.WARNING,
-    "Only {count} values of {columns} have anomalies, so the next one may differ widely from the "
-    "held-out figures.",
+    "Only {count} values of {columns} have anomalies, so the next one may differ widely.",
 )
 NO_GROUP = NoteTemplate(Severity.WARNING, "Rows where {columns} is missing count as one group.")
 STALE = NoteTemplate(
@@ -59,8 +58,7 @@ STALE = NoteTemplate(
 )
 STALE_INCIDENTS = NoteTemplate(
     Severity.WARNING,
-    "These rules describe these incidents only. The incidents differ from each other: rules found "
-    "on the earlier ones did not catch the later ones.",
+    "These rules describe these incidents only: rules from the earlier ones missed the later ones.",
 )
 FEW_ENTITIES = NoteTemplate(
     Severity.INFO,

@@ -17,6 +17,7 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
 
 MOST_DOTS = 2_000  # of each kind
+MOST_RINGS = 200  # they go over the dots, and more would run together and hide them
 
 Dimension: TypeAlias = Scale | Categories
 Count: TypeAlias = Callable[[Conditions], Ints]
@@ -133,7 +134,7 @@ class _Layout:
         table, odd, random = self.sample.table, self.sample.flags, np.random.default_rng(0)
         inside, placed = all_hold(self.rule.conditions, table), all_hold(self.placed, table)
         wrong = table.take(inside & ~odd)
-        if wrong.height < min(count(self.rule.conditions)[0], MOST_DOTS):
+        if wrong.height < min(count(self.rule.conditions)[0], MOST_RINGS):
             wrong = self.population.false_alarms([self.rule]).table.select(
                 tested_columns(*self.rule.conditions)
             )
@@ -142,7 +143,7 @@ class _Layout:
         kinds = ([~odd & ~inside & named, ~odd & ~named], [odd & inside, odd & ~inside])
         drawn = ([draw(np.flatnonzero(r & placed), MOST_DOTS, random) for r in k] for k in kinds)
         tables = [table.take(np.concatenate(rows)) for rows in drawn]
-        tables.append(wrong.take(draw(np.arange(wrong.height), MOST_DOTS, random)))
+        tables.append(wrong.take(draw(np.arange(wrong.height), MOST_RINGS, random)))
         dimensions = tuple(
             one.only(_occupied(one, [*tables, *self.rows]))
             if isinstance(one, Categories)

@@ -4,7 +4,7 @@
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const withCommas = (count) => count.toLocaleString("en");
-const { columns, isCounted, rows } = JSON.parse(byId("data").textContent);
+const { columns, context = [], isCounted, rows } = JSON.parse(byId("data").textContent);
 const anomalies = rows.map((row, place) => ({ ...row, place }));
 const grades = { strong: 0, precise: 1, weak: 2 };
 const strongestFirst = (a, b) => grades[a.verdict] - grades[b.verdict] || a.chance - b.chance;
@@ -44,28 +44,34 @@ function valueList(row) {
   return element("dl", "values", ...cells.sort((a, b) => b[0] - a[0]).map((cell) => cell[1]));
 }
 
+function incidentLink(number) {
+  const link = Object.assign(element("a", "", `incident ${number}`), { href: `#incident-${number}` });
+  return element("p", "small", "Part of ", link, ".");
+}
+
 function entry(row) {
+  const whenAndWho = context.map((name) => row.values[columnsOf(row).indexOf(name)]);
   const summary = element(
     "summary",
     "",
-    element("span", "", row.name),
+    element("span", "", row.name, ...whenAndWho.map((value) => element("span", "small", ...excerpt(value)))),
     element("span", "small", rulesText(row)),
     element("code", "", row.reason),
     element("span", row.verdict, row.verdict),
   );
   const details = element("details", "", summary, element("p", "", row.evidence));
-  const fill = () => {
+  if (row.incident) details.append(incidentLink(row.incident));
+  details.fill = () => {
     if (details.querySelector(".values")) return;
     details.append(
       ...row.alternatives.map((text) => element("p", "small", `Or, by other columns: ${text}`)),
       ...row.influence.map((text) => element("p", "influence", text)),
-      ...(row.incident ? [element("p", "small", `Part of incident ${row.incident}.`)] : []),
       valueList(row),
     );
   };
   // The browser's own search unfolds a row with no click. A click comes sooner than its toggle.
-  summary.addEventListener("click", fill);
-  details.addEventListener("toggle", fill);
+  summary.addEventListener("click", details.fill);
+  details.addEventListener("toggle", details.fill);
   return details;
 }
 
@@ -78,38 +84,17 @@ function showUpTo(count) {
   return entries[0];
 }
 
-const folded = (text) => text.toLowerCase().replace(/\s+/g, " ");
-
-// All that the row shows when it is open.
-function searchedText(row) {
-  const valueText = (value) => [value ?? "missing"].flat().join("");
-  const texts = [
-    ...[row.name, rulesText(row), row.reason, row.verdict, row.evidence],
-    ...row.alternatives,
-    ...row.influence,
-    ...columnsOf(row).map((name, at) => `${name} ${valueText(row.values[at])}`),
-  ];
-  return texts.map(folded).join("\n");
-}
-
 // A choice is "", "none", a rule's number, or "incident" and its number.
 function isChosen(row, choice) {
   if (choice === "none") return !row.rules.length;
   return !choice || row.rules.includes(+choice) || choice === `incident ${row.incident}`;
 }
 
-function mentions(row, wanted) {
-  // "rule 1" is not the start of "rule 12".
-  const [, rule, incident] = wanted.match(/^(?:rule (\d+)|(incident \d+))$/) ?? [];
-  if (rule ?? incident) return isChosen(row, rule ?? incident);
-  return !wanted || (row.searched ??= searchedText(row)).includes(wanted);
-}
-
 function refresh() {
   const typed = byId("search").value.trim();
   const { value: choice, selectedOptions } = byId("filter");
   const order = orders[byId("sort").value];
-  const found = anomalies.filter((row) => mentions(row, folded(typed)));
+  const found = search(typed, anomalies);
   matching = found
     .filter((row) => isChosen(row, choice))
     .sort((a, b) => order(a, b) || a.place - b.place);
@@ -129,21 +114,6 @@ function refresh() {
     ? `Show the ${withCommas(found.length)} found among all anomalies`
     : "Show all anomalies";
   byId("widen").onclick = () => select("", elsewhere ? typed : "");
-}
-
-function setControls({ choice, typed }) {
-  byId("search").value = typed;
-  byId("filter").value = choice;
-  refresh();
-}
-
-// It is a step in the history, so that Back returns to where the reader was.
-function select(choice, typed = "") {
-  history.replaceState({ choice: byId("filter").value, typed: byId("search").value }, "");
-  history.pushState({ choice, typed }, "", "#browser");
-  setControls({ choice, typed });
-  byId("filter").focus({ preventScroll: true });
-  byId("browser").scrollIntoView();
 }
 
 function showQuery(box) {
@@ -167,33 +137,19 @@ async function copyQuery(box) {
   }
 }
 
-const boxes = document.querySelectorAll(".queries");
-for (const box of boxes) {
+for (const box of document.querySelectorAll(".queries")) {
   box.querySelector("select").addEventListener("input", () => showQuery(box));
   box.querySelector("button").addEventListener("click", () => copyQuery(box));
 }
 for (const id of ["search", "filter", "sort"]) byId(id).addEventListener("input", refresh);
-for (const button of document.querySelectorAll("[data-filter]")) {
-  button.addEventListener("click", () => select(button.dataset.filter));
-}
-addEventListener("popstate", ({ state }) => state && setControls(state));
-for (const link of document.querySelectorAll(".marks a")) {
-  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
-}
 byId("more").addEventListener("click", () => {
   showUpTo(byId("list").children.length + PAGE).firstChild.focus();
 });
 
-// After Back, the browser puts the controls as they were once this script has run, with no event.
-addEventListener("pageshow", ({ persisted }) => {
-  boxes.forEach(showQuery);
-  if (!persisted) refresh();
-});
-
-// Paper cannot be clicked, so it gets the whole selection and all that is folded away.
+// Paper cannot be clicked, so it gets the whole selection, and all that is folded but the queries.
 addEventListener("beforeprint", () => {
   const shown = byId("list").children.length;
-  const closed = document.querySelectorAll("details:not([open], #list *)");
+  const closed = document.querySelectorAll("details:not([open], .queries, #list *)");
   for (const details of closed) details.open = true;
   showUpTo(matching.length);
   const restore = () => {
@@ -202,5 +158,3 @@ addEventListener("beforeprint", () => {
   };
   addEventListener("afterprint", restore, { once: true });
 });
-
-refresh();
