@@ -44,7 +44,7 @@ def promising_windows(general: Entry) -> list[Window]:
         offered += filtered_windows(offered, general.rules, sample, study)
         if windows := [w for each in offered if (w := window_for(study.options["target"], each))]:
             sample = sample._replace(weights=units.weights(sample))
-            screening = _screened(windows, sample, known, float(units.shares.mean()))
+            screening = _screened(windows, sample, study.among, known, float(units.shares.mean()))
             chosen += screening.chosen
             evidence |= screening.evidence
     runners_up = [window for window in evidence if evidence[window] and window not in chosen]
@@ -53,11 +53,20 @@ def promising_windows(general: Entry) -> list[Window]:
 
 
 def _screened(
-    windows: Sequence[Window], sample: Sample, known: Sequence[PlainRule], share: float
+    windows: Sequence[Window],
+    sample: Sample,
+    among: PlainRule | None,
+    known: Sequence[PlainRule],
+    share: float,
 ) -> Screening:
-    """`share` is that of an episode that an anomaly has, on average."""
+    """Rank terms on the rows of `among`, which all rows come before.
+
+    `share` is that of an episode that an anomaly has, on average.
+    """
     # In order of time, so that the order of the file has no say in the bins.
     table, rows = sample.table, OrderedRows.by_time(windows[0].time, sample.table).rows
+    if among:
+        rows = rows[any_match([among], table)[rows]]
     odd, weights = sample.flags[rows], sample.weights[rows]
     if odd.all() or not odd.any():
         return Screening([], {})

@@ -88,8 +88,10 @@ class Decider:
         is_pseudonym = self.keys.get(facts.name) in (Sign.ACTORS, Sign.THINGS, Sign.TOLD)
         if facts.look_random and not (is_pseudonym and facts.recur):
             return Decision(Flaw.IDENTIFIERS, "it holds GUIDs, hashes or tokens", "keep")
-        is_varied = len(facts.counts) >= ENOUGH_ROWS
-        return self._transient(facts) if is_varied and facts.are_codes else None
+        if len(facts.counts) < ENOUGH_ROWS:
+            return None
+        flaw = self._transient(facts)
+        return flaw if flaw and facts.are_codes else None
 
     def _flaw_of_numbers(self, facts: Facts) -> Decision | None:
         if facts.is_whole and self._are_row_numbers(facts):
@@ -107,7 +109,7 @@ class Decider:
 
     def _are_row_numbers(self, facts: Facts) -> bool:
         """All different is not enough, as measurements can be too."""
-        span = float(np.ptp(facts.ordered)) + 1
+        span = float(facts.ordered[-1]) - float(facts.ordered[0]) + 1
         is_dense = NEARLY_ALL * self.glance.rows <= span <= self.glance.rows / NEARLY_ALL
         if not (is_dense or (Hint.SERIAL in facts.hints and facts.is_flat)):
             return False
