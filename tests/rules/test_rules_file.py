@@ -14,6 +14,7 @@ VERSION_2 = VERSION_1.with_name("rules-v2.json")
 VERSION_3 = VERSION_1.with_name("rules-v3.json")
 VERSION_4 = VERSION_1.with_name("rules-v4.json")
 REWORDED = VERSION_1.with_name("rules-v1-reworded.json")
+FAILURES = [f"Mar  3 10:00:0{n} gate sshd[7]: Failed password from 203.0.113.9" for n in range(8)]
 
 
 def edited(tmp_path, change, original=VERSION_2):
@@ -108,13 +109,61 @@ def test_a_version_2_rule_that_now_prints_differently_is_not_taken_for_edited(tm
 @pytest.mark.parametrize("path", [VERSION_3, VERSION_4], ids=["3", "4"])
 def test_a_file_with_fields_opens_whole(tmp_path, path):
     rules = sapwood.load(path)
-    assert [c.term for rule in rules for c in rule.conditions].count("count") == 1
     assert rules[0].conditions[-1].per == "line.address"
     assert rules.held_out.recall_range == (0.6, 0.9)
-    lines = [f"Mar  3 10:00:0{n} gate sshd[7]: Failed password from 203.0.113.9" for n in range(8)]
-    assert rules[:1].predict({"line": lines}, history=[]).tolist() == [False] * 5 + [True] * 3
+    assert rules[:1].predict({"line": FAILURES}, history=[]).tolist() == [False] * 5 + [True] * 3
+    rules.save(tmp_path / "again.json")
+    again, latest = (json.loads(p.read_bytes()) for p in (tmp_path / "again.json", VERSION_4))
+    for new, expected in zip(again["rules"], latest["rules"], strict=False):
+        assert (new["conditions"], new["digest"]) == (expected["conditions"], expected["digest"])
+    assert repr(sapwood.load(tmp_path / "again.json")) == repr(rules)
+
+
+def test_a_version_4_file_opens_whole(tmp_path):
+    rules = sapwood.load(VERSION_4)
+    assert rules[2].conditions[-1].where == Rule('line.message contains "Failed"')
+    assert rules[2].matches({"line": FAILURES}, history=[]).tolist() == [False] * 2 + [True] * 6
+    assert rules.to_frame().null_count().sum_horizontal().item() == 0
     rules.save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(VERSION_4.read_bytes())
+
+
+def test_version_3_is_judged_by_its_own_wording(tmp_path):
+    def with_rule(text):
+        listed = {"columns": "time in (s)", "op": "in", "value": ["200", "a\nb"]}
+        long = {"columns": "id", "op": "in", "value": list(range(500))}
+        shortened = ", ".join(map(str, range(82)))
+        rule = {
+            "text": f"{text} and id in {{{shortened}, … 418 more}}",
+            "conditions": [listed, long],
+        }
+        return edited(tmp_path, lambda file: file.update(rules=[rule], notes=[]), VERSION_3)
+
+    assert with_rule(r"time in (s) in {200, a\nb}").notes == ()
+    assert "was edited" in with_rule(r"time in (s) in {201, a\nb}").notes[0]
+
+
+def test_the_check_for_edits_does_not_depend_on_printing(tmp_path):
+    def with_text(text):
+        return edited(tmp_path, lambda file: file["rules"][1].update(text=text), VERSION_4)
+
+    whole = sapwood.load(VERSION_4)
+    for text in ("as a later release may print it", "FIRST_SEEN(line.address PER line.host, 168h)"):
+        assert repr(with_text(text)) == repr(whole)
+    other = with_text("first_seen(line.address per line.host, 1d)")
+    assert (other, other.held_out) == (whole, whole.held_out)
+    assert "edited in its text alone" in other.notes[0]
+
+
+def test_edits_to_version_4_drop_the_figures_that_they_outdate(tmp_path):
+    def with_other_filter(file):
+        file["rules"][2]["conditions"][-1]["where"][0]["value"] = ["Accepted"]
+
+    rules = edited(tmp_path, with_other_filter, VERSION_4)
+    assert ([rule.stats is None for rule in rules], rules.held_out) == ([False, False, True], None)
+    rules = edited(tmp_path, lambda file: file["rules"].pop(0), VERSION_4)
+    assert ([rule.stats is None for rule in rules], rules.held_out) == ([False, False], None)
+    assert rules.to_frame()["recall_so_far"].null_count() == 2
 
 
 def test_a_version_3_field_keeps_the_one_clock_that_its_times_were_moved_to(tmp_path):

@@ -48,7 +48,7 @@ _FILE = typer.Argument(
 File = Annotated[str, _FILE]
 Rules = Annotated[
     str | None,
-    typer.Argument(metavar="[RULES]", help="rules.json or rules.txt, as `explain --out` writes."),
+    typer.Argument(metavar="RULES", help="rules.json or rules.txt, as `explain --out` writes."),
 ]
 FileAfterRules = Annotated[str | None, _FILE]
 RuleTexts = Annotated[

@@ -18,6 +18,7 @@ from sapwood.report.terminal import rules_table
 from sapwood.report.wording import Line, Listing, measures_listing
 from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.measures import Stats
+from sapwood.rules.phrases import abridged
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.rules_file import describe_rule
 from sapwood.summary.alerting import ALL, ANY
@@ -111,7 +112,9 @@ def _listing(comparison: ThenAndNow) -> Listing:
             figures.append(f"{_precision(then)} → {_precision(now)}")
         if comparison.alerts:
             figures.append(_alert_trend(comparison, at))
-        lines.append(Line(str(at + 1), str(rule), (*figures, comparison.verdict(at))))
+        lines.append(
+            Line(str(at + 1), abridged(rule.conditions), (*figures, comparison.verdict(at)))
+        )
     optional = ["precision"] * comparison.labelled + ["alerts a day"] * bool(comparison.alerts)
     return Listing(("rows", "fires", *optional, "verdict"), lines)
 

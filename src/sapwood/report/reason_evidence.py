@@ -19,8 +19,9 @@ from sapwood.reasons.reason import PlainReason
 from sapwood.report.reason_context import in_context, usual_in_context
 from sapwood.report.reason_limits import BOUNDS, limit_text
 from sapwood.rules.condition import Condition, quoted_term, term_text, window_of
+from sapwood.rules.quoting import quoted
 from sapwood.rules.terms import TERMS
-from sapwood.rules.tests import quoted, value_text
+from sapwood.rules.tests import value_text
 from sapwood.schema.sentinels import is_past_a_limit
 
 _ON_WORDS = ("contains", "ends with")

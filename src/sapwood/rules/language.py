@@ -59,7 +59,7 @@ _EXPECTED = {
     "with symbols or such words in it goes in quotes.",
     "VALUE": "Expected a value. One with symbols in it goes in quotes.",
     "$END": "Expected `and`, or the end of the rule. A value with symbols in it goes in quotes.",
-    "LBRACE": "Expected a list, such as {a, b}.",
+    "LBRACE": "Expected a list, such as {a, b}. A name with the word `in` goes in quotes.",
     "RBRACE": "Expected a comma or }.",
     "RSQB": "Expected a comma or ].",
     "NAME": "Expected a column. A name with symbols or words such as `in` goes in quotes.",
@@ -107,9 +107,6 @@ def _syntax_error(error: Any, whole: Typed) -> InputError:
 def _conditions(rule: Node, whole: Typed) -> Iterator[Condition]:
     for test in rule.children:
         typed = replace(whole, start=test.meta.start_pos)
-        if test.data == "rule":  # in brackets
-            yield from _conditions(test, whole)
-            continue
         with typed.pointing():
             yield from _test(test, typed)
 

@@ -13,8 +13,9 @@ from sapwood.report.charts.scale import Conditions, presence, values_of
 from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import Condition, term_text
 from sapwood.rules.evaluate import all_hold, holds
+from sapwood.rules.quoting import quoted
 from sapwood.rules.terms import TERMS, WEEKDAYS
-from sapwood.rules.tests import TESTS, Containment, quoted, value_text
+from sapwood.rules.tests import TESTS, Containment, value_text
 
 _NAMED, _OTHERS = 7, 4  # categories that the condition names, and that it does not
 _COMMON, _FEWEST = 0.03, 5  # of the other rows; a rarer value of many says nothing
