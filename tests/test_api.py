@@ -76,8 +76,8 @@ def test_the_public_surface():
         "other_anomalies plot rule strong verdict importance counterfactual plot_importance "
         "to_dict",
         "Rule": "alternatives cautions columns conditions matches plot stats to_sql",
-        "RuleSet": "alerts apply count filter held_out index measure monitor notes plot predict rank "
-        "refine save select to_frame to_query to_sigma to_sql with_alternatives",
+        "RuleSet": "alerts apply count filter held_out index measure monitor notes plot predict "
+        "rank refine save select to_frame to_query to_sigma to_sql with_alternatives",
         "Stats": "anomalies confidence confidence_boost lift matched precision recall support "
         "total_anomalies total_rows",
     }

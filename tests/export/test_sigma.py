@@ -188,7 +188,8 @@ def test_other_terms_over_earlier_rows_are_refused_by_name(target):
         deployed = window_for(target, window)
         if window.statistic in ("count", "distinct") and target != "kusto":
             slides_or_not = target != "sigma" or not window.fixed
-            if slides_or_not and not window.span.microseconds and awkward.NAME not in window.name:
+            names = [field.name for field in window.operands]
+            if slides_or_not and not window.span.microseconds and awkward.NAME not in names:
                 assert deployed == replace(window, fixed=target != "sigma")
             continue
         assert deployed is None

@@ -333,7 +333,7 @@ def test_users_text_stays_text(visit, tmp_path):
     assert page.title() == "Anomalies"
     assert page.inner_text(".over") == SCRIPT[:43] + "…"
     assert page.inner_text("#list dt") == page.inner_text("#list dd") == SCRIPT
-    assert page.inner_text("h3 code") == page.inner_text("#list code") == f"{SCRIPT} = {SCRIPT}"
+    assert page.inner_text("h3 code") == page.inner_text("#list code") == f'"{SCRIPT}" = "{SCRIPT}"'
 
 
 def test_ten_thousand_anomalies_are_drawn_a_page_at_a_time(visit, tmp_path):
