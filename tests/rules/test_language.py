@@ -113,6 +113,7 @@ def test_what_people_type(typed, printed):
         ("a = 1 ", "or b = 2", "no `or`"),
         ("a = x b ", "> 2", "Expected `and`"),
         ("名前 = ", "'x", "never closed"),
+        ("city = ", "“Oslo”", "curled"),
         ("a in {1, 2", "", "comma or }"),
         ("a in ", "10.0.0.0/8", "Expected a list"),
         ("a in {1, ", "… 5 more}", "shortened"),

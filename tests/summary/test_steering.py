@@ -148,7 +148,7 @@ def test_scores_given_as_an_array_are_shown_and_saved(scored, tmp_path):
     result.to_html(tmp_path / "report.html")
     assert sapwood.load(tmp_path / "rules.json").to_frame().equals(result.rules.to_frame())
     assert " vs 0.2" in repr(result.rules)
-    assert " vs 0.2" in (tmp_path / "report.html").read_text("utf-8")
+    assert "\nvs 0.2" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_typed_set_prints_the_table_of_a_found_one(explained, flows):

@@ -52,6 +52,7 @@ _FOUND = {
     r"(?i)between\b": "Write a range as 3 <= x <= 7.",
     r"(?i)like\b": "Test a text with contains, starts with or ends with.",
     r"""(["'`])(?!.*\1)""": "This quote is never closed.",
+    "[\u2018-\u201f]": "A word processor has curled this quote. Use \" or '.",
     "…": "This list was shortened for a table. rules.txt has all of it.",
 }
 _EXPECTED = {

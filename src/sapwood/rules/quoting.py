@@ -13,7 +13,7 @@ from sapwood.base.words import UNPRINTABLE, exact, printable
 
 def _words(barred: str, stops: str) -> str:
     """Give the pattern for words that have no `barred` character, up to a word in `stops`."""
-    character = rf"""[^\s"'`(){{}},<>=…{barred}]"""
+    character = rf"""[^\s"'`(){{}},<>=…\u2018-\u201f{barred}]"""
     return rf"(?!#){character}+(?: +(?!#|(?i:{stops})(?!{character})){character}+)*"
 
 
