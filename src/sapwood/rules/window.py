@@ -116,7 +116,7 @@ class Window(Value):
         ]
         return f"{self.statistic}({', '.join(filter(None, parts))})"
 
-    @property
+    @cached_property
     def filter_text(self) -> str:
         """The filter, as a rule prints."""
         from sapwood.rules.phrases import phrases
