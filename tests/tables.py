@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sapwood.base.options import resolve
 from sapwood.base.table import Column
-from sapwood.engines.opening import load
+from sapwood.engines.loading import load_whole
 from sapwood.features.feature import Encoding, Feature
 from sapwood.judge.entries import Entry
 from sapwood.judge.folds import plan_folds
@@ -64,7 +64,7 @@ def noted(result, words):
 def read(data, **options):
     """The typed cells by column, and the notes on reading them."""
     request = Request(resolve(options, None), purpose=Purpose.FOREST)
-    columns = read_columns(load(data, request.options, in_memory=True), request)
+    columns = read_columns(load_whole(data, request.options), request)
     table, notes = columns.population.glance(), columns.notes
     return {name: values.to_list() for name, values in table.cells.items()}, " ".join(
         map(str, notes)

@@ -9,7 +9,7 @@ from tables import numbers
 import sapwood
 from benchmarks.common import f1
 from sapwood import InputError
-from sapwood.engines import opening
+from sapwood.engines import loading
 from sapwood.engines.in_sql import InEngine
 
 OPTIONS = {"id": "flow_id", "check": "kind"}
@@ -17,8 +17,8 @@ OPTIONS = {"id": "flow_id", "check": "kind"}
 
 @pytest.fixture(autouse=True)
 def every_file_is_big(monkeypatch):
-    monkeypatch.setattr(opening, "BIG_CELLS", 0)
-    monkeypatch.setattr(opening, "BIG_TEXT_BYTES", 0)
+    monkeypatch.setattr(loading, "BIG_CELLS", 0)
+    monkeypatch.setattr(loading, "BIG_TEXT_BYTES", 0)
 
 
 @pytest.fixture(params=["parquet", "csv", "parquet folder", "csv folder", "relation"])

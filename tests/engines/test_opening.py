@@ -9,13 +9,17 @@ import pytest
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.base.source import Source
+from sapwood.engines.loading import Loaded
 from sapwood.engines.opening import open_population
 from sapwood.prepare.request import Request
+from sapwood.read.sheet import Sheet
 
 
 def opened(data, **options):
     request = Request(resolve(options))
-    return open_population(data, request.options, request.reader)
+    return open_population(
+        Loaded(data, Sheet({}), stays_outside=True), request.options, request.reader
+    )
 
 
 def cells(data, **options):

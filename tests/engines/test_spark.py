@@ -13,6 +13,7 @@ import sapwood
 from sapwood import InputError
 from sapwood.base.options import resolve
 from sapwood.engines.engine import ROWS
+from sapwood.engines.loading import load
 from sapwood.engines.opening import open_population
 from sapwood.engines.spark import SparkEngine
 from sapwood.prepare.request import Request
@@ -84,7 +85,9 @@ def test_structs_intervals_and_lists(spark):
         "SELECT named_struct('a.b', 1) AS s, INTERVAL '2' MINUTE AS took, array(80) ports, 7 n"
     )
     request = Request(resolve({"text": "n"}))
-    table = open_population(rows, request.options, request.reader).population.glance()
+    table = open_population(
+        load(rows, request.options), request.options, request.reader
+    ).population.glance()
     assert pl.DataFrame(table.cells).rows() == [(1, 120, [80], "7")]
     assert [c.kind for c in table.columns.values()] == ["number", "number", "list", "text"]
 

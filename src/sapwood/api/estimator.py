@@ -26,6 +26,7 @@ from sapwood.base.options import (
     with_options,
 )
 from sapwood.detect.labels import choose_labels
+from sapwood.engines.loading import Loaded
 from sapwood.monitor.new_data import predict
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
@@ -84,12 +85,13 @@ class SaplingRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         sheet = open_sheet(data, DEFAULTS)
         for keyword, values in (("group", groups), ("weight", weights)):
             if values is not None:
-                options[keyword] = name = keyword + "_" * max(map(len, sheet.cells)) * (
-                    keyword in sheet.cells
-                )
+                name = keyword
+                while name in sheet.cells:
+                    name += "_"
+                options[keyword] = name
                 sheet = replace(sheet, cells=sheet.cells | {name: to_series(values)})
         request = Request(resolve(options | {"context": False}, y == self.anomaly_class_))
-        found, tally = summarize_study(prepare(sheet, request))
+        found, tally = summarize_study(prepare(Loaded(data, sheet), request))
         self.rules_ = public_rules(found)
         # The share of anomalies among rows that match no rule, and then that first match each rule.
         normal, odd = np.vstack([tally.totals - tally.first.sum(axis=0), tally.first]).T

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.api.reason import Reason, public_reason
-from sapwood.base.errors import InputError, warn_caller
+from sapwood.base.errors import warn_caller
 from sapwood.base.notes import worded
 from sapwood.base.options import (
     DetectorOptions,
@@ -20,7 +20,7 @@ from sapwood.base.options import (
 )
 from sapwood.base.table import Kind, Table, kind_of, standardized
 from sapwood.detect.probing import Detector
-from sapwood.engines.opening import load, must_stay_outside
+from sapwood.engines.loading import Loaded, load_whole
 from sapwood.features.feature import Feature
 from sapwood.prepare.as_before import Known, news_in, open_as_before, with_history
 from sapwood.prepare.detecting import by_model
@@ -47,10 +47,6 @@ class Explainer:
     @with_options
     def __init__(self, normal_rows: Any, **options: Unpack[ExplainerOptions]) -> None:
         given, data = resolve(options), without_index(normal_rows)
-        if must_stay_outside(data) and given["detector"] is not None:
-            raise InputError(
-                "A detector needs the normal rows in memory, not in a folder or Spark."
-            )
         # The rows are normal whatever the detector makes of them, so it has no say in the study.
         of_detector = {*defaults(DetectorOptions), "anomaly"}
         plain = resolve({name: value for name, value in options.items() if name not in of_detector})
@@ -61,17 +57,18 @@ class Explainer:
             if given["detector"] is None:
                 self._study = prepare(data, request)
             else:
-                sheet = load(data, plain, in_memory=True)
-                self._study = prepare(sheet, request)
-                self._adopt_detector(sheet, {name: given.get(name) for name in of_detector})
+                refusal = "A detector needs the normal rows in memory, not in a folder or Spark."
+                loaded = load_whole(data, plain, refusal)
+                self._study = prepare(loaded, request)
+                self._adopt_detector(loaded, {name: given.get(name) for name in of_detector})
             self._alone = self._reasoner_on(self._study), self._study
         self._in_context: tuple[Reasoner, Study] | None = None
 
-    def _adopt_detector(self, sheet: Sheet, options: Any) -> None:
+    def _adopt_detector(self, loaded: Loaded, options: Any) -> None:
         """Run it on the normal rows, which shows how it scores and where it cuts."""
-        study = self._study
+        study, sheet = self._study, loaded.sheet
         request = replace(study.request, options=study.options | options)
-        rows = read_columns(sheet, study.request).population  # a model may need an ignored column
+        rows = read_columns(loaded, study.request).population  # a model may need an ignored column
         self._detector = by_model(rows, sheet, request, study.notes).detector
         if sheet.native is not None and not isinstance(sheet.native, dict | list):
             self._raw_kinds = {name: _kind(cells) for name, cells in sheet.cells.items()}
@@ -98,11 +95,11 @@ class Explainer:
         asked = self._detector.columns if self._detector else ()
         needed = plain + [operand for window in windows for operand in window.operands]
         needed += [Field(name, study.population.columns[name]) for name in asked]
-        known, sheet = Known(needed, study.origin.conventions), load(rows, given, in_memory=True)
-        opened = open_as_before(sheet, given, known)
+        known, loaded = Known(needed, study.origin.conventions), load_whole(rows, given)
+        opened = open_as_before(loaded, given, known)
         table = with_history(opened.population, windows, given, known, opened.notes).glance()
         notes = news_in(opened.notes, known, study.origin)
-        shown = self._as_detector_takes(table.select(asked), sheet) if asked else None
+        shown = self._as_detector_takes(table.select(asked), loaded.sheet) if asked else None
         with showing_progress(study.run):
             reasons = reasoner.explain(table, Background(shown=shown), notes)
         warn_caller(worded(notes))

@@ -13,6 +13,7 @@ from sapwood.base.running import Run, stage
 from sapwood.base.table import Column, Table, kind_of, standardized
 from sapwood.engines.duck import DuckEngine, Workspace, batches, explaining_errors
 from sapwood.engines.in_sql import InEngine
+from sapwood.engines.loading import Loaded
 from sapwood.engines.memory import InMemory
 from sapwood.engines.population import Population
 from sapwood.engines.spark import SparkEngine, first_row, flattened
@@ -20,10 +21,9 @@ from sapwood.engines.sql_rows import Typing
 from sapwood.read.duck import is_relation, without_intervals
 from sapwood.read.files import as_path, folder_format, format_of, lay_out, require_applicable
 from sapwood.read.folders import Partition, partitions
-from sapwood.read.formats.archive import PACKED_ENDING
 from sapwood.read.formats.layout import Layout
 from sapwood.read.formats.stray_rows import added_up
-from sapwood.read.frames import is_path, is_spark, open_sheet, require_no_file_options
+from sapwood.read.frames import is_path, is_spark, require_no_file_options
 from sapwood.read.limits import check_width
 from sapwood.read.missing import absent_code_notes
 from sapwood.read.names import match_names
@@ -41,9 +41,6 @@ from sapwood.read.spelling.survey import GAPS_IN_NUMBERS, Survey
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-BIG_CELLS = 50_000_000
-BIG_TEXT_BYTES = 400 * 2**20
-_USUAL_PACKING = 5
 _HEAD_ROWS = 10_000
 
 MakeReader = Callable[[Sequence[str]], Reader]
@@ -58,31 +55,22 @@ class Opened:
     open_lines: Sequence[str] = ()  # the last lines of logs, where they may be cut short
 
 
-def load(data: Any, options: Options, *, in_memory: bool = False) -> Any:
-    """A sheet or, for rows that stay outside memory, the data as it was given."""
-    if isinstance(data, Sheet) or must_stay_outside(data):
-        return data
-    if not in_memory and belongs_outside(data):
-        return data
-    with stage("Reading"):
-        return open_sheet(data, options)
-
-
 def open_population(
-    loaded: Any, options: Options, make_reader: MakeReader, *, expected_only: bool = False
+    loaded: Loaded, options: Options, make_reader: MakeReader, *, expected_only: bool = False
 ) -> Opened:
     """With `expected_only`, a column that the reader takes as "lossless" may be left unread."""
-    if not isinstance(loaded, Sheet):
-        return _open_outside(loaded, options, make_reader)
-    reader, notes = make_reader(list(loaded.cells)), list(loaded.notes)
+    if loaded.stays_outside:
+        return _open_outside(loaded.given, options, make_reader)
+    sheet = loaded.sheet
+    reader, notes = make_reader(list(sheet.cells)), list(sheet.notes)
     with stage("Reading"):
         if expected_only:
-            table, conventions = _read_expected(reader, loaded, notes)
+            table, conventions = _read_expected(reader, sheet, notes)
         else:
-            table, conventions = reader.table(loaded, notes)
-            notes += absent_code_notes(loaded, table, options)
-    population = InMemory.of(_with_strays(table, loaded, notes), run=Run.of(options))
-    return Opened(population, conventions, notes, loaded.row_numbers, loaded.open_lines)
+            table, conventions = reader.table(sheet, notes)
+            notes += absent_code_notes(sheet, table, options)
+    population = InMemory.of(_with_strays(table, sheet, notes), run=Run.of(options))
+    return Opened(population, conventions, notes, sheet.row_numbers, sheet.open_lines)
 
 
 def _with_strays(table: Table, sheet: Sheet, notes: Sequence[Note]) -> Table:
@@ -112,30 +100,6 @@ def _read_expected(reader: Reader, sheet: Sheet, notes: list[Note]) -> tuple[Tab
 def _is_ambiguous(found: Survey) -> bool:
     either_mark = bool(found.two_ways) and found.reads["."] == found.reads[","]
     return either_mark or found.reads["swappable"] > 0
-
-
-def must_stay_outside(data: Any) -> bool:
-    if is_path(data) and (path := as_path(data)).is_dir():
-        return folder_format(path)[0] != "json"
-    return is_spark(data)
-
-
-def belongs_outside(data: Any) -> bool:
-    if must_stay_outside(data) or is_relation(data):
-        return True
-    if not is_path(data) or not (path := as_path(data)).is_file():
-        return False
-    kind = format_of(path)
-    if kind == "parquet":
-        try:
-            rows = pl.scan_parquet(path, glob=False)
-            return bool(
-                rows.select(pl.len()).collect().item() * len(rows.collect_schema()) > BIG_CELLS
-            )
-        except (pl.exceptions.PolarsError, OSError):
-            return False  # the reader in memory explains what is wrong
-    packing = _USUAL_PACKING if PACKED_ENDING.search(path.name) else 1
-    return kind == "delimited" and path.stat().st_size * packing > BIG_TEXT_BYTES
 
 
 def _open_outside(data: Any, options: Options, make_reader: MakeReader) -> Opened:

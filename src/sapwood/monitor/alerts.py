@@ -4,9 +4,10 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.base.errors import InputError, require_columns
+from sapwood.base.errors import InputError
 from sapwood.base.options import Options, as_names
 from sapwood.base.words import option
+from sapwood.engines.loading import Loaded
 from sapwood.engines.marks import all_numbers
 from sapwood.engines.population import Population
 from sapwood.monitor.new_rows import NewRows, load_new, open_new, without_alternatives
@@ -14,7 +15,6 @@ from sapwood.monitor.timeline import tells_time
 from sapwood.prepare.choosing import schema_for, without_ignored
 from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Request, as_spelled
-from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import windows_in
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tree import Field
@@ -57,8 +57,7 @@ def alerts_of(saved: PlainRuleSet, data: Any, options: Options) -> tuple[pl.Data
     new = open_new(saved, loaded, options, asked=list(filter(None, (entity, clock))))
     rows = new.population
     entity, clock = entity and as_spelled(entity, rows.columns), as_spelled(clock, rows.columns)
-    stored = loaded.cells if isinstance(loaded, Sheet) else ()
-    require_columns(filter(None, (entity, clock)), dict.fromkeys([*rows.columns, *stored]))
+    new.require_columns(filter(None, (entity, clock)))
     _require_usable(rows, entity, clock)
     found = entity_days(new.saved.rules, rows, entity, clock)
     matched = found.counts.sum(axis=2)
@@ -67,7 +66,9 @@ def alerts_of(saved: PlainRuleSet, data: Any, options: Options) -> tuple[pl.Data
     return frame.sort("start", "entity", nulls_last=True), new
 
 
-def _entity_and_clock(saved: PlainRuleSet, loaded: Any, options: Options) -> tuple[str | None, str]:
+def _entity_and_clock(
+    saved: PlainRuleSet, loaded: Loaded, options: Options
+) -> tuple[str | None, str]:
     """As the options say, or else the rules, or else the new data's schema."""
     if len(told := as_names(options["per"])) > 1:
         raise InputError(f"An alert is about one entity, so {option('per')} takes one column.")
@@ -87,8 +88,8 @@ def _entity_and_clock(saved: PlainRuleSet, loaded: Any, options: Options) -> tup
     return entity, clock
 
 
-def _who_and_when(loaded: Any, options: Options) -> WhoAndWhen:
-    if isinstance(loaded, Sheet) and not loaded.height:
+def _who_and_when(loaded: Loaded, options: Options) -> WhoAndWhen:
+    if loaded.is_empty:
         return WhoAndWhen()
     read = read_columns(loaded, Request(options))
     rows = without_ignored(read.population, read.request)

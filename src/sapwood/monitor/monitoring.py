@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from sapwood.base.arrays import Ints
-from sapwood.base.errors import InputError, require_columns
+from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.options import Options
 from sapwood.base.words import option
@@ -22,7 +22,6 @@ from sapwood.monitor.timeline import Timeline, as_period, count_by_minute, likel
 from sapwood.monitor.uncovered import rules_for_uncovered
 from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.request import as_spelled
-from sapwood.read.sheet import Sheet
 from sapwood.rules.alert_rates import AlertRates
 from sapwood.rules.measures import Stats
 from sapwood.rules.rule import PlainRule
@@ -137,12 +136,11 @@ def as_stats(counts: Ints, rule: int) -> Stats:
 
 def monitor(saved: PlainRuleSet, data: Any, options: Options, every: object) -> ThenAndNow:
     period, loaded = None if every is None else as_period(every), load_new(data, options)
-    clock = options["time"] or likeliest_clock(saved, loaded)
+    clock = options["time"] or likeliest_clock(saved, loaded.sheet)
     asked = list(filter(None, (clock, saved_entity(saved))))
     new = open_new(without_alternatives(saved), loaded, options, asked=asked)
     if time := new.options["time"]:
-        names = loaded.cells if isinstance(loaded, Sheet) else ()
-        require_columns([time], dict.fromkeys([*new.population.columns, *names]))
+        new.require_columns([time])
     flagged = new.flagged()
     timeline = count_by_minute(new.saved.rules, flagged.population, clock, time)
     counts = timeline.counts.sum(axis=0) + timeline.untimed

@@ -10,49 +10,46 @@ from sapwood.base.errors import InputError, require_columns, warn_caller
 from sapwood.base.notes import Note, worded
 from sapwood.base.options import DEFAULTS, Options
 from sapwood.base.words import option
-from sapwood.engines.marks import marks_sql
+from sapwood.engines.lazy import first_cells, is_lazy, with_marks
+from sapwood.engines.loading import load, load_whole
 from sapwood.engines.population import Population, measure
-from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.alerts import recounted, saved_columns
 from sapwood.monitor.new_rows import NewRows, after_settling, open_new, without_alternatives
-from sapwood.prepare.as_before import news_in
+from sapwood.prepare.as_before import news_in, refuse_own_history
 from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.settling import settled
-from sapwood.read.duck import is_relation
-from sapwood.read.frames import is_spark, with_columns
-from sapwood.read.sheet import Sheet, flat_sheet
+from sapwood.read.frames import with_columns
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, are_typed, conditions_in, windows_in, with_export_facts
 from sapwood.rules.rule_set import Origin, PlainRuleSet
 from sapwood.summary.export_facts import export_facts
 from sapwood.summary.profiling import rows_to_draw, with_profile
 
-_HEAD_ROWS = 10_000
-
 
 def predict(saved: PlainRuleSet, data: Any, options: Options) -> Ints:
     """For each row, the number of the first rule that it matches, or 0."""
-    return _open_and_warn(saved, data, options).first_rules()
+    return _open_whole(saved, data, options).first_rules()
 
 
 def apply_rules(saved: PlainRuleSet, data: Any, options: Options) -> Any:
-    is_lazy = is_spark(data) or is_relation(data)
-    if is_lazy and are_typed(saved.rules):
-        saved = settled(saved, data, options, notes := list[Note]())
+    """Mark each row with the rules that it matches, in a frame of the data's own kind."""
+    if is_lazy(data):
+        return _apply_lazily(saved, data, options)
+    new = _open_whole(saved, data, options)
+    marked, sheet = pl.concat(new.marked(typed=True)), new.loaded.sheet
+    return marked if sheet.native is None else with_columns(sheet, marked[:, -2:])
+
+
+def _apply_lazily(saved: PlainRuleSet, frame: Any, options: Options) -> Any:
+    if are_typed(saved.rules):
+        saved = settled(saved, load(frame, options), options, notes := list[Note]())
         options = after_settling(options)
         warn_caller(worded(notes))
-    if is_lazy and not _are_derived(saved):
-        head = _open_and_warn(saved, _head(saved, data), DEFAULTS)
-        dialect = "spark" if is_spark(data) else "duckdb"
-        columns = ["*", *marks_sql(head.saved.rules, dialect, data.columns, as_loaded=True)]
-        return data.selectExpr(*columns) if is_spark(data) else data.project(", ".join(columns))
-    new = _open_and_warn(saved, data, options, in_memory=not is_lazy)
-    if is_lazy:
+    if _are_derived(saved):
+        new = _open_and_warn(saved, frame, options)
         return new.population.marked(new.saved.rules, new.names)
-    marked = pl.concat(new.marked(typed=True))
-    if isinstance(new.loaded, Sheet) and new.loaded.native is not None:
-        return with_columns(new.loaded, marked[:, -2:])
-    return marked
+    head = _open_and_warn(saved, _head(saved, frame), DEFAULTS)
+    return with_marks(frame, head.saved.rules)
 
 
 def _are_derived(saved: PlainRuleSet) -> bool:
@@ -62,10 +59,14 @@ def _are_derived(saved: PlainRuleSet) -> bool:
     return bool(windows_in(rules)) or any(source.derived_from for source in sources)
 
 
-def _open_and_warn(
-    saved: PlainRuleSet, data: Any, options: Options, *, in_memory: bool = True
-) -> NewRows:
-    new = open_new(without_alternatives(saved), data, options, in_memory=in_memory)
+def _open_whole(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
+    """The result has an entry for each row, so the rows may as well be in memory."""
+    refuse_own_history(data, options["history"])
+    return _open_and_warn(saved, load_whole(data, options), options)
+
+
+def _open_and_warn(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
+    new = open_new(without_alternatives(saved), data, options)
     warn_caller(worded(news_in(new.notes, new.known, saved.origin)))
     return new
 
@@ -78,10 +79,7 @@ def _head(saved: PlainRuleSet, rows: Any) -> dict[str, pl.Series]:
         for name, source in zip(condition.columns, condition.sources, strict=True)
     )
     require_columns(names, rows.columns)
-    quote = DIALECTS["spark" if is_spark(rows) else "duckdb"].name
-    head, columns = rows.limit(_HEAD_ROWS), list(map(quote, names)) or ["1"]
-    few = head.selectExpr(*columns).toArrow() if is_spark(rows) else head.project(",".join(columns))
-    return flat_sheet(pl.DataFrame(few)).cells
+    return first_cells(rows, names)
 
 
 def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:

@@ -1,6 +1,6 @@
 """Data opened for existing rules, with notes on what has changed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Ints
-from sapwood.base.errors import InputError, require_columns
+from sapwood.base.errors import require_columns
 from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import Options, missing_codes
 from sapwood.base.words import option
 from sapwood.detect.indexes import with_labels_in_order
+from sapwood.engines.loading import Loaded, load, load_whole
 from sapwood.engines.marks import marks_for
-from sapwood.engines.opening import load, must_stay_outside
 from sapwood.engines.population import Population
 from sapwood.monitor.changes import blinded_columns, changes_in
 from sapwood.prepare.as_before import Known, open_as_before, refuse_own_history, with_history
@@ -45,7 +45,7 @@ class NewRows:
     saved: PlainRuleSet
     options: Options
     notes: list[Note]
-    loaded: Any  # a sheet, or the caller's data if it stays outside memory
+    loaded: Loaded
     known: Known
     population: Population  # with at least the columns that the rules and the options need
     names: list[str]  # of its columns, those that are not derived
@@ -58,7 +58,10 @@ class NewRows:
     @property
     def all_names(self) -> list[str]:
         """The data's own columns, with those that the rules do not need."""
-        return list(self.loaded.cells) if isinstance(self.loaded, Sheet) else self.names
+        return self.loaded.own_names(self.names)
+
+    def require_columns(self, names: Iterable[str]) -> None:
+        require_columns(names, dict.fromkeys([*self.population.columns, *self.all_names]))
 
     def flagged(self) -> Flagged:
         return flagged_by_labels(self.population, self.options, self.saved.origin.labels)
@@ -71,39 +74,32 @@ class NewRows:
     def marked(self, *, typed: bool) -> Iterator[pl.DataFrame]:
         """The rows with their marks. Unless `typed`, a text file's cells stay as written."""
         for stored, table in self.population.batches():
-            rows = self._as_read(typed) if isinstance(self.loaded, Sheet) else stored[self.names]
+            rows = self.loaded.own_rows(stored[self.names])
+            if typed and self.loaded.sheet.all_text:
+                rows = self._typed(self.loaded.sheet)
             yield rows.hstack(marks_for(self.saved.rules, table, rows.columns))
 
-    def _as_read(self, typed: bool) -> pl.DataFrame:
-        sheet: Sheet = self.loaded
-        if not (typed and sheet.all_text):
-            return pl.DataFrame(sheet.cells)
+    def _typed(self, sheet: Sheet) -> pl.DataFrame:
         reader = replace(self.known, needed=(), wanted=self.known.needed).reader
         return pl.DataFrame(reader(list(sheet.cells), self.options, ()).table(sheet, [])[0].cells)
 
 
-def load_new(data: Any, options: Options, *, in_memory: bool = False) -> Any:
+def load_new(data: Any, options: Options) -> Loaded:
     refuse_own_history(data, options["history"])
-    by_column = isinstance(options["labels"], str | None)
-    if not isinstance(data, Sheet) and must_stay_outside(data) and not by_column:
-        raise InputError("For a folder or a Spark frame, labels must be a column of the data.")
-    return load(data, options, in_memory=in_memory or not by_column)
+    if isinstance(options["labels"], str | None):
+        return load(data, options)
+    refusal = "For a folder or a Spark frame, labels must be a column of the data."
+    return load_whole(data, options, refusal)
 
 
 def open_new(
-    saved: PlainRuleSet,
-    data: Any,
-    options: Options,
-    *,
-    in_memory: bool = False,
-    asked: Sequence[str] = (),
+    saved: PlainRuleSet, data: Any, options: Options, *, asked: Sequence[str] = ()
 ) -> NewRows:
     """Alternatives on columns that the data lacks are dropped. `asked` are typed if present."""
-    loaded, ordering = load_new(data, options, in_memory=in_memory), list[Note]()
-    if isinstance(loaded, Sheet):
-        options = with_labels_in_order(loaded.native, options, ordering)
-    if isinstance(loaded, Sheet) and loaded.weights and not options["weight"]:
-        options = options | {"weight": loaded.weights}
+    loaded, ordering = load_new(data, options), list[Note]()
+    options = with_labels_in_order(loaded.sheet.native, options, ordering)
+    if loaded.sheet.weights and not options["weight"]:
+        options = options | {"weight": loaded.sheet.weights}
     if not are_typed(saved.rules):
         ordering += [ALREADY_SETTLED(option=option(name)) for name in _settling(options)]
     saved = settled(saved, loaded, options, ordering)
@@ -114,12 +110,12 @@ def open_new(
     )
     if (rates := saved.origin.alerts) and rates.entity.name in asked:
         known = replace(known, wanted=[*known.wanted, rates.entity])
-    filled, absent = _with_absent_keys(loaded, needed, saved)
+    filled, absent = _with_absent_keys(loaded.sheet, needed, saved)
     named = [name for name in (options["labels"], options["weight"]) if isinstance(name, str)]
-    opened = open_as_before(filled, options, known, [*named, *asked])
+    opened = open_as_before(replace(loaded, sheet=filled), options, known, [*named, *asked])
     rows, notes = opened.population, opened.notes
     options = spelled_options(options, rows.columns)
-    present = dict.fromkeys([*rows.columns, *(loaded.cells if isinstance(loaded, Sheet) else ())])
+    present = dict.fromkeys([*rows.columns, *loaded.sheet.cells])
     require_columns((as_spelled(name, present) for name in named), present)
     saved = _usable(saved, rows.columns)
     names = [name for name, column in rows.columns.items() if not column.source.derived_from]
@@ -152,16 +148,14 @@ def _fields(rules: Sequence[PlainRule]) -> list[Field]:
 
 
 def _with_absent_keys(
-    loaded: Any, needed: Sequence[Field], saved: PlainRuleSet
-) -> tuple[Any, list[str]]:
+    sheet: Sheet, needed: Sequence[Field], saved: PlainRuleSet
+) -> tuple[Sheet, list[str]]:
     """A key of JSON that no row has is a column of missing values."""
-    if not isinstance(loaded, Sheet):
-        return loaded, []
     plain = dict.fromkeys(field.name for field in needed if not field.column.source.derived_from)
-    lacking = (name for name in plain if as_spelled(name, loaded.cells) not in loaded.cells)
-    absent = [name for name in lacking if _is_optional(name, loaded, saved)]
-    nothing = pl.Series("", [None] * loaded.height if absent else [])
-    return replace(loaded, cells=loaded.cells | dict.fromkeys(absent, nothing)), absent
+    lacking = (name for name in plain if as_spelled(name, sheet.cells) not in sheet.cells)
+    absent = [name for name in lacking if _is_optional(name, sheet, saved)]
+    nothing = pl.repeat(None, sheet.height, eager=True).alias("")
+    return replace(sheet, cells=sheet.cells | dict.fromkeys(absent, nothing)), absent
 
 
 def _is_optional(name: str, sheet: Sheet, saved: PlainRuleSet) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -68,22 +68,18 @@ def as_period(every: object) -> str:
     )
 
 
-def likeliest_clock(saved: PlainRuleSet, loaded: Any) -> str | None:
-    """The rules' own or, failing that, any column of the sheet that reads as times."""
+def likeliest_clock(saved: PlainRuleSet, sheet: Sheet) -> str | None:
+    """The rules' own, unless the sheet lacks it and has another column that reads as times."""
     clock = saved.origin.clock
-    if not isinstance(loaded, Sheet):
-        return clock
-    if clock and (
-        as_spelled(clock, loaded.cells) in loaded.cells or source_of(clock, loaded.cells)
-    ):
+    if clock and (as_spelled(clock, sheet.cells) in sheet.cells or source_of(clock, sheet.cells)):
         return clock
     glance = Table({}, {}, _GLANCE)
-    for name, values in loaded.cells.items():
+    for name, values in sheet.cells.items():
         with suppress(InputError):  # a column that cannot be read is no clock
             some = values.drop_nulls().gather_every(max(1, len(values) // _GLANCE))
-            sheet = replace(loaded, cells={name: some}, height=len(some))
-            glance = glance.plus(Reader(remembered=saved.origin.conventions).table(sheet, [])[0])
-    return find_clock(glance, (name for name in columns_of(saved) if name in glance.cells))
+            column = replace(sheet, cells={name: some}, height=len(some))
+            glance = glance.plus(Reader(remembered=saved.origin.conventions).table(column, [])[0])
+    return find_clock(glance, (name for name in columns_of(saved) if name in glance.cells)) or clock
 
 
 def count_by_minute(

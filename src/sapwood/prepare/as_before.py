@@ -11,7 +11,8 @@ from sapwood.base.errors import InputError, require_columns
 from sapwood.base.notes import Note, NoteTemplate, Severity, topics_of
 from sapwood.base.options import FileOptions, Options, defaults, resolve
 from sapwood.base.words import counted, listing, option
-from sapwood.engines.opening import Opened, load, open_population
+from sapwood.engines.loading import Loaded, load
+from sapwood.engines.opening import Opened, open_population
 from sapwood.engines.population import Population
 from sapwood.prepare.clocks import on_one_clock, on_saved_clocks
 from sapwood.prepare.deriving import with_line_fields, with_moments, without_cut_values
@@ -20,7 +21,6 @@ from sapwood.prepare.request import as_spelled, source_of
 from sapwood.read.files import as_path
 from sapwood.read.frames import is_path
 from sapwood.read.reader import Reader
-from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.decide import Conventions, Expected
 from sapwood.rules.condition import fields_read
 from sapwood.rules.rule_set import Origin, columns_needed
@@ -71,7 +71,7 @@ class Known:
 
 
 def open_as_before(
-    loaded: Any, options: Options, known: Known, asked: Sequence[str] = ()
+    loaded: Loaded, options: Options, known: Known, asked: Sequence[str] = ()
 ) -> Opened:
     """`asked` names further columns or fields that the call needs, such as the label."""
     opened = open_population(
@@ -114,7 +114,7 @@ def _with_windows(
     if isinstance(history, list | tuple) and not history:
         return rows.with_windows(windows)
     loaded = load(history, options)
-    if isinstance(loaded, Sheet) and not loaded.height:
+    if loaded.is_empty:
         return rows.with_windows(windows)
     operands = [field for window in windows for field in window.operands]
     try:

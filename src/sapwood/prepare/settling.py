@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,11 +13,11 @@ from sapwood.base.table import Column, Table
 from sapwood.derive.fields.extracting import with_fields
 from sapwood.derive.fields.finding import Told, find_fields
 from sapwood.derive.moments import find_moment, moments_in
+from sapwood.engines.loading import Loaded
 from sapwood.engines.opening import open_population
 from sapwood.features.clock import epoch_kind
 from sapwood.prepare.request import Request, as_spelled, source_of
 from sapwood.read.reader import Reader
-from sapwood.read.sheet import Sheet
 from sapwood.read.spelling.clocks import local_name
 from sapwood.read.spelling.decide import Conventions, Expected
 from sapwood.rules.condition import Condition, fields_read, typed_of, window_of
@@ -34,10 +33,12 @@ from sapwood.schema.sentinels import sentinel_note
 from sapwood.schema.who_and_when import check_told
 
 
-def settled(saved: PlainRuleSet, loaded: Any, options: Options, notes: list[Note]) -> PlainRuleSet:
+def settled(
+    saved: PlainRuleSet, loaded: Loaded, options: Options, notes: list[Note]
+) -> PlainRuleSet:
     """Give each typed condition its columns' kinds, fields, units, codes and clock.
 
-    `loaded` is a sheet, or rows that stay outside memory. Other conditions stay as they are.
+    Other conditions stay as they are.
     """
     unsure = [c for c in conditions_in(saved.rules) if _is_unsure(c, saved.origin.profiles)]
     if not unsure:
@@ -49,7 +50,7 @@ def settled(saved: PlainRuleSet, loaded: Any, options: Options, notes: list[Note
 
     def settle(condition: Condition) -> Condition:
         if typed_of(condition):
-            is_absent = isinstance(loaded, Sheet) and loaded.sparse and columns.lack(condition)
+            is_absent = loaded.sheet.sparse and columns.lack(condition)
             # Any key of JSON may be absent from a batch, and is then read as missing.
             return condition if is_absent else columns.settled(condition)
         column = table.columns.get(condition.columns[0]) if condition in unsure else None
@@ -69,7 +70,7 @@ def _is_unsure(condition: Condition, profiled: Collection[str]) -> bool:
 
 
 def _first_reading(
-    loaded: Any, options: Options, unsure: Sequence[Condition], remembered: Conventions
+    loaded: Loaded, options: Options, unsure: Sequence[Condition], remembered: Conventions
 ) -> tuple[Table, Conventions]:
     """Read the columns that these need, or all of them if that cannot be told from their names."""
     typed = list(filter(typed_of, unsure))

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sapwood.base.errors import InputError
 from sapwood.base.options import as_tuple
 from sapwood.base.words import option
+from sapwood.engines.loading import Loaded
 from sapwood.prepare.request import Request
 from sapwood.prepare.settling import settled
 from sapwood.rules import rules_text
@@ -17,7 +17,7 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import require_detecting
 
 
-def with_given_rules(request: Request, loaded: Any) -> Request:
+def with_given_rules(request: Request, loaded: Loaded) -> Request:
     """Put the rules to start from among the request's saved ones, and settle them all.
 
     The rule of `where` is saved too, and last, so that its columns are read and derived.

@@ -15,7 +15,7 @@ from sapwood.base.words import option
 from sapwood.detect.indexes import with_labels_in_order
 from sapwood.detect.ordinary import ordinary_notes
 from sapwood.detect.probing import Detector
-from sapwood.engines.opening import load, must_stay_outside
+from sapwood.engines.loading import Loaded, load, load_whole
 from sapwood.engines.population import Population
 from sapwood.features.feature import Feature
 from sapwood.prepare.choosing import schema_for, without_ignored
@@ -25,8 +25,7 @@ from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
 from sapwood.prepare.reading import read_columns
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.steering import with_given_rules
-from sapwood.read.files import as_path
-from sapwood.read.frames import declared_categories, is_path
+from sapwood.read.frames import declared_categories
 from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import Origin
@@ -100,10 +99,12 @@ def prepare(data: Any, request: Request) -> Study:
     """Read the data, derive further columns, flag the anomalies, and give each column its role."""
     request = replace(request, guard=Guard.of(request.options))
     loaded = _load(data, request)
-    native = loaded.native if isinstance(loaded, Sheet) else None
+    if loaded.is_empty:
+        raise InputError("The data has no rows.")
+    native = loaded.sheet.native
     ordering: list[Note] = []
     request = replace(request, options=with_labels_in_order(native, request.options, ordering))
-    read = read_columns(loaded, with_given_rules(_as_declared(request, loaded), loaded))
+    read = read_columns(loaded, with_given_rules(_as_declared(request, loaded.sheet), loaded))
     request, options, notes = read.request, read.request.options, [*ordering, *read.notes]
     rows, labels, schema = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
@@ -111,7 +112,7 @@ def prepare(data: Any, request: Request) -> Study:
         found, labels = Detected(flagged.population, flagged.by), flagged.labels
         notes += flagged.notes
     elif options["detector"] is not None:
-        found = by_model(rows, loaded, request, notes)
+        found = by_model(rows, loaded.sheet, request, notes)
     elif options["scores"] is not None:
         found = by_scores(rows, request, notes)
     else:
@@ -122,9 +123,8 @@ def prepare(data: Any, request: Request) -> Study:
     covered = request.saved.rules if request.purpose is Purpose.UNCOVERED else ()
     population = _studied(everyone, None, covered)
     schema = schema or schema_for(population, request, list(read.population.columns))
-    path = as_path(data).resolve() if is_path(data) else None
     origin = Origin(
-        labels, read.conventions, path, noted=frozenset(topics_of(notes)), rows=everyone
+        labels, read.conventions, loaded.path, noted=frozenset(topics_of(notes)), rows=everyone
     )
     hidden = read.population.columns.keys() - population.columns.keys() - {*request.row_numbers}
     notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + schema.notes
@@ -152,32 +152,28 @@ def _studied(rows: Population, among: PlainRule | None, besides: Sequence[PlainR
     return rows.unmatched_by(besides) if besides else rows
 
 
-def _load(data: Any, request: Request) -> Any:
-    options, given = request.options, (request.options["labels"], request.options["scores"])
-    by_column = options["detector"] is None and all(isinstance(g, str | None) for g in given)
-    if must_stay_outside(data) and request.purpose is Purpose.FOREST:
-        raise InputError("A forest needs its rows in memory, not in a folder or in Spark.")
-    if options["weight"] is not None and request.purpose is Purpose.FOREST:
-        raise InputError(f"A forest takes no {option('weight')}; write the rows out.")
-    if must_stay_outside(data) and not by_column:
-        raise InputError(
-            "For a folder or a Spark frame, labels and scores must be columns of the data."
-        )
-    is_whole = request.purpose in (Purpose.FOREST, Purpose.BASELINE)
-    loaded = load(data, options, in_memory=is_whole or not by_column)
-    if isinstance(loaded, Sheet) and not loaded.height:
-        raise InputError("The data has no rows.")
-    return loaded
-
-
-def _as_declared(request: Request, loaded: Any) -> Request:
-    """A frame can mark its categories, and a file its weights."""
-    if not isinstance(loaded, Sheet):
-        return request
+def _load(data: Any, request: Request) -> Loaded:
     options = request.options
-    declared = set(declared_categories(loaded.native)) - set(as_names(options["numeric"]))
+    if request.purpose is Purpose.FOREST:
+        if options["weight"] is not None:
+            raise InputError(f"A forest takes no {option('weight')}; write the rows out.")
+        refusal = "A forest needs its rows in memory, not in a folder or in Spark."
+        return load_whole(data, options, refusal)
+    by_column = all(
+        isinstance(given, str | None) for given in (options["labels"], options["scores"])
+    )
+    if options["detector"] is not None or not by_column:
+        refusal = "For a folder or a Spark frame, labels and scores must be columns of the data."
+        return load_whole(data, options, refusal)
+    return load_whole(data, options) if request.purpose is Purpose.BASELINE else load(data, options)
+
+
+def _as_declared(request: Request, sheet: Sheet) -> Request:
+    """A frame can mark its categories, and a file its weights."""
+    options = request.options
+    declared = set(declared_categories(sheet.native)) - set(as_names(options["numeric"]))
     categories = (*as_names(options["categorical"]), *sorted(declared))
-    weight = options["weight"] or (None if request.purpose is Purpose.FOREST else loaded.weights)
+    weight = options["weight"] or (None if request.purpose is Purpose.FOREST else sheet.weights)
     return replace(request, options=options | {"categorical": categories, "weight": weight})
 
 

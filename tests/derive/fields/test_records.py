@@ -19,7 +19,8 @@ from sapwood.cli.app import app
 from sapwood.derive.fields.extracting import with_fields
 from sapwood.derive.fields.finding import Told, find_fields
 from sapwood.derive.fields.unread import largely_unread
-from sapwood.engines.opening import load, open_population
+from sapwood.engines.loading import load
+from sapwood.engines.opening import open_population
 from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_extracts import extract_sql
 from sapwood.prepare.reading import read_columns
