@@ -63,8 +63,8 @@ def peers(fit, test):
     columns = []
     for feature in features:
         values = Encoding.fit(feature, table, np.arange(len(fit))).encode(table)
-        common = range(min(int(np.nanmax(values)) + 1, 100)) if feature.categorical else None
-        columns += [values] if common is None else [values == code for code in common]
+        common = np.unique(values[values < 100])
+        columns += [values == code for code in common] if feature.categorical else [values]
     matrix = np.column_stack(columns).clip(-1e30, 1e30)
     for model in (
         DecisionTreeClassifier(max_leaf_nodes=16, random_state=0),

@@ -12,8 +12,8 @@ from sapwood.base.options import Options
 from sapwood.base.table import Table
 from sapwood.derive.window_order import ABSENT, MICROSECOND, OrderedRows, stable_order, value_codes
 from sapwood.features.feature import Feature, Numbering, Tie
-from sapwood.rules.tree import Field
 from sapwood.rules.statistics import Statistic
+from sapwood.rules.tree import Field
 from sapwood.rules.window import FEWEST_EARLIER, Season, Window, as_span
 from sapwood.schema.schema import Schema
 from sapwood.stats.sampling import random_rows

@@ -27,6 +27,7 @@ _SLIGHTLY, _PLAINLY = 1.5, 3.0
 
 _TOKEN = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|[0-9A-Za-z]{12,}"
 _SWITCH = r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]|-"  # words have few, and random strings many
+_BREAK = r"[\s/\\<>]|^\d+\.\d"
 _LEAST_SWITCHES = 0.2  # for each character
 _READABLE = r"^0x|\.[A-Za-z]{2,}$"  # a bit mask or a payload; a domain or a file
 
@@ -138,6 +139,11 @@ class Facts:
     @cached_property
     def are_codes(self) -> bool:
         return are_codes(self.distinct)
+
+    @cached_property
+    def are_names(self) -> bool:
+        """Whether nearly all are single names: no paths, messages, versions or bands."""
+        return self.distinct.str.contains(_BREAK).sum() <= len(self.distinct) / 10
 
     @cached_property
     def look_random(self) -> bool:

@@ -102,9 +102,7 @@ def _sign_of_strings(facts: Facts) -> Sign | None:
         return Sign.SOURCES if Hint.SOURCE in facts.hints else Sign.ADDRESSES
     if sign := _named_sign(facts):
         return sign
-    # Paths, messages, versions and bands such as "26 to 30" recur too, but are nobody's name.
-    has_breaks = facts.distinct.str.contains(r"[\s/\\<>]|^\d+\.\d").sum() > len(facts.distinct) / 10
-    if has_breaks or not _are_many(facts):
+    if not (facts.are_names and _are_many(facts)):
         return None
     is_hexadecimal = facts.distinct.str.starts_with("0x").all()
     is_a_code = is_hexadecimal or facts.hints & {Hint.CODE, Hint.STATUS}

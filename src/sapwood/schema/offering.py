@@ -12,7 +12,7 @@ from sapwood.schema.facts import Facts
 from sapwood.schema.roles import Decision, Role
 
 _FEW_CATEGORIES = 12  # a rule can list them, so it needs no word in them
-_SHAPES = ("length", "digit_share", "vowel_share")
+_SHARES = ("digit_share", "vowel_share")
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Offer:
         elif decision.role == Role.TEXT:
             self.features += [replace(whole, categorical=True)] if is_kept else []
             self._add_words(whole)
-            self._add_shapes(whole)
+            self._add_shapes(whole, "length", *_SHARES)
         else:
             self.features.append(replace(whole, categorical=True))
             if facts.column.kind == "text" and not is_told:
@@ -93,12 +93,13 @@ class Offer:
         if has_words:
             self._add_words(whole)
         if is_open:
-            self._add_shapes(whole)
+            # A share tells a made-up name from a real one. Of a path it only averages the words.
+            self._add_shapes(whole, "length", *(_SHARES if facts.are_names else ()))
 
     def _add_words(self, whole: Feature) -> None:
         self.patterns += [replace(whole, op=op) for op in ("contains", "starts with", "ends with")]
         self.patterns.append(replace(whole, op="contains", phrases=True))
 
-    def _add_shapes(self, whole: Feature) -> None:
+    def _add_shapes(self, whole: Feature, *terms: str) -> None:
         tie = None if whole.tied_to == Tie.SOURCES else whole.tied_to
-        self.features += [replace(whole, term=term, tied_to=tie) for term in _SHAPES]
+        self.features += [replace(whole, term=term, tied_to=tie) for term in terms]

@@ -20,7 +20,6 @@ _NEXT_ROWS = 3.3  # of an entity; so near an anomaly always continues its episod
 _ADJACENT = 1.5  # rows; a short run stands out from chance only at so small a gap
 _LEAST_GATHERING = 1.25  # rows drawn at random must make so many times as many episodes
 _LEAST_EVIDENCE = 6.0  # a log-likelihood ratio; chance gives it once in thousands of tables
-_FEWEST_ENTITIES = 3  # that have anomalies
 _MOST_ROWS = 0.8  # an entity with a greater share of them is no different from none
 _ROWS_DRAWN = 2_000  # at least, to see what chance gives
 _MOST_DRAWS = 50
@@ -111,7 +110,7 @@ def _can_gather(key: str | None, odd: _Rows, timeline: _RowsOverTime) -> bool:
     if key is None:
         return ticks
     # If every attack tries the user root, that says nothing of which attacks belong together.
-    is_varied = len(np.unique(odd.entities)) >= _FEWEST_ENTITIES
+    is_varied = np.ptp(odd.entities) > 0
     return bool((is_varied or not ticks) and np.median(odd.shares) <= _MOST_ROWS)
 
 
