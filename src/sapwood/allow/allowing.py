@@ -19,6 +19,7 @@ from sapwood.engines.population import Sample, measure
 from sapwood.judge.folds import Plan, Split, plan_folds
 from sapwood.judge.ranges import Ranges, Score
 from sapwood.prepare.deriving import lines_of
+from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.study import Study
 from sapwood.rules.evaluate import all_hold, first_rules
 from sapwood.rules.measures import HeldOut, Tally
@@ -54,7 +55,7 @@ _MOST_HIDDEN = 0.02  # of the held-out anomalies
 
 def require_labels(options: Options) -> Options:
     """A detector cannot say which of its own alerts are false."""
-    if options["labels"] is None and options["flag"] is None:
+    if not has_labels(options):
         raise InputError(
             f"An allow-list needs {option('labels')} or {option('flag')}, to say which alerts are "
             "true anomalies."

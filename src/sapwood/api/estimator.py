@@ -27,7 +27,7 @@ from sapwood.base.options import (
 )
 from sapwood.detect.labels import choose_labels
 from sapwood.engines.loading import Loaded
-from sapwood.monitor.new_data import predict
+from sapwood.monitor.applying import predict
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
 from sapwood.read.frames import open_sheet, to_series, without_index

@@ -9,7 +9,8 @@ from sapwood.base.errors import InputError, require_choice
 from sapwood.base.options import MatchOptions, MeasureOptions, Options, resolve, with_options
 from sapwood.engines.population import Population
 from sapwood.export.dialects import DIALECTS
-from sapwood.monitor.new_data import open_labelled, predict
+from sapwood.monitor.applying import predict
+from sapwood.monitor.new_data import open_labelled
 from sapwood.monitor.new_rows import NewRows
 from sapwood.report.plots import plot_rule
 from sapwood.rules.condition import Condition

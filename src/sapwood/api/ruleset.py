@@ -28,8 +28,9 @@ from sapwood.base.output import PathLike, refuse_overwrite, write_text
 from sapwood.export.backends import BACKENDS
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.alerts import alerts_of
-from sapwood.monitor.monitoring import monitor
-from sapwood.monitor.new_data import apply_rules, measured, only_settled, open_labelled, predict
+from sapwood.monitor.applying import apply_rules, predict
+from sapwood.monitor.comparing import monitor
+from sapwood.monitor.new_data import measured, only_settled, open_labelled
 from sapwood.prepare.flagging import has_labels
 from sapwood.report.notebook import rule_set_html, rule_set_text
 from sapwood.report.plots import plot_rule_set
@@ -38,7 +39,7 @@ from sapwood.rules import rules_text
 from sapwood.rules.measures import MEASURES, HeldOut
 from sapwood.rules.rule import are_typed, windows_in
 from sapwood.rules.rule_set import Origin, PlainRuleSet, require_detecting
-from sapwood.summary.summarizing import rework
+from sapwood.summary.reworking import rework
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

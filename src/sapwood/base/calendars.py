@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import polars as pl
+
+Day = TypeVar("Day", bound=date)  # with a time of day or without
 
 # Times with no known year lie around this leap year. No data is about it, so they can be told
 # from all others wherever they are printed, and it is still within the range of pandas.
@@ -61,9 +63,9 @@ def calendar_for(days: Collection[date], year: int | None = None) -> Calendar:
     if year is None:
         first = placeholder_start(first, days)
     else:
-        first = _in_year(first, year - (first.year < start.year))
+        first = in_year(first, year - (first.year < start.year))
     year_of = Calendar(first).year_of
-    span = _in_year(start, year_of(start)), _in_year(end, year_of(end))
+    span = in_year(start, year_of(start)), in_year(end, year_of(end))
     return Calendar(first, year is not None, span)
 
 
@@ -75,9 +77,9 @@ def placeholder_start(first: date, days: Collection[date]) -> date:
     has_leap_day = any((day.month, day.day) == (2, 29) for day in days)
     is_short = not has_leap_day and {2, 3} <= {day.month for day in days}
     february = LEAP_YEAR - 1 if is_short else LEAP_YEAR
-    return _in_year(first, february - (first.month > 2))
+    return in_year(first, february - (first.month > 2))
 
 
-def _in_year(day: date, year: int) -> date:
+def in_year(day: Day, year: int) -> Day:
     """In a year that has no 29 February, that day is 1 March."""
-    return date(year, day.month, 1) + timedelta(days=day.day - 1)
+    return day.replace(year=year, day=1) + timedelta(days=day.day - 1)

@@ -335,7 +335,7 @@ def resolve(given: Mapping[str, Any], labels: object = None) -> Options:
     for rivals in _RIVALS:
         if len(both := [option(name) for name in rivals if options[name] is not None]) > 1:
             raise InputError(f"Give {both[0]} or {both[1]}, not both.")
-    names_values = not options["anomaly"] is options["normal"] is None
+    names_values = options["anomaly"] is not None or options["normal"] is not None
     if names_values and options["labels"] is options["detector"] is None:
         raise InputError(f"Naming anomalous or normal values needs {option('labels')}.")
     if options["low"] and options["scores"] is options["detector"] is None:

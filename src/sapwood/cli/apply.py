@@ -88,7 +88,7 @@ def _run_alerts(
 
 
 def _tell_blind(data: NewRows) -> bool:
-    if blind := [at for at, rule in enumerate(data.saved.rules) if data.is_blind(rule)]:
+    if blind := data.blind:
         tell(blind_sentence(blind))
     return bool(blind)
 

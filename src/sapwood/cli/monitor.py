@@ -8,7 +8,8 @@ from sapwood.base.output import refuse_overwrite, replacing, require_writable
 from sapwood.cli.flags import as_options
 from sapwood.cli.given import GivenRules
 from sapwood.cli.printing import print_result
-from sapwood.monitor.monitoring import ThenAndNow, monitor
+from sapwood.monitor.comparing import monitor
+from sapwood.monitor.monitoring import ThenAndNow
 from sapwood.prepare.request import Request
 from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
 from sapwood.report.monitoring_plot import draw_comparison

@@ -7,15 +7,17 @@ import polars as pl
 from sapwood.base.arrays import Bools
 from sapwood.base.table import Table
 from sapwood.export.dialects import DIALECTS
-from sapwood.export.sql import first_rule_sql, rule_sql
+from sapwood.export.sql import first_rule_sql, rule_sql, unused_names
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
+
+_MARKS = ["rule", "rules"]
 
 
 def marks_for(rules: Sequence[PlainRule], table: Table, taken: Sequence[str]) -> pl.DataFrame:
     every = all_numbers([all_hold(rule.conditions, table) for rule in rules], table.height)
     first = every.str.extract(r"^(\d+)").cast(pl.Int64)
-    first_name, every_name = _mark_names(taken)
+    first_name, every_name = unused_names(_MARKS, taken)
     return pl.DataFrame({first_name: first, every_name: every})
 
 
@@ -31,7 +33,7 @@ def marks_sql(
     rules: Sequence[PlainRule], dialect: str, taken: Sequence[str], *, as_loaded: bool = False
 ) -> list[str]:
     """Rows are `as_loaded` if they are the caller's, which Sapwood has not flattened or typed."""
-    first, every = map(DIALECTS[dialect].name, _mark_names(taken))
+    first, every = map(DIALECTS[dialect].name, unused_names(_MARKS, taken))
     numbers = [
         f"CASE WHEN {rule_sql(rule.conditions, dialect, as_loaded=as_loaded)} THEN '{n}' END"
         for n, rule in enumerate(rules, 1)
@@ -41,10 +43,3 @@ def marks_sql(
         f"CAST({first_number} AS BIGINT) AS {first}",
         f"NULLIF(concat_ws(' ', {', '.join(numbers or ['NULL'])}), '') AS {every}",
     ]
-
-
-def _mark_names(taken: Sequence[str]) -> tuple[str, str]:
-    prefix, folded = "", {name.casefold() for name in taken}
-    while folded & {f"{prefix}rule", f"{prefix}rules"}:
-        prefix += "sapwood_"
-    return f"{prefix}rule", f"{prefix}rules"

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from sapwood.export.sigma_searches import SIGNS, UnsupportedError, field_key, require_plain
-from sapwood.rules.condition import Condition, fields_read, lower, window_of
+from sapwood.rules.condition import Condition, fields_read, lower, window_of, windows_of
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Compare, Field, IsMissing, Predicate
 from sapwood.rules.window import Window, span_text
@@ -71,19 +71,19 @@ def own_conditions(rule: PlainRule) -> list[Condition]:
     A lone correlation alerts on an event that it counts, so its filter need not be said twice.
     """
     plain = [condition for condition in rule.conditions if not window_of(condition)]
-    windows = list(filter(None, map(window_of, rule.conditions)))
+    windows = windows_of(*rule.conditions)
     return [] if len(windows) == 1 and set(plain) <= set(windows[0].where) else plain
 
 
 def counts_of_others(rule: PlainRule) -> list[Window]:
     """The rule's filtered terms that need not count the event which alerts."""
-    windows = filter(None, map(window_of, rule.conditions))
+    windows = windows_of(*rule.conditions)
     return [window for window in windows if not set(window.where) <= set(rule.conditions)]
 
 
 def is_chain(rule: PlainRule) -> bool:
     """Whether it takes a correlation of correlations."""
-    counts = sum(window_of(condition) is not None for condition in rule.conditions)
+    counts = len(windows_of(*rule.conditions))
     return counts > 1 or (counts == 1 and bool(own_conditions(rule)))
 
 

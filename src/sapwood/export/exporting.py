@@ -13,9 +13,9 @@ from sapwood.export.siem import export_queries
 from sapwood.export.sigma import export_sigma
 from sapwood.export.sql import export_sql
 from sapwood.export.targets import TARGETS, ignores_case
+from sapwood.export.unsettled import require_exportable
 from sapwood.rules.condition import Condition, on_window, window_of
 from sapwood.rules.rule import PlainRule, export_facts_of
-from sapwood.rules.settling import require_exportable
 
 
 def export(

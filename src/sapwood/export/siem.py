@@ -18,7 +18,7 @@ from sapwood.export.siem_names import siem_name
 from sapwood.export.siem_notes import bucket_notes, case_notes, field_notes
 from sapwood.export.sigma_documents import LogSource, document_groups
 from sapwood.read.files import explaining_os_errors
-from sapwood.rules.condition import Condition, window_of
+from sapwood.rules.condition import Condition, windows_of
 from sapwood.rules.rule import PlainRule
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def export_queries(
 
 
 def _is_filtered(rule: PlainRule) -> bool:
-    return any(window and window.where for window in map(window_of, rule.conditions))
+    return any(window.where for window in windows_of(*rule.conditions))
 
 
 def _refuse_names(rules: Numbered, backend: str, written: set[str]) -> None:
@@ -76,7 +76,7 @@ def _refuse_names(rules: Numbered, backend: str, written: set[str]) -> None:
         return found and f"{found}; map it to a plain name with {option('pipeline')}"
 
     refuse_faults(rules, backend, unmapped_fault)
-    for fault in faults.values():
+    if fault := next(iter(faults.values()), None):
         raise InputError(f"The pipeline gives a name that cannot be used: {fault}.")
 
 

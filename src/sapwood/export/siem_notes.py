@@ -8,7 +8,7 @@ from sapwood.export.backends import sigma_doubt
 from sapwood.export.cautions import Numbered, each_condition
 from sapwood.export.correlations import counts_of_others, event_conditions, is_chain, siem_fields
 from sapwood.export.siem_names import is_bare_in_esql, is_bare_in_kusto, siem_name
-from sapwood.rules.condition import window_of
+from sapwood.rules.condition import windows_of
 from sapwood.rules.rule import export_facts_of
 from sapwood.rules.tests import Membership
 
@@ -89,7 +89,7 @@ def sigma_notes(rules: Numbered) -> Iterator[Note]:
         if cause := sigma_doubt(condition):
             yield MAY_CHANGE(number=number, condition=str(condition), cause=cause, target="sigma")
     for number, rule in rules.items():
-        windows = list(filter(None, map(window_of, rule.conditions)))
+        windows = windows_of(*rule.conditions)
         if is_chain(rule):
             yield CHAINED(number=number)
             yield from (LOOSER(number=number, term=w.name) for w in counts_of_others(rule))
@@ -128,17 +128,16 @@ def field_notes(rules: Numbered, unmapped: Collection[str] | None = None) -> Ite
 def bucket_notes(rules: Numbered, target: str, title: str) -> Iterator[Note]:
     """For an export that counts in fixed buckets."""
     for number, rule in rules.items():
-        if any(window and not window.fixed for window in map(window_of, rule.conditions)):
-            facts, about = (
-                export_facts_of(rule),
-                {"number": number, "title": title, "target": target},
+        if all(window.fixed for window in windows_of(*rule.conditions)):
+            continue
+        facts = export_facts_of(rule)
+        about = {"number": number, "title": title, "target": target}
+        if facts.episodes:
+            yield MISSED_BY_BUCKETS(
+                missed=facts.missed_by_buckets, episodes=facts.episodes, **about
             )
-            if facts.episodes:
-                yield MISSED_BY_BUCKETS(
-                    missed=facts.missed_by_buckets, episodes=facts.episodes, **about
-                )
-            else:
-                yield IN_BUCKETS(**about)
+        else:
+            yield IN_BUCKETS(**about)
 
 
 def _name_notes(rules: Numbered) -> Iterator[Note]:

@@ -15,7 +15,7 @@ from sapwood.export.correlations import (
     own_conditions,
 )
 from sapwood.export.sigma_searches import field_key, hides_empty, searches
-from sapwood.rules.condition import Condition, lower, window_of
+from sapwood.rules.condition import Condition, lower, window_of, windows_of
 from sapwood.rules.rule import PlainRule, export_facts_of
 from sapwood.rules.tree import HasText, IsMissing, Predicate, fields_in
 from sapwood.rules.window import Window, span_text
@@ -114,10 +114,11 @@ def _named_searches(
     """And the condition on their names under which all the tests hold."""
     named, terms = {}, []
     for number, test in enumerate(tests, 1):
-        for name, some in zip(("selection", "filter"), searches(test, target), strict=True):
+        wanted, unwanted = searches(test, target)
+        for sign, name, some in (("", "selection", wanted), ("not ", "filter", unwanted)):
             if some:
-                named[f"{name}{mark}_{number}"] = some if some[1:] else some[0]
-                terms.append(f"{'not ' * (name == 'filter')}{name}{mark}_{number}")
+                named[f"{name}{mark}_{number}"] = some if len(some) > 1 else some[0]
+                terms.append(f"{sign}{name}{mark}_{number}")
     return named, " and ".join(terms)
 
 
@@ -137,7 +138,7 @@ def _together(parts: list[str], rule: PlainRule, target: str) -> Document:
     They must hold at the same time as it does, which is within Sigma's shortest span. But a bucket
     lasts, and so does a count that was reached by earlier events than the one that alerts.
     """
-    windows = list(filter(None, map(window_of, rule.conditions)))
+    windows = windows_of(*rule.conditions)
     lasting = [*(window for window in windows if window.fixed), *counts_of_others(rule)]
     spans = [window.span for window in lasting if window.span]
     is_ordered = target == "sigma" and len(windows) == 1 and _comes_after(rule, windows[0])

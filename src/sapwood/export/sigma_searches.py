@@ -167,7 +167,8 @@ def _equals(key: str, values: Sequence[Any], target: str) -> list[Search]:
     written = [_escaped(v) if isinstance(v, str) else _number(v) for v in values]
     negative = [v for v in written if target == "sigma" and isinstance(v, int | float) and v < 0]
     listed = [value for value in written if value not in negative]
-    return [{key: listed}] * bool(listed) + [{f"{key}|gte": v, f"{key}|lte": v} for v in negative]
+    bounded = [{f"{key}|gte": value, f"{key}|lte": value} for value in negative]
+    return [{key: listed}, *bounded] if listed else bounded
 
 
 def _escaped(text: str) -> str:

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.words import option
 from sapwood.export.cautions import Export, Numbered, caution_lines, refuse_faults
 from sapwood.export.correlations import event_conditions
-from sapwood.export.dialects import any_of, dialect_named
+from sapwood.export.dialects import DIALECTS, any_of
 from sapwood.export.sql_conditions import SqlWriter, column_name
 from sapwood.export.sql_fields import refuse_namesake
 from sapwood.export.sql_windows import on_table_sql
-from sapwood.rules.condition import Condition, fields_read, window_of
+from sapwood.rules.condition import Condition, fields_read, windows_of
 
 Conditions = Sequence[Condition]
 
@@ -34,12 +35,12 @@ def rule_sql(conditions: Conditions, dialect: str, *, as_loaded: bool = False) -
 
 
 def any_sql(rules: Sequence[Conditions], dialect: str, *, as_loaded: bool = False) -> str:
-    return _any(rules, SqlWriter(dialect_named(dialect), as_loaded))
+    return _any(rules, SqlWriter(DIALECTS[dialect], as_loaded))
 
 
 def first_rule_sql(rules: Sequence[Conditions], dialect: str, *, as_loaded: bool = False) -> str:
     """The number of the first rule that matches, from 1, or NULL."""
-    return _first(rules, SqlWriter(dialect_named(dialect), as_loaded))
+    return _first(rules, SqlWriter(DIALECTS[dialect], as_loaded))
 
 
 def export_sql(
@@ -52,21 +53,23 @@ def export_sql(
     names = {name for rule in rules.values() for name in rule.columns}
     refuse_faults(rules, dialect, lambda condition: sql_fault(condition, dialect, names))
     conditions = [rule.conditions for rule in rules.values()]
-    alias = _unused_name("rule", [*names, *taken])
+    alias = unused_names(["rule"], [*names, *taken])[0]
     comments = "".join(f"\n/* {line} */" for line in caution_lines(rules))
     text = _exported(conditions, dialect, table, alias) + comments
     return Export(text, list(_cautions(conditions, dialect)))
 
 
-def _unused_name(name: str, taken: Collection[str]) -> str:
-    """The name, with `sapwood_` before it for as long as a column has it in any case."""
-    is_taken = name in {other.casefold() for other in taken}
-    return _unused_name(f"sapwood_{name}", taken) if is_taken else name
+def unused_names(names: list[str], taken: Collection[str]) -> list[str]:
+    """The names, with `sapwood_` before them for as long as a column has one in any case."""
+    folded = set(map(str.casefold, taken))
+    while not folded.isdisjoint(names):
+        names = [f"sapwood_{name}" for name in names]
+    return names
 
 
 def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -> str | None:
     """Why the dialect cannot express the condition on a table with these other columns."""
-    writer = SqlWriter(dialect_named(dialect), as_loaded=True)
+    writer = SqlWriter(DIALECTS[dialect], as_loaded=True)
     try:
         writer.all_of([condition, *event_conditions(condition)])
         for field in fields_read(condition):
@@ -79,8 +82,8 @@ def sql_fault(condition: Condition, dialect: str, names: Collection[str] = ()) -
 
 
 def _exported(rules: Sequence[Conditions], dialect: str, table: str | None, alias: str) -> str:
-    writer = SqlWriter(dialect_named(dialect), as_loaded=True, in_any_session=True)
-    windows = list(dict.fromkeys(w for rule in rules for c in rule if (w := window_of(c))))
+    writer = SqlWriter(DIALECTS[dialect], as_loaded=True, in_any_session=True)
+    windows = list(dict.fromkeys(windows_of(*chain(*rules))))
     if table is None:
         if windows:
             raise InputError(
@@ -111,7 +114,7 @@ def _first(rules: Sequence[Conditions], writer: SqlWriter) -> str:
 
 
 def _cautions(rules: Sequence[Conditions], dialect: str) -> Iterator[Note]:
-    fields = [field for rule in rules for condition in rule for field in fields_read(condition)]
+    fields = fields_read(*chain(*rules))
     sources = {field.name: field.column.source for field in fields}
     if names := [name for name, source in sources.items() if source.respelled]:
         yield RESPELLED(*names)

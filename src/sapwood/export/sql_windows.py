@@ -12,7 +12,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import pairwise
 
-from sapwood.export.dialects import dialect_named
+from sapwood.export.dialects import DIALECTS
 from sapwood.export.sql_conditions import SqlWriter, column_name
 from sapwood.rules.window import (
     FEWEST_EARLIER,
@@ -35,7 +35,7 @@ def with_windows_sql(
     `rows_sql` is what would follow FROM: a flat, typed table or a query in parentheses.
     `order_sql` is an expression on its rows that breaks ties in time.
     """
-    writer = SqlWriter(dialect_named(dialect))
+    writer = SqlWriter(DIALECTS[dialect])
     columns = {window: column_name(window) for window in windows}
     selected = ", ".join(map(writer.dialect.name, [*names, *columns.values()]))
     ordered = f"SELECT *, {order_sql} AS __order FROM {rows_sql}"

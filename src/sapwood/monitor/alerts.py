@@ -104,4 +104,4 @@ def _require_usable(rows: Population, entity: str | None, clock: str) -> None:
 
 
 def _has_times(rows: Population, name: str) -> bool:
-    return tells_time(rows.only([name]).row_at(0).cells[name]) or not rows.totals.any()
+    return tells_time(rows, name) or not rows.totals.any()

@@ -51,9 +51,14 @@ class NewRows:
     names: list[str]  # of its columns, those that are not derived
     blinded: set[str]  # the columns that have been lost, emptied or written in another way
 
-    def is_blind(self, rule: PlainRule) -> bool:
+    def _is_blind(self, rule: PlainRule) -> bool:
         """Whether the rule can no longer see what it was written for."""
-        return not self.blinded.isdisjoint(columns_needed(_fields([PlainRule(rule.conditions)])))
+        return not self.blinded.isdisjoint(columns_needed(fields_read(*rule.conditions)))
+
+    @property
+    def blind(self) -> list[int]:
+        """The positions of the rules whose columns have been lost or changed."""
+        return [at for at, rule in enumerate(self.saved.rules) if self._is_blind(rule)]
 
     @property
     def all_names(self) -> list[str]:
@@ -144,7 +149,7 @@ def _settling(options: Options) -> list[str]:
 
 
 def _fields(rules: Sequence[PlainRule]) -> list[Field]:
-    return [field for condition in conditions_in(rules) for field in fields_read(condition)]
+    return fields_read(*conditions_in(rules))
 
 
 def _with_absent_keys(

@@ -21,6 +21,7 @@ from sapwood.read.sheet import Sheet
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.schema.clock import find_clock
+from sapwood.stats.alerts import local_times
 
 _GLANCE = 1_000
 _UNITS = {
@@ -45,10 +46,7 @@ class Timeline(NamedTuple):
 
     def starts(self, every: str) -> pl.Series:
         """The period of each minute, on the column's own clock."""
-        times = pl.Series(self.minutes * 60_000).cast(pl.Datetime("ms"))
-        if self.zone:
-            times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
-        return times.dt.replace_time_zone(None).dt.truncate(every)
+        return local_times(self.minutes, self.zone).dt.truncate(every)
 
 
 def as_period(every: object) -> str:
@@ -88,7 +86,7 @@ def count_by_minute(
     clock = as_spelled(named or likely or "", rows.columns)
     if clock not in rows.columns:
         clock = find_clock(rows.glance()) or ""
-    if clock and not tells_time(rows.only([clock]).row_at(0).cells[clock]):
+    if clock and not tells_time(rows, clock):
         if named:
             raise InputError(
                 f"{option('time')} needs dates or Unix times, and {named!r} has neither."
@@ -105,5 +103,6 @@ def count_by_minute(
     )
 
 
-def tells_time(values: pl.Series) -> bool:
-    return values.dtype.is_numeric() or values.dtype in (pl.Datetime, pl.Date)
+def tells_time(rows: Population, name: str) -> bool:
+    dtype = rows.only([name]).row_at(0).cells[name].dtype
+    return dtype.is_numeric() or dtype in (pl.Datetime, pl.Date)

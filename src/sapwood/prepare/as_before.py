@@ -77,15 +77,20 @@ def open_as_before(
     opened = open_population(
         loaded, options, lambda names: known.reader(names, options, asked), expected_only=True
     )
-    rows, notes, fields = opened.population, list(opened.notes), [*known.needed, *known.wanted]
-    spelled = {as_spelled(name, rows.columns): name for name in columns_needed(fields)}
-    rows = rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
+    notes, fields = list(opened.notes), [*known.needed, *known.wanted]
+    rows = under_saved_names(opened.population, fields)
     lines = {source_of(name, rows.columns) for name in asked if name not in rows.columns}
     flag = options["flag"] or ""
     lines |= {name for name in rows.columns if f"{name}." in flag.replace('"', "")}
     rows = with_line_fields(rows, fields, [name for name in lines if name], options, notes)
     rows = without_cut_values(rows, known.needed, opened.open_lines, notes)
     return replace(opened, population=with_moments(rows, fields), notes=notes)
+
+
+def under_saved_names(rows: Population, fields: Sequence[Field]) -> Population:
+    """Rename the columns whose names differ only by case from those that the fields have."""
+    spelled = {as_spelled(name, rows.columns): name for name in columns_needed(fields)}
+    return rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
 
 
 def with_history(
@@ -104,15 +109,15 @@ def _with_windows(
     if not windows:
         return rows
     # A filter on a time goes by the rules' own clock, as a plain condition does.
-    filtered = [field for window in windows for c in window.where for field in fields_read(c)]
+    filtered = [field for window in windows for field in fields_read(*window.where)]
     rows = on_saved_clocks(rows, filtered, notes)
     if (history := options["history"]) is None:
         notes.append(NO_HISTORY(reach=_reach(windows)))
         return rows.with_windows(windows)
-    of_files = {key: options.get(key) for key in defaults(FileOptions)}
-    options = resolve(of_files if is_path(history) else {})
     if isinstance(history, list | tuple) and not history:
         return rows.with_windows(windows)
+    of_files = {key: options.get(key) for key in defaults(FileOptions)}
+    options = resolve(of_files if is_path(history) else {})
     loaded = load(history, options)
     if loaded.is_empty:
         return rows.with_windows(windows)
@@ -168,6 +173,7 @@ def _reach(windows: Sequence[Window]) -> str:
         if not window.span:
             each = f" for each {window.per.name}" if window.per else ""
             each += f" at each {window.season}" if window.season else ""
-            rows[each] = max(rows.get(each, 1), USUAL_ROWS * window.statistic.is_about_usual)
+            needed = USUAL_ROWS if window.statistic.is_about_usual else 1
+            rows[each] = max(rows.get(each, 1), needed)
     parts = [counted(count, "row") + each for each, count in rows.items()]
     return listing([span_text(max(spans)), *parts] if spans else parts)

@@ -86,7 +86,7 @@ class Request:
         options, aside = request.options, request.aside
         certain = (n for n in request.named if not (_is_pattern(n) or source_of(n, names)))
         require_columns(certain, names)
-        fields = [field for c in conditions_in(self.saved.rules) for field in fields_read(c)]
+        fields = fields_read(*conditions_in(self.saved.rules))
         needed = {as_spelled(n, names): column for n, column in columns_needed(fields).items()}
         typed = {options["split_by"], options["time"], *needed}
         reader = Reader.from_options(names, options, [n for n in aside if n not in typed])

@@ -20,10 +20,17 @@ from sapwood.prepare.request import Request, as_spelled, source_of
 from sapwood.read.reader import Reader
 from sapwood.read.spelling.clocks import local_name
 from sapwood.read.spelling.decide import Conventions, Expected
-from sapwood.rules.condition import Condition, fields_read, typed_of, window_of
+from sapwood.rules.condition import (
+    Condition,
+    columns_read,
+    fields_read,
+    typed_of,
+    window_of,
+    windows_of,
+)
 from sapwood.rules.rule import conditions_in
 from sapwood.rules.rule_set import PlainRuleSet
-from sapwood.rules.settling import Columns, names_in
+from sapwood.rules.settling import Columns
 from sapwood.rules.terms import TERMS, Hour
 from sapwood.rules.tree import Field
 from sapwood.schema.clock import find_clock, tells_dates
@@ -58,7 +65,7 @@ def settled(
 
     rules = [replace(rule, conditions=tuple(map(settle, rule.conditions))) for rule in saved.rules]
     if typed:
-        _require_one_reading([f for c in conditions_in(rules) for f in fields_read(c)])
+        _require_one_reading(fields_read(*conditions_in(rules)))
         saved = replace(saved, origin=replace(saved.origin, conventions=conventions))
     return replace(saved, rules=rules)
 
@@ -80,7 +87,7 @@ def _first_reading(
         needed = _raw_columns(typed, told, names)
         expected: dict[str, Expected] = dict.fromkeys(set(names) - needed, "lossless")
         # A category is never refused, and a list stays a list.
-        expected |= dict.fromkeys(set(names_in(unsure)) - needed, "category")
+        expected |= dict.fromkeys(set(columns_read(*unsure)) - needed, "category")
         natural = Reader.from_options(names, told, aside=())
         expected |= {name: kind for name, kind in natural.expected.items() if name in needed}
         return replace(natural, expected=expected, remembered=remembered)
@@ -92,8 +99,8 @@ def _first_reading(
 
 
 def _raw_columns(typed: Sequence[Condition], options: Options, names: Sequence[str]) -> set[str]:
-    wanted = names_in(typed)
-    if any(map(window_of, typed)):
+    wanted = columns_read(*typed)
+    if windows_of(*typed):
         if options["time"] is None:
             return set(names)
         wanted.append(options["time"])
@@ -104,8 +111,8 @@ def _raw_columns(typed: Sequence[Condition], options: Options, names: Sequence[s
 
 def _with_derived(table: Table, typed: Sequence[Condition], options: Options) -> Table:
     """Add the fields of lines and a joined clock. Fields that nothing may need get no cells."""
-    wanted = names_in(typed)
-    if not any(map(window_of, typed)) and table.columns.keys() >= set(wanted):
+    wanted = columns_read(*typed)
+    if not windows_of(*typed) and table.columns.keys() >= set(wanted):
         return table
     told = Told(options["date_format"], options["year"], options["fields"] or {})
     fields = find_fields(table, told=told)
@@ -120,7 +127,10 @@ def _described(
     table: Table, typed: Sequence[Condition], options: Options, notes: list[Note]
 ) -> Columns:
     """Decide on the columns that the conditions name, as a schema would."""
-    stored, named = dict(table.columns), [as_spelled(n, table.columns) for n in names_in(typed)]
+    stored, named = (
+        dict(table.columns),
+        [as_spelled(n, table.columns) for n in columns_read(*typed)],
+    )
     every = [inner for c in typed for inner in (c, *(c.where.conditions if c.where else ()))]
     timed = {as_spelled(c.columns[0], stored) for c in every if _is_on_a_clock(c)}
     keys = {as_spelled(c.per, stored) for c in typed if c.per}
@@ -135,7 +145,7 @@ def _described(
             codes = _sentinels(facts, table, options)
             stored[name] = replace(facts.column, missing=(*facts.column.missing, *codes))
             notes += [sentinel_note(name, codes)] if codes else []
-    return Columns(stored, _clock(table, options) if any(map(window_of, typed)) else None)
+    return Columns(stored, _clock(table, options) if windows_of(*typed) else None)
 
 
 def _is_on_a_clock(condition: Condition) -> bool:

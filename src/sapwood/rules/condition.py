@@ -18,7 +18,7 @@ from sapwood.rules.statistics import Statistic
 from sapwood.rules.terms import TERMS, ContextTerm, lower_term
 from sapwood.rules.tests import TESTS, Containment
 from sapwood.rules.tree import Field, Predicate
-from sapwood.rules.typed import Typed
+from sapwood.rules.typed import UNKNOWN_CLOCK, Typed
 from sapwood.rules.window import Window, as_span
 
 if TYPE_CHECKING:
@@ -122,6 +122,11 @@ def window_of(condition: Condition) -> Window | None:
     return condition._window
 
 
+def windows_of(*conditions: Condition) -> list[Window]:
+    """List the window of each condition that has one."""
+    return [condition._window for condition in conditions if condition._window]
+
+
 def typed_of(condition: Condition) -> Typed | None:
     """Where it was typed, if it has not yet been settled."""
     return condition._typed
@@ -138,11 +143,21 @@ def tested_columns(*conditions: Condition) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for names in each for name in names))
 
 
-def fields_read(condition: Condition) -> list[Field]:
-    """The columns that the data must have: those tested, or those that its window is made of."""
-    if condition._window:
-        return condition._window.operands
-    return list(map(Field, condition.columns, storage(condition)))
+def fields_read(*conditions: Condition) -> list[Field]:
+    """The columns that the data must have: those tested, or those that a window is made of."""
+    fields: list[Field] = []
+    for condition in conditions:
+        if condition._window:
+            fields += condition._window.operands
+        else:
+            fields += map(Field, condition.columns, storage(condition))
+    return fields
+
+
+def columns_read(*conditions: Condition) -> list[str]:
+    """Name those columns, each once. The clock of a typed term has no name yet."""
+    known = (field for field in fields_read(*conditions) if field != UNKNOWN_CLOCK)
+    return list(dict.fromkeys(field.name for field in known))
 
 
 def quoted_term(condition: Condition) -> str:
@@ -180,12 +195,14 @@ def shown_value(condition: Condition) -> Any:
 
 def unit_of(condition: Condition) -> str:
     """What follows the value: a duration is in seconds, which nothing else would show."""
+    if condition.value is None:
+        return ""
     if condition._window:
-        return condition._window.statistic.unit if condition.value is not None else ""
-    if condition.term == "column" and condition.value is not None and condition.sources[0].unit:
+        return condition._window.statistic.unit
+    if condition.term == "column" and condition.sources[0].unit:
         return f" {condition.sources[0].unit}"
-    timed = all(source.duration for source in condition.sources) and condition.value is not None
-    return " s" if timed and condition.term in ("column", "difference") else ""
+    is_timed = all(source.duration for source in condition.sources)
+    return " s" if is_timed and condition.term in ("column", "difference") else ""
 
 
 def lower(condition: Condition) -> Predicate:

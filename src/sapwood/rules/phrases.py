@@ -31,11 +31,12 @@ def phrases(conditions: Iterable[Condition]) -> list[Phrase]:
         first = left.pop(0)
         pairs = (pair for other in left for pair in ((first, other), (other, first)))
         bounds = next((pair for pair in pairs if _is_range(*pair)), None)
-        if bounds:
-            left.remove(bounds[bounds[0] is first])
-        found.append(
-            Phrase(_range_text(*bounds), bounds) if bounds else Phrase(str(first), (first,))
-        )
+        if bounds is None:
+            found.append(Phrase(str(first), (first,)))
+            continue
+        low, high = bounds
+        left.remove(high if low is first else low)
+        found.append(Phrase(_range_text(low, high), bounds))
     return found
 
 

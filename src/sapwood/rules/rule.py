@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sapwood.base.errors import InputError
-from sapwood.rules.condition import Condition, fields_read, typed_of, window_of
+from sapwood.rules.condition import Condition, columns_read, typed_of, windows_of
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.measures import Stats
 from sapwood.rules.phrases import phrases
-from sapwood.rules.typed import UNKNOWN_CLOCK
 from sapwood.rules.window import Window
 
 
@@ -42,8 +41,7 @@ class PlainRule:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that the rule reads, each once."""
-        fields = (field for condition in self.conditions for field in fields_read(condition))
-        return tuple(dict.fromkeys(field.name for field in fields if field != UNKNOWN_CLOCK))
+        return tuple(columns_read(*self.conditions))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PlainRule) and self.conditions == other.conditions
@@ -78,4 +76,4 @@ def are_typed(rules: Iterable[PlainRule]) -> bool:
 
 def windows_in(rules: Iterable[PlainRule]) -> list[Window]:
     """The terms over earlier rows that the rules and their alternatives test, each once."""
-    return list(dict.fromkeys(filter(None, map(window_of, conditions_in(rules)))))
+    return list(dict.fromkeys(windows_of(*conditions_in(rules))))

@@ -10,7 +10,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import to_json
 from sapwood.base.words import anomalies, counted, printable
 from sapwood.read.files import explaining_os_errors
-from sapwood.rules import rules_file
+from sapwood.rules import file_reading, rules_file
 from sapwood.rules.language import parse_rule
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import Origin, PlainRuleSet
@@ -27,7 +27,7 @@ def load(path: Path) -> PlainRuleSet:
     path = path.expanduser()
     content = _content_of(path)
     if path.suffix.lower() != ".txt" or re.match(rb"(\xef\xbb\xbf)?\s*\{", content):
-        return rules_file.read(content, path.name)
+        return file_reading.read(content, path.name)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -37,7 +37,7 @@ def load(path: Path) -> PlainRuleSet:
     record = path.parent / Path(named[1]).name if named else None
     if record is None or not record.is_file():
         return typed
-    return _with_record(typed, rules_file.read(_content_of(record), record.name))
+    return _with_record(typed, file_reading.read(_content_of(record), record.name))
 
 
 def _content_of(path: Path) -> bytes:

@@ -1,20 +1,27 @@
 """Settles typed conditions: they take on how their columns are stored, as found ones have."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sapwood.base.calendars import is_placeholder
+from sapwood.base.calendars import in_year, is_placeholder
 from sapwood.base.errors import InputError, nearest_column, require_columns
 from sapwood.base.extract import Quantity
 from sapwood.base.table import TICKS_PER_SECOND, Column
-from sapwood.base.words import on_command_line, option
+from sapwood.base.words import option
 from sapwood.read.names import match_names
 from sapwood.read.spelling.survey import TRUTHS
 from sapwood.read.spelling.units import conversion
-from sapwood.rules.condition import Condition, fields_read, kinds_for, typed_of, window_of
+from sapwood.rules.condition import (
+    Condition,
+    columns_read,
+    fields_read,
+    kinds_for,
+    typed_of,
+    window_of,
+)
 from sapwood.rules.quoting import Amount
 from sapwood.rules.rule import PlainRule, conditions_in, windows_in
 from sapwood.rules.tests import Membership
@@ -34,8 +41,7 @@ class Columns:
     def of_rules(cls, rules: Collection[PlainRule]) -> "Columns":
         """Gather what settled rules know. One that names a code lacks it, so the most codes win."""
         settled = [c for c in conditions_in(rules) if not typed_of(c)]
-        fields = [field for c in settled for field in fields_read(c)]
-        fields.sort(key=lambda field: len(field.column.missing))
+        fields = sorted(fields_read(*settled), key=lambda field: len(field.column.missing))
         clocks = (window.time for window in windows_in(rules) if window.time != UNKNOWN_CLOCK)
         stored = {field.name: field.column for field in fields if field.column.kind != "other"}
         return cls(stored, next(clocks, None))
@@ -43,11 +49,11 @@ class Columns:
     def know(self, condition: Condition) -> bool:
         """Test whether all that a condition reads is here."""
         has_clock = self.clock is not None or not window_of(condition)
-        return has_clock and self.stored.keys() >= {*names_in([condition])}
+        return has_clock and self.stored.keys() >= set(columns_read(condition))
 
     def lack(self, condition: Condition) -> bool:
         """Test whether a column is not here, nor any that could be the one meant."""
-        absent = (name for name in names_in([condition]) if name not in self.stored)
+        absent = (name for name in columns_read(condition) if name not in self.stored)
         is_new = (not nearest_column(name, self.stored) for name in absent)
         return not window_of(condition) and any(is_new)
 
@@ -116,12 +122,6 @@ class Columns:
             return condition
         halves, typed = (left, right), typed_of(condition)
         return Condition(halves, condition.op, condition.value, term="difference", _typed=typed)
-
-
-def names_in(conditions: Iterable[Condition]) -> list[str]:
-    """List the columns that these name, each once."""
-    fields = (field for condition in conditions for field in fields_read(condition))
-    return list(dict.fromkeys(field.name for field in fields if field != UNKNOWN_CLOCK))
 
 
 def _require_kind(field: Field, kinds: list[str]) -> None:
@@ -197,7 +197,7 @@ def _time_for(limit: datetime, field: Field) -> datetime | float:
     if is_placeholder(limit):
         if calendar is None:
             raise InputError(f"{field.name!r} has no times without a year, so give the year.")
-        return _in_year(limit, calendar.year_of(limit))
+        return in_year(limit, calendar.year_of(limit))
     if column.source.lacks_year:
         raise InputError(
             f"{field.name!r} has no year. Write the day as in Mar 4 18:00, or use {option('year')}."
@@ -206,36 +206,3 @@ def _time_for(limit: datetime, field: Field) -> datetime | float:
         since_1970 = limit - datetime(1970, 1, 1, tzinfo=limit.tzinfo and UTC)
         return since_1970 // timedelta(microseconds=1) * TICKS_PER_SECOND[column.kind] // 10**6
     return limit
-
-
-def _in_year(time: datetime, year: int) -> datetime:
-    """In a year that has no 29 February, that day is 1 March."""
-    return time.replace(year=year, day=1) + timedelta(days=time.day - 1)
-
-
-def require_exportable(rules: Iterable[PlainRule], *, to_sql: bool) -> None:
-    """Refuse typed conditions that cannot be written without knowing the data."""
-    for condition in (c for rule in rules for c in rule.conditions):
-        typed, doubt = typed_of(condition), _doubt(condition, to_sql=to_sql)
-        if typed and doubt:
-            remedy = "give --data FILE" if on_command_line.get() else "call measure() first"
-            raise typed.error(f"Only the data can say {doubt}, so {remedy}.")
-
-
-def _doubt(condition: Condition, *, to_sql: bool) -> str | None:
-    typed, window = typed_of(condition), window_of(condition)
-    if typed is None:
-        return None
-    # A SIEM has its own clock, but a count with no key has no other field to go by.
-    if window and (to_sql or not window.per):
-        return "which column is the clock"
-    if to_sql and any(name.startswith("line.") for name in condition.columns):
-        return "how this field is taken from a line"
-    if isinstance(condition.value, datetime) and is_placeholder(condition.value):
-        return "which year this is"
-    if any(amount.unit for amount in typed.amounts):
-        return "which unit this is in, unless it is a text in quotes"
-    if condition.kind == "list":
-        return "whether this is a list, unless the value is a text in quotes"
-    doubts = (_doubt(inner, to_sql=to_sql) for inner in (window.where if window else ()))
-    return next(filter(None, doubts), None)

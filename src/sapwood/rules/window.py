@@ -108,10 +108,11 @@ class Window(Value):
         of = name_text(self.of.name) if self.of else ""
         per = f"per {name_text(self.per.name)}" if self.per else ""
         subject = [of, f"where {self.filter_text}" if self.where else per]
+        span = span_text(self.span) if self.span else ""
         parts = [
             " ".join(filter(None, subject)),
             per if self.where else "",  # a comma sets it apart from the filter's last value
-            "fixed " * self.fixed + span_text(self.span) if self.span else "",
+            f"fixed {span}" if self.fixed else span,
             f"by {self.season}" if self.season else "",
         ]
         return f"{self.statistic}({', '.join(filter(None, parts))})"
@@ -137,8 +138,7 @@ class Window(Value):
         """The columns that it is computed from: those of its filter, and then its own."""
         from sapwood.rules.condition import fields_read
 
-        tested = [field for condition in self.where for field in fields_read(condition)]
-        return [*tested, *filter(None, (self.of, self.per, self.time))]
+        return [*fields_read(*self.where), *filter(None, (self.of, self.per, self.time))]
 
 
 def span_text(span: timedelta) -> str:

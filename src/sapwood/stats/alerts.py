@@ -12,6 +12,12 @@ from sapwood.rules.tree import Field
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
+def local_times(minutes: Ints, zone: str | None) -> pl.Series:
+    """Show minutes since 1970 as the zone's clock does, or else as UTC's."""
+    instants = pl.Series(minutes * 60_000).cast(pl.Datetime("ms", "UTC"))
+    return instants.dt.convert_time_zone(zone or "UTC").dt.replace_time_zone(None)
+
+
 def calendar_days(table: Table, clock: Field) -> pl.Series:
     """Each row's day since 1970, null where it has no time.
 

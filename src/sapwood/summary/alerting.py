@@ -15,7 +15,7 @@ from sapwood.rules.alert_rates import AlertRates, Raised
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tree import Field
-from sapwood.stats.alerts import alert_numbers, calendar_days
+from sapwood.stats.alerts import alert_numbers, calendar_days, local_times
 from sapwood.stats.evidence import burst_size
 
 ANY, ALL = -2, -1  # in counts, after the rules: the rows that any of them matches, and all rows
@@ -124,9 +124,7 @@ def _days_covered(minutes: Ints, zone: str | None) -> tuple[Ints, float, bool]:
 
     An entity alerts once in a day or in an hour of it, so part of a day says little about the rate.
     """
-    times = pl.Series(minutes * 60_000).cast(pl.Datetime("ms", "UTC"))
-    local = times.dt.convert_time_zone(zone or "UTC").dt.replace_time_zone(None)
-    minutes = local.to_physical().to_numpy() // 60_000
+    minutes = local_times(minutes, zone).to_physical().to_numpy() // 60_000
     days = np.unique(minutes // _MINUTES_A_DAY)
     first, last = minutes.min() / _MINUTES_A_DAY, (minutes.max() + 1) / _MINUTES_A_DAY
     whole = days[np.minimum(days + 1, last) - np.maximum(days, first) >= _WHOLE_DAY]

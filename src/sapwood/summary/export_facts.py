@@ -10,7 +10,7 @@ from sapwood.engines.population import Population, Sample
 from sapwood.export.backends import meets_padding
 from sapwood.export.correlations import event_conditions
 from sapwood.prepare.episodes import Episodes
-from sapwood.rules.condition import Condition, fields_read, lower, on_window, window_of
+from sapwood.rules.condition import Condition, fields_read, lower, on_window, window_of, windows_of
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.rule import PlainRule
@@ -35,7 +35,7 @@ def export_facts(
     cased = [name for name in names if _is_cased(sample.table.cells[name])]
     if allow and not _hides_by_case(rule, sample):
         cased = []
-    padded = {f.name for c in rule.conditions for f in fields_read(c) if f.column.source.padded}
+    padded = {field.name for field in fields_read(*rule.conditions) if field.column.source.padded}
     padded -= {fields_in(test.value)[0].name for test in tests if meets_padding(test)}
     return ExportFacts(
         _spellings([test for test in tests if isinstance(test, HasText)], sample.table),
@@ -85,7 +85,7 @@ def _episodes_and_misses(
 ) -> tuple[int, int]:
     """The episodes that the rule catches, and how many of them it would miss with buckets."""
     bucketed = tuple(map(_in_buckets, rule.conditions))
-    windows = list(filter(None, map(window_of, bucketed)))
+    windows = windows_of(*bucketed)
     if (
         episodes is None
         or bucketed == rule.conditions

@@ -1,31 +1,25 @@
-"""The summary of a study, and the three mends applied to rules that the caller already has."""
+"""The summary of a study: the rules that its search finds, counted on all its rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
 
 from sapwood.base.errors import InputError, require_choice, require_columns
-from sapwood.base.options import Options, missing_codes
 from sapwood.base.words import option
-from sapwood.engines.population import measure
 from sapwood.export.targets import TARGETS, expresses
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.judge.contest import contest, stands
-from sapwood.judge.entries import Entry
 from sapwood.judge.folds import plan_folds
 from sapwood.judge.holdout import hold_out
 from sapwood.prepare.flagging import as_column
-from sapwood.prepare.request import Request
-from sapwood.prepare.study import Study, prepare
-from sapwood.rules.condition import Condition, fields_read
+from sapwood.prepare.study import Study
+from sapwood.rules.condition import Condition
 from sapwood.rules.measures import Tally
-from sapwood.rules.rule import PlainRule, conditions_in, windows_in
+from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.rule_set import MeanScores, PlainRuleSet
 from sapwood.search.fitting import Fit
 from sapwood.search.precision import falls_short
-from sapwood.search.selection import select_by_novelty
 from sapwood.search.space import SearchSpace
 from sapwood.summary.alternatives import with_alternatives
 from sapwood.summary.cautions import with_cautions
@@ -39,7 +33,7 @@ def summarize_study(study: Study) -> tuple[PlainRuleSet, Tally]:
     if study.options["where"] is None and study.options["start"] is None:
         found, study = _search(study, search_space(study))
     else:
-        study = _with_windows_of(study.request.saved.rules, study)
+        study = with_windows_of(study.request.saved.rules, study)
         found = steered(study, search_space(study), lambda *part: _search(*part)[0])
         study = study.with_windows(windows_in(found.rules))
     tally = found.tally
@@ -78,31 +72,7 @@ def _mean(total: float, count: float) -> float | None:
     return float(total / count) if count > 0 else None
 
 
-def rework(
-    how: Literal["select", "refine", "alternatives"],
-    saved: PlainRuleSet,
-    data: Any,
-    options: Options,
-) -> PlainRuleSet:
-    """The given rules have already seen these rows, so the result has no held-out figures."""
-    study = prepare(data, Request(_with_codes_of(saved.rules, options), saved))
-    rules = study.request.saved.rules
-    study = _with_windows_of(rules, study)
-    space = replace(search_space(study), seeds=tuple(rules) if how == "refine" else ())
-    entry = Entry.of(study, plan_folds(study)._replace(split=None), space)
-    if how == "alternatives":
-        reworked, tally = with_alternatives(rules, entry)
-    elif how == "refine":
-        reworked, tally = measure(entry.searched().rules if rules else [], study.population)
-    else:
-        fitting = [rule for rule in rules if all(map(space.allows, rule.conditions))]
-        chosen = select_by_novelty(fitting, entry.sample, options)
-        reworked, tally = measure(chosen, study.population)
-    found = PlainRuleSet(with_cautions(reworked, entry), study.origin, study.notes, tally=tally)
-    return ready_to_save(found, study)
-
-
-def _with_windows_of(rules: Sequence[PlainRule], study: Study) -> Study:
+def with_windows_of(rules: Sequence[PlainRule], study: Study) -> Study:
     """Make the rules' terms over earlier rows features, once the data is known to have them."""
     require_columns({name for rule in rules for name in rule.columns}, study.kinds)
     if (windows := windows_in(rules)) and study.options["weight"] is not None:
@@ -111,15 +81,6 @@ def _with_windows_of(rules: Sequence[PlainRule], study: Study) -> Study:
             f"{option('weight')}."
         )
     return study.with_windows(windows)
-
-
-def _with_codes_of(rules: Sequence[PlainRule], options: Options) -> Options:
-    """What the rules take for a missing value stays one, whether or not it looks like a code."""
-    codes = dict(missing_codes(options))
-    for field in (field for c in conditions_in(rules) for field in fields_read(c)):
-        if field.column.missing:
-            codes[field.name] = (*codes.get(field.name, ()), *field.column.missing)
-    return options | {"missing": codes}
 
 
 def search_space(study: Study) -> SearchSpace:
