@@ -167,4 +167,7 @@ def test_a_table_with_no_time_has_no_stretches_of_time(random):
     walks = random.normal(size=(ROWS, 4)).cumsum(axis=0)
     jumps = np.arange(ROWS) % 400 < 20
     walks[jumps, 0] += 500
-    assert "on later rows it had not seen" in repr(sapwood.explain(walks, jumps))
+    result = sapwood.explain(walks, jumps)
+    assert result.rules.held_out.by == "order"
+    assert "On later rows" in repr(result)
+    assert "stretches of time" not in repr(result)

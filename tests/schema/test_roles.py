@@ -162,3 +162,24 @@ def test_a_period_of_the_calendar_is_tied(values, others, tie):
 def test_a_bound_on_a_status_or_a_port_begins_a_class(name, usual, odd, rule):
     codes = np.where(LABELS, RANDOM.choice(odd, ROWS), RANDOM.choice(usual, ROWS))
     assert texts(sapwood.summarize({name: codes}, LABELS)) == [rule]
+
+
+def features_of(columns):
+    study = prepare({"value": VALUE} | columns, Request(resolve({}, LABELS)))
+    return [feature for feature in study.features if feature.names == tuple(columns)]
+
+
+def test_a_process_id_that_seldom_recurs_is_no_amount():
+    pids = np.random.default_rng(1).integers(300, 1_100, ROWS)
+    assert [feature.tied_to for feature in features_of({"pid": pids})] == [Tie.VALUES]
+    assert [feature.tied_to for feature in features_of({"size": pids})] == [None]
+
+
+@pytest.mark.parametrize(
+    ("form", "shapes"),
+    [("{}.org", {"length", "digit_share", "vowel_share"}), ("/usr/bin/{}", {"length"})],
+)
+def test_names_have_shares_of_digits_and_vowels_and_paths_do_not(form, shapes):
+    words = ["".join(word) for word in np.random.default_rng(1).choice([*"aeklmnos"], (100, 7))]
+    values = list(map(form.format, words + words[:3] * 100))
+    assert {f.term for f in features_of({"a": values}) if f.is_shape} == shapes

@@ -1,8 +1,8 @@
 """The numbers that decide which rules the summary finds.
 
 They are the same for every table, and `families.py` has the prices of conditions.
- `benchmarks.ablation` shows what each mechanism gains. A number
-that only bounds the work, such as the size of a sample, stays beside the code that it bounds.
+`benchmarks.ablation` shows what each mechanism gains. A number that only bounds the work, such as
+the size of a sample, stays beside the code that it bounds.
 """
 
 from dataclasses import dataclass

@@ -20,6 +20,7 @@ _NEXT_ROWS = 3.3  # of an entity; so near an anomaly always continues its episod
 _ADJACENT = 1.5  # rows; a short run stands out from chance only at so small a gap
 _LEAST_GATHERING = 1.25  # rows drawn at random must make so many times as many episodes
 _LEAST_EVIDENCE = 6.0  # a log-likelihood ratio; chance gives it once in thousands of tables
+_FEWEST_ENTITIES = 3  # that have anomalies, of a key other than the likeliest
 _MOST_ROWS = 0.8  # an entity with a greater share of them is no different from none
 _ROWS_DRAWN = 2_000  # at least, to see what chance gives
 _MOST_DRAWS = 50
@@ -91,11 +92,11 @@ def find_episodes(anomalies: Events, sample: Events, weights: Floats) -> tuple[I
     """
     count, timeline = len(anomalies.seconds), _RowsOverTime.of(sample.seconds, weights)
     best, best_key, most = np.arange(count), None, 0.0
-    for key in [*anomalies.keys, None] if count > 1 else []:
+    for place, key in enumerate([*anomalies.keys, None] if count > 1 else []):
         codes = _entities(key, anomalies, sample)
         shares = np.bincount(codes[count:], weights, codes.max() + 1).clip(1) / weights.sum()
         odd = _Rows(anomalies.seconds, codes[:count], shares[codes[:count]])
-        if not _can_gather(key, odd, timeline):
+        if not _can_gather(key, odd, timeline, is_likeliest=place == 0):
             continue
         everyone = _Rows(sample.seconds, codes[count:], shares[codes[count:]])
         ids, gathering = _gathered(odd, everyone, weights, timeline)
@@ -105,13 +106,15 @@ def find_episodes(anomalies: Events, sample: Events, weights: Floats) -> tuple[I
     return best, best_key
 
 
-def _can_gather(key: str | None, odd: _Rows, timeline: _RowsOverTime) -> bool:
+def _can_gather(
+    key: str | None, odd: _Rows, timeline: _RowsOverTime, *, is_likeliest: bool
+) -> bool:
     ticks = len(timeline.ticks) > 1
     if key is None:
         return ticks
     # If every attack tries the user root, that says nothing of which attacks belong together.
-    is_varied = np.ptp(odd.entities) > 0
-    return bool((is_varied or not ticks) and np.median(odd.shares) <= _MOST_ROWS)
+    is_varied = len(np.unique(odd.entities)) >= _FEWEST_ENTITIES
+    return bool((is_likeliest or is_varied or not ticks) and np.median(odd.shares) <= _MOST_ROWS)
 
 
 def numbered(values: pl.Series) -> Ints:
