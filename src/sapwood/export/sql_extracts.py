@@ -1,7 +1,6 @@
 """SQL for a field's value, the same as `derive/fields` gives."""
 
 import re
-from collections.abc import Sequence
 
 from sapwood.base.calendars import Calendar
 from sapwood.base.errors import InputError
@@ -10,9 +9,7 @@ from sapwood.base.extract import (
     DURATION,
     MONTHS,
     NO_VALUE,
-    NUMERAL,
     PER_SECOND,
-    QUOTED,
     QUOTINGS,
     XML_ENTITIES,
     Escaping,
@@ -25,11 +22,7 @@ from sapwood.base.extract import (
 )
 from sapwood.base.table import Column
 from sapwood.export.dialects import Dialect
-from sapwood.export.dialects.postgres import Postgres
-from sapwood.export.dialects.spark import Spark
-from sapwood.export.dialects.sqlite import Sqlite
 
-_PIECE = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\$")  # an escape, a class, or the text's end
 _TEXT = "field_text"  # what `Dialect.let` binds a field's text to
 
 
@@ -43,7 +36,7 @@ def extract_sql(column: Column, raw_sql: str, dialect: Dialect) -> str:
     if extract is None:
         return raw_sql
     if column.kind == "list":
-        return dialect.let(_TEXT, _written(extract, raw_sql, dialect), _json_items(_TEXT, dialect))
+        return dialect.let(_TEXT, _written(extract, raw_sql, dialect), dialect.json_items(_TEXT))
     text = _decoded(_written(extract, raw_sql, dialect), extract.encoding, dialect)
     if column.kind == "text":
         return text
@@ -66,56 +59,28 @@ def _written(extract: Extract, text: str, dialect: Dialect) -> str:
 
 def _step(text: str, step: Step, dialect: Dialect) -> str:
     if step.take == Take.GROUP:
-        return _group(text, step.pattern, step.group, dialect)
+        return dialect.group(text, step.pattern, step.group)
     if step.take == Take.MATCH:
-        return dialect.nth_match(text, _pattern(step.pattern, dialect), step.group)
+        return dialect.nth_match(text, step.pattern, step.group)
     if step.take == Take.UNMATCHED:
-        match = dialect.nth_match("whole", _pattern(step.pattern, dialect), 1)
+        match = dialect.nth_match("whole", step.pattern, 1)
         return dialect.let("whole", text, f"CASE WHEN {match} IS NULL THEN whole END")
-    group = _group("whole", step.pattern, step.group, dialect)
+    group = dialect.group("whole", step.pattern, step.group)
     return dialect.let("whole", text, f"COALESCE(NULLIF({group}, ''), whole)")
-
-
-def _pattern(pattern: str, dialect: Dialect) -> str:
-    """As a literal, in which `.` also matches a line break."""
-    flags, pattern = ("si", pattern[4:]) if pattern.startswith("(?i)") else ("s", pattern)
-    pattern = _PIECE.sub(lambda piece: dialect.in_patterns.get(piece[0], piece[0]), pattern)
-    if isinstance(dialect, Spark):
-        # Java's stack grows with each round of a group unless that is possessive, which changes no
-        # match of a quoted string.
-        pattern = pattern.replace(r"\\]*)*", r"\\]*)*+")
-    return dialect.string(f"(?{flags}){pattern}")
-
-
-def _group(text: str, pattern: str, group: int, dialect: Dialect) -> str:
-    """NULL if the pattern does not match. A group that takes no part may be NULL or empty."""
-    if isinstance(dialect, Postgres):
-        return f"(regexp_match({text}, {_pattern(pattern, dialect)}))[{group:d}]"
-    if isinstance(dialect, Spark) or group <= 9:  # DuckDB numbers no more
-        return f"regexp_extract({text}, {_pattern(pattern, dialect)}, {group:d})"
-    names = [f"g{number}" for number in range(1, group + 1)]
-    return f"regexp_extract({text}, {_pattern(pattern, dialect)}, {names}).g{group}"
-
-
-def _replaced(text: str, pattern: str, dialect: Dialect) -> str:
-    """Each match becomes its group."""
-    return dialect.replace_all(
-        text, pattern.replace("$", r"\z" if isinstance(dialect, Spark) else "$")
-    )
 
 
 def _decoded(text: str, encoding: Escaping, dialect: Dialect) -> str:
     if encoding in QUOTINGS:
-        bare = _replaced("quoted", QUOTINGS[encoding], dialect)
+        bare = dialect.replace_all("quoted", QUOTINGS[encoding])
         unquoted = f"CASE WHEN left(quoted, 1) = '\"' THEN {bare} ELSE quoted END"
         text = dialect.let("quoted", text, unquoted)
     elif encoding == Escaping.CEF:
-        text = _replaced(text, CEF_ESCAPE, dialect)
+        text = dialect.replace_all(text, CEF_ESCAPE)
     elif encoding == Escaping.XML:
         for entity, character in XML_ENTITIES.items():
             text = f"replace({text}, '{entity}', {dialect.string(character)})"
-    elif encoding == Escaping.JSON and isinstance(dialect, Postgres):  # the others write it anew
-        text = _replaced(text, rf"({QUOTED})|[ \t\r\n]", dialect)
+    elif encoding == Escaping.JSON:
+        text = dialect.compact_json(text)
     for word in NO_VALUE:
         text = f"NULLIF({text}, '{word}')"
     return text
@@ -127,42 +92,7 @@ def _json_value(text: str, extract: Extract, dialect: Dialect) -> str:
         raise InputError(
             f"SQL cannot name a key with a quote or a backslash in {extract.column!r}."
         )
-    if isinstance(dialect, Spark):
-        path = dialect.string("$" + "".join(f"['{key}']" for key in extract.keys))
-        return f"get_json_object({text}, {path})"
-    if isinstance(dialect, Postgres):
-        keys = ", ".join(map(dialect.string, extract.keys))
-        value = f"CAST(cell AS JSON) #>> ARRAY[{keys}]"
-        found = f"CASE WHEN {_is_whole_json('cell', dialect)} THEN {value} END"
-        return dialect.let("cell", f"CAST({text} AS TEXT)", found)
-    path = dialect.string("$" + "".join(f'."{key}"' for key in extract.keys))
-    value = f"json_extract_string({text}, {path})"
-    if isinstance(dialect, Sqlite):  # it gives true as 1
-        sort, found = f"json_type({text}, {path})", f"CAST(json_extract({text}, {path}) AS TEXT)"
-        value = f"CASE WHEN {sort} IN ('true', 'false') THEN {sort} ELSE {found} END"
-    return f"CASE WHEN json_valid({text}) THEN {value} END"
-
-
-def _is_whole_json(text: str, dialect: Dialect) -> str:
-    """PostgreSQL 15 cannot try a cast. This turns away words, and JSON that was cut short."""
-    bare = f"regexp_replace({text}, {dialect.string(f'{QUOTED}|true|false|null')}, '0', 'g')"
-    only_json = dialect.matches("bare", r"\s*[\[{][-+0-9.eE,:{}\[\]\s]*")
-    balanced = "length(translate(bare, '{[', '')) = length(translate(bare, '}]', ''))"
-    return dialect.let("bare", bare, f"{only_json} AND {balanced}")
-
-
-def _json_items(text: str, dialect: Dialect) -> str:
-    if isinstance(dialect, Spark):
-        return f"from_json({text}, 'array<string>')"
-    if isinstance(dialect, Postgres):
-        items = f"ARRAY(SELECT json_array_elements_text(CAST({text} AS JSON)))"
-        return (
-            f"CASE WHEN left({text}, 1) = '[' AND {_is_whole_json(text, dialect)} THEN {items} END"
-        )
-    items = f"json_extract_string({text}, '$[*]')"
-    if isinstance(dialect, Sqlite):
-        items = f"(SELECT json_group_array(CAST(value AS TEXT)) FROM json_each({text}))"
-    return f"CASE WHEN substr({text}, 1, 1) = '[' AND json_valid({text}) THEN {items} END"
+    return dialect.json_value(text, extract.keys)
 
 
 def _typed(text: str, column: Column, extract: Extract, dialect: Dialect) -> str:
@@ -170,23 +100,17 @@ def _typed(text: str, column: Column, extract: Extract, dialect: Dialect) -> str
         return f"CASE lower({text}) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END"
     if extract.stamp:
         return _time(text, extract.stamp, column.source.calendar, dialect)
-    if isinstance(dialect, Sqlite):
-        return dialect.typed(text, "number", delimited=False)
     if extract.quantity == Quantity.SECONDS:
         return _seconds(text, dialect)
-    number = f"CASE WHEN {dialect.matches(text, NUMERAL)} THEN {dialect.as_double(text)} END"
+    number = dialect.numeral(text)
     if extract.quantity == Quantity.AS_WRITTEN:
         return number
     facility = f"FLOOR({number} / 8)"
     return facility if extract.quantity == Quantity.FACILITY else f"({number} - 8 * {facility})"
 
 
-def _groups(text: str, pattern: str, count: int, dialect: Dialect) -> Sequence[str]:
-    return [f"NULLIF({_group(text, pattern, n + 1, dialect)}, '')" for n in range(count)]
-
-
 def _seconds(text: str, dialect: Dialect) -> str:
-    *amounts, unit = _groups(text, DURATION, 4, dialect)
+    *amounts, unit = (f"NULLIF({dialect.group(text, DURATION, n)}, '')" for n in range(1, 5))
     hours, minutes, last = (f"COALESCE({dialect.as_double(amount)}, 0)" for amount in amounts)
     cases = " ".join(f"WHEN '{name}' THEN {ticks}" for name, ticks in PER_SECOND.items())
     total = f"{hours} * 3600 + {minutes} * 60 + {last} / CASE {unit} {cases} ELSE 1 END"
@@ -195,16 +119,11 @@ def _seconds(text: str, dialect: Dialect) -> str:
 
 def _time(text: str, stamp: Stamp, calendar: Calendar | None, dialect: Dialect) -> str:
     """The pattern is matched once, and gives a list of the time's parts."""
-    pattern, count = _pattern(stamp.pattern, dialect), len(stamp.parts)
-    if isinstance(dialect, Postgres):
-        parts, each = f"regexp_match({text}, {pattern})", "parts[{}]"
-    elif isinstance(dialect, Spark):
-        parts = f"transform(sequence(0, {count}), n -> regexp_extract({text}, {pattern}, n))"
-        each = "parts[{}]"
-    else:
-        names = [f"g{number}" for number in range(1, count + 1)]
-        parts, each = f"regexp_extract({text}, {pattern}, {names})", "parts['g{}']"
-    written = {part: f"NULLIF({each.format(n)}, '')" for n, part in enumerate(stamp.parts, 1)}
+    parts = dialect.groups(text, stamp.pattern, len(stamp.parts))
+    written = {
+        part: f"NULLIF({dialect.among_groups('parts', number)}, '')"
+        for number, part in enumerate(stamp.parts, 1)
+    }
     return dialect.let("parts", parts, _from_parts(written, stamp, calendar, dialect))
 
 
@@ -245,12 +164,7 @@ def _from_parts(
     if milliseconds := number.get(StampPart.MILLISECOND):
         within.append(f"{milliseconds} * 1000")
     ticks = f"({seconds}) * 1000000" + (f" + COALESCE({', '.join(within)}, 0)" if within else "")
-    start = f"(CAST({year} AS INTEGER), CAST({month} AS INTEGER), 1, 0, 0, 0)"
-    if isinstance(dialect, Spark):
-        return f"timestampadd(MICROSECOND, {ticks}, make_timestamp_ntz{start})"
-    if isinstance(dialect, Postgres):
-        return f"make_timestamp{start} + ({ticks}) * INTERVAL '1 microsecond'"
-    return f"make_timestamp{start} + to_microseconds({ticks})"
+    return dialect.time_in_month(f"CAST({year} AS INTEGER)", f"CAST({month} AS INTEGER)", ticks)
 
 
 def _minutes_east(written: dict[StampPart, str], usual: int) -> str:

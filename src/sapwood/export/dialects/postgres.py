@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from sapwood.base.extract import QUOTED
 from sapwood.base.table import Kind
 from sapwood.export.dialects.standard import Dialect, refuse_nul, unicode_escapes
 from sapwood.rules.text import Place
@@ -24,7 +25,8 @@ class Postgres(Dialect):
         refuse_nul(text)
         escaped = unicode_escapes(text.replace("\\", "\\\\"))
         # E'' means the same whatever standard_conforming_strings is set to.
-        return "E" * (escaped != text) + "'" + escaped.replace("'", "''") + "'"
+        literal = "'" + escaped.replace("'", "''") + "'"
+        return literal if escaped == text else f"E{literal}"
 
     def number(self, number: float) -> str:
         return super().number(number).removesuffix("e0")
@@ -42,7 +44,7 @@ class Postgres(Dialect):
         rows: str,
         working: Sequence[str],  # noqa: ARG002
         rule: str,
-        alias: str = "rule",
+        alias: str,
     ) -> str:
         return f"SELECT (__stored).*,\n  {rule} AS {alias}\nFROM {rows}\nORDER BY __order"
 
@@ -66,6 +68,25 @@ class Postgres(Dialect):
         choices = ", ".join(f"jsonb_build_array({literal})" for literal in literals)
         return f"(to_jsonb({items}) @> ANY (ARRAY[{choices}]))"
 
+    def json_value(self, text: str, keys: Sequence[str]) -> str:
+        value = f"CAST(cell AS JSON) #>> ARRAY[{', '.join(map(self.string, keys))}]"
+        found = f"CASE WHEN {self._is_whole_json('cell')} THEN {value} END"
+        return self.let("cell", f"CAST({text} AS TEXT)", found)
+
+    def json_items(self, text: str) -> str:
+        items = f"ARRAY(SELECT json_array_elements_text(CAST({text} AS JSON)))"
+        return f"CASE WHEN left({text}, 1) = '[' AND {self._is_whole_json(text)} THEN {items} END"
+
+    def compact_json(self, value: str) -> str:
+        return self.replace_all(value, rf"({QUOTED})|[ \t\r\n]")
+
+    def _is_whole_json(self, text: str) -> str:
+        """PostgreSQL 15 cannot try a cast. This turns away words, and JSON that was cut short."""
+        bare = f"regexp_replace({text}, {self.string(f'{QUOTED}|true|false|null')}, '0', 'g')"
+        only_json = self.matches("bare", r"\s*[\[{][-+0-9.eE,:{}\[\]\s]*")
+        balanced = "length(translate(bare, '{[', '')) = length(translate(bare, '}]', ''))"
+        return self.let("bare", bare, f"{only_json} AND {balanced}")
+
     def is_nan(self, value: str) -> str:
         return f"({value} = {self.as_double(self.string('NaN'))})"
 
@@ -81,6 +102,10 @@ class Postgres(Dialect):
 
     def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
         return f"CAST(EXTRACT(EPOCH FROM {time}) * 1000000 AS BIGINT)"
+
+    def time_in_month(self, year: str, month: str, microseconds: str) -> str:
+        start = f"make_timestamp({year}, {month}, 1, 0, 0, 0)"
+        return f"{start} + ({microseconds}) * INTERVAL '1 microsecond'"
 
     def is_instant(self, value: str) -> str:
         return f"pg_typeof({value}) = CAST('timestamptz' AS REGTYPE)"
@@ -100,8 +125,17 @@ class Postgres(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return f"{text} ~ {self.string(f'^{pattern}$')}"
 
-    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
-        return f"regexp_substr({text}, {pattern_sql}, 1, {number:d})"
+    def nth_match(self, text: str, pattern: str, number: int) -> str:
+        return f"regexp_substr({text}, {self.pattern(pattern)}, 1, {number:d})"
+
+    def group(self, text: str, pattern: str, number: int) -> str:
+        return self.among_groups(f"({self.groups(text, pattern, number)})", number)
+
+    def groups(self, text: str, pattern: str, count: int) -> str:  # noqa: ARG002
+        return f"regexp_match({text}, {self.pattern(pattern)})"
+
+    def among_groups(self, groups: str, number: int) -> str:
+        return f"{groups}[{number:d}]"
 
     def two_groups(self, octets: Sequence[str]) -> str:
         return "to_hex({} * 256 + {}) || ':' || to_hex({} * 256 + {})".format(*octets)

@@ -45,6 +45,13 @@ class Spark(Dialect):
     def has_item(self, items: str, literals: Sequence[str]) -> str:
         return f"exists({items}, item -> item IS NOT NULL AND item IN ({', '.join(literals)}))"
 
+    def json_value(self, text: str, keys: Sequence[str]) -> str:
+        path = self.string("$" + "".join(f"['{key}']" for key in keys))
+        return f"get_json_object({text}, {path})"
+
+    def json_items(self, text: str) -> str:
+        return f"from_json({text}, 'array<string>')"
+
     def floor(self, value: str) -> str:
         return f"CASE WHEN ABS({value}) < 9e18 THEN FLOOR({value}) END"
 
@@ -58,6 +65,10 @@ class Spark(Dialect):
     def microseconds(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
         elapsed = f"CAST({time} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01'"
         return f"CAST(CAST({elapsed} AS DECIMAL(20, 6)) * 1000000 AS BIGINT)"
+
+    def time_in_month(self, year: str, month: str, microseconds: str) -> str:
+        start = f"make_timestamp_ntz({year}, {month}, 1, 0, 0, 0)"
+        return f"timestampadd(MICROSECOND, {microseconds}, {start})"
 
     def is_instant(self, value: str) -> str:
         return f"typeof({value}) = 'timestamp'"
@@ -87,12 +98,28 @@ class Spark(Dialect):
         anchored = self.string(rf"^{pattern}\z")
         return f"{text} RLIKE {anchored}"
 
-    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
-        return f"get(regexp_extract_all({text}, {pattern_sql}, 0), {number - 1:d})"
-
     def consists_of(self, text: str, test: ConsistsOf) -> str:
         # Unless the loop is possessive, Java's stack overflows on a long text.
         return self.matches(text, test.pattern.replace("]+)*", "]+)*+"))
 
+    def pattern(self, pattern: str) -> str:
+        # Java's stack grows with each round of a group unless that is possessive, which changes no
+        # match of a quoted string.
+        return super().pattern(pattern.replace(r"\\]*)*", r"\\]*)*+"))
+
+    def nth_match(self, text: str, pattern: str, number: int) -> str:
+        return f"get(regexp_extract_all({text}, {self.pattern(pattern)}, 0), {number - 1:d})"
+
+    def group(self, text: str, pattern: str, number: int) -> str:
+        return f"regexp_extract({text}, {self.pattern(pattern)}, {number:d})"
+
+    def groups(self, text: str, pattern: str, count: int) -> str:
+        each = f"regexp_extract({text}, {self.pattern(pattern)}, n)"
+        return f"transform(sequence(0, {count}), n -> {each})"
+
+    def among_groups(self, groups: str, number: int) -> str:
+        return f"{groups}[{number:d}]"
+
     def replace_all(self, text: str, pattern: str) -> str:
+        pattern = pattern.replace("$", self.in_patterns["$"])
         return f"regexp_replace({text}, {self.string(pattern)}, '$1')"

@@ -42,7 +42,7 @@ class Sqlite(Dialect):
         rows: str,
         working: Sequence[str],  # noqa: ARG002
         rule: str,
-        alias: str = "rule",
+        alias: str,
     ) -> str:
         return (
             f"SELECT __stored.*, __fired.{alias}\n"
@@ -53,8 +53,7 @@ class Sqlite(Dialect):
     def nested(self, path: Sequence[str], kind: Kind) -> str:  # noqa: ARG002
         if any(json.dumps(key, ensure_ascii=False) != f'"{key}"' for key in path[1:]):
             raise InputError("SQLite cannot name a JSON key that holds a quote or a backslash.")
-        keys = self.string("$" + "".join(f'."{key}"' for key in path[1:]))
-        return f"json_extract({self.name(path[0])}, {keys})"
+        return f"json_extract({self.name(path[0])}, {self.json_path(path[1:])})"
 
     def typed(self, value: str, kind: Kind, *, delimited: bool) -> str:
         """After `.import` every cell is text, and text is greater than every number."""
@@ -78,6 +77,19 @@ class Sqlite(Dialect):
         # Bound first, or json_each's own columns would hide one named `value` or `type`.
         rows = f"(SELECT {items} AS items), json_each(items)"
         return f"EXISTS (SELECT 1 FROM {rows} WHERE value IN ({', '.join(literals)}))"
+
+    def json_value(self, text: str, keys: Sequence[str]) -> str:
+        path = self.json_path(keys)
+        sort, found = f"json_type({text}, {path})", f"CAST(json_extract({text}, {path}) AS TEXT)"
+        value = f"CASE WHEN {sort} IN ('true', 'false') THEN {sort} ELSE {found} END"  # not 1 and 0
+        return f"CASE WHEN json_valid({text}) THEN {value} END"
+
+    def json_items(self, text: str) -> str:
+        items = f"(SELECT json_group_array(CAST(value AS TEXT)) FROM json_each({text}))"
+        return self.if_array(text, items)
+
+    def numeral(self, text: str) -> str:
+        return self.typed(text, "number", delimited=False)
 
     def is_nan(self, value: str) -> None:  # noqa: ARG002
         return None  # SQLite stores NaN as NULL

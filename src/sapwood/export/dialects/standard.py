@@ -1,16 +1,21 @@
 """DuckDB's spelling, which is near the standard. The other dialects override what differs."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import ClassVar
 
 from sapwood.base.errors import InputError
+from sapwood.base.extract import NUMERAL
 from sapwood.base.table import Kind
 from sapwood.base.words import UNPRINTABLE
 from sapwood.rules.addresses import IPV4_PATTERN, IPV6_PATTERN
 from sapwood.rules.alphabet import ConsistsOf
 from sapwood.rules.text import Place, other_cases
+
+_PIECE = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\$")  # an escape, a class, or the text's end
+_NUMBERED_GROUPS = 9  # DuckDB gives later ones only by name
 
 
 class Dialect:
@@ -51,7 +56,7 @@ class Dialect:
         if isinstance(number, int) and not 2**24 < abs(number) < 2**53:
             return str(number)
         if math.isinf(number):
-            return self.as_double(f"'{'-' * (number < 0)}Infinity'")
+            return self.as_double("'-Infinity'" if number < 0 else "'Infinity'")
         # An exponent makes the literal a double, so a float32 column is widened to meet it.
         written = repr(number)
         return written if "e" in written else f"{written}e0"
@@ -72,7 +77,7 @@ class Dialect:
         rows: str,
         working: Sequence[str],
         rule: str,
-        alias: str = "rule",
+        alias: str,
     ) -> str:
         """`rows` adds working columns to `in_stored_order`. Select the table's, then `rule`."""
         stored = f"* {self.excluding} ({', '.join(working)})"
@@ -106,7 +111,32 @@ class Dialect:
         """Never NULL, unless the list is."""
         return f"list_has_any({items}, [{', '.join(literals)}])"
 
+    # JSON
+
+    def json_value(self, text: str, keys: Sequence[str]) -> str:
+        """What the keys lead to, as text, or NULL if the text is no JSON."""
+        value = f"json_extract_string({text}, {self.json_path(keys)})"
+        return f"CASE WHEN json_valid({text}) THEN {value} END"
+
+    def json_path(self, keys: Sequence[str]) -> str:
+        return self.string("$" + "".join(f'."{key}"' for key in keys))
+
+    def json_items(self, text: str) -> str:
+        """An array's items as a list of texts, or NULL if the text is no array."""
+        return self.if_array(text, f"json_extract_string({text}, '$[*]')")
+
+    def if_array(self, text: str, items: str) -> str:
+        return f"CASE WHEN substr({text}, 1, 1) = '[' AND json_valid({text}) THEN {items} END"
+
+    def compact_json(self, value: str) -> str:
+        """What `json_value` gives, with no white space between its tokens."""
+        return value  # the engine has written it anew
+
     # Numbers
+
+    def numeral(self, text: str) -> str:
+        """The number that a text spells, or NULL."""
+        return f"CASE WHEN {self.matches(text, NUMERAL)} THEN {self.as_double(text)} END"
 
     def as_double(self, value: str) -> str:
         return f"CAST({value} AS {self.double})"
@@ -160,6 +190,10 @@ class Dialect:
     def timestamp(self, moment: datetime) -> str:
         return f"{self.naive} '{moment}'"
 
+    def time_in_month(self, year: str, month: str, microseconds: str) -> str:
+        """The time that lies so long after the month's start."""
+        return f"make_timestamp({year}, {month}, 1, 0, 0, 0) + to_microseconds({microseconds})"
+
     def comparable(self, time: str, *, as_written: bool) -> str:  # noqa: ARG002
         """A time, ready to be compared with `timestamp()`."""
         return time
@@ -196,20 +230,43 @@ class Dialect:
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, {self.string(pattern)})"
 
-    def nth_match(self, text: str, pattern_sql: str, number: int) -> str:
-        """The whole of that match, counted from 1, or NULL."""
-        return f"regexp_extract_all({text}, {pattern_sql})[{number:d}]"
-
     def consists_of(self, text: str, test: ConsistsOf) -> str:
         return self.matches(text, test.pattern)
+
+    def before(self, text: str, mark: str) -> str:
+        return f"split_part({text}, '{mark}', 1)"
+
+    # The patterns of fields
+
+    def pattern(self, pattern: str) -> str:
+        """As a literal, in which `.` also matches a line break."""
+        flags = "si" if pattern.startswith("(?i)") else "s"
+        pattern = pattern.removeprefix("(?i)")
+        respelled = _PIECE.sub(lambda piece: self.in_patterns.get(piece[0], piece[0]), pattern)
+        return self.string(f"(?{flags}){respelled}")
+
+    def nth_match(self, text: str, pattern: str, number: int) -> str:
+        """The whole of that match, counted from 1, or NULL."""
+        return f"regexp_extract_all({text}, {self.pattern(pattern)})[{number:d}]"
+
+    def group(self, text: str, pattern: str, number: int) -> str:
+        """NULL if the pattern does not match. A group that takes no part may be NULL or empty."""
+        if number > _NUMBERED_GROUPS:
+            return f"{self.groups(text, pattern, number)}.g{number}"
+        return f"regexp_extract({text}, {self.pattern(pattern)}, {number:d})"
+
+    def groups(self, text: str, pattern: str, count: int) -> str:
+        """The first so many groups of one match, as one value for `among_groups`."""
+        names = [f"g{number}" for number in range(1, count + 1)]
+        return f"regexp_extract({text}, {self.pattern(pattern)}, {names})"
+
+    def among_groups(self, groups: str, number: int) -> str:
+        return f"{groups}['g{number}']"
 
     def replace_all(self, text: str, pattern: str) -> str:
         """Each match becomes its first group."""
         group = self.string(r"\1")
         return f"regexp_replace({text}, {self.string(pattern)}, {group}, 'g')"
-
-    def before(self, text: str, mark: str) -> str:
-        return f"split_part({text}, '{mark}', 1)"
 
     # Addresses
 
