@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.features.feature import Feature
 from sapwood.features.strings import spelled_parts
 from sapwood.rules.addresses import IPV4_START, network_of, parse_addresses
@@ -98,7 +98,12 @@ class Vocabulary:
 
     def __init__(self, pattern: Feature, cells: pl.Series) -> None:
         self.pattern, self.rows = pattern, len(cells)
-        self._counts = _rows_by_part(pattern, cells.alias("cell").value_counts())
+        split = _with_parts(pattern, cells.alias("cell").value_counts())
+        self._counts = _summed(split)
+        # Of each row's parts, how many it alone has and how many it shares. A row whose whole cell
+        # is shared has none of its own, and is not looked at.
+        rows, _, seen = self._look_up(cells, split.filter(count=1))
+        self.own_parts = split_counts(rows, seen == 1, len(cells))
 
     def common(self, most: int) -> dict[object, int]:
         """The commonest parts that most rows lack. Those equally common are mostly one phrase."""
@@ -110,10 +115,12 @@ class Vocabulary:
 
     def look_up(self, cells: pl.Series) -> tuple[Ints, pl.Series, Floats]:
         """For each part of each cell, in order: its row, the part, and the rows that have it."""
+        distinct = cells.alias("cell").unique().to_frame()
+        return self._look_up(cells, _with_parts(self.pattern, distinct))
+
+    def _look_up(self, cells: pl.Series, split: pl.DataFrame) -> tuple[Ints, pl.Series, Floats]:
         rows = cells.alias("cell").to_frame().with_row_index("row")
-        distinct = rows.select(pl.col("cell").unique())
-        parts = distinct.with_columns(part=parts_of(self.pattern, distinct["cell"]))
-        found = rows.join(parts, on="cell", maintain_order="left").select("row", "part")
+        found = rows.join(split, on="cell", maintain_order="left").select("row", "part")
         found = found.explode("part").drop_nulls()
         known = self._counts.cast({"part": found["part"].dtype}, strict=False).unique("part")
         counts = found.join(known, on="part", how="left", maintain_order="left")["count"]
@@ -137,7 +144,7 @@ class Matcher:
 
     @cached_property
     def _exact(self) -> dict[object, int]:
-        return dict(_rows_by_part(self._pattern, self._distinct).iter_rows())
+        return dict(_summed(_with_parts(self._pattern, self._distinct)).iter_rows())
 
     @cached_property
     def _addresses(self) -> int:
@@ -163,9 +170,21 @@ class Matcher:
         return dict(_summed(self._folded.select("count", part=found)).iter_rows())
 
 
-def _rows_by_part(pattern: Feature, distinct: pl.DataFrame) -> pl.DataFrame:
-    return _summed(distinct.select("count", part=parts_of(pattern, distinct["cell"])))
+def split_counts(rows: Ints, is_marked: Bools, count: int) -> tuple[Ints, Ints]:
+    """Count the parts of each of so many rows: those that are marked, and the others."""
+    marked = np.bincount(rows[is_marked], minlength=count)
+    return marked, np.bincount(rows, minlength=count) - marked
+
+
+def _with_parts(pattern: Feature, distinct: pl.DataFrame) -> pl.DataFrame:
+    return distinct.with_columns(part=parts_of(pattern, distinct["cell"]))
 
 
 def _summed(lists: pl.DataFrame) -> pl.DataFrame:
-    return lists.explode("part").drop_nulls().group_by("part").agg(pl.col("count").sum())
+    return (
+        lists.select("count", "part")
+        .explode("part")
+        .drop_nulls()
+        .group_by("part")
+        .agg(pl.col("count").sum())
+    )

@@ -1,7 +1,7 @@
 """The normal rows, prepared once for explaining any number of rows against them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from sapwood.base.table import Table
 from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Encoding, Feature
-from sapwood.reasons.copies import row_keys
+from sapwood.reasons.copies import DistinctCells, row_keys
 from sapwood.reasons.evidence import Readings
 from sapwood.reasons.normal import NormalRows
 from sapwood.reasons.reference import Reference
@@ -50,15 +50,17 @@ class Baseline:
         self.texts = table.select(feature.names[0] for feature in features if feature.op)
         read = self._drawn[: TUNING.vocabulary_rows]
         self.searches = [
-            PartSearch(f, table.cells[f.names[0]], members, read, guard) for f in features if f.op
+            PartSearch(f, table.cells[f.names[0]], members, read) for f in features if f.op
         ]
         plain = [f for f in features if not f.op and not _stands_for_dates(f, self.donors)]
         plain += self._common_parts(plain, table.height)
         self.features = [*plain, *(search.pattern for search in self.searches)]
-        self.encodings = [Encoding.fit(feature, table, members) for feature in plain]
+        texts = {name: DistinctCells.of(table, name) for name in self.texts.cells}
+        encoded = dict(_encoded(feature, normal, texts) for feature in plain)
+        self.encodings = list(encoded)
         is_member = np.zeros(table.height, dtype=bool)
         is_member[members] = True
-        self.rows = NormalRows([encoding.encode(table) for encoding in self.encodings], is_member)
+        self.rows = NormalRows(list(encoded.values()), is_member)
         self.reference = self._reference()
 
     def _common_parts(self, plain: Sequence[Feature], rows: int) -> list[Feature]:
@@ -133,6 +135,18 @@ class Baseline:
         keys = np.concatenate([row_keys(self.rows.values(rows).T) for rows in parts])
         order = np.argsort(keys, kind="stable")
         return keys[order], self._members[order]
+
+
+def _encoded(
+    feature: Feature, normal: Rows, texts: Mapping[str, DistinctCells]
+) -> tuple[Encoding, Floats]:
+    """Fit an encoding to the normal rows, and give the values of all the table's rows in it."""
+    if feature.names[0] not in texts:
+        encoding = Encoding.fit(feature, normal.table, normal.members)
+        return encoding, encoding.encode(normal.table)
+    cells, copied = texts[feature.names[0]]
+    encoding = Encoding.fit(feature, cells, copied[normal.members])
+    return encoding, encoding.encode(cells)[copied]
 
 
 def _by_name(feature: Feature) -> list[tuple[str, int]]:

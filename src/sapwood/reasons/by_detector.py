@@ -17,9 +17,10 @@ from sapwood.reasons.donors import NO_DONOR, Donors
 from sapwood.reasons.drafts import ReasonDraft, in_order
 from sapwood.reasons.evidence import Remark
 from sapwood.reasons.finding import Finding, Workbench
-from sapwood.reasons.influence import effects_from
+from sapwood.reasons.influence import changes_to, shares_of
 from sapwood.reasons.picked import PickedExtremes
 from sapwood.reasons.probe import NO_COLUMN, Prober, Swaps, blame, marked, names_of
+from sapwood.reasons.reason import Effects
 from sapwood.reasons.standing import Standing
 from sapwood.reasons.tuning import TUNING
 from sapwood.reasons.words import RarePart
@@ -69,9 +70,8 @@ class DetectorSearch:
                     row, weights = int(rows[at]), gains[at].tolist()
                     named = dict(zip(names_of(columns[at], prober.columns), weights, strict=False))
                     moved = names_of(changed[at], prober.columns)
-                    effects = effects_from(
-                        subjects, row, named, moved, givers[at], by_detector=True
-                    )
+                    changes = changes_to(subjects, row, moved, givers[at])
+                    effects = Effects(shares_of(named), changes, by_detector=True)
                     found[row] = Finding(chances[row], effects=effects)
                 blamed[rows] = columns
                 advance()
@@ -104,10 +104,10 @@ class DetectorSearch:
         at: int,
         row: int,
         columns: Sequence[int],
-        parts: Sequence[RarePart],
+        parts: dict[int, RarePart],
     ) -> list[ReasonDraft]:
         """One for each column: rules on the rarest parts of some cells, and one on all the rest."""
-        rarest = {self._of_patterns[part.search]: part for part in reversed(parts)}
+        rarest = {self._of_patterns[search]: part for search, part in reversed(parts.items())}
         drafts, in_box = [], []
         for place in columns:
             features, part = self._features[place], rarest.get(place)

@@ -103,12 +103,12 @@ class Drafter:
         return self._drafts[key]
 
     def of_part(self, part: RarePart) -> ReasonDraft:
-        if part.condition not in self._drafts:
+        if part not in self._drafts:
             rule, narrow = PlainRule([part.condition]), bool(part.pattern.tied_to)
             support = partial(Support, UsualPart(part.matched), rule.conditions, part.anomalies)
             draft = ReasonDraft(rule, (), part.matched, narrow, support)
-            self._drafts[part.condition] = self._drafts[rule] = draft
-        return self._drafts[part.condition]
+            self._drafts[part] = self._drafts[rule] = draft
+        return self._drafts[part]
 
     def joined(self, drafts: Sequence[ReasonDraft]) -> ReasonDraft:
         """One rule of those on some parts of cells and, last, perhaps one on a box."""

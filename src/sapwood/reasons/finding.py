@@ -38,7 +38,7 @@ class Workbench:
 
     def single_conditions(self, standing: Standing, at: int, row: int) -> Iterator[ReasonDraft]:
         """The rules of one term that no normal row matches: new parts, and then lone values."""
-        parts = self.subjects.new_parts[row]
+        parts = self.subjects.new_parts[row].values()
         yield from map(self.drafter.of_part, parts)
         told, features = {part.pattern.names for part in parts}, self.baseline.features
         lone = standing.margins[at].nonzero()[0].tolist()

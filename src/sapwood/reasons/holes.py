@@ -69,7 +69,11 @@ def subsets(groups: Sequence[Sequence[int]], most: int) -> list[tuple[int, ...]]
 
 class HoleSearch:
     def __init__(self, reference: Reference, shapes: Shapes) -> None:
-        self._reference, self._shapes = reference, shapes
+        # A category has no downward side. Leaving those shapes out now spares each row the look.
+        downward = 2 * np.flatnonzero(reference.categorical) + 1
+        is_possible = ~np.isin(shapes.sides, downward).any(axis=1)
+        self._reference = reference
+        self._shapes = Shapes(shapes.sides[is_possible], shapes.weights[is_possible])
         # [row, feature], so that all that the search needs of one row lies together.
         self._ranks = np.ascontiguousarray(reference.order.argsort(axis=1).T, dtype=np.int32)
 

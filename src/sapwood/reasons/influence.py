@@ -14,7 +14,7 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.detect.probing import UNCHANGED, Probes
 from sapwood.engines.population import any_match
 from sapwood.kernels.index import holds
-from sapwood.reasons.copies import distinct, row_keys
+from sapwood.reasons.copies import distinct, once_each, row_keys
 from sapwood.reasons.donors import NO_DONOR, Donors
 from sapwood.reasons.finding import Finding
 from sapwood.reasons.probe import NO_COLUMN, marked, names_of
@@ -25,27 +25,28 @@ from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 
+_AS_REASON = 2  # the rank of a row's own rule; any other that it fits has 1
 _LEADING = 1_000.0  # more than any rarity
 _LEAST_RARITY = 0.01  # so that each column of a rule has some share
 
 
-def effects_from(
-    subjects: Subjects,
-    row: int,
-    weights: Mapping[str, float],
-    changed: Sequence[str],
-    donor: int,
-    *,
-    by_detector: bool,
-) -> Effects:
-    """Turn the columns' weights into shares, and the donor's cells into changes."""
-    total, own, given = sum(weights.values()), subjects.readings, subjects.baseline.donor_readings
-    shares = {
-        name: float(weights[name] / total) for name in sorted(weights, key=lambda n: -weights[n])
-    }
-    moved = changed if donor != NO_DONOR else ()
-    changes = (CellChange(name, own.cell(name, row), given.cell(name, donor)) for name in moved)
-    return Effects(shares, tuple(c for c in changes if c.actual != c.usual), by_detector)
+def shares_of(weights: Mapping[str, float]) -> dict[str, float]:
+    """Turn the columns' weights into shares, the largest first."""
+    total = sum(weights.values())
+    return {name: weights[name] / total for name in sorted(weights, key=lambda n: -weights[n])}
+
+
+def changes_to(
+    subjects: Subjects, row: int, columns: Sequence[str], donor: int
+) -> tuple[CellChange, ...]:
+    """List the donor's cells in these columns that differ from the row's."""
+    own, given = subjects.readings, subjects.baseline.donor_readings
+    changes = []
+    for name in columns if donor != NO_DONOR else ():
+        actual, usual = own.cell(name, row), given.cell(name, donor)
+        if actual != usual:
+            changes.append(CellChange(name, actual, usual))
+    return tuple(changes)
 
 
 class Influence:
@@ -73,19 +74,32 @@ class Influence:
         return names
 
     def effects(self, row: int) -> Effects:
-        finding = self._findings[row]
-        if finding.effects is None:
-            columns, donors = self._changes
-            changed = names_of(columns[row], self._names)
-            own = finding.drafts[0].columns if finding.drafts else self.rarest_first(row)[:1]
-            rarity = {name: self._rarity.item(row, self._places[name]) for name in (*own, *changed)}
-            # The rule's columns lead, though a column that must change too may be rarer.
-            most = max(rarity[name] for name in own)
-            weights = {name: min(value, most) + _LEAST_RARITY for name, value in rarity.items()}
-            finding.effects = effects_from(
-                self.subjects, row, weights, changed, donors.item(row), by_detector=False
-            )
-        return finding.effects
+        if by_detector := self._findings[row].effects:
+            return by_detector
+        columns, donors = self._changes
+        changed = names_of(columns[row], self._names)
+        changes = changes_to(self.subjects, row, changed, donors.item(row))
+        return Effects(self._shares[row], changes, by_detector=False)
+
+    @cached_property
+    def _shares(self) -> list[dict[str, float]]:
+        """Each row's shares: of its rule's columns, or else its rarest, and of those to change."""
+        width = max((len(names) for names, _ in self._fitted), default=1)
+        own = np.full((self.table.height, width), NO_COLUMN)
+        own[:, 0] = self._rarity.argmax(axis=1)
+        for (names, rank), rows in self._fitted.items():
+            if rank == _AS_REASON:
+                own[rows, : len(names)] = [self._places[name] for name in names]
+        columns = np.hstack([own, self._changes[0]])
+        rarity = np.take_along_axis(self._rarity, columns, axis=1) * (columns != NO_COLUMN)
+        # The rule's columns lead, though a column that must change too may be rarer.
+        weights = np.minimum(rarity, rarity[:, :width].max(axis=1, keepdims=True)) + _LEAST_RARITY
+
+        def shares(row: int) -> dict[str, float]:
+            used = weights[row, columns[row] != NO_COLUMN].tolist()
+            return shares_of(dict(zip(names_of(columns[row], self._names), used, strict=True)))
+
+        return once_each(row_keys(columns, weights), shares)
 
     @cached_property
     def _rarity(self) -> Floats:
@@ -125,13 +139,18 @@ class Influence:
                 urgency[leading] = np.maximum(urgency[leading], rarity[leading] + _LEADING * rank)
         return np.where(named, 2 * urgency, urgency), named
 
-    def _rules_fitted(self) -> Iterator[tuple[Ints, tuple[str, ...], int]]:
-        """Some rows, the columns of a rule that they fit, and 2 if it is their reason, else 1."""
+    @cached_property
+    def _fitted(self) -> dict[tuple[tuple[str, ...], int], list[int]]:
+        """The rows that have a rule on these columns, as their reason or as an alternative."""
         alike = defaultdict(list)
         for row, finding in enumerate(self._findings):
             for draft in finding.drafts:
                 alike[draft.columns, 1 + (draft is finding.drafts[0])].append(row)
-        for (names, rank), rows in alike.items():
+        return alike
+
+    def _rules_fitted(self) -> Iterator[tuple[Ints, tuple[str, ...], int]]:
+        """Some rows, the columns of a rule that they fit, and 2 if it is their reason, else 1."""
+        for (names, rank), rows in self._fitted.items():
             yield np.array(rows), names, rank
         for rule in self._summary:
             fits = np.flatnonzero(all_hold(rule.conditions, self.table))
@@ -145,10 +164,9 @@ class Influence:
         )
         values = np.where(in_features, baseline.reference.values.T[donors], subjects.values[rows])
         novelty = subjects.novelty[rows] * ~in_patterns
-        is_odd = self._fit_summary(rows, changed, donors)
-        for at, row in enumerate(rows.tolist()):
-            box = self._findings[row].drafts[0].box
-            is_odd[at] |= bool(box) and holds(box, values, at)
+        boxes = (self._findings[row].drafts[0].box for row in rows.tolist())
+        in_box = [bool(box) and holds(box, values, at) for at, box in enumerate(boxes)]
+        is_odd = self._fit_summary(rows, changed, donors) | np.array(in_box, dtype=bool)
         free = np.flatnonzero(~is_odd)
         originals, copied = distinct(row_keys(values[free], novelty[free]))
         strong = np.zeros(len(originals), dtype=bool)

@@ -1,7 +1,7 @@
 """The rows to be explained, as the searches see them."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table
 from sapwood.features.feature import encode
 from sapwood.reasons.baseline import Baseline
+from sapwood.reasons.copies import once_each, row_keys
 from sapwood.reasons.drafts import AnomalyIndex
 from sapwood.reasons.evidence import Readings
 from sapwood.reasons.standing import Standing
-from sapwood.reasons.words import RarePart
+from sapwood.reasons.words import NO_PART, RarePart, SearchedCells
 
 
 class Subjects:
@@ -20,6 +21,9 @@ class Subjects:
         self.baseline, self.table, self._anomalies = baseline, table, anomalies
         self.values = np.ascontiguousarray(encode(baseline.encodings, table).T)
         self.readings = Readings(table, baseline.guard)
+        self._texts = {
+            name: SearchedCells(table, name, baseline.guard) for name in baseline.texts.cells
+        }
         unwanted = np.zeros((table.height, len(baseline.searches)), dtype=bool)
         self.novelty, self.new_parts = self.parts(unwanted)
         self._secret = np.zeros(self.values.shape, dtype=bool)
@@ -29,22 +33,31 @@ class Subjects:
                     feature.names[0], feature.values(table)
                 )
 
-    def parts(self, wanted: Bools) -> tuple[Floats, list[list[RarePart]]]:
-        """Each row's novelty by each pattern, and its new parts, the most telling first.
+    def parts(self, wanted: Bools) -> tuple[Floats, list[dict[int, RarePart]]]:
+        """Find each row's novelty by each search, and its new parts by search, the best first.
 
-        Where a pattern is `wanted` for a row, the part need only be the rarest in its cell.
+        Where a search is `wanted` for a row, the part need only be the rarest in its cell.
         """
-        novelty: Floats = np.empty(wanted.shape)
-        by_row: list[list[RarePart]] = [[] for _ in novelty]
+        novelty, chosen, named = np.empty(wanted.shape), np.empty(wanted.shape, dtype=np.int64), []
         for at, search in enumerate(self.baseline.searches):
-            cells = self.table.cells[search.pattern.names[0]]
+            texts = self._texts[search.pattern.names[0]]
             matcher = self._anomalies.matchers[at] if self._anomalies else None
-            novelty[:, at], found = search.search(cells, matcher, wanted[:, at])
-            for row, part in found.items():
-                by_row[row].append(part._replace(search=at))
-        for parts, newness in zip(by_row, novelty.round().tolist(), strict=True):
-            parts.sort(key=partial(_rank, newness))
-        return novelty, by_row
+            is_wanted = np.bincount(texts.copied, wanted[:, at]) > 0
+            by_cell, places, parts = search.search(texts, matcher, is_wanted)
+            novelty[:, at], chosen[:, at] = by_cell[texts.copied], places[texts.copied]
+            named.append(parts)
+        newness = novelty.round()
+
+        def in_order(row: int) -> dict[int, RarePart]:
+            """First the part that fewest normal rows and most anomalies have, then the newest."""
+            searches = np.flatnonzero(chosen[row] != NO_PART).tolist()
+            found = {at: named[at][chosen[row, at]] for at in searches}
+            searches.sort(
+                key=lambda at: (found[at].matched, -(found[at].anomalies or 0), -newness[row, at])
+            )
+            return {at: found[at] for at in searches}
+
+        return novelty, once_each(row_keys(chosen, newness), in_order)
 
     def standing(self, rows: Ints | slice) -> Standing:
         return self.baseline.standing(self.values[rows], self.novelty[rows], self._secret[rows])
@@ -61,8 +74,3 @@ class Subjects:
         batches = self.baseline.batches(self.table.height)
         by_feature = np.vstack([self.standing(part).rarity for part in batches])
         return np.hstack([by_feature, self.novelty])
-
-
-def _rank(novelty: Sequence[float], part: RarePart) -> tuple[int, int, float]:
-    """First the part that fewest normal rows and most anomalies have, and then the least likely."""
-    return part.matched, -(part.anomalies or 0), -novelty[part.search]

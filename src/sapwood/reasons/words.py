@@ -6,8 +6,7 @@ it is rare for a normal row to bring one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,12 +16,15 @@ from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
-from sapwood.features.vocabulary import Matcher, Vocabulary, is_widest, value_of
+from sapwood.features.vocabulary import Matcher, Vocabulary, is_widest, split_counts, value_of
+from sapwood.reasons.copies import DistinctCells, distinct
 from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.text import fold_case
 from sapwood.stats.rarity import count_as_high, tail_probability
+
+NO_PART = -1
 
 _NESTED = 3  # ends or networks that a cell has, at most
 
@@ -43,23 +45,42 @@ class HasPart(Feature):
         return pl.Series(all_hold([self.condition], table)).replace(False, None)
 
 
-class RarePart(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class RarePart:
     pattern: Feature
     condition: Condition
     matched: int  # normal rows that have it
     anomalies: int | None
-    search: int = 0  # which of the baseline's found it
+
+
+class SearchedCells:
+    """The different cells in one column of the rows to be explained. All its patterns share it."""
+
+    def __init__(self, table: Table, name: str, guard: Guard) -> None:
+        different, self.copied = DistinctCells.of(table, name)
+        self.cells, self._name, self._guard = different.cells[name], name, guard
+
+    def may_quote(self, places: Ints, parts: pl.Series) -> Bools:
+        """Test each part, which is from the cell at its place, for being no part of a secret.
+
+        A token or a password is always new, and a rule that quotes one may be passed on.
+        """
+        if self.cells.dtype != pl.String:  # a list's items are named whole
+            return self._guard.may_quote(self._name, parts)
+        pairs = pl.DataFrame({"text": self._quotable.gather(places), "part": parts})
+        is_left = pl.col("text").str.contains(pl.col("part"), literal=True)
+        return pairs.select(is_left).to_series().to_numpy()
+
+    @cached_property
+    def _quotable(self) -> pl.Series:
+        return fold_case(self._guard.without_secrets(self._name, self.cells))
 
 
 class PartSearch:
-    def __init__(
-        self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints, guard: Guard
-    ) -> None:
-        self.pattern, self._guard = pattern, guard
-        self._normal = Matcher(pattern, cells.gather(members))
-        self._vocabulary = Vocabulary(pattern, sampled := cells.gather(sample))
-        rows, _, seen = self._vocabulary.look_up(sampled)
-        new = self._newness(rows, seen == 1, len(sample))
+    def __init__(self, pattern: Feature, cells: pl.Series, members: Ints, sample: Ints) -> None:
+        self.pattern, self._normal = pattern, Matcher(pattern, cells.gather(members))
+        self._vocabulary = Vocabulary(pattern, cells.gather(sample))
+        new = self._newness(*self._vocabulary.own_parts)
         self._usual = np.sort(new)
         self.normal_novelty = self._novelty(new, in_sample=True)
 
@@ -83,12 +104,11 @@ class PartSearch:
             features.append(HasPart("column", names, columns, True, part=part, test=test))
         return features
 
-    def _newness(self, rows: Ints, is_new: Bools, count: int) -> Ints:
+    def _newness(self, new: Ints, known: Ints) -> Ints:
         """A row's new words. Ends and networks are nested, so there the shorter counts for more."""
-        new = np.bincount(rows[is_new], minlength=count)
         if self.pattern.op == "contains":
             return new
-        return np.where(new > 0, 1 + _NESTED - np.bincount(rows[~is_new], minlength=count), 0)
+        return np.where(new > 0, 1 + _NESTED - known, 0)
 
     def _novelty(self, new: Ints, *, in_sample: bool = False) -> Floats:
         """The log of how rare it is for a normal row to be this new."""
@@ -96,51 +116,41 @@ class PartSearch:
         return -np.log(tail_probability(as_new, len(self._usual) - in_sample))
 
     def search(
-        self, cells: pl.Series, anomalies: Matcher | None, wanted: Bools
-    ) -> tuple[Floats, dict[int, RarePart]]:
-        """Each row's novelty and, where it has one, its best new part that is more than luck.
+        self, searched: SearchedCells, anomalies: Matcher | None, wanted: Bools
+    ) -> tuple[Floats, Ints, list[RarePart]]:
+        """Find each cell's novelty and, where it has one, its best new part that is more than luck.
 
-        A row that is `wanted`, as a detector responds to its cell, gets its rarest part anyway.
+        That is given by its place in the list, or as NO_PART. A cell that is `wanted`, as a
+        detector responds to it, gets its rarest part anyway.
         """
-        rows, parts, seen = self._vocabulary.look_up(cells)
-        novelty = self._novelty(self._newness(rows, seen == 0, len(cells)))
-        fewest = np.full(len(cells), np.inf)
-        np.minimum.at(fewest, rows, seen)
-        is_tried = (seen == 0) | (wanted[rows] & (seen == fewest[rows]))
-        rows, parts = rows[is_tried], parts.filter(is_tried)
-        shared = anomalies.count(parts.unique().to_list()) if anomalies else {}
-        needs_no_more = wanted | (novelty >= -np.log(TUNING.seldom_new))
-        hopeful = [
-            (row, part)
-            for row, part in zip(rows.tolist(), parts, strict=True)
-            if needs_no_more[row] or shared.get(part, 0) >= TUNING.sharing_anomalies
-        ]
-        hopeful = self._without_secrets(cells, hopeful)
-        matched = self._normal.count(list({part for _, part in hopeful}))
-        # The part that the fewest normal rows have comes first, and then the most anomalies.
-        hopeful.sort(key=lambda found: (matched.get(found[1], 0), -shared.get(found[1], 0)))
-        best: dict[int, object] = {}
-        for row, part in hopeful:
-            if wanted[row] or part not in matched:
-                best.setdefault(row, part)
-        named = {
-            part: self._named(part, matched.get(part, 0), anomalies, shared.get(part, 0))
-            for part in set(best.values())
-        }
-        return novelty, {row: named[part] for row, part in best.items()}
+        count = len(searched.cells)
+        cells, parts, seen = self._vocabulary.look_up(searched.cells)
+        novelty = self._novelty(self._newness(*split_counts(cells, seen == 0, count)))
+        fewest = np.full(count, np.inf)
+        np.minimum.at(fewest, cells, seen)
+        is_tried = (seen == 0) | (wanted[cells] & (seen == fewest[cells]))
+        cells, parts = cells[is_tried], parts.filter(is_tried)
 
-    def _without_secrets(
-        self, cells: pl.Series, found: list[tuple[int, object]]
-    ) -> list[tuple[int, object]]:
-        """A token or a password is always new, and a rule that quotes one may be passed on."""
-        name = self.pattern.names[0]
-        if not found or self.pattern.op == "in network":
-            return found
-        if cells.dtype != pl.String:  # a list's items are named whole
-            items = pl.Series([part for _, part in found])
-            return list(compress(found, self._guard.may_quote(name, items)))
-        texts = fold_case(self._guard.without_secrets(name, cells)).to_list()
-        return [(row, part) for row, part in found if str(part) in texts[row]]
+        shared = _rows_with(parts, anomalies)
+        needs_no_more = wanted | (novelty >= -np.log(TUNING.seldom_new))
+        hopeful = np.flatnonzero(needs_no_more[cells] | (shared >= TUNING.sharing_anomalies))
+        if len(hopeful) and self.pattern.op != "in network":
+            hopeful = hopeful[searched.may_quote(cells[hopeful], parts.gather(hopeful))]
+        cells, parts, shared = cells[hopeful], parts.gather(hopeful), shared[hopeful]
+        matched = _rows_with(parts, self._normal)
+
+        # The part that the fewest normal rows have comes first, and then the most anomalies.
+        ranked = np.lexsort((-shared, matched))
+        ranked = ranked[wanted[cells[ranked]] | (matched[ranked] == 0)]
+        best = ranked[np.unique(cells[ranked], return_index=True)[1]]
+        originals, copied = distinct(parts.gather(best).hash().to_numpy())
+        places = np.full(count, NO_PART)
+        places[cells[best]] = copied
+        named = [
+            self._named(parts[at], matched.item(at), anomalies, shared.item(at))
+            for at in best[originals].tolist()
+        ]
+        return novelty, places, named
 
     def _named(
         self, part: object, matched: int, anomalies: Matcher | None, shared: int
@@ -151,3 +161,9 @@ class PartSearch:
             op, part, shared = "not in network", home, anomalies.outside(home) if anomalies else 0
         condition = condition_on(pattern, op, [value_of(pattern, part)])
         return RarePart(pattern, condition, matched, shared if anomalies else None)
+
+
+def _rows_with(parts: pl.Series, rows: Matcher | None) -> Ints:
+    """Count, for each of the parts, the rows that have it."""
+    counts = rows.count(parts.unique().to_list()) if rows else {}
+    return np.array([counts.get(part, 0) for part in parts.to_list()], dtype=np.int64)

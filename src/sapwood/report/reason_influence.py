@@ -1,7 +1,9 @@
 """A reason's importance and its counterfactual, in words."""
 
+from functools import lru_cache
+
 from sapwood.base.words import percent, printable, rounded, shorten
-from sapwood.reasons.reason import CellChange, PlainReason, effects_of
+from sapwood.reasons.reason import CellChange, Effects, PlainReason, effects_of
 from sapwood.report.reason_evidence import cell_text
 
 _LONGEST_NUMBER = 10  # characters
@@ -9,24 +11,28 @@ _LONGEST_TEXT = 80
 
 
 def influence_sentences(reason: PlainReason) -> list[str]:
-    by_detector = effects_of(reason).by_detector
-    if reason.rule is None and not by_detector:
+    effects = effects_of(reason)
+    if reason.rule is None and not effects.by_detector:
         return []
-    lead = "The detector responds to" if by_detector else "Oddest columns:"
-    sentences = f"{lead} {leading_columns(reason)}.", counterfactual_sentence(reason)
+    lead = "The detector responds to" if effects.by_detector else "Oddest columns:"
+    sentences = f"{lead} {leading_columns(effects)}.", counterfactual_sentence(effects)
     return list(filter(None, sentences))
 
 
-def leading_columns(reason: PlainReason) -> str:
+def leading_columns(effects: Effects) -> str:
     """Such as `bytes_out 81%, service 19%`."""
-    shares = effects_of(reason).shares.items()
+    return _shares_text(*effects.shares.items())
+
+
+@lru_cache  # the rows of one attack have the same shares
+def _shares_text(*shares: tuple[str, float]) -> str:
     return printable(
         ", ".join(f"{shorten(name)} {percent(round(share, 6))}" for name, share in shares)
     )
 
 
-def counterfactual_sentence(reason: PlainReason) -> str | None:
-    _, changes, by_detector = effects_of(reason)
+def counterfactual_sentence(effects: Effects) -> str | None:
+    _, changes, by_detector = effects
     if not changes:
         return None
     outcome = "not be flagged" if by_detector else "look like the normal rows"

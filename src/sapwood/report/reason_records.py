@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from sapwood.reasons.reason import PlainReason, rule_text
+from sapwood.reasons.reason import PlainReason, effects_of, rule_text
 from sapwood.report.reason_evidence import evidence_text
 from sapwood.report.reason_influence import counterfactual_sentence, leading_columns
 from sapwood.rules.rule import PlainRule
@@ -46,10 +46,10 @@ def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -
             reason.other_anomalies,
             "; ".join(map(text_of, reason.alternatives)) or None,
             str(reason.verdict),
-            leading_columns(reason),
-            counterfactual_sentence(reason),
+            leading_columns(effects),
+            counterfactual_sentence(effects),
         )
-        for number, reason in zip(rules, reasons, strict=True)
+        for number, reason, effects in zip(rules, reasons, map(effects_of, reasons), strict=True)
     ]
     return pl.DataFrame(rows, REASON_COLUMNS, orient="row")
 
