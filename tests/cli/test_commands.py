@@ -28,10 +28,11 @@ def strict_json(text):
 def test_results_go_to_stdout_and_notes_to_stderr(command, flows_path):
     status, out, err = command("explain", flows_path, "--label", "alert", "--check", "kind")
     assert status == 0
-    assert out.startswith("4,000 rows, 140 anomalies (alert = 1).  4 rules cover 96%")
+    assert out.startswith("4,000 rows, 140 anomalies (alert = 1).  4 rules catch 96%")
     assert "kind: port scan 48" in out
-    assert "--keep" in err
-    assert "Note" not in out
+    assert err == "1 note: see --kinds.\n"
+    assert "note" not in out.lower()
+    assert "--keep" in command("explain", flows_path, "--label", "alert", "--kinds").err
 
 
 def test_the_suggested_command_runs(command, flows_path):

@@ -8,11 +8,6 @@ import pytest
 from tables import texts
 
 import sapwood
-from sapwood.base.options import resolve
-from sapwood.judge.alerts import fitted_alerts
-from sapwood.prepare.request import Request
-from sapwood.prepare.study import prepare
-from sapwood.report.held_out import alerts_sentence
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -55,9 +50,8 @@ def test_the_headline_counts_alerts_as_a_recount_does(requests):
     result = sapwood.explain(requests, "label", context=False, beta=3)
     incidents, caught, false = raised(result.rules, requests)
     assert false > 900
-    study = prepare(requests, Request(resolve({}, "label")))
-    said = f"catch {caught} of {incidents} incidents, with {round(false / 4)} false alerts a day"
-    assert said in alerts_sentence(fitted_alerts(list(result.rules), study), None)
+    said = f"{caught} of {incidents} incidents, with {round(false / 4)} false alerts a day"
+    assert said in repr(result).splitlines()[0]
     held = result.rules.held_out.alerts
     assert (held.entity, held.caught) == ("ip", held.incidents)
     assert held.false / held.days == pytest.approx(false / 4, rel=0.15)

@@ -13,7 +13,7 @@ from tables import numbers
 import sapwood
 from sapwood.base.words import percent
 from sapwood.report import contents as limits
-from sapwood.report.held_out import range_text
+from sapwood.report.held_out import held_out_sentence
 
 PHONE = {"width": 360, "height": 700}
 SCRIPT = "</script><img src=x onerror=document.title=1><script>document.title=1</script>"
@@ -58,7 +58,7 @@ def log(flows_path, write):
 
 def test_the_headline_the_rules_and_their_pictures(visit, report, explained):
     page = visit(report)
-    assert "4 rules cover 96% of them" in page.inner_text(".lead")
+    assert "4 rules catch 96% of them" in page.inner_text(".lead")
     assert page.locator("h3 code").all_inner_texts() == list(map(str, explained.rules))
     assert page.locator("article .picture rect.rule").count() == 4
 
@@ -111,12 +111,9 @@ def test_an_anomaly_opens_by_keyboard(visit, report, explained):
 def test_the_rules_are_listed_first_and_their_words_explained(visit, report, explained):
     page = visit(report)
     assert page.locator("#overview code").all_inner_texts() == list(map(str, explained.rules))
-    assert {"held out", "new", "lift", "weak"} <= set(page.locator(".terms dt").all_inner_texts())
+    assert {"recall", "new", "lift", "weak"} <= set(page.locator(".terms dt").all_inner_texts())
     assert "Rows count from 0" in page.inner_text("#scope")
-    held_out = explained.rules.held_out
-    assert f"{held_out.recall:.0%}" in page.inner_text(".tiles > :nth-child(3)")
-    for tile, ends in ((3, held_out.recall_range), (4, held_out.precision_range)):
-        assert f"expect {range_text(ends)}" in page.inner_text(f".tiles > :nth-child({tile})")
+    assert held_out_sentence(explained.rules.held_out) in page.inner_text("#expect")
 
 
 def test_each_picture_says_what_to_see(visit, report):

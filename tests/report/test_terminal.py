@@ -9,8 +9,8 @@ def test_a_saved_table_wraps():
     assert "".join(lines).count("column_") == 40
 
 
-def test_cautions_stand_under_their_rule_as_text():
+def test_cautions_follow_the_rules_as_text():
     lines = [Line("1", "a > 1", ("7",), ("rests on [red]4\x1b rows",)), Line("2", "b > 2", ("5",))]
     shown = as_text([rules_table(Listing(("rows",), lines))]).splitlines()
-    assert shown[2].strip() == r"caution: rests on [red]4\x1b rows"
-    assert shown[3].startswith("2  b > 2")
+    assert shown[3] == r"Caution, rule 1: rests on [red]4\x1b rows."
+    assert shown[2].startswith("2  b > 2")

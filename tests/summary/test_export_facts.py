@@ -37,7 +37,7 @@ def test_the_warning_counts_the_episodes_that_buckets_would_miss(logins):
     study = prepare(logins, Request(resolve({}, "odd"))).with_windows([window_of(burst)])
     facts = export_facts(Rule([burst]), study.population, study.episodes)
     assert (facts.episodes, facts.missed_by_buckets) == (30, 10)
-    with pytest.warns(DataWarning, match="miss 10 of the 30 episodes"):
+    with pytest.warns(DataWarning, match="miss 10 of the 30 incidents"):
         RuleSet([with_export_facts(Rule([burst]), facts)]).to_query("splunk")
 
 

@@ -38,7 +38,7 @@ def rare_cause(seed, risk):
 def test_a_rare_cause_is_one_condition_and_is_told_by_its_lift(risk):
     result = sapwood.explain(*rare_cause(300, risk))
     assert texts(result.rules) == ["x2 > 0.9"]
-    assert f"{result.rules[0].stats.lift:.1f} times the usual rate (95% interval" in repr(result)
+    assert f"{result.rules[0].stats.lift:.1f} times the usual rate" in repr(result)
 
 
 def test_no_cause_gives_no_rule():

@@ -154,13 +154,10 @@ def test_scores_given_as_an_array_are_shown_and_saved(scored, tmp_path):
 def test_a_typed_set_prints_the_table_of_a_found_one(explained, flows):
     found = repr(explained.rules).splitlines()
     typed = repr(RuleSet(map(str, explained.rules)).measure(flows, "alert")).splitlines()
-    assert (
-        typed[0]
-        == found[0]
-        == "4,000 rows, 140 anomalies.  4 rules cover 96% of them at 100% precision."
-    )
+    assert typed[0] == found[0]
+    assert typed[0].endswith("4 rules catch 96% of them, and 100% of their matches are right.")
     rows = [[line for line in lines if line[:1].isdigit()][1:] for lines in (typed, found)]
-    assert [row + "  3 of 3" for row in rows[0]] == rows[1]
+    assert rows[0] == rows[1]
 
 
 def test_a_set_in_a_new_order_is_counted_again(explained):

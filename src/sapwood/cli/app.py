@@ -86,7 +86,10 @@ def explain(
         typer.Option(metavar="DIR", help="Write the rules, reasons, incidents and report here."),
     ] = None,
     kinds: Annotated[
-        bool, typer.Option("--kinds", help="Also print what each column was taken to be.")
+        bool,
+        typer.Option(
+            "--kinds", help="Also print every note, and what each column was taken to be."
+        ),
     ] = False,
     json: AsJson = False,
     **flags: Any,

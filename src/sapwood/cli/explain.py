@@ -8,7 +8,6 @@ from typing import Any
 from rich.console import RenderableType
 
 from sapwood.base.errors import InputError
-from sapwood.base.notes import Severity
 from sapwood.base.options import WhyOptions, defaults
 from sapwood.base.output import refuse_overwrite, require_writable, write_together
 from sapwood.base.words import anomalies, exact, option, printable
@@ -21,6 +20,7 @@ from sapwood.prepare.steering import is_rules_file
 from sapwood.prepare.study import prepare
 from sapwood.report.incidents import incidents_frame, largest_incidents
 from sapwood.report.notebook import below_the_rules, findings_card
+from sapwood.report.notes import beyond_the_result, brief_notes
 from sapwood.report.progress import showing_progress
 from sapwood.report.reasons import few_reasons, reason_block, reason_blocks
 from sapwood.report.records import describe_findings, findings_frame
@@ -55,8 +55,11 @@ def run_explain(
             _write_outputs(findings, *outputs)
     if kinds:
         parts += ["", kinds_table(guesses(findings.study.schema), _examples(findings))]
-    notes = [n for n in findings.summary[0].notes if json or n.template.severity > Severity.OUTCOME]
-    print_result(document, parts, notes)
+    notes = findings.summary[0].notes
+    print_result(document, parts, beyond_the_result(notes) if kinds else [])
+    if not kinds:
+        for line in brief_notes(notes, findings.rules, rest_in="--kinds"):
+            tell(line)
     if out:
         tell(f"Wrote {', '.join(_OUTPUTS)} to {out}.")
 

@@ -78,7 +78,7 @@ IN_BUCKETS = NoteTemplate(
 MISSED_BY_BUCKETS = NoteTemplate(
     Severity.WARNING,
     "Rule {number} counts in a sliding window, but {title} counts in fixed buckets, which would "
-    "miss {missed:,} of the {episodes:#episode} that the rule caught, and select other rows. "
+    "miss {missed:,} of the {episodes:#incident} that the rule caught, and select other rows. "
     "To search and count with buckets, use {--target}.",
 )
 

@@ -170,7 +170,7 @@ def _description(rule: PlainRule) -> str:
     if (facts := export_facts_of(rule)).missed_by_buckets:
         sentences.append(
             f"A backend that counts in fixed buckets would miss {facts.missed_by_buckets:,} of the "
-            f"{facts.episodes:,} episodes that it caught."
+            f"{facts.episodes:,} incidents that it caught."
         )
     sentences += [f"Caution: {caution}." for caution in rule.cautions]
     return " ".join(sentences)

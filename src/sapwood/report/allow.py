@@ -26,7 +26,7 @@ def allow_card(rules: PlainRuleSet, tally: Tally | None = None) -> tuple[str, Li
         for number, (rule, counts) in enumerate(zip(rules.rules, stats, strict=True), 1)
     ]
     headings = ("anomalies hidden", "false alerts") if any(stats) else ()
-    notes = list(map(printable, worded(rules.notes)))
+    notes = [printable(f"Note: {note}") for note in worded(rules.notes)]
     return "\n".join(map(printable, lines)), Listing(headings, rows), notes
 
 

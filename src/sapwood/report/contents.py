@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Bools, Ints
-from sapwood.base.notes import Note, Severity
+from sapwood.base.notes import Note
 from sapwood.base.options import as_names
 from sapwood.base.table import Table
 from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
 from sapwood.reasons.reason import PlainReason
 from sapwood.report.excerpts import Cells, Excerpt, derived_values
+from sapwood.report.notes import warnings_in
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
@@ -23,6 +24,7 @@ MOST_LISTED = 20_000
 MOST_WEIGHED = 5_000  # anomalies with importance and a counterfactual
 MOST_CELLS = 300_000
 _EXAMPLES = 3
+_SHOWN_KEYS = 2
 
 
 class Listed(NamedTuple):
@@ -65,6 +67,13 @@ class Report:
         hidden = set(as_names(options["ignore"])) - {options["id"], options["check"]}
         return [name for name in self.findings.anomalies.rows.table.cells if name not in hidden]
 
+    @cached_property
+    def when_and_who(self) -> list[str]:
+        """The clock and the first keys, which the list shows of every row."""
+        found = self.findings.study.schema.who_and_when
+        fields = [found.clock, *found.keys[:_SHOWN_KEYS]] if found.clock else []
+        return [field.name for field in fields if field.name in self.columns]
+
     @property
     def has_all_values(self) -> bool:
         """If not, a row comes with only the columns that explain it."""
@@ -89,7 +98,8 @@ class Report:
             rules = [reason.rule, *reason.alternatives, *(findings.rules[n - 1] for n in numbers)]
             conditions = [c for rule in rules if rule for c in rule.conditions]
             named = list(dict.fromkeys(name for c in conditions for name in tested_columns(c)))
-            values = cells.of(at, self.columns if self.has_all_values else named, conditions)
+            shown = self.columns if self.has_all_values else [*named, *self.when_and_who]
+            values = cells.of(at, shown, conditions)
             listed.append(
                 Listed(place, reason, numbers, incidents[at], place in weighed, named, values)
             )
@@ -111,10 +121,6 @@ class Report:
             | {name: values[at] for name, values in derived.items()}
             for at, place in enumerate(places.tolist())
         }
-
-
-def warnings_in(notes: Sequence[Note]) -> list[Note]:
-    return [note for note in notes if note.template.severity == Severity.WARNING]
 
 
 def warnings_on(rule: PlainRule, notes: Sequence[Note]) -> list[Note]:

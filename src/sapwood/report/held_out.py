@@ -1,6 +1,6 @@
 """The held-out figures in words."""
 
-from sapwood.base.words import counted, percent, printable
+from sapwood.base.words import anomalies, counted, percent, printable
 from sapwood.features.clock import duration
 from sapwood.rules.measures import AlertCounts, EpisodeRecall, HeldOut, Unit
 
@@ -44,40 +44,27 @@ def _rows_ahead(held_out: HeldOut) -> str:
 
 
 def _with_range(share: float, ends: tuple[float, float]) -> str:
-    return f"{percent(share)} ({range_text(ends)})"
-
-
-def range_text(ends: tuple[float, float]) -> str:
     """
-    >>> range_text((0.4, 0.93)), range_text((1, 1))
-    ('40–93%', '100%')
+    >>> _with_range(0.8, (0.4, 0.93)), _with_range(1, (1, 1))
+    ('80% (40–93%)', '100%')
     """
     low, high = map(percent, ends)
-    return high if low == high else f"{low.removesuffix('%')}–{high}"
+    return high if low == high else f"{percent(share)} ({low.removesuffix('%')}–{high})"
 
 
-def what_the_ends_assume(held_out: HeldOut) -> str:
-    """Nothing for independent rows, whose range is only that of chance."""
-    if held_out.by in (Unit.ROWS, Unit.DUPLICATES):
-        return ""
-    new = f"a cause or {held_out.key}" if held_out.key else "a cause"
-    return f"high for more of the same causes, low for {new} not yet seen"
-
-
-def alerts_sentence(fitted: AlertCounts, held_out: AlertCounts | None) -> str:
-    """Say what the rules would raise.
-
-    >>> print(alerts_sentence(AlertCounts("ip", 23, 22, 14, 10), AlertCounts("ip", 9, 8, 2, 0.5)))
-    With one alert for each ip and day, they catch 22 of 23 incidents, with 1.4 false alerts a day.
-    Held out, 8 of 9 incidents, with 2 false alerts in 12 hours.
+def held_out_alerts_sentence(held_out: HeldOut, alerts: AlertCounts) -> str:
     """
-    lines = [f"With one alert for each {fitted.entity} and day, they catch {_raised(fitted)}."]
-    if held_out:
-        lines.append(f"Held out, {_raised(held_out)}.")
-    return "\n".join(map(printable, lines))
+    >>> held_out_alerts_sentence(HeldOut(1, 1, 40, Unit.TIME), AlertCounts("ip", 9, 8, 2, 0.5))
+    'In a test on later rows, such rules caught 8 of 9 incidents, with 2 false alerts in 12 hours.'
+    """
+    return f"In a test on {_rows_ahead(held_out)}, such rules caught {raised(alerts)}."
 
 
-def _raised(alerts: AlertCounts) -> str:
+def raised(alerts: AlertCounts) -> str:
+    """
+    >>> raised(AlertCounts("ip", 23, 22, 14, 10))
+    '22 of 23 incidents, with 1.4 false alerts a day'
+    """
     caught = f"{alerts.caught:,} of {counted(alerts.incidents, 'incident')}"
     if not alerts.false:
         return f"{caught}, with no false alert"
@@ -86,20 +73,20 @@ def _raised(alerts: AlertCounts) -> str:
     if alerts.days < 1 or rate < 1:
         span = counted(*duration(alerts.days * _DAY))
         return f"{caught}, with {counted(alerts.false, 'false alert')} in {span}"
-    return f"{caught}, with {round(rate, 1 if rate < 10 else None):,g} false alerts a day"
+    rate = round(rate, 1 if rate < 10 else None)
+    return f"{caught}, with {rate:,g} false {'alert' if rate == 1 else 'alerts'} a day"
 
 
-def episodes_sentence(by_episode: EpisodeRecall) -> str:
+def delay_sentence(by_episode: EpisodeRecall | None) -> str:
+    """Say how soon the rules fire. Empty if that is not known.
+
+    >>> delay_sentence(EpisodeRecall(25, 24, 5, 12.4))
+    'The rules typically fired 5 anomalies and 12 seconds into an incident.'
     """
-    >>> episodes_sentence(EpisodeRecall(25, 24, 5, 12.4))
-    'Held out, 24 of 25 episodes were caught, typically after 5 rows and 12 seconds.'
-    """
-    verb = "was" if by_episode.caught == 1 else "were"
-    caught = f"Held out, {by_episode.caught:,} of {counted(by_episode.episodes, 'episode')} {verb}"
-    if by_episode.rows_before is None:
-        return f"{caught} caught."
+    if by_episode is None or by_episode.rows_before is None:
+        return ""
     if not (rows := round(by_episode.rows_before)):
-        return f"{caught} caught, typically at the first row."
+        return "The rules typically fired at an incident’s first anomaly."
     seconds = by_episode.seconds_before or 0
     delay = f" and {counted(*duration(seconds))}" if seconds >= 1 else ""
-    return f"{caught} caught, typically after {counted(rows, 'row')}{delay}."
+    return f"The rules typically fired {anomalies(rows)}{delay} into an incident."

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rich.console import RenderableType
 
-from sapwood.base.notes import worded
 from sapwood.base.words import counted, printable
 from sapwood.findings import Findings
 from sapwood.report import wording
 from sapwood.report.allow import allow_card
 from sapwood.report.held_out import held_out_sentence
 from sapwood.report.incidents import largest_incidents
+from sapwood.report.notes import brief_notes
 from sapwood.report.schema import schema_line
 from sapwood.report.templating import render
 from sapwood.report.terminal import as_text, rules_table
@@ -36,17 +36,17 @@ def findings_card(findings: Findings) -> Card:
     listing = wording.summary_listing(
         rules, tally, findings.checks, study.options["check"] or "", findings.words
     )
-    return (
-        heading,
-        listing,
-        list(map(printable, worded(rules.notes))),
-    )
+    return heading, listing, _notes(rules)
+
+
+def _notes(rules: PlainRuleSet) -> list[str]:
+    return brief_notes(rules.notes, rules.rules, rest_in=".notes")
 
 
 def _rule_set_card(rules: PlainRuleSet) -> Card:
     if rules.origin.is_allow_list:
         return allow_card(rules)
-    notes = list(map(printable, worded(rules.notes)))
+    notes = _notes(rules)
     if rules.tally and rules.rules:
         heading = wording.headline(rules.tally, "", rules.held_out)
         return heading, wording.summary_listing(rules, rules.tally), notes
@@ -70,7 +70,7 @@ def below_the_rules(findings: Findings) -> list[RenderableType]:
 def _text(card: Card, more: Sequence[RenderableType] = ()) -> str:
     heading, listing, notes = card
     table: list[RenderableType] = ["", rules_table(listing)] if listing.lines else []
-    return as_text([heading, *table, *more, "", *(f"Note: {note}" for note in notes)])
+    return as_text([heading, *table, *more, "", *notes])
 
 
 def card_html(card: Card) -> str:

@@ -1,7 +1,6 @@
 """The report: one self-contained page."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from sapwood.base.notes import Note, worded
@@ -13,35 +12,29 @@ from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
 from sapwood.report import captions, wording
 from sapwood.report.charts.chart import Chart, charts_of
-from sapwood.report.contents import Listed, Report, warnings_in, warnings_on
+from sapwood.report.contents import Listed, Report, warnings_on
 from sapwood.report.drawing import drawing_of
 from sapwood.report.excerpts import excerpt
-from sapwood.report.held_out import (
-    alerts_sentence,
-    episodes_sentence,
-    range_text,
-    what_the_ends_assume,
-)
+from sapwood.report.held_out import delay_sentence
+from sapwood.report.notes import warnings_in
 from sapwood.report.picture import picture_of
 from sapwood.report.queries import queries_for
 from sapwood.report.reason_influence import influence_sentences
 from sapwood.report.reasons import evidence_and_counts, grade
+from sapwood.report.schema import schema_line
 from sapwood.report.slices import slice_sentence
 from sapwood.report.templating import render
 from sapwood.report.timeline import incidents_section
 from sapwood.rules.condition import tested_columns
-from sapwood.rules.measures import unseen_units
 from sapwood.rules.phrases import abridged
 from sapwood.rules.rule import PlainRule, windows_in
 
-_SHOWN_COLUMNS = 10
-_CHECK_VALUES = 8
+_LEAST_SHARE = 0.005  # of the importance; any less rounds to none
 
 
 def render_report(findings: Findings) -> str:
     (saved, tally), study, report = findings.summary, findings.study, Report(findings)
-    rules, group = saved.rules, study.options["group"]
-    held_out = saved.held_out
+    rules, held_out = saved.rules, saved.held_out
     is_counted = bool(study.options["weight"]) and findings.anomalies.has_positions
     importance = findings.reasons.importance(report.weighed)
     listed = [_entry(findings, row) for row in report.listed]
@@ -56,37 +49,31 @@ def render_report(findings: Findings) -> str:
         "report.html",
         source=printable(study.origin.path.name) if study.origin.path else None,
         warnings=_warnings(notes, rules),
-        size=wording.size_sentence(tally, study.flagged_by),
-        coverage=wording.coverage_sentence(tally),
+        headline=wording.headline(tally, study.flagged_by, held_out, findings.alerts).split("\n"),
+        delay=delay_sentence(held_out.by_episode) if held_out else "",
         scope=printable(findings.scope),
-        alerts=findings.alerts
-        and alerts_sentence(findings.alerts, held_out.alerts if held_out else None),
+        schema=schema_line(study.schema),
         has_scores=bool(saved.mean_scores),
         total=findings.anomalies.count,
         listable=len(findings.anomalies.rows.positions) if is_counted else findings.anomalies.count,
         is_counted=is_counted,
         together=tally.together(),
-        held_out=held_out,
-        unseen=held_out and printable(unseen_units(held_out.by, held_out.key or group)),
-        range_ends=held_out and held_out.recall_range and what_the_ends_assume(held_out),
-        by_episode=episodes_sentence(held_out.by_episode)
-        if held_out and held_out.by_episode
-        else "",
         cards=cards,
         incidents=incidents,
-        importance=list(islice(importance.items(), _SHOWN_COLUMNS)),
+        importance=[(name, share) for name, share in importance.items() if share >= _LEAST_SHARE],
         by_detector=findings.reasons.asks_detector,
         weighed=len(report.weighed),
-        named=list(islice(named.items(), _SHOWN_COLUMNS)),
+        named=list(named.items()),
         has_positions=findings.anomalies.has_positions,
         has_all_values=report.has_all_values,
         listed=listed,
         columns=list(map(printable, report.columns)) if report.has_all_values else [],
+        when_and_who=list(map(printable, report.when_and_who)),
         notes=worded(notes),
         settings=_settings(findings),
         kinds=study.kinds,
         version=VERSION,
-        **{f.__name__: f for f in (anomalies, counted, percent, printable, range_text)},
+        **{f.__name__: f for f in (anomalies, counted, percent, printable)},
     )
 
 
@@ -136,6 +123,7 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
         "new": int(tally.first[at, 1]),
         "so_far": tally.together(number),
         "warnings": worded(warnings_on(rule, saved.notes)),
+        "cautions": wording.cautions_on(saved, at),
         "slice": slice_sentence(rule),
         "terms": [(w.name, captions.meaning(w)) for w in windows_in([PlainRule(rule.conditions)])],
         "check": findings.checks and _check(findings, findings.checks[at]),
@@ -154,9 +142,7 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
 
 
 def _check(findings: Findings, counts: dict[str, int]) -> tuple[str | None, list[tuple[Any, int]]]:
-    shown = [(excerpt(value), rows) for value, rows in islice(counts.items(), _CHECK_VALUES)]
-    if rest := list(counts.values())[_CHECK_VALUES:]:
-        shown.append((counted(len(rest), "other value"), sum(rest)))
+    shown = [(excerpt(value), rows) for value, rows in counts.items()]
     return findings.study.options["check"], shown
 
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import IO
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -33,7 +33,7 @@ def as_text(parts: Iterable[RenderableType]) -> str:
     return file.getvalue().rstrip()
 
 
-def rules_table(listing: Listing) -> Table:
+def rules_table(listing: Listing) -> RenderableType:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("#", justify="right", no_wrap=True)
     table.add_column("rule", overflow="fold")
@@ -43,19 +43,18 @@ def rules_table(listing: Listing) -> Table:
         table.add_row(
             line.number, Text(line.text), *line.figures, style=None if line.number else "dim"
         )
-        for caution in line.cautions:
-            table.add_row("", Text(printable(f"caution: {caution}")), style="yellow")
-    return table
+    return Group(table, *(Text(caution, style="yellow") for caution in listing.cautions()))
 
 
 def kinds_table(guesses: Iterable[Guess], examples: Mapping[str, object]) -> Table:
-    headings = ("column", "kind", "example", "tier", "because", "to overrule")
+    headings = ("column", "kind", "example", "may not recur", "because", "to overrule")
     table, previous = Table(*headings, box=None, pad_edge=False, header_style="bold"), None
     for name, role, tier, reason, keyword in guesses:
         # A column's second line gives its duty, such as that of the clock.
         example = None if name == previous else examples.get(name)
         shown = "" if example is None else shorten(exact(example), _EXAMPLE_WIDTH)
         overrule = keyword and option(keyword)
-        table.add_row(Text(printable(name)), role, Text(printable(shown)), tier, reason, overrule)
+        cells = (name, role, shown, "yes" if tier == "tied" else "", reason, overrule)
+        table.add_row(*(Text(printable(cell)) for cell in cells))
         previous = name
     return table

@@ -14,9 +14,9 @@ from sapwood.base.words import (
     rounded,
     shorten,
 )
-from sapwood.report.held_out import alerts_sentence, episodes_sentence, held_out_sentence
+from sapwood.report.held_out import held_out_alerts_sentence, held_out_sentence, raised
 from sapwood.report.slices import slice_sentence
-from sapwood.rules.measures import AlertCounts, HeldOut, Stats, Tally, wilson_interval
+from sapwood.rules.measures import AlertCounts, HeldOut, Stats, Tally
 from sapwood.rules.phrases import abridged
 from sapwood.rules.quoting import quoted
 from sapwood.rules.rule import PlainRule
@@ -38,6 +38,17 @@ class Listing(NamedTuple):
     headings: tuple[str, ...]  # of the figures
     lines: list[Line]
 
+    def cautions(self) -> list[str]:
+        """Say each caution once, with the rules that it is about."""
+        numbers: dict[str, list[str]] = {}
+        for line in self.lines:
+            for caution in line.cautions:
+                numbers.setdefault(caution, []).append(line.number)
+        return [
+            printable(f"Caution, rule{'s' * (len(on) > 1)} {listing(on, len(on))}: {caution}.")
+            for caution, on in numbers.items()
+        ]
+
 
 NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that chance would give."
 
@@ -45,15 +56,13 @@ NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that ch
 def headline(
     tally: Tally, flagged_by: str, held_out: HeldOut | None, alerts: AlertCounts | None = None
 ) -> str:
-    lines = [f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally)}"]
-    if held_out and len(tally.matched):
-        lines.append(held_out_sentence(held_out))
-        lines += (
-            [episodes_sentence(held_out.by_episode)] if held_out.by_episode and not alerts else []
-        )
-    if alerts:
-        lines.append(alerts_sentence(alerts, held_out.alerts if held_out else None))
-    return "\n".join(lines)
+    """One line on these rows, and one on what to expect of the next."""
+    first = f"{size_sentence(tally, flagged_by)}  {coverage_sentence(tally, alerts)}"
+    if not held_out or not len(tally.matched):
+        return first
+    if alerts and held_out.alerts:
+        return f"{first}\n{held_out_alerts_sentence(held_out, held_out.alerts)}"
+    return f"{first}\n{held_out_sentence(held_out)}"
 
 
 def size_sentence(tally: Tally, flagged_by: str) -> str:
@@ -65,28 +74,26 @@ def size_sentence(tally: Tally, flagged_by: str) -> str:
     return printable(f"{rows}, {anomalies(int(tally.totals[1]))}{flagged}.")
 
 
-def coverage_sentence(tally: Tally) -> str:
+def coverage_sentence(tally: Tally, alerts: AlertCounts | None = None) -> str:
+    """Say what the rules catch: in alerts where there are any, since the table has the rows."""
     count, together = len(tally.matched), tally.together()
     if not count:
         return "No rule holds up."
-    rules, ending = counted(count, "rule"), "s" * (count == 1)
+    catch = counted(count, "rule catches", "rules catch")
+    if alerts:
+        return printable(f"Counting each {alerts.entity} once a day, {catch} {raised(alerts)}.")
+    right = f"{percent(together.precision)} of {'its' if count == 1 else 'their'} matches are right"
     if together.precision < _LOW_PRECISION and together.lift > 1:
-        fit = f"{rules} find{ending} {_lift_phrase(together)}"
-    else:
-        recall, precision = percent(together.recall), percent(together.precision)
-        fit = f"{rules} cover{ending} {recall} of them at {precision} precision"
-    return f"{fit}."
+        right += f": {together.lift:,.1f} times the usual rate"
+    return f"{catch} {percent(together.recall)} of them, and {right}."
 
 
-def _lift_phrase(stats: Stats) -> str:
-    usual = stats.total_anomalies / stats.total_rows
-    low, high = (end / usual for end in wilson_interval(stats.anomalies, stats.matched))
-    places = max(1, -math.floor(math.log10(100 * usual)) + 1)
-    return (
-        f"{stats.lift:,.1f} times the usual rate (95% interval {low:,.1f} to {high:,.1f}): "
-        f"{stats.precision:.{places}%} against {usual:.{places}%}; {percent(stats.recall)} of the "
-        f"anomalies in {percent(stats.support)} of the rows"
-    )
+def cautions_on(saved: PlainRuleSet, at: int) -> tuple[str, ...]:
+    """A rule's own cautions, and one more if most of the searches that tested the set missed it."""
+    held_out, cautions = saved.held_out, saved.rules[at].cautions
+    if held_out and held_out.times_found and 2 * held_out.times_found[at] < held_out.folds:
+        return (*cautions, "seldom found again in a search of part of the rows")
+    return cautions
 
 
 def summary_listing(
@@ -97,19 +104,17 @@ def summary_listing(
     words: Sequence[Mapping[str, tuple[int, int]]] = (),
 ) -> Listing:
     """List measured rules, typed or found. The figures so far show where the set can be cut."""
-    held_out, lines = saved.held_out, []
+    lines = []
     headings = ["anomalies", "new", "normal", "precision", "recall\nso far", "precision\nso far"]
     headings += ["mean score\nand others’"] if saved.mean_scores else []
-    headings += ["folds"] if held_out and held_out.times_found else []
     for at, rule in enumerate(saved.rules):
         (odd, normal, precision), so_far = _counts(rule), tally.together(at + 1)
         figures = [odd, f"{tally.first[at, 1]:,}", normal, precision]
         figures += [percent(so_far.recall), _precision(so_far)]
         if saved.mean_scores:
             figures.append(mean_scores(saved.mean_scores.get(rule)))
-        if held_out and held_out.times_found:
-            figures.append(f"{held_out.times_found[at]} of {held_out.folds}")
-        lines.append(Line(str(at + 1), abridged(rule.conditions), tuple(figures), rule.cautions))
+        text = abridged(rule.conditions)
+        lines.append(Line(str(at + 1), text, tuple(figures), cautions_on(saved, at)))
         if sentence := slice_sentence(rule):
             lines.append(Line("", sentence))
         if words and words[at]:

@@ -4,7 +4,7 @@
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const withCommas = (count) => count.toLocaleString("en");
-const { columns, context = [], isCounted, rows } = JSON.parse(byId("data").textContent);
+const { columns, whenAndWho, isCounted, rows } = JSON.parse(byId("data").textContent);
 const anomalies = rows.map((row, place) => ({ ...row, place }));
 const grades = { strong: 0, precise: 1, weak: 2 };
 const strongestFirst = (a, b) => grades[a.verdict] - grades[b.verdict] || a.chance - b.chance;
@@ -30,7 +30,7 @@ function excerpt(value) {
   return [value].flat().map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
 }
 
-const columnsOf = (row) => (columns.length ? columns : row.named);
+const columnsOf = (row) => (columns.length ? columns : [...new Set([...row.named, ...whenAndWho])]);
 const rulesText = (row) => (row.rules.length ? `rule ${row.rules.join(", ")}` : "no rule");
 
 function valueList(row) {
@@ -49,12 +49,19 @@ function incidentLink(number) {
   return element("p", "small", "Part of ", link, ".");
 }
 
+// The first is the time, which needs no name.
+function whenAndWhoOf(row) {
+  return whenAndWho.flatMap((name, at) => {
+    const value = row.values[columnsOf(row).indexOf(name)];
+    return value === null ? [] : [element("span", "small", at ? `${name} ` : "", ...excerpt(value))];
+  });
+}
+
 function entry(row) {
-  const whenAndWho = context.map((name) => row.values[columnsOf(row).indexOf(name)]);
   const summary = element(
     "summary",
     "",
-    element("span", "", row.name, ...whenAndWho.map((value) => element("span", "small", ...excerpt(value)))),
+    element("span", "", row.name, ...whenAndWhoOf(row)),
     element("span", "small", rulesText(row)),
     element("code", "", row.reason),
     element("span", row.verdict, row.verdict),
