@@ -55,6 +55,24 @@ def tree(rows, labels):
     return max(within_budget, key=lambda tried: tried[0])[1:]
 
 
+def optimal_tree(rows, labels):
+    """Give the `predict` of STreeD's tree of three levels that has the best F1 on these rows.
+
+    It chooses among the 300 most telling cuts. Run with `uv run --with pystreed`: its own
+    dependencies pin scikit-learn, so it is not in the `bench` group.
+    """
+    from pystreed import STreeDClassifier
+
+    model = STreeDClassifier(
+        "f1-score",
+        max_depth=3,
+        continuous_binarize_strategy="tree",
+        n_thresholds=10,
+        max_num_binary_features=300,
+    )
+    return model.fit(rows, labels).predict
+
+
 def target_encoded(known, new, labels, codes):
     """Each code as its share of anomalies, fitted across folds on the known rows."""
     encoder = TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
