@@ -82,7 +82,8 @@ class InEngine(SqlRows):
         stored = self.typing.stored | {window.name: column_name(window) for window in new}
         typing = replace(self.typing, columns=self.typing.columns | added, stored=stored)
         derived = replace(self, engine=engine, typing=typing, windows=self.windows | added.keys())
-        self._widened.extend([] if history else [derived])
+        if not history:
+            self._widened.append(derived)
         return derived
 
     @cached_property

@@ -36,6 +36,8 @@ from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.window import Window
 
+_SPAN_STREAM, _ANOMALY_STREAM = 11, 12  # of random numbers, one for each purpose
+
 
 @dataclass(frozen=True)
 class InMemory:
@@ -215,14 +217,14 @@ class InMemory:
             inside = order[np.searchsorted(ordered, start) : np.searchsorted(ordered, end, "right")]
             if key is not None:
                 inside = inside[self.table.cells[key].gather(inside).eq_missing(entity).to_numpy()]
-            kinds = self.flags[inside].astype(int)
-            chance = np.minimum(1, most / np.maximum(np.bincount(kinds, minlength=2), 1))
-            chances[inside] = np.maximum(chances[inside], chance[kinds])
-        taken = np.flatnonzero(self.run.random(11).random(len(chances)) < chances)
+            sides = self.flags[inside].astype(int)
+            chance = np.minimum(1, most / np.maximum(np.bincount(sides, minlength=2), 1))
+            chances[inside] = np.maximum(chances[inside], chance[sides])
+        taken = np.flatnonzero(self.run.random(_SPAN_STREAM).random(len(chances)) < chances)
         return self._standing_for(taken, 1 / chances[taken])
 
     def anomaly_columns(self, names: Sequence[str], most: int) -> Sample:
-        rows = draw(every := np.flatnonzero(self.flags), most, self.run.random(12))
+        rows = draw(every := np.flatnonzero(self.flags), most, self.run.random(_ANOMALY_STREAM))
         weights = np.ones(len(rows)) if self.counts is None else self.counts[rows, 1]
         scale = len(every) / max(len(rows), 1)
         return Sample(self.table.select(names).take(rows), self.flags[rows], weights * scale, rows)

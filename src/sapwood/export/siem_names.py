@@ -37,7 +37,8 @@ def siem_path(field: Field) -> tuple[str, ...]:
     source = field.column.source
     if source.extract or not source.path:
         return (field.name.removeprefix("_source."),)
-    return source.path[source.enveloped or source.path[0] == "_source" :]
+    is_wrapped = source.enveloped or source.path[0] == "_source"
+    return source.path[1:] if is_wrapped else source.path
 
 
 def siem_name(field: Field) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from ipaddress import IPv4Network
 
-from sapwood.export.dialects import Dialect, any_of
+from sapwood.export.dialects import Dialect, any_of, negation
 from sapwood.rules.addresses import IPV4_PATTERN, parse_network, spans
 
 _DIGITS = "0123456789"
@@ -19,7 +19,7 @@ def in_networks_sql(value: str, networks: Sequence[str], negated: bool, dialect:
         by_octets = any_of([_by_octets(text, network, dialect) for network in ipv4] or ["FALSE"])
         is_plain = dialect.matches(text, f"{IPV4_PATTERN}(?::[0-9]+)?")
         inside = f"CASE WHEN {is_plain} THEN {by_octets} ELSE {inside} END"
-    return f"/* {'not ' * negated}in {', '.join(networks)} */ {'NOT ' * negated}{inside}"
+    return f"/* {negation(negated).lower()}in {', '.join(networks)} */ {negation(negated)}{inside}"
 
 
 def _by_octets(text: str, network: IPv4Network, dialect: Dialect) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from sapwood.base.source import Source
 from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
 from sapwood.base.words import exact
-from sapwood.export.dialects import Dialect, any_of
+from sapwood.export.dialects import Dialect, any_of, negation
 from sapwood.export.sql_addresses import in_networks_sql
 from sapwood.export.sql_fields import clock_sql, field_sql
 from sapwood.rules.alphabet import ConsistsOf
@@ -95,14 +95,14 @@ class SqlWriter:
                     return ["(" + " OR ".join([f"{value} IS NULL", *gaps]) + ")"]
                 sql = f"{value} IS NOT NULL"
             case OneOf(_, choices, negated):
-                sql = f"{value} {'NOT ' * negated}IN ({', '.join(map(self._literal, choices))})"
+                sql = f"{value} {negation(negated)}IN ({', '.join(map(self._literal, choices))})"
             case Compare(Field() as field, sign, datetime() as limit):
                 sql = self._time_bound(field, sign, limit)
             case Compare(_, sign, limit):
                 sql = f"{value} {sign} {self._literal(limit)}"
             case HasText(_, place, parts, negated):
                 found = [dialect.has_text(value, place, part) for part in folded(parts)]
-                sql = f"{'NOT ' * negated}({any_of(found)})" if negated or found[1:] else found[0]
+                sql = f"{negation(negated)}({any_of(found)})" if negated or found[1:] else found[0]
             case HasItem(_, choices, negated):
                 sql = dialect.has_item(value, list(map(self._literal, choices)))
                 sql = f"{value} IS NOT NULL AND NOT {sql}" if negated else sql

@@ -94,7 +94,8 @@ class GrownForest:
         for members in np.split(by_key, starts):
             used = items[members[0]] != NO_ITEM
             item_set = tuple(divmod(key, 2**32) for key in keys[members[0], used].tolist())
-            groups += [Group(item_set, thresholds[members][:, used])] if item_set else []
+            if item_set:
+                groups.append(Group(item_set, thresholds[members][:, used]))
         return sorted(groups, key=lambda group: (-len(group.thresholds), len(group.items)))
 
     def _rules(self, groups: list[Group], tau: float, rival_support: float) -> list[PlainRule]:

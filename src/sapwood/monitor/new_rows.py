@@ -125,7 +125,8 @@ def open_new(
     saved = _usable(saved, rows.columns)
     names = [name for name, column in rows.columns.items() if not column.source.derived_from]
     rows = with_history(rows, windows_in(saved.rules), options, known, notes)
-    notes += [ABSENT_KEYS(*absent)] if absent else []
+    if absent:
+        notes.append(ABSENT_KEYS(*absent))
     checked = dict.fromkeys(field.name for field in needed)
     changes = changes_in(rows.only(checked).glance(), saved) if checked else []
     unparsed = {name for topic, name in topics_of(notes) - saved.origin.noted if topic == _UNPARSED}

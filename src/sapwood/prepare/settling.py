@@ -144,7 +144,8 @@ def _described(
         elif facts.column.kind == "number" and name not in keys:
             codes = _sentinels(facts, table, options)
             stored[name] = replace(facts.column, missing=(*facts.column.missing, *codes))
-            notes += [sentinel_note(name, codes)] if codes else []
+            if codes:
+                notes.append(sentinel_note(name, codes))
     return Columns(stored, _clock(table, options) if windows_of(*typed) else None)
 
 

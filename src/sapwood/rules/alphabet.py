@@ -52,7 +52,8 @@ class ConsistsOf(Predicate):
             return word
         escaped = (re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", run) for run in self.separators)
         separator = f"(?:{'|'.join(escaped)})"
-        return f"{f'{separator}?' * self.separator_first}{word}(?:{separator}{word})*{separator}?"
+        words = f"{word}(?:{separator}{word})*{separator}?"
+        return f"{separator}?{words}" if self.separator_first else words
 
     def holds(self, texts: pl.Series) -> pl.Series:
         """Null where the text is."""

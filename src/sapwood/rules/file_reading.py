@@ -67,7 +67,8 @@ def _read_file(file: SavedFile) -> PlainRuleSet:
             notes.append(EDITED(number=number))
         else:
             unedited[rule] = entry
-            notes += [TEXT_EDITED(number=number)] if _has_other_text(entry, rule) else []
+            if _has_other_text(entry, rule):
+                notes.append(TEXT_EDITED(number=number))
         rules.append(rule)
     with _within('"data"'):
         data = file.data or {}

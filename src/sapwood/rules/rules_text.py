@@ -85,8 +85,10 @@ def contents_for(path: Path, saved: PlainRuleSet, record: str | None = None) -> 
     if path.suffix.lower() != ".txt":
         return to_json(rules_file.write(saved))
     lines = [_HEADING]
-    lines += [_ALLOW_LIST] if saved.origin.is_allow_list else []
-    lines += [f"{_RECORD}{record}"] if record else []
+    if saved.origin.is_allow_list:
+        lines.append(_ALLOW_LIST)
+    if record:
+        lines.append(f"{_RECORD}{record}")
     for rule in saved.rules:
         lines += ["", *(printable(f"# {comment}") for comment in _comments(rule)), str(rule)]
     return "\n".join(lines) + "\n"

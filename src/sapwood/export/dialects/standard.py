@@ -295,6 +295,10 @@ def any_of(tests: Sequence[str], joint: str = " OR ") -> str:
     return f"({any_of(tests[:half], joint)}){joint}({any_of(tests[half:], joint)})"
 
 
+def negation(is_negated: bool) -> str:
+    return "NOT " if is_negated else ""
+
+
 def refuse_nul(text: str) -> None:
     if "\0" in text:
         raise InputError(f"SQL text cannot hold the NUL character in {text!r}.")
