@@ -1,20 +1,23 @@
-"""The built-in detector, beside a plain isolation forest on one-hot columns. Name cases to run
-only those.
+"""The built-in detector, beside a plain isolation forest and a list of the busiest entities.
+
+Name `cases`, `cells`, `alone` or `context` to run only those.
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import NUMERIC_SETS, labelled, print_table, verdict
+from benchmarks.common import NUMERIC_SETS, data_path, labelled, print_table, verdict
 from sapwood.base.options import resolve
 from sapwood.detect.probing import UNCHANGED, Probes
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
 
+ADDRESS = r"(\d+\.\d+\.\d+\.\d+)"
 NOT_FEATURES = ["part", "kind", "network", "campaign", "attack_type", "TX_FRAUD_SCENARIO"]
 
 
@@ -24,7 +27,7 @@ def study_of(frame, **options):
 
 def built_in_scores(frame, **options):
     """Asks the detector of a study about each of its rows, unchanged."""
-    study = study_of(frame, **options)
+    study = study_of(frame, top=0.01, **options)
     table, _, rows = study.population.normal_rows()
     as_they_are = np.full((len(rows), len(study.detector.columns)), UNCHANGED)
     return study.detector.oddness(Probes(table, rows, table, rows, rows, as_they_are))
@@ -137,42 +140,123 @@ def alone():
 
 def top_precision(name, **options):
     frame, labels = labelled(name)
-    study = study_of(frame.drop(columns=NOT_FEATURES, errors="ignore"), **options)
+    study = study_of(frame.drop(columns=NOT_FEATURES, errors="ignore"), top=0.01, **options)
     terms = [str(feature) for feature in study.features if feature.window]
     return labels[study.population.anomalous_rows().positions].mean(), terms
 
 
 def context():
     """The precision of the top 1%, on labelled tables whose rows are contiguous in time."""
-    targets = {
-        "context/nab_taxi": 0.8,
-        "lines/auth_bruteforce_raw": 0.35,
-        "context/planted_logins": 0.85,
-        "context/zeek_portscan": 0.4,
-    }
-    others = (
-        "handbook",
-        "sparkov",
-        "can_replay",
-        "zeek_beacon",
-        "ait_contiguous",
-        "gecco",
-        "batadal",
-    )
     rows = []
-    for name in (*targets, *(f"context/{name}" for name in others), "lines/access_errors_raw"):
-        ours, terms = top_precision(name)
-        plain = top_precision(name, context=False)[0] if terms else ours
-        target = (
-            (f"≥ {targets[name]:.0%}", verdict(ours >= targets[name]))
-            if name in targets
-            else ("", "")
-        )
-        rows.append((name.split("/")[1], f"{ours:.0%}", f"{plain:.0%}", "; ".join(terms), *target))
+    for name in ("nab_taxi", "planted_logins", "handbook", "sparkov", "gecco", "batadal"):
+        ours, terms = top_precision(f"context/{name}")
+        plain = top_precision(f"context/{name}", context=False)[0]
+        target = ("≥ 80%", verdict(ours >= 0.8)) if name == "nab_taxi" else ("", "")
+        rows.append((name, f"{ours:.0%}", f"{plain:.0%}", "; ".join(terms), *target))
     print_table(["table", "built-in", "context=False", "terms", "target", ""], rows)
 
 
-CASES = {case.__name__: case for case in (alone, context)}
+def flags_of(frame, **options):
+    flags = np.zeros(len(frame), dtype=bool)
+    flags[study_of(frame, **options).population.anomalous_rows().positions] = True
+    return flags
+
+
+def hostile_logs():
+    """Each log with its rows' entities, which rows are hostile, and the targets."""
+    lines = pd.DataFrame({"line": Path("examples/auth.log").read_text().splitlines()})
+    addresses = lines.line.str.extract(ADDRESS)[0]
+    # The generator's strays try one or two passwords, and its attackers at least 15 in a row.
+    failed = lines.line.str.contains("Failed") & ~addresses.str.startswith("10.", na=True)
+    times = pd.to_datetime("2024 " + lines.line.str[:15], format="%Y %b %d %X")
+    attempt = (
+        (times[failed].groupby(addresses).diff().dt.total_seconds().fillna(99) > 9)
+        .groupby(addresses)
+        .cumsum()
+    )
+    hostile = (attempt.groupby([addresses, attempt]).transform("size") >= 15).reindex(lines.index)
+    yield "examples/auth.log", lines, addresses, hostile.eq(True).to_numpy(), 20, 0.85
+
+    lines, hostile = labelled("lines/auth_bruteforce_raw", ["part"])
+    yield "auth_bruteforce_raw", lines, lines.line.str.extract(ADDRESS)[0], hostile, 42, 0.8
+
+    logins, hostile = labelled("context/planted_logins", ["part"])
+    kinds = logins.pop("kind")
+    # Guesses at one account come from many addresses. Takeovers are counted by themselves.
+    entities = logins.src_ip.where(kinds != "brute", logins.user).where(kinds != "takeover")
+    yield "planted_logins, its bursts", logins, entities, hostile, 55, 0.7
+
+    for name, caught, share in (("zeek_portscan", 13, 0.15), ("zeek_beacon", 1, 1 / 45)):
+        flows, hostile = labelled(f"context/{name}", ["part"])
+        yield name, flows, flows["id.orig_h"], hostile, caught, share
+
+
+def entity_figures(entities, hostile, flags):
+    """The hostile entities caught, all that are flagged, and the least share of one's rows."""
+    shares = pd.Series(flags[hostile]).groupby(entities[hostile].to_numpy()).mean()
+    return int((shares > 0).sum()), entities[flags].nunique(), shares[shares > 0].min()
+
+
+def cases():
+    """An entity is caught if one of its hostile rows is flagged."""
+    rows = []
+    for name, frame, entities, hostile, fewest, least_share in hostile_logs():
+        flags = flags_of(frame)
+        forest = plain_scores(frame.apply(lambda column: pd.factorize(column)[0]))
+        peers = (
+            entities.isin(entities.value_counts().index[:20]).to_numpy(),
+            forest > np.quantile(forest, 0.99),
+        )
+        caught, flagged, whole = entity_figures(entities, hostile, flags)
+        others = ("{} of {}".format(*entity_figures(entities, hostile, f)[:2]) for f in peers)
+        is_met = caught >= fewest and caught >= least_share * flagged and whole >= 0.9
+        figures = entities[hostile].nunique(), f"{caught} of {flagged}", f"{whole:.0%}", *others
+        rows.append((name, *figures, f"≥ {fewest}; {least_share:.0%}", verdict(is_met)))
+    headings = ["log", "hostile", "caught, of those flagged", "least of one's rows"]
+    print_table([*headings, "the 20 busiest", "a forest's top 1%", "target", ""], rows)
+
+    logins, hostile = labelled("context/planted_logins", ["part"])
+    takeovers = logins.pop("kind") == "takeover"
+    quiet = logins[~hostile].reset_index(drop=True)
+    print(f"Takeovers flagged: {flags_of(logins)[takeovers].sum()} of {takeovers.sum()}.")
+    addresses = quiet.src_ip[flags_of(quiet)].nunique()
+    print(f"Addresses flagged with no attacks: {addresses}; at most 5: {verdict(addresses <= 5)}\n")
+
+
+def dirty_tables():
+    """Each table with its bad rows, how many rows to flag, and how many of those must be bad."""
+    gems = pd.read_csv(data_path("cells/diamonds"))
+    misfit = (gems.depth - 200 * gems.z / (gems.x + gems.y)).abs() > 10
+    yield "diamonds", gems, (misfit | (gems[["x", "y", "z"]] == 0).any(axis=1)).to_numpy(), 61, 33
+    dirty, clean = (
+        pd.read_csv(data_path(f"cells/hospital_{name}"), dtype=str).drop(columns="index")
+        for name in ("dirty", "clean")
+    )
+    yield "hospital", dirty, (dirty.to_numpy() != clean.to_numpy()).any(axis=1), 407, 340
+
+
+def cells():
+    rows = []
+    for name, frame, is_bad, top, fewest in dirty_tables():
+        ours = is_bad[flags_of(frame, top=top)].sum()
+        theirs = is_bad[np.argsort(-plain_scores(frame))[:top]].sum()
+        case = f"{name}: of {is_bad.sum()} bad rows, in the top {top}"
+        rows.append((case, ours, theirs, f"≥ {fewest}", verdict(ours >= fewest)))
+    tables = [labelled(f"numeric/{name}") for name in NUMERIC_SETS]
+    tables.append(labelled("mixed/hypothyroid", ["diagnosis"]))
+    tables.append(labelled("mixed/nslkdd_rare", ["attack", "attack_category"]))
+    precisions = []
+    for frame, labels in tables:
+        flags = flags_of(frame)
+        by_forest = np.argsort(-plain_scores(frame))[: flags.sum()]
+        precisions.append((labels[flags].mean(), labels[by_forest].mean()))
+    ours, theirs = np.mean(precisions, axis=0)
+    case = "precision of the top 1% on twelve tables"
+    rows.append((case, f"{ours:.2f}", f"{theirs:.2f}", "≥ 0.45", verdict(ours >= 0.45)))
+    print_table(["table", "built-in", "plain forest", "target", ""], rows)
+
+
+CASES = {case.__name__: case for case in (cases, cells, alone, context)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

@@ -37,17 +37,19 @@ def terms(frame, **options):
 
 
 def test_busy_clients_are_no_burst():
-    assert terms(requests(burst=False)) == terms(requests(burst=True), context=False) == []
+    assert not sapwood.explain(requests(burst=False)).flagged.any()
 
 
-def test_a_burst_is_flagged_and_told_in_its_own_terms():
+def test_a_burst_is_flagged_whole_and_told_in_its_own_terms():
     result = sapwood.explain(requests(burst=True))
-    assert result.flagged[:41].sum() >= 28
-    reason, term = result.reasons[40], "count(per client, 1m)"
-    assert reason.evidence.startswith(
-        "41 rows with this client in the last minute; normal rows reach"
-    )
-    assert (next(iter(reason.importance)), list(reason.counterfactual)) == (term, [term])
+    assert np.flatnonzero(result.flagged).tolist() == list(range(41))
+    assert result.reasons[0].evidence.startswith("It is part of a case. 41 rows; others ")
+
+
+def test_a_flood_that_names_nobody_is_flagged_by_its_pace():
+    frame = requests(burst=True).drop("client")
+    assert terms(requests(burst=False).drop("client")) == terms(frame, context=False) == []
+    assert sapwood.explain(frame).flagged[:41].sum() >= 25
 
 
 def test_a_holiday_is_flagged_though_its_value_is_common():

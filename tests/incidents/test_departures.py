@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from sapwood.incidents.change import ChangeOf
-from sapwood.incidents.departures import Level, Shares
+from sapwood.incidents.departures import Found, Level, Shares
 from sapwood.incidents.ordered import Stretches
 
 ROWS = 200
@@ -26,7 +26,8 @@ def test_levels_are_those_of_the_rows_written_out(heaviest):
     random = np.random.default_rng(0)
     numbers, weights = random.normal(size=ROWS), random.integers(1, heaviest + 1, ROWS)
     during, baseline, stretches = some_stretches(random)
-    found = Level("x", numbers, np.zeros(ROWS), weights.astype(float)).departures(stretches)
+    gauge = Level("x", numbers, np.zeros(ROWS), weights.astype(float))
+    found = gauge.departures(stretches)
 
     def median(rows):
         return np.quantile(numbers[rows].repeat(weights[rows]), 0.5, method="inverted_cdf")
@@ -34,7 +35,9 @@ def test_levels_are_those_of_the_rows_written_out(heaviest):
     for at, (rows, earlier) in enumerate(zip(during, baseline, strict=True)):
         usual = median(earlier)
         distances = [abs(median(rows) - usual), np.abs(numbers[rows] - usual).max()]
-        assert (found.usual[0, at], *found.distances[:, at]) == pytest.approx((usual, *distances))
+        assert list(found.distances[:, at]) == pytest.approx(distances)
+        change = gauge.change(rows, earlier, Found(1, 0, None))
+        assert (change.usual, change.during) == pytest.approx((usual, median(rows)))
 
 
 def test_shares_are_those_of_the_word_that_moved_most():
@@ -43,7 +46,8 @@ def test_shares_are_those_of_the_word_that_moved_most():
     weights = random.integers(1, 4, ROWS)
     during, baseline, stretches = some_stretches(random)
     lists = pl.Series([list(map(str, some)) for some in words], dtype=pl.List(pl.String))
-    found = Shares.of("x", ChangeOf.WORD, lists, weights.astype(float)).departures(stretches)
+    gauge = Shares.of("x", ChangeOf.WORD, lists, weights.astype(float))
+    found = gauge.departures(stretches)
 
     def shares(rows):
         counts = Counter(word for row in rows.repeat(weights[rows]) for word in words[row])
@@ -53,4 +57,5 @@ def test_shares_are_those_of_the_word_that_moved_most():
         rises = [np.arcsin(now[word] ** 0.5) - np.arcsin(usual[word] ** 0.5) for word in now]
         assert found.distances[0, at] == pytest.approx(max(*rises, -min(rises) / 2))
         word = found.values[at]
-        assert (found.usual[0, at], found.during[0, at]) == pytest.approx((usual[word], now[word]))
+        change = gauge.change(during[at], baseline[at], Found(1, 0, word))
+        assert (change.usual, change.during) == pytest.approx((usual[word], now[word]))

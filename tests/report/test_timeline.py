@@ -58,10 +58,13 @@ def test_an_incident_opens_to_its_plots_and_lists_its_anomalies(visit, page_path
 @pytest.mark.parametrize(
     ("times", "told"),
     [
-        (every(date(2020, 1, 1), days=1), "2021-12-01 for 39 days"),
-        (every(datetime(2025, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo")), hours=1), "01-30 04:00 JST"),
-        (1_750_000_000_000 + 10 * STEPS, "2025-06-15 15:06:47 UTC for 390 ms"),
-        (STEPS / 4, "time 175 for 10 seconds"),
+        (every(date(2020, 1, 1), days=1), "2021-12-01 to 2022-01-09 (39 days)"),
+        (
+            every(datetime(2025, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo")), hours=1),
+            "01-30 04:00 to 2025-01-31 19:00 JST",
+        ),
+        (1_750_000_000_000 + 10 * STEPS, "2025-06-15 15:06:47 UTC (390 ms)"),
+        (STEPS / 4, "time 175 to 184.75 (10 seconds)"),
     ],
 )
 def test_each_kind_of_clock_is_told_in_its_own_terms(write, times, told):

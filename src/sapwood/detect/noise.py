@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from sapwood.base.arrays import Floats
 from sapwood.stats.evidence import log_likelihood_ratio
+from sapwood.stats.rarity import log_normal_tail
 
 _MARKS = np.array([0, 0.5, 1, 2])  # the z-scores at whose quantiles a tail is fitted
 # A clump of spikes must not pass for a long tail, so these limit how fast a tail may lengthen.
@@ -25,8 +26,6 @@ _NEARLY_NORMAL = 0.3  # the log of how much longer or shorter than a normal tail
 _LEAST_VARIANCE = 0.01  # in any direction, since some columns are exact sums of others
 _HALF_UNITS = np.arange(0, 2.6, 0.5)
 _STEADY = 0.1  # the log of how much faster a smooth tail may lengthen from step to step
-_Z = np.linspace(0, 30, 601)
-_LOG_TAIL = np.log([math.erfc(z / math.sqrt(2)) / 2 for z in _Z])
 
 
 class Noise:
@@ -123,7 +122,7 @@ def _sign_correlation(units: Floats) -> Floats:
 
 
 def _tail(scores: Floats) -> Floats:
-    return np.asarray(np.exp(np.interp(scores, _Z, _LOG_TAIL)))
+    return np.asarray(np.exp(log_normal_tail(scores)))
 
 
 def _marks(values: Floats, z_scores: Floats = _MARKS) -> Floats:

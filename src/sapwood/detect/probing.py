@@ -4,7 +4,7 @@ An altered row takes some of its cells from donors, which are normal rows. So ev
 detector is shown, or that a counterfactual names, is one that a normal row really has.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table
+from sapwood.detect.cells import OddCell
 
 UNCHANGED = -1  # in the place of a donor
 
@@ -67,6 +68,8 @@ class Detector:
     needs_company: Callable[[], bool] | None = None
     # Given the donors' positions, rows that it has not seen, and `columns`: their probes' oddness.
     for_new_rows: Callable[[Ints, Table, Sequence[str]], Oddness] | None = None
+    # The built-in detector can say which cell of a row it did not expect.
+    odd_cells: Callable[[Table], Mapping[int, OddCell]] | None = None
 
 
 def highest_unflagged(oddness: Floats, flags: Bools) -> float:

@@ -35,7 +35,8 @@ class Change(NamedTuple):
     usual: float
     during: float
     size: float  # 1 is as far as the column moves in one healthy stretch of ten
-    is_peak: bool = False  # `during` is the level of a spike, and not of most rows
+    is_peak: bool = False  # `during` is the highest or the lowest value, and not the median
+    by_hour: bool = False  # `usual` is what that time of day has, and not what the baseline had
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Comparison:
     changes: tuple[Change, ...] = ()  # largest first
     strong: bool = False
     baseline: UsualFrom = UsualFrom.TABLE
+    # In a log, its rows and the most that healthy cases commonly have, if it has more.
+    crowding: tuple[int, int] | None = None
 
     @property
     def notable(self) -> list[Change]:

@@ -3,18 +3,19 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Ints
+from sapwood.detect.actions import as_log
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
 from sapwood.incidents.cycles import UsualCycle, find_cycle
-from sapwood.incidents.departures import Departures, Gauge, as_floats, gauges_of, small_amount
-from sapwood.incidents.healthy import Yardstick, healthy_stretches
+from sapwood.incidents.departures import Found, Gauge, as_floats, gauges_of, small_amount
+from sapwood.incidents.healthy import SELDOM, Yardstick, healthy_stretches
 from sapwood.incidents.ordered import (
     MOST_BASELINE_ROWS,
     MOST_ROWS,
@@ -38,6 +39,7 @@ class Surroundings(NamedTuple):
 
     rows: EntityRows
     gauges: list[Gauge]
+    is_counted: bool
 
 
 class _YardstickKey(NamedTuple):
@@ -56,7 +58,8 @@ class Comparer:
         self._guard = study.guard
         self._most = int(np.clip(_REFERENCE_CELLS // (len(self._features) + 1), *_REFERENCE_ROWS))
         sampled = study.population.sample().table.cells
-        self._with_gaps = {name for name, values in sampled.items() if values.has_nulls()}
+        self._gaps = {name: values.null_count() / len(values) for name, values in sampled.items()}
+        self._schema = study.schema
         amounts = (f.names[0] for f in self._features if f.is_plain_number)
         self._small = {name: small_amount(sampled[name]) for name in amounts if key}
         self._yardsticks: dict[_YardstickKey, Yardstick | None] = {}
@@ -72,6 +75,10 @@ class Comparer:
         if not self._is_counted:  # a row that stood for other entities' too would speed its own up
             sample = sample._replace(weights=np.ones(len(sample.flags)))
         return EntityRows.of(sample, self._clock, self._key)
+
+    @cached_property
+    def _is_log(self) -> bool:
+        return bool(self._key and as_log(self._reference_rows.table, self._schema))
 
     @cached_property
     def _large_entities(self) -> dict[object, Ints]:
@@ -112,10 +119,10 @@ class Comparer:
         return self._measured(rows.with_ordinary_rows_of(reference))
 
     def compare(self, spans: Sequence[Span], lengths: Sequence[int]) -> list[Comparison]:
-        rows, gauges = self.surroundings(spans, lengths)
-        arounds = list(map(rows.around, spans))
-        during = [at_even_steps(around.anomalies, MOST_ROWS) for around in arounds]
-        baselines = list(map(rows.baseline_of, spans, arounds))
+        rows, gauges, is_counted = self.surroundings(spans, lengths)
+        arounds = [rows.around(span, is_counted=is_counted) for span in spans]
+        during = [at_even_steps(around.during, MOST_ROWS) for around in arounds]
+        baselines = list(map(partial(rows.baseline_of, is_log=self._is_log), spans, arounds))
         kinds = defaultdict(list)
         for at, span in enumerate(spans):
             if len(during[at]) and gauges:
@@ -132,18 +139,34 @@ class Comparer:
             departures = [gauge.departures(stretches) for gauge in gauges]
             sizes, ways = yardstick.measure(gauges, departures)
             for line, at in enumerate(members):
-                changes = _changes(gauges, departures, sizes[:, line], ways[:, line], line)
-                strong = bool(sizes[:, line].max() > yardstick.strong_above)
-                comparisons[at] = Comparison(changes, strong, baselines[at][0])
+                values = [some.values[line] for some in departures]
+                found = list(map(Found, sizes[:, line].tolist(), ways[:, line].tolist(), values))
+                changes = _changes(gauges, found, arounds[at].during, baselines[at][1])
+                crowding = self._crowding(spans[at], rows.weights[arounds[at].during].sum())
+                strong = any(change.size > yardstick.strong_above for change in changes)
+                comparisons[at] = Comparison(
+                    changes, strong or bool(crowding), baselines[at][0], crowding
+                )
         return comparisons
+
+    def _crowding(self, span: Span, rows: float) -> tuple[int, int] | None:
+        """Healthy stretches are as long as the incident, so they cannot show that it is long."""
+        if not self._is_log or span.entity is None:
+            return None
+        firsts, sizes = self._reference_rows.healthy_cases
+        own = sizes[
+            slice(*firsts.searchsorted(self._reference_rows.ranges.get(span.entity, (0, 0))))
+        ]
+        most = max(np.quantile(np.r_[some, 1], SELDOM, method="higher") for some in (sizes, own))
+        return (round(rows), int(most)) if rows > most and len(sizes) * (1 - SELDOM) >= 1 else None
 
     def _measured(self, rows: EntityRows) -> Surroundings:
         # A counted row's anomalies and its normal rows have one time, so neither has a pace.
         clock = None if self._is_counted else self._clock.name
         gauges = gauges_of(
-            self._features, clock, rows, self._cycles, self._with_gaps, self._small, self._guard
+            self._features, clock, rows, self._cycles, self._gaps, self._small, self._guard
         )
-        return Surroundings(rows, gauges)
+        return Surroundings(rows, gauges, self._is_counted)
 
     def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _YardstickKey:
         is_large = span.entity in self._large_entities
@@ -153,7 +176,7 @@ class Comparer:
 
     def _yardstick(self, kind: _YardstickKey) -> Yardstick | None:
         if kind not in self._yardsticks:
-            rows, gauges = self._reference
+            rows, gauges, _ = self._reference
             named = [ends for entity, ends in rows.ranges.items() if entity is not None]
             ranges: Ints = np.array(kind.entity_range or named or list(rows.ranges.values()), int)
             stretches = healthy_stretches(
@@ -173,22 +196,14 @@ def _compared_features(schema: Schema, left_out: set[str | None]) -> list[Featur
 
 
 def _changes(
-    gauges: Sequence[Gauge], departures: Sequence[Departures], sizes: Floats, ways: Ints, line: int
+    gauges: Sequence[Gauge], found: Sequence[Found], during: Ints, baseline: Ints
 ) -> tuple[Change, ...]:
-    """Each column's largest change, largest first."""
+    """Each column's largest change, largest first. It is told from all the rows of the period."""
     changes: dict[str, Change] = {}
-    for at in np.argsort(-sizes, kind="stable"):
-        gauge, found = gauges[at], departures[at]
-        usual, during = float(found.usual[ways[at], line]), float(found.during[ways[at], line])
+    for gauge, measured in sorted(zip(gauges, found, strict=True), key=lambda pair: -pair[1].size):
         least = 1 if gauge.aspect == ChangeOf.PACE else _LEAST_SIZE
-        if sizes[at] > least and gauge.column not in changes:
-            changes[gauge.column] = Change(
-                gauge.column,
-                gauge.aspect,
-                found.values[line],
-                usual,
-                during,
-                float(sizes[at]),
-                bool(ways[at]),
-            )
+        if measured.size > least and gauge.column not in changes:
+            change = gauge.change(during, baseline, measured)
+            if change.usual != change.during:
+                changes[gauge.column] = change
     return tuple(changes.values())

@@ -16,10 +16,10 @@ _GAIN = 0.7  # a cycle must leave no more than this share of the movement
 class UsualCycle(NamedTuple):
     period: int
     phases: Floats  # in seconds
-    offsets: Floats  # from the median of all rows
+    levels: Floats  # the median at each
 
     def at(self, seconds: Floats) -> Floats:
-        return np.asarray(np.interp(seconds, self.phases, self.offsets, period=self.period))
+        return np.asarray(np.interp(seconds, self.phases, self.levels, period=self.period))
 
 
 def find_cycle(seconds: Floats, numbers: Floats) -> UsualCycle | None:
@@ -31,7 +31,7 @@ def find_cycle(seconds: Floats, numbers: Floats) -> UsualCycle | None:
     for period in (_DAY, 7 * _DAY):
         if np.ptp(seconds) < _FEWEST_CYCLES * period:
             break
-        rows = pl.DataFrame({"phase": seconds % period, "number": numbers - np.median(numbers)})
+        rows = pl.DataFrame({"phase": seconds % period, "number": numbers})
         slots = rows.group_by(slot=pl.col("phase") // _SLOT).agg(pl.median("phase", "number"))
         cycle = UsualCycle(period, slots["phase"].to_numpy(), slots["number"].to_numpy())
         left = _movement(numbers - cycle.at(seconds))

@@ -3,10 +3,13 @@
 Each kind of gauge takes many stretches at once, and treats incidents and healthy stretches alike.
 Its `emphasis` weighs its ways of measuring. Its `noise`, over the root of the number of rows, is
 how far chance alone moves it, even if no healthy stretch happens to show that.
+
+Measuring only ranks the columns. The figures that are told come from `change`, which takes the same
+`readings` that a plot draws.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -17,22 +20,29 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.secrets import Guard
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.vocabulary import parts_of
-from sapwood.incidents.change import ChangeOf
+from sapwood.incidents.change import Change, ChangeOf
 from sapwood.incidents.cycles import UsualCycle
 from sapwood.incidents.ordered import NO_ROW, EntityRows, Stretches
 
 LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
 _FALL = 0.5  # one value's rise is another's fall, and says more
 _FEWEST_FOR_PACE = 4
+_SPARSE = 0.2  # of the rows lack a column that belongs to some types of event only
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
+class Found(NamedTuple):
+    """What measuring found of one column in one stretch."""
+
+    size: float
+    way: int  # of measuring, that shows it best
+    value: object
+
+
 class Departures(NamedTuple):
-    """Each array is [way of measuring, stretch], with NaN where there is nothing to compare."""
+    """`distances` is [way of measuring, stretch], with NaN where there is nothing to compare."""
 
     distances: Floats
-    usual: Floats
-    during: Floats
     values: Sequence[object]  # that the shares are of
 
 
@@ -42,7 +52,7 @@ class Level:
 
     column: str
     numbers: Floats
-    expected: Floats  # how far its cycle takes it from its middle; 0 with no cycle
+    expected: Floats  # what is usual at each row's hour; 0 with no cycle
     weights: Floats
     small: float | None = None  # of an amount that is never negative
 
@@ -61,26 +71,38 @@ class Level:
         # More rows have a farther farthest one, by chance alone.
         peak = _farthest(away, times_as_long)
         shift = self._medians(self._residuals, rows) - level
-        in_spike = away * np.sign(peak)[:, None] >= np.abs(peak)[:, None] / 2
-        told = (rows, np.where(in_spike, rows, NO_ROW))
-        usual = np.array([level + self._expected_in(some) for some in told])
-        during = np.array([self._medians(self.numbers, some) for some in told])
         moves = np.array([shift, peak])
         if pooled and self.small:
             # By ratio, or the largest entities' chance moves would hide any move of a small one.
+            usual = level + self._expected_in(rows)
             moves = np.arcsinh((usual + moves) / self.small) - np.arcsinh(usual / self.small)
-        return Departures(np.abs(moves), usual, during, [None] * len(rows))
+        return Departures(np.abs(moves), [None] * len(rows))
+
+    def change(self, during: Ints, baseline: Ints, found: Found) -> Change:
+        """Tell the median or, where most rows stayed near what is usual, the farthest value."""
+        baseline = baseline[None, : max(len(during) // 2, LEVEL_ROWS)]
+        before, level = self.readings(baseline).item(), self._medians(self._residuals, baseline)
+        away = self._residuals[during][None] - level
+        is_peak = found.way and (
+            abs(self._medians(self._residuals, during[None]) - level) < abs(_farthest(away)) / 2
+        )
+        told = during[[np.nanargmax(np.abs(away))]] if is_peak else during
+        # The hour's usual value is told only if the baseline was keeping to the cycle.
+        at_hour = float(np.squeeze(self._expected_in(told[None])))
+        by_hour = bool(at_hour and abs(level) < abs(level + at_hour - before))
+        usual, now = at_hour if by_hour else before, self.readings(told[None]).item()
+        if is_peak:
+            now = (np.nanmax if now > usual else np.nanmin)(self.numbers[during])
+        return Change(
+            self.column, self.aspect, None, usual, float(now), found.size, bool(is_peak), by_hour
+        )
 
     def readings(self, rows: Ints, _: object = None) -> Floats:
         return self._medians(self.numbers, rows)
 
-    def level_of(self, rows: Ints) -> float:
-        """Their median, with the cycle taken out."""
-        return float(self._medians(self._residuals, np.r_[rows, NO_ROW][None])[0])
-
-    def extremes(self, rows: Ints, usual: float) -> Floats:
-        """The value of each line that is farthest from the usual one."""
-        return usual + _farthest(_at(self.numbers, rows, np.nan) - usual)
+    def extremes(self, rows: Ints, *, highest: bool) -> Floats:
+        pick = np.fmax if highest else np.fmin
+        return np.asarray(pick.reduce(_at(self.numbers, rows, np.nan), axis=1))
 
     def _expected_in(self, rows: Ints) -> Floats | float:
         return self._medians(self.expected, rows) if self._has_cycle else 0.0
@@ -125,6 +147,8 @@ class Shares:
     codes: Ints  # all the rows' values, row after row
     starts: Ints  # where each row's are, and where the last one's end
     weights: Floats
+    # A column that only some types of event have is compared among the rows that have it.
+    is_sparse: bool = False
 
     emphasis = (1.0,)
     noise = 0.5  # over √rows, the standard error of that arcsine
@@ -140,7 +164,10 @@ class Shares:
 
     def departures(self, stretches: Stretches) -> Departures:
         count = len(stretches.during)
-        (cells, weights), (usual_cells, usual_weights) = map(self._entries, stretches[:2])
+        counted = self.weights * (np.diff(self.starts) > 0) if self.is_sparse else self.weights
+        (cells, weights), (usual_cells, usual_weights) = (
+            self._entries(rows, counted) for rows in stretches[:2]
+        )
         distinct, at = np.unique(np.r_[cells, usual_cells], return_inverse=True)
         during = np.bincount(at[: len(cells)], weights, len(distinct))
         usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
@@ -150,12 +177,20 @@ class Shares:
         lines, codes = np.divmod(distinct, max(len(self.names), 1))
         order = np.lexsort([-self._word_lengths[codes], -distances, lines])
         found, first = np.unique(lines[order], return_index=True)
-        best, facts, values = order[first], np.full((3, count), np.nan), [None] * count
-        facts[:, found] = distances[best], usual[best], during[best]
+        best, largest, values = order[first], np.full(count, np.nan), [None] * count
+        largest[found] = distances[best]
+        for rows in stretches[:2]:
+            largest[_at(counted, rows, 0).sum(axis=1) == 0] = np.nan
         named = self.names.gather(codes[best])
         for line, value in zip(found, named, strict=True):
             values[line] = value
-        return Departures(facts[:1], facts[1:2], facts[2:], values)
+        return Departures(largest[None], values)
+
+    def change(self, during: Ints, baseline: Ints, found: Found) -> Change:
+        usual, now = (self.readings(rows[None], found.value).item() for rows in (baseline, during))
+        return Change(
+            self.column, self.aspect, found.value, round(usual, 12), round(now, 12), found.size
+        )
 
     @cached_property
     def _word_lengths(self) -> Ints:
@@ -166,14 +201,14 @@ class Shares:
 
     def readings(self, rows: Ints, value: object) -> Floats:
         """The share of each line's rows that have the value."""
-        cells, shares = self._entries(rows)
+        cells, shares = self._entries(rows, self.weights)
         lines, codes = np.divmod(cells, len(self.names))
         has_it = (self.names.is_null() if value is None else self.names == value).fill_null(False)
         return np.bincount(lines, shares * has_it.to_numpy()[codes], len(rows)).astype(float)
 
-    def _entries(self, rows: Ints) -> tuple[Ints, Floats]:
+    def _entries(self, rows: Ints, counted: Floats) -> tuple[Ints, Floats]:
         """For each value of each row: a number for its line and value, and the row's share."""
-        weights = _at(self.weights, rows, 0)
+        weights = _at(counted, rows, 0)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         lines, places = np.nonzero(rows != NO_ROW)
         starts = self.starts[rows[lines, places]]
@@ -200,7 +235,11 @@ class Pace:
         usual, during = self.readings(stretches.baseline), self.readings(stretches.during[:, 1:])
         enough = (stretches.during != NO_ROW).sum(axis=1) >= _FEWEST_FOR_PACE
         distances = np.where(enough, np.log(during / usual).round(6).clip(0), np.nan)
-        return Departures(distances[None], usual[None], during[None], [None] * len(usual))
+        return Departures(distances[None], [None] * len(usual))
+
+    def change(self, during: Ints, baseline: Ints, found: Found) -> Change:
+        usual, now = (self.readings(rows[None]).item() for rows in (baseline, during[1:]))
+        return Change(self.column, self.aspect, None, usual, now, found.size)
 
     def readings(self, rows: Ints, _: object = None) -> Floats:
         gaps = _at(self.gaps, rows, np.nan)
@@ -218,23 +257,28 @@ def gauges_of(
     clock: str | None,
     rows: EntityRows,
     cycles: Mapping[str, Mapping[object, UsualCycle]],
-    with_gaps: Collection[str],
+    gaps: Mapping[str, float],
     small: Mapping[str, float | None],
     guard: Guard,
 ) -> list[Gauge]:
     """The same features give the same gauges, in the same order, for any rows.
 
-    With no `clock`, pace is left out. `cycles` goes by column, and then by entity.
+    With no `clock`, pace is left out. `cycles` goes by column, and then by entity. `gaps` has
+    the share of each column's cells that are missing.
     """
     gauges: list[Gauge] = [Pace(clock, rows.gaps, rows.weights)] if clock else []
     for feature in features:
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
         if cells.dtype in (pl.String, pl.List):  # a change names a value or a word
             cells = guard.masked(name, cells)
+        is_sparse = gaps[name] > _SPARSE
         if feature.names_words:
-            gauges.append(Shares.of(name, ChangeOf.WORD, _words(feature, cells), rows.weights))
+            words = Shares.of(name, ChangeOf.WORD, _words(feature, cells), rows.weights)
+            gauges.append(replace(words, is_sparse=is_sparse))
         elif feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:
-            gauges.append(Shares.of(name, ChangeOf.VALUE, _listed(cells), rows.weights))
+            listed = _listed(cells).list.drop_nulls() if is_sparse else _listed(cells)
+            values = Shares.of(name, ChangeOf.VALUE, listed, rows.weights)
+            gauges.append(replace(values, is_sparse=is_sparse))
         else:
             numbers = as_floats(cells)
             expected = np.zeros(len(numbers))
@@ -242,7 +286,7 @@ def gauges_of(
                 among = slice(*rows.ranges.get(entity, (0, 0)))
                 expected[among] = cycle.at(rows.seconds[among])
             gauges.append(Level(name, numbers, expected, rows.weights, small.get(name)))
-            if name in with_gaps:
+            if 0 < gaps[name] <= _SPARSE:
                 none, starts = (
                     pl.Series([None], dtype=cells.dtype),
                     np.r_[0, np.isnan(numbers).cumsum()],

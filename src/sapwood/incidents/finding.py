@@ -51,7 +51,7 @@ class Incident:
 
     @property
     def strong(self) -> bool:
-        """Whether healthy stretches of its length seldom change as much."""
+        """Whether healthy stretches of its length seldom change as much. A case always is."""
         return self._among.comparison(self.number).strong
 
     @property
@@ -88,7 +88,7 @@ class Incidents(Sequence[Incident]):
 
 def find_incidents(study: Study, rules: Sequence[PlainRule]) -> Incidents:
     """There are none where the table has no clock. An anomaly with no time is in none."""
-    if (clock := study.schema.who_and_when.clock) is None:
+    if (clock := study.schema.who_and_when.clock) is None or not study.population.totals[1]:
         return Incidents(None)
     return Incidents(Gathering(study, rules, clock))
 

@@ -1,13 +1,15 @@
 """A study's anomalies, gathered by time and entity. What changed is worked out on demand."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.errors import InputError
+from sapwood.detect.cases import Case, Oddity
 from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
 from sapwood.incidents.change import Comparison
@@ -20,7 +22,7 @@ from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tree import Field
 
-LARGEST = 50  # incidents, which are compared first, and among which like ones are sought
+LARGEST = 50  # incidents or cases, which are compared first, and among which like ones are sought
 _BLOCK = 150  # further incidents that are compared at a time
 _FITTING = 0.25  # a rule fits an incident if it matches this share of its anomalies
 
@@ -31,9 +33,9 @@ class Gathering:
     def __init__(self, study: Study, rules: Sequence[PlainRule], clock: Field) -> None:
         population, episodes = study.population, study.episodes
         tested = tested_columns(*(c for rule in rules for c in rule.conditions))
-        odd = replace(episodes, population=population).notable_anomalies(tested)
+        odd = episodes.notable_anomalies(population, tested)
         odd = odd.take(~np.isnan(seconds_of(odd.table.cells[clock.name])))
-        ids, self.key = episodes.of(odd), episodes.key
+        ids, self.is_counted = episodes.of(odd), episodes.weight is not None
         self.clock, self.in_steps = clock, study.schema.who_and_when.in_steps
         self.has_positions = population.has_positions
         self.seconds: Floats = seconds_of(odd.table.cells[clock.name])  # of each anomaly
@@ -47,22 +49,35 @@ class Gathering:
         self._order = order
         self.starts = odd.table.cells[clock.name].gather(self._first)
         self.ends = odd.table.cells[clock.name].gather(self._last)
-        self.entities = entities_of(odd.table, self.key).gather(self._first)
+        # The built-in detector's cases may be of several keys, and know what was unusual in them.
+        firsts, self.are_cases = odd.table.take(self._first), episodes.cases is not None
+        self.cases: list[Case | None] = [None] * firsts.height
+        if episodes.cases:
+            known = [*episodes.cases.each, None]  # NO_CASE is the last place
+            self.cases = [known[place] for place in episodes.cases.of(firsts)]
+        self.keys = [case.key if case else episodes.key for case in self.cases]
+        entities = {key: entities_of(firsts, key).to_list() for key in set(self.keys)}
+        self.entities = [entities[key][at] for at, key in enumerate(self.keys)]
         self._fits = np.array([_shares(rule, odd, ids) >= _FITTING for rule in rules], dtype=bool)
-        self._comparer = Comparer(study, clock, self.key)
+        self._comparer = cache(partial(Comparer, study, clock))
         self._compared: dict[int, Comparison] = {}
 
     @cached_property
-    def by_size(self) -> Ints:
-        """The numbers, from that of the largest incident."""
-        return np.argsort(-self.counts, kind="stable") + 1
+    def ranked(self) -> Ints:
+        """The numbers, from that of the most surprising case, or else of the largest incident."""
+        surprises = np.array([case.surprise if case else 0 for case in self.cases])
+        return np.lexsort([-self.counts, -surprises]) + 1
 
     @cached_property
-    def _ranks(self) -> Ints:
-        return np.argsort(self.by_size)
+    def ranks(self) -> Ints:
+        return np.argsort(self.ranked)
 
     def rules_of(self, number: int) -> tuple[int, ...]:
         return tuple(at for at, fits in enumerate(self._fits, 1) if fits[number - 1])
+
+    def oddities(self, number: int) -> tuple[Oddity, ...]:
+        case = self.cases[number - 1]
+        return case.oddities if case else ()
 
     def positions_of(self, number: int) -> list[int]:
         if not self.has_positions:
@@ -85,25 +100,38 @@ class Gathering:
     def comparison(self, number: int) -> Comparison:
         """The blocks are fixed, so that the order of asking cannot change an answer."""
         if number not in self._compared:
-            end = self._ranks[number - 1] + 1
+            end = self.ranks[number - 1] + 1
             end += (LARGEST - end) % _BLOCK
-            numbers = self.by_size[max(end - _BLOCK, 0) : end].tolist()
-            found = self._comparer.compare(*self._spans_and_lengths(numbers))
-            self._compared.update(zip(numbers, found, strict=True))
+            numbers = self.ranked[max(end - _BLOCK, 0) : end].tolist()
+            for key, some in self._by_key(numbers).items():
+                found = self._comparer(key).compare(*self._spans_and_lengths(some))
+                for other, comparison in zip(some, found, strict=True):
+                    # A case has already been judged beside all the others.
+                    strong = comparison.strong or bool(self.oddities(other))
+                    self._compared[other] = replace(comparison, strong=strong)
         return self._compared[number]
 
     def alike(self, number: int) -> tuple[int, ...]:
-        comparison, others = self.comparison(number), sorted(self.by_size[:LARGEST].tolist())
+        comparison, others = self.comparison(number), sorted(self.ranked[:LARGEST].tolist())
         return tuple(n for n in others if n != number and comparison.is_like(self.comparison(n)))
 
     def traces(self, numbers: Sequence[int], most: int) -> list[list[Trace]]:
         """For each incident, so many of its largest changes before, during and after it."""
-        spans, lengths = self._spans_and_lengths(numbers)
-        surroundings = self._comparer.surroundings(spans, lengths)
-        return [
-            traces_of(surroundings, span, self.comparison(number).leading(most))
-            for number, span in zip(numbers, spans, strict=True)
-        ]
+        traces = {}
+        for key, some in self._by_key(numbers).items():
+            spans, lengths = self._spans_and_lengths(some)
+            surroundings = self._comparer(key).surroundings(spans, lengths)
+            for number, span in zip(some, spans, strict=True):
+                traces[number] = traces_of(
+                    surroundings, span, self.comparison(number).leading(most)
+                )
+        return [traces[number] for number in numbers]
+
+    def _by_key(self, numbers: Sequence[int]) -> dict[Field | None, list[int]]:
+        by_key = defaultdict(list)
+        for number in numbers:
+            by_key[self.keys[number - 1]].append(number)
+        return by_key
 
     def _spans_and_lengths(self, numbers: Sequence[int]) -> tuple[list[Span], list[int]]:
         return list(map(self.span, numbers)), [int(self.lengths[n - 1]) for n in numbers]

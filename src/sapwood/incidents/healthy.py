@@ -19,8 +19,9 @@ from sapwood.incidents.ordered import (
 
 _STRETCHES = 200
 _FEWEST_STRETCHES = 20
+_ENOUGH_TO_OUTDO = 10  # stretches that do not overlap
 _UNIT = 0.9  # this quantile of a column's healthy departures is a change of size 1
-_SELDOM = 0.95  # a strong incident changes more than this share of the healthy stretches do
+SELDOM = 0.95  # a strong incident changes more than this share of the healthy stretches do
 _LARGEST_SIZE = 1_000.0  # as of a column that never moves otherwise
 
 
@@ -45,8 +46,11 @@ class Yardstick(NamedTuple):
         # A few stretches miss much of what is healthy, and overlapping ones add little.
         rows = np.union1d(stretches.during, stretches.baseline[:, :LEVEL_ROWS])
         separate = len(rows) / (length + LEVEL_ROWS)
-        seldom = max(float(np.quantile(largest, _SELDOM)), 1)
-        return never_strong._replace(strong_above=max((1 + 2 / separate**0.5) * seldom, NOTABLE))
+        seldom = max(float(np.quantile(largest, SELDOM)), 1)
+        bar = (1 + 2 / separate**0.5) * seldom
+        # Long stretches are always few. To outdo every one of them is then enough.
+        bar = min(bar, largest.max()) if separate >= _ENOUGH_TO_OUTDO else bar
+        return never_strong._replace(strong_above=max(bar, NOTABLE))
 
     def measure(
         self, gauges: Sequence[Gauge], departures: Sequence[Departures]

@@ -10,6 +10,7 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.table import Table, stack
+from sapwood.detect.actions import SILENCE
 from sapwood.engines.population import Sample, Span
 from sapwood.features.clock import seconds_of
 from sapwood.incidents.change import UsualFrom
@@ -20,7 +21,6 @@ MOST_ROWS = 500  # of a stretch; a longer one is taken at even steps
 FEWEST_BASELINE_ROWS, _AMPLE_BASELINE_ROWS = 5, 20
 MOST_BASELINE_ROWS = 1_000
 _FEWEST_FOR_GAP = 30
-_MOST_BURST_ROWS, _SILENCE = 60, 10
 
 
 class Stretches(NamedTuple):
@@ -40,7 +40,7 @@ class Around(NamedTuple):
     """The rows of one entity, by where they lie from a span. Each part is in order of time."""
 
     before: Ints
-    anomalies: Ints
+    during: Ints  # flagged or not
     after: Ints
 
 
@@ -105,6 +105,14 @@ class EntityRows:
         return np.flatnonzero(~self.flags)
 
     @cached_property
+    def healthy_cases(self) -> tuple[Ints, Ints]:
+        """The first row and the size of each named entity's runs that have no anomaly."""
+        firsts = np.flatnonzero(~(self.gaps <= SILENCE))
+        is_named = firsts >= self.ranges.get(None, (0, 0))[1]
+        is_healthy = is_named & ~np.logical_or.reduceat(self.flags, firsts)
+        return firsts[is_healthy], np.diff(firsts, append=len(self.flags))[is_healthy]
+
+    @cached_property
     def _mean_gap(self) -> float:
         return float(np.nanmean(np.r_[self.gaps, 0.0]))
 
@@ -114,26 +122,30 @@ class EntityRows:
         normal = self.seconds[first:last][~self.flags[first:last]]
         return self._mean_gap if len(normal) < _FEWEST_FOR_GAP else np.ptp(normal) / len(normal)
 
-    def around(self, span: Span) -> Around:
-        """With as many normal rows on each side as a baseline can take."""
+    def around(self, span: Span, *, is_counted: bool) -> Around:
+        """With as many normal rows on each side as a baseline can take.
+
+        A counted table has every kind of row at every time, so only its anomalies are `during`.
+        """
         first, last = self.ranges.get(span.entity, (0, 0))
         start = first + int(np.searchsorted(self.seconds[first:last], span.start))
         end = first + int(np.searchsorted(self.seconds[first:last], span.end, "right"))
         low, inside, outside, high = np.searchsorted(self.normal, [first, start, end, last])
         return Around(
             self.normal[low:inside][-MOST_BASELINE_ROWS:],
-            start + np.flatnonzero(self.flags[start:end]),
+            start + np.flatnonzero(self.flags[start:end] | (not is_counted)),
             self.normal[outside:high][:MOST_BASELINE_ROWS],
         )
 
-    def baseline_of(self, span: Span, around: Around) -> tuple[UsualFrom, Ints]:
-        length, lasts = baseline_length(len(around.anomalies)), span.end - span.start
+    def baseline_of(self, span: Span, around: Around, *, is_log: bool) -> tuple[UsualFrom, Ints]:
+        length, lasts = baseline_length(len(around.during)), span.end - span.start
         for side, rows, edge, table_edge in (
             (UsualFrom.BEFORE, around.before[::-1], span.start, self.extent[0]),
             (UsualFrom.AFTER, around.after, span.end, self.extent[1]),
         ):
             distances = np.abs(np.r_[self.seconds[rows], table_edge] - edge)
-            first = _rows_in_burst(distances, lasts)
+            # In a log, the rest of the incident's case is no baseline: an attack's first attempts.
+            first = int(np.argmax(np.diff(distances, prepend=0) > SILENCE)) if is_log else 0
             count = len(rows) - first
             if count >= _AMPLE_BASELINE_ROWS or (
                 count >= FEWEST_BASELINE_ROWS and distances[-2] > 3 * lasts
@@ -151,16 +163,6 @@ def entities_of(table: Table, key: Field | None) -> pl.Series:
     if key is None:
         return pl.repeat(None, table.height, dtype=pl.Int8, eager=True)
     return table.cells[key.name]
-
-
-def _rows_in_burst(distances: Floats, lasts: float) -> int:
-    """How many of the nearest rows belong with an incident, as an attack's first attempts do.
-
-    They end in a silence much longer than they and the incident last together.
-    """
-    near = distances[: _MOST_BURST_ROWS + 1]
-    silences = np.flatnonzero(np.diff(near) > _SILENCE * (near[:-1] + lasts))
-    return int(silences.max(initial=-1)) + 1
 
 
 def _padded(lines: Sequence[Ints]) -> Ints:

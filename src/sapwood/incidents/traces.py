@@ -23,14 +23,14 @@ class Trace(NamedTuple):
 
     change: Change
     readings: list[Floats]  # before, during and after
-    usual: list[Floats]  # the same, where the column has a cycle
     seconds_before: float  # how far the readings reach from the incident
     seconds_after: float
 
 
 def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change]) -> list[Trace]:
-    rows, around = surroundings.rows, surroundings.rows.around(span)
-    traces, length = [], len(around.anomalies)
+    rows = surroundings.rows
+    around = rows.around(span, is_counted=surroundings.is_counted)
+    traces, length = [], len(around.during)
     for change in changes:
         gauge = next(g for g in surroundings.gauges if (g.column, g.aspect) == change[:2])
         each = math.ceil(length / _MOST_READINGS)
@@ -38,18 +38,18 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
             each = max(each, min(_ROWS_FOR_SHARE, math.ceil(length / 3)))
         side = max(length, _SIDE_READINGS * each)
         # The gap before an incident's first row is not part of its pace.
-        during = around.anomalies[int(change.aspect == ChangeOf.PACE) :]
+        during = around.during[int(change.aspect == ChangeOf.PACE) :]
         parts = (around.before[-side:], during, around.after[:side])
         lines = [_in_lines(part, each) for part in parts]
-        readings, usual = [gauge.readings(some, change.value) for some in lines], []
-        if isinstance(gauge, Level) and gauge.expected[during].any():
-            level = gauge.level_of(around.before if len(around.before) else around.after)
-            usual = [level + gauge.expected[some[:, 0]] for some in lines]
-        elif isinstance(gauge, Level) and change.is_peak:
-            readings = [gauge.extremes(some, change.usual) for some in lines]
+        if isinstance(gauge, Level) and change.is_peak:
+            readings = [
+                gauge.extremes(some, highest=change.during > change.usual) for some in lines
+            ]
+        else:
+            readings = [gauge.readings(some, change.value) for some in lines]
         seconds = np.r_[rows.seconds[np.concatenate(parts)], span.start, span.end]
         sides = (span.start - seconds.min(), seconds.max() - span.end)
-        traces.append(Trace(change, readings, usual, *sides))
+        traces.append(Trace(change, readings, *sides))
     return traces
 
 

@@ -79,8 +79,8 @@ def _windowed_if_better(unsearched: Entry, general: Entry) -> Entry | None:
     rules would always stay.
     """
     study = general.study
-    # The built-in detector brings the terms that it flagged the rows by, and no others can matter.
-    has_terms = any(feature.window for feature in study.features)
+    # The built-in detector brings the terms that it flagged single rows by, but none for its cases.
+    has_terms = not study.episodes.cases and any(feature.window for feature in study.features)
     if has_terms or not (wants_context(study.options) and general.folds):
         return None
     if min(general.fitted_f, general.held_out_f) > 1 - LEAST_GAIN:

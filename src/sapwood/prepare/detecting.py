@@ -1,5 +1,6 @@
 """Which rows are anomalies, where scores or a detector say so."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,14 @@ import polars as pl
 
 from sapwood.base.arrays import Floats
 from sapwood.base.notes import Note, NoteTemplate, Severity
-from sapwood.base.running import stage
-from sapwood.detect import builtin
+from sapwood.base.running import Run, stage
+from sapwood.base.table import Table
+from sapwood.detect.actions import Log, as_log
+from sapwood.detect.builtin import NAME, RowScorer
+from sapwood.detect.cases import NO_CASE, Cases
 from sapwood.detect.context import detector_windows
 from sapwood.detect.fitted import fitted_columns
+from sapwood.detect.log import find_cases, with_lone_rows
 from sapwood.detect.models import run_detector
 from sapwood.detect.probing import UNCHANGED, Detector, Probes
 from sapwood.detect.rescoring import as_detector
@@ -32,7 +37,14 @@ from sapwood.schema.roles import Flaw, Role
 from sapwood.schema.schema import Schema
 
 _ENTITY_ROWS = 200_000  # on which the detector's windows are chosen
+_CASE_ROWS = 5_000_000  # from DuckDB or Spark
+_IN_A_CASE = 1_000  # added to the score of a row
 
+SOME_ENTITIES = NoteTemplate(
+    Severity.WARNING,
+    "Cases were sought among {rows:,} of the rows, and the others were judged one by one. To cover "
+    "them all, give a part of the log at a time.",
+)
 CANNOT_SCORE = NoteTemplate(
     Severity.INFO,
     "{name} cannot score new rows, so importance and counterfactuals come from the normal rows.",
@@ -46,6 +58,7 @@ class Detected:
     detector: Detector | None = None  # if it can be asked about other rows
     windows: list[Window] = field(default_factory=list)  # that it looked at
     only_noise: bool = False  # the flagged rows are no odder than chance would make some
+    cases: Cases | None = None  # of a log, where the built-in detector flagged it
 
 
 def by_scores(rows: Population, request: Request, notes: list[Note]) -> Detected:
@@ -136,27 +149,76 @@ def _without(sheet: Sheet, names: list[str]) -> Sheet:
 
 
 def by_built_in(rows: Population, schema: Schema, request: Request, notes: list[Note]) -> Detected:
-    options, run, windows = request.options, request.run, context_of(rows, schema, request)
-    rows = rows.with_windows(windows)
-    features = [*schema.features, *schema.patterns, *map(Feature.of_window, windows)]
-    model = builtin.BuiltInDetector(rows.glance(), features or schema.dates, run)
+    """In a log, flag the cases and the rows that stand out. In a table, flag the top rows."""
+    options, run, log, cases, windows = request.options, request.run, None, None, []
+    if schema.who_and_when.clock and wants_context(options):
+        sample = _whole_entities(rows, schema, _ENTITY_ROWS)
+        log = as_log(sample, schema)
+        cases = _cases_in(rows, schema, log, request, notes) if log else None
+        windows = detector_windows(sample, schema, has_cases=bool(cases and cases.each))
+    rows, terms = rows.with_windows(windows), list(map(Feature.of_window, windows))
+    by_evidence = log is not None and options["top"] is None and options["threshold"] is None
+    model = RowScorer(
+        rows.glance(), schema, terms, log if by_evidence else None, run, request.guard
+    )
+
     batch_run = run if rows.has_positions else replace(run, n_jobs=1)
-    scored = rows.with_columns(lambda table: as_score_table(model.scores(table, batch_run)))
-    population, by = flag_by_scores(scored, SCORE, options, notes, builtin.NAME)
-    population = population.only(rows.columns)
-    limit = partial(_limit, scored.only([SCORE]), int(population.totals[1]))
-    detector = Detector(builtin.NAME, model.columns, partial(model.oddness, run=run), limit)
-    alerts = population.anomaly_columns(model.columns, _ENTITY_ROWS).table
-    only_noise = model.finds_only_noise(alerts, int(population.totals.sum()))
-    return Detected(population, by, detector, windows, only_noise)
+    scored = rows.with_columns(partial(_scores, model, cases, batch_run))
+    limit: Callable[[], float] = float
+    if by_evidence:
+        flagged, by = scored.flagged_where(Condition(SCORE, ">", limit())), f"by {NAME}"
+    else:
+        flagged, by = flag_by_scores(scored, SCORE, options, notes, NAME)
+        limit = partial(_limit, scored.only([SCORE]), int(flagged.totals[1]))
+    oddness = partial(model.oddness, run=run)
+    detector = Detector(
+        NAME, model.columns, oddness, limit, not by_evidence, odd_cells=model.odd_cells
+    )
+
+    alone = flagged.unmatched_by([PlainRule([Condition(SCORE, ">=", _IN_A_CASE)])])
+    names = [
+        *model.columns,
+        SCORE,
+        *(field.name for field in ((log.clock, *log.keys) if log else ())),
+    ]
+    alerts = alone.anomaly_columns(list(dict.fromkeys(names)), _ENTITY_ROWS).table
+    only_noise = not flagged.totals[1]
+    if not (by_evidence or only_noise) and alone.totals[1] == flagged.totals[1]:
+        only_noise = model.finds_only_noise(alerts, int(rows.totals.sum()))
+    if cases and alerts.height:
+        scores = alerts.cells[SCORE].to_numpy()
+        cases = with_lone_rows(cases, alerts, scores, model.odd_cells(alerts))
+    return Detected(flagged.only(rows.columns), by, detector, windows, only_noise, cases)
 
 
-def context_of(rows: Population, schema: Schema, request: Request) -> list[Window]:
+def _whole_entities(rows: Population, schema: Schema, most: int) -> Table:
     clock, keys = schema.who_and_when.clock, schema.who_and_when.keys
-    if clock is None or not wants_context(request.options):
-        return []
-    entities = rows.whole_entities(keys[0].name if keys else None, clock.name, _ENTITY_ROWS)
-    return detector_windows(entities.table, schema)
+    assert clock
+    return rows.whole_entities(keys[0].name if keys else None, clock.name, most).table
+
+
+def _cases_in(
+    rows: Population, schema: Schema, log: Log, request: Request, notes: list[Note]
+) -> Cases:
+    """Only the few columns that cases need are fetched, and from an engine only so many rows."""
+    needed = [field.name for field in (log.clock, *schema.who_and_when.keys)]
+    narrow = rows.only(dict.fromkeys([*needed, *(actions.name for actions in log.actions)]))
+    table = _whole_entities(narrow, schema, max(_CASE_ROWS, rows.glance().height))
+    if table.height < rows.height:
+        notes.append(SOME_ENTITIES(rows=table.height))
+    with stage("Comparing cases"):
+        return find_cases(table, log, request.guard)
+
+
+def _scores(model: RowScorer, cases: Cases | None, run: Run, table: Table) -> Table:
+    """The rows of cases come first, case by case. Within one, their own scores order them."""
+    scores = model.scores(table, run)
+    if cases:
+        places = cases.of(table)
+        surprises = np.array([*(case.surprise for case in cases.each), 0])
+        lifted = _IN_A_CASE + surprises[places] + scores / _IN_A_CASE
+        scores = np.where(places == NO_CASE, scores.clip(max=_IN_A_CASE - 1), lifted)
+    return as_score_table(scores)
 
 
 def _limit(scored: Population, flagged: int) -> float:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import mode
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.detect.cases import NO_CASE, Cases
 from sapwood.engines.population import Population, Sample
 from sapwood.features.clock import seconds_of
 from sapwood.rules.tree import Field
@@ -28,6 +30,7 @@ class Episodes:
     population: Population
     who_and_when: WhoAndWhen
     weight: str | None  # the column of a counted table
+    cases: Cases | None = None  # if the built-in detector found any, they are the episodes
 
     @property
     def times(self) -> Times | None:
@@ -40,7 +43,9 @@ class Episodes:
 
     @property
     def key(self) -> Field | None:
-        """Each episode is of one value of this column."""
+        """Each episode, or most of the cases, is of one value of this column."""
+        if self.cases:
+            return mode(case.key for case in self.cases.each) if self.cases.each else None
         return self._gathered[0]
 
     def of(self, anomalies: Sample) -> Ints:
@@ -48,32 +53,39 @@ class Episodes:
 
         An anomaly that lies in none is an episode by itself.
         """
-        rows = _placed(anomalies, self.key, self.times).with_row_index("row").sort("time")
-        spans = self._gathered[1].with_row_index("span")
-        rows = rows.join_asof(
-            spans, left_on="time", right_on="start", by="entity", check_sortedness=False
-        )
-        is_inside = pl.col("time") <= pl.col("end")
+        rows = _placed(anomalies, self.key, self.times).with_row_index("row")
+        if self.cases:
+            rows = rows.with_columns(span=pl.Series(self.cases.of(anomalies.table)))
+            rows = rows.with_columns(start=pl.min("time").over("span"))
+            is_inside = pl.col("span") != NO_CASE
+        else:
+            spans = self._gathered[1].with_row_index("span")
+            rows = rows.sort("time").join_asof(
+                spans, left_on="time", right_on="start", by="entity", check_sortedness=False
+            )
+            is_inside = pl.col("time") <= pl.col("end")
         episode = pl.struct(
             start=pl.when(is_inside).then("start").otherwise("time").fill_null(np.inf),
-            number=pl.when(is_inside).then("span").otherwise(pl.col("row") + spans.height),
+            span=pl.when(is_inside).then("span"),
+            row=pl.when(is_inside).then(None).otherwise("row"),
         )
         numbers = rows.sort("row").select(episode.rank("dense") - 1).to_series()
         return numbers.to_numpy().astype(np.int64)
 
-    def notable_anomalies(self, more: Sequence[str] = ()) -> Sample:
+    def notable_anomalies(self, rows: Population, more: Sequence[str] = ()) -> Sample:
         """Fetch those that could be an incident, with the clock, the keys and `more` columns."""
         fields = filter(None, [self.who_and_when.clock, *self.who_and_when.keys])
         names = [*(field.name for field in fields), *more, *filter(None, [self.weight])]
-        odd = self.population.anomaly_columns(list(dict.fromkeys(names)), MOST_GATHERED)
+        names += self.cases.columns if self.cases else []
+        odd = rows.anomaly_columns(list(dict.fromkeys(names)), MOST_GATHERED)
         if self.weight is None:
             return odd
         # Most counted rows have a few anomalies at any time, and those are no incident.
-        rows, totals = odd.table.cells[self.weight].cast(float).to_numpy(), self.population.totals
-        counts = odd.weights.clip(max=rows)
-        usual_rate = min(np.median(counts / rows), totals[1] / totals.sum())
-        evidence = log_likelihood_ratio(counts, rows, usual_rate)
-        return odd.take((counts == rows) | (evidence > np.log(len(rows)) + _EVIDENCE_TO_SPARE))
+        sizes, totals = odd.table.cells[self.weight].cast(float).to_numpy(), rows.totals
+        counts = odd.weights.clip(max=sizes)
+        usual_rate = min(np.median(counts / sizes), totals[1] / totals.sum())
+        evidence = log_likelihood_ratio(counts, sizes, usual_rate)
+        return odd.take((counts == sizes) | (evidence > np.log(len(sizes)) + _EVIDENCE_TO_SPARE))
 
     @cached_property
     def _gathered(self) -> tuple[Field | None, pl.DataFrame]:
@@ -85,7 +97,9 @@ class Episodes:
             seconds = times(rows) if times else np.zeros(len(rows.flags))
             return Events(seconds, {name: rows.table.cells[name] for name in keys})
 
-        odd = self.notable_anomalies() if times or keys else sample.take(np.arange(0))
+        odd = (
+            self.notable_anomalies(self.population) if times or keys else sample.take(np.arange(0))
+        )
         ids, name = find_episodes(events(odd), events(sample), sample.weights)
         key, time = keys[name] if name else None, pl.col("time")
         spans = (

@@ -54,7 +54,7 @@ class Study:
     native: Any = None  # the caller's frame without its columns: results take its kind and index
     notes: list[Note] = field(default_factory=list)
     detector: Detector | None = None  # if what flagged the rows can be asked about others
-    only_noise: bool = False  # the built-in detector's rows are the extremes that chance gives
+    only_noise: bool = False  # the built-in detector flagged none, or the extremes of noise
     among: PlainRule | None = None  # only its rows are studied
     besides: Sequence[PlainRule] = ()  # nor are theirs
 
@@ -135,7 +135,7 @@ def prepare(data: Any, request: Request) -> Study:
         schema,
         found.by,
         origin,
-        Episodes(population, schema.who_and_when, options["weight"]),
+        Episodes(population, schema.who_and_when, options["weight"], found.cases),
         everyone,
         _without_columns(native),
         notes,
@@ -180,7 +180,8 @@ def _as_declared(request: Request, sheet: Sheet) -> Request:
 def _doubts(study: Study) -> list[Note]:
     """Refuses rows that cannot be studied, and notes what looks wrong with the others."""
     options, (normal, odd) = study.options, study.population.totals
-    if study.request.purpose is not Purpose.BASELINE and not (odd and normal):
+    is_quiet = study.only_noise and study.request.purpose is Purpose.RULES  # which is a result
+    if study.request.purpose is not Purpose.BASELINE and not (is_quiet or (odd and normal)):
         extent = "Every row" if odd else "No row"
         raise InputError(
             f"{extent} is an anomaly ({study.flagged_by}), so there is nothing to tell apart."
@@ -197,7 +198,8 @@ def _doubts(study: Study) -> list[Note]:
     elif options["scores"] is not None or options["detector"] is not None:
         thin = sample.thinned(_JUDGED_ROWS, study.run.random(10))
         notes += ordinary_notes(thin.table, study.features, thin.flags, low=options["low"])
-    if odd > normal and options["flag"] is None:  # a condition cannot be the wrong way round
+    # A condition cannot be the wrong way round, and attacks may well fill a log.
+    if odd > normal and options["flag"] is None and not study.episodes.cases:
         notes.append(MOSTLY_ANOMALIES(flagged_by=study.flagged_by))
     return notes
 

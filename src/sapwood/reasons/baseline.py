@@ -10,10 +10,10 @@ from sapwood.base.arrays import Bits, Bools, Floats, Ints
 from sapwood.base.running import Run, chunks
 from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
-from sapwood.detect.dependence import MOST_ROWS, dependent_pairs
 from sapwood.engines.population import Rows
 from sapwood.features.feature import Encoding, Feature
 from sapwood.reasons.copies import DistinctCells, row_keys
+from sapwood.reasons.dependence import MOST_ROWS, dependent_pairs
 from sapwood.reasons.evidence import Readings
 from sapwood.reasons.normal import NormalRows
 from sapwood.reasons.reference import Reference

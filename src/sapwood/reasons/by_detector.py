@@ -4,13 +4,14 @@ Its gains are the importance, the rule has one condition on each column, and the
 takes those columns from the nearest normal row that clears the flag.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.running import chunks, stage
 from sapwood.base.table import Table
+from sapwood.detect.cells import OddCell
 from sapwood.detect.probing import Detector
 from sapwood.reasons.baseline import Baseline
 from sapwood.reasons.donors import NO_DONOR, Donors
@@ -43,11 +44,12 @@ class DetectorSearch:
             self._features[place].append(feature)
 
     def findings(
-        self, bench: Workbench, positions: Ints, shown: Table | None
+        self, bench: Workbench, positions: Ints, shown: Table | None, cells: Mapping[int, OddCell]
     ) -> dict[int, Finding]:
         """For the rows that the detector flags, where some column moves its score.
 
         New rows are `shown` in the types in which it takes them. Others are known to be flagged.
+        Some rows' `cells` contradict another, and the reason then names those two.
         """
         subjects, prober = bench.subjects, self._prober
         oddness, least = prober.oddness, -np.inf
@@ -63,6 +65,10 @@ class DetectorSearch:
             for rows in map(asked.__getitem__, batches):
                 columns, gains = blame(swaps, rows, scores[rows], rarity[rows], blamed.shape[1])
                 changed = np.where(self._donors.movable[columns], columns, NO_COLUMN)
+                for at in np.flatnonzero(np.isin(rows, list(cells))).tolist():
+                    _blame_pair(
+                        cells[rows[at]], prober.columns, columns[at], changed[at], gains[at]
+                    )
                 givers = _nearest_clearing(
                     swaps, self._donors, subjects.values[rows], rows, changed
                 )
@@ -121,6 +127,19 @@ class DetectorSearch:
         if box := bench.boxes.on_columns(standing, at, in_box, taken=len(drafts)):
             drafts.append(bench.drafter.of_box(row, box))
         return drafts
+
+
+def _blame_pair(
+    cell: OddCell, names: Sequence[str], columns: Ints, changed: Ints, gains: Floats
+) -> None:
+    """Put the cell's column and its predictor in place of one row's blamed columns.
+
+    Other values in either would clear the flag, so a search would stop at one of them.
+    """
+    assert cell.given
+    pair = [names.index(feature.names[0]) for feature in (cell.feature, cell.given)][: len(columns)]
+    columns[:], changed[:], gains[:] = NO_COLUMN, NO_COLUMN, 0
+    columns[: len(pair)], changed[0], gains[: len(pair)] = pair, pair[0], 1
 
 
 def _nearest_clearing(

@@ -7,6 +7,7 @@ import polars as pl
 
 from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
+from sapwood.detect.cases import Oddity
 from sapwood.rules.condition import Condition, lower, term_text, window_of
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.tree import TimePart
@@ -57,6 +58,7 @@ class Remark(Enum):
     ALWAYS_MISSING = auto()
     FROM_SUMMARY = auto()
     EQUALS_A_NORMAL_ROW = auto()
+    IN_A_CASE = auto()
     ORDINARY = auto()
     ONLY_AN_EXTREME = auto()  # it was flagged for being one, and noise has such extremes too
 
@@ -78,6 +80,7 @@ class Evidence(NamedTuple):
     usual: Usual
     focus: tuple[Condition, ...] = ()  # the conditions on the term that `usual` is about
     readings: tuple[Reading, ...] = ()  # one for each term of the rule
+    oddities: tuple[Oddity, ...] = ()  # what the built-in detector found in its case or its cells
 
 
 class Readings:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.detect.dependence import GROUP_SIZE
 from sapwood.kernels.jit import kernel
+from sapwood.reasons.dependence import GROUP_SIZE
 from sapwood.reasons.reference import PlacedRows, Ranks, Reference
 from sapwood.reasons.tuning import TUNING
 

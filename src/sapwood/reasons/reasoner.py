@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ class Reasoner:
         most, guard = study.options["max_conditions"], study.guard
         with stage("Preparing the normal rows"):
             self.baseline = baseline = Baseline(normal, features, most, guard, study.run, asked)
-        self._asked = asked
+        self._asked, self._odd_cells = asked, detector and detector.odd_cells
         self.notes: list[Note] = []
         self._search, totals = None, study.population.totals
         if detector:
@@ -65,19 +66,26 @@ class Reasoner:
             return []
         bench, rows = Workbench(self.baseline, table, known.anomalies), np.arange(table.height)
         found: dict[int, Finding] = {}
+        # The rule's own evidence tells of a far value, but not of what another cell led to expect.
+        odd = self._odd_cells(table) if self._odd_cells else {}
+        cells = {row: c for row, c in odd.items() if c.given and not c.feature.window}
         if self._search:
             positions = rows if known.positions is None else known.positions
             with self._noting_failure(notes):
-                found = self._search.findings(bench, positions, known.shown)
+                found = self._search.findings(bench, positions, known.shown, cells)
         others = np.setdiff1d(rows, list(found))
         found |= by_normal_rows(
             bench, others, known.causes.of_rows(table, others) if known.causes else {}
         )
         findings = list(map(found.__getitem__, range(table.height)))
         influence = Influence(bench.subjects, findings, known.summary, self._asked)
-        return [
+        reasons = [
             self._reason(finding, row, influence, known) for row, finding in enumerate(findings)
         ]
+        for row, cell in cells.items():
+            evidence = reasons[row]._evidence._replace(oddities=(cell,))
+            reasons[row] = replace(reasons[row], _evidence=evidence)
+        return reasons
 
     @contextmanager
     def _noting_failure(self, notes: list[Note]) -> Iterator[None]:

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
+from sapwood.base.arrays import Ints
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
 from sapwood.base.table import Table
@@ -15,6 +16,7 @@ from sapwood.engines.population import Rows
 from sapwood.features.feature import Feature
 from sapwood.prepare.anomalies import Anomalies
 from sapwood.prepare.study import Study
+from sapwood.reasons.by_case import CaseReasons
 from sapwood.reasons.causes import Causes
 from sapwood.reasons.drafts import AnomalyIndex
 from sapwood.reasons.reason import PlainReason, effects_of
@@ -72,17 +74,32 @@ class RowReasons:
         alone = self.study.request.options | {"n_jobs": 1}  # each worker is itself one of many
         study = replace(self.study, request=replace(self.study.request, options=alone))
         reasoner = Reasoner(study, self._normal, self._features, study.detector)
-        return partial(
-            reasoner.explain, known=Background(summary=causes.summary, causes=causes), notes=[]
-        )
+        known = Background(summary=causes.summary, causes=causes)
+        explain, by_case = partial(reasoner.explain, known=known, notes=[]), self._by_case
+        if by_case is None:
+            return explain
+        return lambda table: by_case.explain(table, lambda rows: explain(table.take(rows)))
+
+    @cached_property
+    def _by_case(self) -> CaseReasons | None:
+        cases = self.study.episodes.cases
+        return CaseReasons.of(cases, self._normal) if cases else None
 
     def at(self, places: Sequence[int]) -> list[PlainReason]:
         if new := [place for place in places if place not in self._reasons]:
-            rows, chosen = self._anomalies.rows, np.array(new)
-            known = self._background._replace(positions=rows.positions[chosen])
-            found = self.reasoner.explain(rows.table.take(chosen), known, self._failures)
+            chosen = np.array(new)
+            if self._by_case:
+                table = self._anomalies.rows.table.take(chosen)
+                found = self._by_case.explain(table, lambda rows: self._alone(chosen[rows]))
+            else:
+                found = self._alone(chosen)
             self._reasons.update(zip(new, found, strict=True))
         return [self._reasons[place] for place in places]
+
+    def _alone(self, places: Ints) -> list[PlainReason]:
+        rows = self._anomalies.rows
+        known = self._background._replace(positions=rows.positions[places])
+        return self.reasoner.explain(rows.table.take(places), known, self._failures)
 
     def all(self) -> list[PlainReason]:
         return self.at(range(self._anomalies.rows.table.height))
@@ -115,7 +132,7 @@ class RowReasons:
     def importance(self, places: Sequence[int] | None = None) -> dict[str, float]:
         """The mean of the rows' shares, largest first."""
         reasons = self.all() if places is None else self.at(places)
-        sums = Counter(dict.fromkeys(reasons[0].importance, 0))
+        sums = Counter(dict.fromkeys(reasons[0].importance if reasons else (), 0))
         for reason in reasons:
             sums.update(effects_of(reason).shares)
         return {name: total / len(reasons) for name, total in sums.most_common()}

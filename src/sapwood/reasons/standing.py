@@ -6,8 +6,8 @@ import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.running import Run, chunks
-from sapwood.detect.dependence import dependent_groups
 from sapwood.reasons.copies import distinct, row_keys
+from sapwood.reasons.dependence import dependent_groups
 from sapwood.reasons.distance import Disagreements, Distances, margins
 from sapwood.reasons.holes import Holes, HoleSearch, shapes_of, subsets
 from sapwood.reasons.reference import PlacedRows, Reference

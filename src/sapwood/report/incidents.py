@@ -1,8 +1,10 @@
 """Incidents in words, as a frame and as JSON."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -16,12 +18,14 @@ from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.features.clock import duration, ticks_per_second
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
-from sapwood.incidents.finding import Incidents, gathering_of, incident_of
-from sapwood.incidents.gathering import Gathering
-from sapwood.rules.tests import quoted
+from sapwood.incidents.finding import Incidents, gathering_of
+from sapwood.incidents.gathering import LARGEST, Gathering
+from sapwood.report.cases import unusual_text
+from sapwood.rules.quoting import quoted
 
 MOST_DESCRIBED = 200  # the largest incidents, whose changes the frame and the JSON have
 _SHOWN, _SHOWN_WITHOUT_RULES = 3, 5
+_SHOWN_CASES, _OF_EACH_SORT = 8, 2
 _TOLD_CHANGES = 4
 _PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3_600), ("a day", 86_400))
 _BASELINES = {
@@ -32,16 +36,27 @@ _BASELINES = {
 
 
 def largest_incidents(incidents: Incidents, *, has_rules: bool) -> list[RenderableType]:
-    """For the terminal, after an empty line. Nothing if the anomalies do not come together."""
+    """For the terminal, after the rules. Nothing if the anomalies do not come together."""
     among = gathering_of(incidents)
-    numbers = largest(among, _SHOWN if has_rules else _SHOWN_WITHOUT_RULES) if among else []
-    if not among or not numbers:
+    if among is None or among.are_cases or not largest(among, 1):
         return []
+    numbers = worth_listing(among, _SHOWN if has_rules else _SHOWN_WITHOUT_RULES)
     parts: list[RenderableType] = ["", overview(among, len(numbers))]
     for number in numbers:
-        comparison = among.comparison(number)
-        parts += _block(among, number, [changes_text(among, comparison), relations(among, number)])
+        parts += _block(among, number, [what_happened(among, number), relations(among, number)])
     return parts
+
+
+def leading_cases(incidents: Incidents) -> str:
+    """The built-in detector's most unusual cases, which come before the rules."""
+    among = gathering_of(incidents)
+    if among is None or not among.are_cases:
+        return ""
+    numbers = worth_listing(among, _SHOWN_CASES)
+    lines = [overview(among, len(numbers))]
+    for number in numbers:
+        lines += [f"Incident {number}: {title(among, number)}", f"  {what_happened(among, number)}"]
+    return "\n".join(lines)
 
 
 def incident_block(incidents: Incidents, number: int) -> list[RenderableType]:
@@ -50,7 +65,8 @@ def incident_block(incidents: Incidents, number: int) -> list[RenderableType]:
     assert among is not None
     comparison = among.comparison(number)
     told = comparison.leading(len(comparison.changes))
-    lines = [verdict_sentence(comparison), *(f"  {change_text(among, c)}" for c in told)]
+    lines = [unusual_text(among.oddities(number)), verdict_sentence(among, number)]
+    lines += (f"  {change_text(among, change)}" for change in told)
     return _block(among, number, [*lines, relations(among, number)])
 
 
@@ -64,33 +80,70 @@ def incident_number(incidents: Incidents, typed: str) -> int:
 
 
 def largest(among: Gathering, most: int) -> list[int]:
-    """The numbers of the largest incidents that have more than one row."""
-    return list(among.by_size[among.lengths[among.by_size - 1] > 1][:most].tolist())
+    """The numbers of the first incidents by rank. One row is none, unless it is a case."""
+    are_incidents = (among.lengths[among.ranked - 1] > 1) | among.are_cases
+    return list(among.ranked[are_incidents][:most].tolist())
+
+
+def worth_listing(among: Gathering, most: int) -> list[int]:
+    """The first incidents that are not ordinary.
+
+    Of cases, each sort of oddity gets its turn and each entity one place, or the largest attacks
+    would hide the one login that worked.
+    """
+    if not among.are_cases:
+        return [n for n in largest(among, LARGEST) if among.comparison(n).strong][:most]
+    seen, by_sort = set(), defaultdict(list)
+    for number in largest(among, len(among.cases)):
+        sort = type(next(iter(among.oddities(number)), None))
+        if (sort, who(among, number)) not in seen:
+            seen.add((sort, who(among, number)))
+            by_sort[sort].append(number)
+    leads = [number for numbers in by_sort.values() for number in numbers[:_OF_EACH_SORT]]
+    chosen = list(dict.fromkeys([*leads, *chain(*by_sort.values())]))[:most]
+    return [number for number in chain(*by_sort.values()) if number in chosen]
 
 
 def overview(among: Gathering, shown: int) -> str:
-    count, by = len(among.counts), f", each of one {among.key.name}" if among.key else ""
-    if count == 1:
-        return "There is one incident:"
-    which = "" if shown == count else ". The largest" + f" {shown}" * (shown > 1)
-    return printable(f"The anomalies come in {count:,} incidents{by}{which}:")
+    count, keys = len(among.counts), sorted({key.name for key in among.keys if key})
+    by = f", each of one {listing(keys, joint='or')}" if keys else ""
+    text = (
+        f"The anomalies come in {count:,} incidents{by}" if count > 1 else "There is one incident"
+    )
+    if shown == count:
+        return printable(f"{text}:")
+    if among.are_cases:
+        return printable(f"{text}. The most unusual:")
+    compared = largest(among, LARGEST)
+    strong = sum(among.comparison(number).strong for number in compared)
+    if ordinary := len(compared) - strong:
+        of = f" of the largest {LARGEST}" * (len(compared) == LARGEST)
+        told = counted(ordinary, f"{of} changes".strip(), f"{of} change".strip())
+        text += f". {told if count > 1 else 'It changes'} no more than healthy stretches do"
+    which = "The largest" + " of the others" * bool(ordinary)
+    return printable(f"{text}. {which}:" if shown else f"{text}.")
 
 
 def title(among: Gathering, number: int) -> str:
-    """When, who and how many."""
-    incident = incident_of(among, number)
-    parts = [when(among, number), who(among, number), anomalies(incident.anomalies)]
+    """Who, when and how many."""
+    parts = [who(among, number), when(among, number), anomalies(among.counts.item(number - 1))]
     return ", ".join(filter(None, parts))
 
 
 def when(among: Gathering, number: int) -> str:
+    """Such as "2025-03-01 16:53 to 16:56 (3 minutes)"."""
     span, ends = among.span(number), (among.starts[number - 1], among.ends[number - 1])
     if among.in_steps:
         start, end = map(exact, ends)
         return printable(f"{among.clock.name} {start}" + f" to {end}" * (start != end))
+    day, start, zone = _moment_parts(among, ends[0], span.start)
+    last_day, end, _ = _moment_parts(among, ends[1], span.end)
     lasts = span.end - span.start
-    start = _moment_text(among, ends[0], span.start)
-    return start + (f" for {span_text(among, lasts)}" if lasts else "")
+    until = (
+        ["to", "" if last_day == day else last_day, end] if (day, start) != (last_day, end) else []
+    )
+    parts = [day, start, *until, zone]
+    return " ".join(filter(None, parts)) + (f" ({span_text(among, lasts)})" if lasts else "")
 
 
 def span_text(among: Gathering, seconds: float) -> str:
@@ -99,25 +152,36 @@ def span_text(among: Gathering, seconds: float) -> str:
     return counted(*duration(seconds)) if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
-def _moment_text(among: Gathering, value: object, seconds: float) -> str:
+def _moment_parts(among: Gathering, value: object, seconds: float) -> tuple[str, str, str]:
+    """The date, the time of day and the zone. A number has the clock's name for its date."""
     if among.clock.column.kind in TICKS_PER_SECOND:
         value = datetime.fromtimestamp(seconds, UTC)
     if not isinstance(value, date):
-        return printable(f"{among.clock.name} {exact(value)}")
+        return printable(among.clock.name), exact(value), ""
     if not isinstance(value, datetime):
-        return exact(value)
-    clock = f"{value:%H:%M:%S}".removesuffix(":00")
-    return f"{exact(value.date())} {clock} {value.tzname() or ''}".strip()
+        return exact(value), "", ""
+    return exact(value.date()), f"{value:%H:%M:%S}".removesuffix(":00"), value.tzname() or ""
 
 
 def who(among: Gathering, number: int) -> str:
-    if among.key is None:
+    key, entity = among.keys[number - 1], among.entities[number - 1]
+    if key is None:
         return ""
-    entity = among.entities[number - 1]
-    return printable(f"{among.key.name} {'missing' if entity is None else shorten(exact(entity))}")
+    return printable(f"{key.name} {'missing' if entity is None else shorten(exact(entity))}")
+
+
+def what_happened(among: Gathering, number: int, most: int = _TOLD_CHANGES) -> str:
+    """What was unusual in a case, or else the incident's largest changes."""
+    return unusual_text(among.oddities(number)) or changes_text(
+        among, among.comparison(number), most
+    )
 
 
 def changes_text(among: Gathering, comparison: Comparison, most: int = _TOLD_CHANGES) -> str:
+    if comparison.crowding:
+        rows, usual = comparison.crowding
+        texts = [change_text(among, change) for change in comparison.notable[: most - 1]]
+        return "; ".join([f"{rows:,} rows, where healthy cases seldom have over {usual:,}", *texts])
     if not comparison.notable:
         if not comparison.changes:
             return "No column moved."
@@ -138,7 +202,9 @@ def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
     pair = (change.usual, change.during)
     if change.aspect == ChangeOf.LEVEL:
         usual, during = number_pair(*pair)
-        return printable(change.column), usual, during + " (peak)" * change.is_peak
+        extreme = " (peak)" if change.during > change.usual else " (dip)"
+        usual += " (usual at that hour)" * change.by_hour
+        return printable(change.column), usual, during + extreme * change.is_peak
     if change.aspect == ChangeOf.PACE:
         unit, seconds = pace_unit(among, change)
         return f"rows {unit}", *number_pair(pair[0] * seconds, pair[1] * seconds, digits=2)
@@ -147,7 +213,8 @@ def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
         value = f"contains {quoted(value)}"
     elif isinstance(change.value, str) and not re.fullmatch(r"(?!missing$)\S+", value):
         value = quoted(value)
-    return printable(f"{change.column} {value}"), percent(pair[0]), percent(pair[1])
+    during = percent(pair[1]) + " of its anomalies" * among.is_counted
+    return printable(f"{change.column} {value}"), percent(pair[0]), during
 
 
 def pace_unit(among: Gathering, change: Change) -> tuple[str, int]:
@@ -168,10 +235,15 @@ def number_pair(usual: float, during: float, digits: int = 3) -> tuple[str, str]
     return shown(usual), shown(during)
 
 
-def verdict_sentence(comparison: Comparison) -> str:
+def verdict_sentence(among: Gathering, number: int) -> str:
+    comparison = among.comparison(number)
+    compared = f"All its rows in that time, compared with {_BASELINES[comparison.baseline]}:"
+    if among.is_counted:
+        compared = compared.replace("All its rows in that time", "Its anomalies")
+    if among.oddities(number):
+        return compared
     often = "seldom change" if comparison.strong else "sometimes change"
-    baseline = _BASELINES[comparison.baseline]
-    return f"Healthy stretches of its length {often} as much. Compared with {baseline}:"
+    return f"Healthy stretches of its length {often} as much. {compared}"
 
 
 def relations(among: Gathering, number: int) -> str:
@@ -192,9 +264,10 @@ def _block(among: Gathering, number: int, lines: Sequence[str]) -> list[Renderab
 
 
 def incidents_frame(incidents: Incidents) -> pl.DataFrame:
-    """One row for each incident. The last three columns are null for all but the largest."""
+    """One row for each incident. Only the largest have `strong`, `changes` and `alike`."""
     schema = {"incident": pl.Int64, "start": pl.Datetime, "end": pl.Datetime, "entity": pl.String}
     words = {"rules": pl.String, "strong": pl.Boolean, "changes": pl.String, "alike": pl.String}
+    words["unusual"] = pl.String
     if (among := gathering_of(incidents)) is None:
         return pl.DataFrame(schema=schema | {"anomalies": pl.Int64} | words)
     numbers, described, rows = range(1, len(incidents) + 1), _described(among), []
@@ -204,8 +277,10 @@ def incidents_frame(incidents: Incidents) -> pl.DataFrame:
             found = among.comparison(number)
             changes = "; ".join(change_text(among, change) for change in found.notable)
             row[1:] = found.strong, changes or None, _joined(among.alike(number))
+        row.append(unusual_text(among.oddities(number)) or None)
         rows.append(row)
-    entities = among.entities if among.key else among.entities.cast(pl.String)
+    entities = pl.Series(among.entities, strict=False)  # those of several keys may become text
+    entities = entities.cast(pl.String) if entities.dtype == pl.Null else entities
     facts = dict(zip(schema, (numbers, among.starts, among.ends, entities), strict=True))
     return pl.DataFrame(facts | {"anomalies": among.counts}).hstack(
         pl.DataFrame(rows, words, orient="row")
@@ -225,15 +300,18 @@ def describe_incident(
 ) -> dict[str, Any]:
     among, incident = gathering_of(incidents), incidents[number - 1]
     assert among is not None
+    key = among.keys[number - 1]
     facts = {
         "incident": number,
         "start": incident.start,
         "end": incident.end,
-        "per": among.key and among.key.name,
+        "per": key and key.name,
         "entity": incident.entity,
         "anomalies": incident.anomalies,
         "rows": incident.rows if among.has_positions else None,
         "rules": incident.rules,
+        "rank": among.ranks.item(number - 1) + 1,
+        "unusual": unusual_text(among.oddities(number)) or None,
     } | dict.fromkeys(("strong", "baseline", "changes", "alike"))
     if compared:
         found = among.comparison(number)
@@ -244,7 +322,7 @@ def describe_incident(
 
 
 def _described(among: Gathering) -> set[int]:
-    return set(among.by_size[:MOST_DESCRIBED].tolist())
+    return set(among.ranked[:MOST_DESCRIBED].tolist())
 
 
 def _joined(numbers: Sequence[int]) -> str | None:

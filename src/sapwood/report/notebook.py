@@ -9,7 +9,7 @@ from sapwood.findings import Findings
 from sapwood.report import wording
 from sapwood.report.allow import allow_card
 from sapwood.report.held_out import held_out_sentence
-from sapwood.report.incidents import largest_incidents
+from sapwood.report.incidents import largest_incidents, leading_cases
 from sapwood.report.notes import brief_notes
 from sapwood.report.schema import schema_line
 from sapwood.report.templating import render
@@ -26,13 +26,16 @@ def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
     heading = wording.headline(tally, study.flagged_by, rules.held_out, findings.alerts)
+    size = wording.size_sentence(tally, study.flagged_by)
+    setting = [printable(findings.scope), schema_line(study.schema)]
     if study.only_noise:
-        heading = (
-            f"{wording.size_sentence(tally, study.flagged_by)}  {wording.NOTHING_STANDS_APART}"
-        )
-    heading = "\n".join(
-        filter(None, [heading, printable(findings.scope), schema_line(study.schema)])
-    )
+        outcome = wording.NOTHING_STANDS_APART if tally.totals[1] else wording.QUIET_LOG
+        lines = [f"{size}  {outcome}", *setting]
+    elif cases := study.episodes.cases and leading_cases(findings.incidents):
+        lines = [size, *setting, f"\n{cases}\n", heading.removeprefix(size).lstrip()]
+    else:
+        lines = [heading, *setting]
+    heading = "\n".join(filter(None, lines))
     listing = wording.summary_listing(
         rules, tally, findings.checks, study.options["check"] or "", findings.words
     )

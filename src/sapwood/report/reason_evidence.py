@@ -16,6 +16,7 @@ from sapwood.reasons.evidence import (
     UsualRange,
 )
 from sapwood.reasons.reason import PlainReason
+from sapwood.report.cases import unusual_text
 from sapwood.report.reason_context import in_context, usual_in_context
 from sapwood.report.reason_limits import BOUNDS, limit_text
 from sapwood.rules.condition import Condition, quoted_term, term_text, window_of
@@ -35,7 +36,11 @@ _WITHOUT_RULE: dict[Usual, str] = {
 
 def evidence_text(reason: PlainReason) -> str:
     """The row's values beside the usual ones."""
-    usual, focus, readings = reason._evidence
+    usual, focus, readings, oddities = reason._evidence
+    if usual == Remark.IN_A_CASE:
+        return f"It is part of a case. {unusual_text(oddities)}."
+    if oddities:  # observed against expected says it more plainly than the rule's bounds do
+        return f"{unusual_text(oddities)}."
     if reason.rule is None:
         which = "a normal row" if reason.equals is None else f"the normal row {reason.equals}"
         return _WITHOUT_RULE[usual].format(which)
@@ -57,7 +62,7 @@ def evidence_text(reason: PlainReason) -> str:
 
 def _beside_normal_rows(reason: PlainReason, reading: Reading, context: str) -> list[str]:
     """The sentences on the term that the evidence dwells on."""
-    usual, focus, _ = reason._evidence
+    usual, focus, *_ = reason._evidence
     if reading.condition.op == "is missing" and isinstance(reading.value, str):
         return [f"{_is(reading)}, which is read as missing; {_alone(usual, focus)}"]
     if isinstance(usual, UsualPart):

@@ -31,10 +31,10 @@ _ROOM = 0.08  # above and below a small plot's readings
 
 def incidents_section(among: Gathering, sample: Sample) -> dict[str, Any]:
     """What `report_incidents.html` takes."""
-    numbers = words.largest(among, MOST_CARDS)
+    numbers = words.worth_listing(among, MOST_CARDS)
     traces = among.traces(numbers, _PLOTS) if numbers else []
     return {
-        "overview": words.overview(among, len(numbers)) if numbers else None,
+        "overview": words.overview(among, len(numbers)) if words.largest(among, 1) else None,
         "timeline": _timeline(among, sample, numbers),
         "cards": [_card(among, *pair) for pair in zip(numbers, traces, strict=True)],
     }
@@ -64,7 +64,8 @@ def _timeline(among: Gathering, sample: Sample, numbers: Sequence[int]) -> dict[
         np.fmin.at(lows, bin_of(seconds), np.where(np.isfinite(values), values, np.nan))
         np.fmax.at(highs, bin_of(seconds), np.where(np.isfinite(values), values, np.nan))
         top = (printable(column), lows, highs)
-    spans = {n: tuple(map(place, among.span(n)[:2])) for n in words.largest(among, _MOST_SHADED)}
+    shaded = [*words.largest(among, _MOST_SHADED), *numbers]
+    spans = {n: tuple(map(place, among.span(n)[:2])) for n in shaded}
     axis = _time_axis(among, first, first + width * bins)
     return {
         "lanes": [
@@ -83,7 +84,7 @@ def _telling_number(
 ) -> str | None:
     """In one series of readings, the rows' count says nothing, so the column that changed most."""
     gaps = np.diff(np.sort(seconds))
-    if among.key or not len(gaps) or np.mean(np.isclose(gaps, np.median(gaps))) < 0.5:
+    if any(among.keys) or not len(gaps) or np.mean(np.isclose(gaps, np.median(gaps))) < 0.5:
         return None
     sizes: dict[str, float] = {}
     for change in (c for number in numbers for c in among.comparison(number).changes):
@@ -134,8 +135,8 @@ def _card(among: Gathering, number: int, traces: Sequence[Trace]) -> dict[str, A
         "title": words.title(among, number),
         "anomalies": int(among.counts[number - 1]),
         "grade": "strong" if comparison.strong else "weak",
-        "changes": words.changes_text(among, comparison, 3),
-        "verdict": words.verdict_sentence(comparison),
+        "changes": words.what_happened(among, number, 3),
+        "verdict": words.verdict_sentence(among, number),
         "relations": words.relations(among, number),
         "plots": [_small_plot(among, trace) for trace in traces],
         "others": [words.change_text(among, change) for change in comparison.notable[_PLOTS:]],
@@ -145,7 +146,7 @@ def _card(among: Gathering, number: int, traces: Sequence[Trace]) -> dict[str, A
 def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
     """Readings are evenly spaced, and an incident takes at least a fifth of the width."""
     change, parts = trace.change, trace.readings
-    readings = np.r_[*parts, *trace.usual, change.usual, change.during]
+    readings = np.r_[*parts, change.usual, change.during]
     low, high = float(np.nanmin(readings)), float(np.nanmax(readings))
     low = low if change.aspect == ChangeOf.LEVEL else 0.0
     inner = float(np.clip(len(parts[1]) / max(sum(map(len, parts)), 1), 0.2, 0.5))
@@ -160,7 +161,6 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
         return [f"{x:.1f} {y:.1f}" for x, y in pairs if not np.isnan(y)]
 
     before, during, after = map(points, range(3), parts)
-    cycle = [point for part in map(points, range(3), trace.usual) for point in part]
     subject, usual, value = words.change_parts(among, change)
     if change.aspect in (ChangeOf.VALUE, ChangeOf.WORD):
         ends = (percent(low), percent(high))
@@ -171,7 +171,7 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
         "subject": subject,
         "change": f"{usual} → {value}",
         "ends": ends,
-        "usual": _path(cycle) or f"M0 {height(change.usual):.1f}h100",
+        "usual": f"M0 {height(change.usual):.1f}h100",
         "shaded": (round(edges[1], 1), round(100 * inner, 1)),
         "normal": _path(before + during[:1] if before else [])
         + _path(during[-1:] + after if after else []),

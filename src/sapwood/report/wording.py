@@ -51,6 +51,7 @@ class Listing(NamedTuple):
 
 
 NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that chance would give."
+QUIET_LOG = "Nothing stands apart: no case and no row is unusual enough."
 
 
 def headline(
