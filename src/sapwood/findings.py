@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from sapwood.base.words import exact
 from sapwood.engines.population import Population
 from sapwood.incidents.finding import Incidents, find_incidents
-from sapwood.judge.alerts import fitted_alerts
 from sapwood.prepare.anomalies import Anomalies
 from sapwood.prepare.study import Study
 from sapwood.reasons.row_reasons import RowReasons
@@ -15,6 +14,7 @@ from sapwood.rules.evaluate import first_rules
 from sapwood.rules.measures import AlertCounts, Tally
 from sapwood.rules.rule import PlainRule, windows_in
 from sapwood.rules.rule_set import PlainRuleSet
+from sapwood.summary.alerting import fitted_alerts
 from sapwood.summary.steering import AMONG
 from sapwood.summary.summarizing import summarize_study
 

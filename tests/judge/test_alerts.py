@@ -8,6 +8,10 @@ import pytest
 from tables import texts
 
 import sapwood
+from sapwood.base.options import resolve
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
+from sapwood.summary.alerting import fitted_alerts
 
 START, DAY = 1_700_006_400, 86_400
 

@@ -11,7 +11,10 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.table import TICKS_PER_SECOND, Table
 from sapwood.engines.population import Population
 from sapwood.features.clock import ticks_per_second
+from sapwood.judge.alerts import days_spanned
+from sapwood.prepare.study import Study
 from sapwood.rules.alert_rates import AlertRates, Raised
+from sapwood.rules.measures import AlertCounts
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.tree import Field
@@ -64,6 +67,22 @@ def entity_days(
         for test in tests
     ]
     return EntityDays(frame.drop("number"), np.rint(counts).astype(np.int64).transpose(2, 0, 1))
+
+
+def fitted_alerts(rules: Sequence[PlainRule], study: Study) -> AlertCounts | None:
+    """Count the alerts on all the study's rows. None where it has no entity to count them by."""
+    entity, clock = study.schema.who_and_when.entity, study.schema.who_and_when.clock
+    if not (rules and entity and clock):
+        return None
+    counts = entity_days(rules, study.population, entity.name, clock.name).counts
+    is_incident = counts[:, ALL, 1] > 0
+    return AlertCounts(
+        entity.name,
+        incidents=int(is_incident.sum()),
+        caught=int(np.count_nonzero(counts[:, ANY, 1])),
+        false=int((~is_incident).sum()),  # such a day is here only because a rule matches it
+        days=days_spanned(study.population, clock.name),
+    )
 
 
 def daily_alerts(
