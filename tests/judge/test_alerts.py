@@ -8,10 +8,6 @@ import pytest
 from tables import texts
 
 import sapwood
-from sapwood.base.options import resolve
-from sapwood.prepare.request import Request
-from sapwood.prepare.study import prepare
-from sapwood.summary.alerting import fitted_alerts
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -59,6 +55,25 @@ def test_the_headline_counts_alerts_as_a_recount_does(requests):
     held = result.rules.held_out.alerts
     assert (held.entity, held.caught) == ("ip", held.incidents)
     assert held.false / held.days == pytest.approx(false / 4, rel=0.15)
+
+
+def test_no_alerts_are_counted_from_a_sample_of_the_false_alarms(requests, monkeypatch):
+    monkeypatch.setattr("sapwood.engines.memory.MOST_FALSE_ALARMS", 100)
+    assert sapwood.summarize(requests, "label", context=False, beta=3).held_out.alerts is None
+
+
+def test_rows_are_not_weighed_by_a_key_that_nearly_all_of_them_share():
+    random, count = np.random.default_rng(0), 20_000
+    risk = random.random(count)
+    rows = {
+        "time": pl.from_epoch(pl.Series(START + 10 * np.arange(count))),
+        "device": np.where(random.random(count) < 0.97, 1, random.integers(2, 80, count)),
+        "risk": risk,
+    }
+    odd = random.random(count) < np.where(risk > 0.99, 0.8, 0.002)
+    (rule,) = sapwood.summarize(rows, odd)
+    assert rule.columns == ("risk",)
+    assert rule.stats.precision > 0.7
 
 
 def test_held_out_alerts_are_saved(requests, tmp_path):

@@ -12,13 +12,18 @@ _DAY = 86_400
 
 
 def held_out_alerts(entry: Entry) -> AlertCounts | None:
-    """Count the alerts that each fold's rules raise on the rows that test it."""
+    """Count the alerts that each fold's rules raise on the rows that test it.
+
+    None where there is no entity, or where the false alarms are too many to fetch.
+    """
     study, sample = entry.study, entry.sample
     entity, clock = study.schema.who_and_when.entity, study.schema.who_and_when.clock
     if not (entity and clock):
         return None
-    # The sample stands for the false alarms' number, but not for how many alerts they are in.
+    # A sample stands for the false alarms' number, but not for how many alerts they are in.
     alarms = study.population.false_alarms([r for rules in entry.folds_rules for r in rules])
+    if np.any(alarms.weights > 1):
+        return None
     rows = sample.take(sample.flags).plus(alarms)
     tested, matched = np.zeros((2, len(rows.flags)), dtype=bool)
     for rules, fold in zip(entry.folds_rules, entry.plan.folds(rows), strict=True):

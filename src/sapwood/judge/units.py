@@ -144,8 +144,19 @@ def find_units(study: Study, sample: Sample) -> Units:
     def alerts(rows: Sample) -> Ints:
         return alert_numbers(rows.table, entity, clock)
 
-    is_fine_enough = len(np.unique(alerts(sample)[~sample.flags])) >= _MANY_ALERTS
-    return replace(units, alerts=alerts) if is_fine_enough else units
+    normal = ~sample.flags
+    sizes = np.bincount(alerts(sample)[normal], sample.weights[normal])
+    return replace(units, alerts=alerts) if _effective_count(sizes) >= _MANY_ALERTS else units
+
+
+def _effective_count(sizes: Floats) -> float:
+    """Count groups by their entropy, so that small ones beside a huge one add little.
+
+    >>> round(_effective_count(np.full(99, 5.0))), round(_effective_count(np.r_[1e4, np.ones(99)]))
+    (99, 1)
+    """
+    shares = sizes[sizes > 0] / sizes.sum()
+    return math.exp(-np.sum(shares * np.log(shares)))
 
 
 def _gathered(study: Study, sample: Sample) -> Units:
