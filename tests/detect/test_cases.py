@@ -170,6 +170,24 @@ def test_a_number_is_compared_with_its_own_type_of_event():
     assert "most rows with event ping have" in result.reasons[0].evidence
 
 
+def test_cases_go_with_an_amount_that_has_a_usual_value():
+    frame = attacked_logins()
+    level = pl.col("user").str.slice(1).cast(pl.Int64) ** 2 + 1
+    spent = np.random.default_rng(0).normal(100, 5, frame.height)
+    spent[-400::40] = 9_000
+    result = sapwood.explain(frame.with_columns(spent=level * spent))
+    assert (result.flagged[:60].all(), result.flagged[-400::40].sum() >= 7) == (True, True)
+
+
+@pytest.mark.parametrize("rows", [3, 12, 60])
+def test_a_short_log_with_gaps_gives_a_result(rows):
+    frame = quiet_logins(rows).with_columns(
+        user=pl.lit(pl.Series(["u1", "u2", None] * (rows // 3)))
+    )
+    frame[0, "time"] = None
+    assert sapwood.explain(frame, per="user").to_dict()["anomalies"] <= 1
+
+
 def test_a_secret_in_an_action_is_masked():
     frame = attacked_logins().with_columns(pl.col("outcome").replace("nein", "token=hunter2abc"))
     assert "hunter2abc" not in json.dumps(sapwood.explain(frame).to_dict())

@@ -11,7 +11,7 @@ from sapwood.engines.population import Sample
 from sapwood.features.feature import Encoding, Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.prepare.study import Study
-from sapwood.rules.condition import Condition
+from sapwood.rules.condition import Condition, window_of
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
 from sapwood.rules.tree import Field
@@ -38,6 +38,7 @@ def filtered_windows(
         return []
     # A bound that was placed to suit a rule's other conditions means nothing without them.
     own = [c for r in rules for c in r.conditions if c.op not in Bound.ops or not r.conditions[1:]]
+    own = [c for c in own if not window_of(c)]  # the built-in detector may have brought terms
     filters = [*own[:_OF_RULES], *_run_up(counts[0], sample, study)]
     return [replace(count, where=(each,)) for each in dict.fromkeys(filters) for count in counts]
 

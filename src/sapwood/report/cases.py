@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sapwood.base.words import counted, exact, listing, printable, rounded
 from sapwood.detect.cases import Excess, FirstTime, Oddity
@@ -16,7 +17,8 @@ _MOST_ACTIONS = 3
 _LONGEST_VALUE = 58  # with its quotes, it fits in a listing
 
 
-def unusual_text(oddities: Sequence[Oddity]) -> str:
+@lru_cache(maxsize=256)  # each row of a case has the same words
+def unusual_text(oddities: tuple[Oddity, ...]) -> str:
     """Such as `34 rows with status failed; others have at most 2`."""
     counts = [o for o in oddities if isinstance(o, Excess) and not o.is_variety]
     varieties = [o for o in oddities if isinstance(o, Excess) and o.is_variety]
