@@ -8,6 +8,10 @@ import pytest
 from tables import texts
 
 import sapwood
+from sapwood.base.options import resolve
+from sapwood.judge.units import find_units
+from sapwood.prepare.request import Request
+from sapwood.prepare.study import prepare
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -62,18 +66,17 @@ def test_no_alerts_are_counted_from_a_sample_of_the_false_alarms(requests, monke
     assert sapwood.summarize(requests, "label", context=False, beta=3).held_out.alerts is None
 
 
-def test_rows_are_not_weighed_by_a_key_that_nearly_all_of_them_share():
-    random, count = np.random.default_rng(0), 20_000
-    risk = random.random(count)
+@pytest.mark.parametrize(("largest", "is_weighed"), [(0.97, False), (0.02, True)])
+def test_rows_are_not_weighed_by_a_key_that_nearly_all_of_them_share(largest, is_weighed):
+    random, count = np.random.default_rng(0), 5_000
     rows = {
-        "time": pl.from_epoch(pl.Series(START + 10 * np.arange(count))),
-        "device": np.where(random.random(count) < 0.97, 1, random.integers(2, 80, count)),
-        "risk": risk,
+        "time": pl.from_epoch(pl.Series(START + 40 * np.arange(count))),
+        "device": np.where(random.random(count) < largest, 1, random.integers(2, 80, count)),
+        "risk": random.random(count),
     }
-    odd = random.random(count) < np.where(risk > 0.99, 0.8, 0.002)
-    (rule,) = sapwood.summarize(rows, odd)
-    assert rule.columns == ("risk",)
-    assert rule.stats.precision > 0.7
+    study = prepare(rows, Request(resolve({}, rows["risk"] > 0.99)))
+    assert study.schema.who_and_when.entity.name == "device"
+    assert (find_units(study, study.population.sample()).alerts is not None) == is_weighed
 
 
 def test_held_out_alerts_are_saved(requests, tmp_path):

@@ -183,3 +183,11 @@ def test_names_have_shares_of_digits_and_vowels_and_paths_do_not(form, shapes):
     words = ["".join(word) for word in np.random.default_rng(1).choice([*"aeklmnos"], (100, 7))]
     values = list(map(form.format, words + words[:3] * 100))
     assert {f.term for f in features_of({"a": values}) if f.is_shape} == shapes
+
+
+def test_the_clock_that_was_told_is_the_one_that_is_saved(tmp_path):
+    times = pl.from_epoch(pl.Series(SECONDS))
+    columns = {"happened": times, "settled": times.dt.truncate("1d").shuffle(0)}
+    for clock in columns:
+        explain(columns, time=clock).rules.save(path := tmp_path / "rules.json")
+        assert f'"clock": "{clock}"' in path.read_text()

@@ -35,7 +35,6 @@ from sapwood.schema.roles import Role
 _NETWORK_BITS = ((24, 64), (16, 48))  # of IPv4 and IPv6, the narrowest first
 _BEGINNING_WORDS = (3, 2, 1)
 _MANY_TEXTS, _OFTEN_NEW = 100, 0.1  # with more, or this share seen once, parts of them are tried
-_TIME_OF_DAY = re.compile("(?i)(?<![a-z])(?:hour|hr|weekday)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -232,7 +231,7 @@ def columns_to_close(
         is_used = role in (Role.NUMBER, Role.CATEGORY, Role.TEXT, Role.ADDRESS, Role.LIST)
         if not (is_used or (name in schema.left_out and _recurs(cells, sample))):
             continue
-        may_split = is_used and name not in passing and not _TIME_OF_DAY.search(name)
+        may_split = is_used and name not in passing | schema.times_of_day
         given = (cells, ~sample.flags, allows, may_split)
         if not cells.count():  # later data may hold text where this has nothing
             yield UnquotedColumn(name, replace(column, kind="other"), *given)

@@ -28,6 +28,7 @@ class Hint(Enum):
     SECONDS = r"\b(ts|timestamp)$|^(time|t|elapsed)( (s|sec|seconds))?$|^seconds?$"
     STEPS = r"\b(step|timestep|tick|cycle|frame|iteration|sample|time ms)$|^(minute|hour|day)s?$"
     YEAR = r"^((fiscal|calendar) )?(year|yr)$"
+    TIME_OF_DAY = r"\b(hour|hr|weekday)\b"
     SEASON = r"^(week|month|mnth|quarter|season)$"
 
 

@@ -16,6 +16,7 @@ from sapwood.read.spelling.clocks import local_name
 from sapwood.schema.clock import tells_dates
 from sapwood.schema.deciding import Decider, typed_as
 from sapwood.schema.facts import Facts, Glance
+from sapwood.schema.hints import Hint
 from sapwood.schema.keys import Sign, find_keys
 from sapwood.schema.offering import Offer
 from sapwood.schema.roles import Decision, Flaw, Role, as_told
@@ -47,6 +48,7 @@ class Schema(Offer):
     decisions: dict[str, Decision] = field(default_factory=dict)  # each column's role in rules
     duties: dict[str, Decision] = field(default_factory=dict)  # of the clock, keys and event type
     notes: list[Note] = field(default_factory=list)
+    times_of_day: frozenset[str] = frozenset()  # columns of hours or weekdays
 
     @property
     def left_out(self) -> dict[str, Flaw]:
@@ -99,6 +101,7 @@ def decide_schema(
         decisions=decisions,
         duties=duties,
         notes=_notes(decisions, every),
+        times_of_day=frozenset(f.name for f in used if Hint.TIME_OF_DAY in f.hints),
     )
     for facts in used:
         schema.add(facts, decided[facts.name], options)

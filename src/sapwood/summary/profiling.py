@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sapwood.base.table import TIME_KINDS
 from sapwood.engines.population import Population, Sample
 from sapwood.features.clock import minutes_of
 from sapwood.prepare.study import Study
@@ -28,20 +29,21 @@ def ready_to_save(found: PlainRuleSet, study: Study) -> PlainRuleSet:
     ]
     origin = found.origin.with_names_taken(study.kinds)
     found = replace(found, rules=rules, origin=origin)
-    found = with_profile(found, study.population, study.request.aside)
     duties = study.schema.who_and_when
+    clock = duties.clock.name if duties.clock and duties.clock.column.kind in TIME_KINDS else None
+    found = with_profile(found, study.population, study.request.aside, clock)
     return with_alert_rates(found, study.population, duties.entity, duties.clock)
 
 
 def with_profile(
-    found: PlainRuleSet, population: Population, aside: Iterable[str] = ()
+    found: PlainRuleSet, population: Population, aside: Iterable[str] = (), clock: str | None = None
 ) -> PlainRuleSet:
     """From the sample that the search already has, so that it takes no pass over the rows."""
     rows = population.with_windows(windows_in(found.rules))
     sample, used = rows.sample(), by_column(on_raw_columns(conditions_in(found.rules)))
     clocks = [window.time.name for window in windows_in(found.rules)]
     cells = sample.table.cells
-    clock = clocks[0] if clocks else find_clock(sample.table, used)
+    clock = clocks[0] if clocks else clock or find_clock(sample.table, used)
     origin = replace(
         found.origin,
         profiles={name: profile_of(cells[name], sample.weights, used[name]) for name in used},
