@@ -145,7 +145,7 @@ def find_units(study: Study, sample: Sample) -> Units:
         return alert_numbers(rows.table, entity, clock)
 
     normal = ~sample.flags
-    sizes = np.bincount(alerts(sample)[normal], sample.weights[normal])
+    sizes = np.bincount(alerts(sample)[normal], sample.weights[normal]).astype(float)
     return replace(units, alerts=alerts) if _effective_count(sizes) >= _MANY_ALERTS else units
 
 
