@@ -86,6 +86,18 @@ def stack(tables: Sequence[Table]) -> Table:
     return Table(cells, first.columns, sum(table.height for table in tables))
 
 
+def distinct_rows(cells: pl.Series) -> tuple[Ints, Ints]:
+    """Find the first row with each value and, for each row, which of those it is a copy of.
+
+    >>> distinct_rows(pl.Series(["b", None, "b", "a", None]))
+    (array([0, 1, 3]), array([0, 1, 0, 2, 1]))
+    """
+    rows = cells.to_frame("cell").with_row_index("row")
+    firsts = rows.select(pl.col("row").first().over("cell")).to_series().to_numpy()
+    is_first = firsts == np.arange(len(firsts))
+    return np.flatnonzero(is_first), is_first.cumsum()[firsts] - 1
+
+
 def kind_of(dtype: pl.DataType) -> Kind:
     if dtype.is_numeric():
         return "number"

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from sapwood.base.arrays import Bits, Bools, Floats, Ints
-from sapwood.base.table import Table
+from sapwood.base.table import Table, distinct_rows
 
 Result = TypeVar("Result")
 
@@ -50,5 +50,5 @@ class DistinctCells(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, name: str) -> "DistinctCells":
-        originals, copied = distinct(table.cells[name].hash().to_numpy())
+        originals, copied = distinct_rows(table.cells[name])
         return cls(table.select([name]).take(originals), copied)

@@ -13,11 +13,11 @@ import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.secrets import Guard
-from sapwood.base.table import Table
+from sapwood.base.table import Table, distinct_rows
 from sapwood.features.feature import Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.features.vocabulary import Matcher, Vocabulary, is_widest, split_counts, value_of
-from sapwood.reasons.copies import DistinctCells, distinct
+from sapwood.reasons.copies import DistinctCells
 from sapwood.reasons.tuning import TUNING
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
@@ -143,7 +143,7 @@ class PartSearch:
         ranked = np.lexsort((-shared, matched))
         ranked = ranked[wanted[cells[ranked]] | (matched[ranked] == 0)]
         best = ranked[np.unique(cells[ranked], return_index=True)[1]]
-        originals, copied = distinct(parts.gather(best).hash().to_numpy())
+        originals, copied = distinct_rows(parts.gather(best))
         places = np.full(count, NO_PART)
         places[cells[best]] = copied
         named = [

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -14,7 +15,7 @@ from sapwood.base.table import Column, Table, without_codes
 from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 from sapwood.derive.fields.values import decoded, typed
-from sapwood.read.spelling.stamps import groups_of
+from sapwood.read.spelling.stamps import groups_of, once_each
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -58,6 +59,7 @@ class Lines:
         self._texts = texts
         self._found: dict[tuple[tuple[Step, ...], str, Take], list[pl.Series]] = {}
         self._inside: dict[Extract, Lines] = {}
+        self._written: dict[Extract, pl.Series] = {}
 
     def after(self, steps: tuple[Step, ...]) -> pl.Series:
         """What the steps leave of each line."""
@@ -88,24 +90,53 @@ class Lines:
 
     def written(self, extracts: Iterable[Extract]) -> dict[Extract, pl.Series]:
         """The decoded text of each field. JSON is parsed once for all of its fields."""
-        texts = {e: self.inside(e.within).after(e.steps) for e in extracts}
-        in_json = defaultdict(list)
-        for extract in texts:
-            if extract.keys:
-                in_json[extract.within, extract.steps].append(extract)
-        if in_json:
-            with sealed_connection() as connection:
-                for same in in_json.values():
-                    values = _json_values(connection, texts[same[0]], [e.keys for e in same])
-                    texts.update(zip(same, values, strict=True))
-        return {extract: decoded(text, extract.encoding) for extract, text in texts.items()}
+        wanted, alike = list(extracts), defaultdict(list)
+        for extract in wanted:
+            if extract not in self._written:
+                alike[extract.within, extract.steps, bool(extract.keys)].append(extract)
+        # The outer fields come first, so that the inner ones find theirs written.
+        for within, steps, in_json in sorted(alike, key=lambda place: place[0] is not None):
+            same, text = alike[within, steps, in_json], self.inside(within).after(steps)
+            texts = self._json_values(text, same) if in_json else [text] * len(same)
+            for extract, text in zip(same, texts, strict=True):
+                self._written[extract] = decoded(text, extract.encoding)
+        return {extract: self._written[extract] for extract in wanted}
+
+    def json_lists(self, texts: pl.Series) -> pl.Series:
+        is_array = "starts_with(text, '[') AND json_valid(text)"
+        return self._selected(
+            texts, f"CASE WHEN {is_array} THEN json_extract_string(text, '$[*]') END"
+        )
+
+    def _json_values(self, texts: pl.Series, extracts: Sequence[Extract]) -> list[pl.Series]:
+        """The text at each field's path."""
+        pointers = (
+            "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in extract.keys)
+            for extract in extracts
+        )
+        listed = ", ".join("'" + pointer.replace("'", "''") + "'" for pointer in pointers)
+        found = f"CASE WHEN json_valid(text) THEN json_extract_string(text, [{listed}]) END"
+        values = self._selected(texts, found)
+        return [values.list.get(at, null_on_oob=True) for at in range(len(extracts))]
+
+    def _selected(self, texts: pl.Series, sql: str) -> pl.Series:
+        def select(some: pl.Series) -> pl.DataFrame:
+            return selected(self._connection, some.to_frame("text"), sql)
+
+        return once_each(texts, select).to_series()
+
+    @cached_property
+    def _connection(self) -> "DuckDBPyConnection":
+        """Opening one takes longer than most of its queries."""
+        return sealed_connection()
 
 
 def _found_by(step: Step, texts: pl.Series) -> list[pl.Series]:
     """The pattern's groups or, where the step takes a match, one list of all the matches."""
     pattern = step.pattern
     if step.take == Take.MATCH:
-        return [texts.str.extract_all(f"(?s){pattern}")]
+        every = pl.first().str.extract_all(f"(?s){pattern}")
+        return once_each(texts, lambda some: some.to_frame().select(every)).get_columns()
     if step.take == Take.UNMATCHED:
         return [texts.set(texts.str.contains(f"(?s){pattern}").fill_null(False), None)]
     if pattern.startswith(OUTSIDE_QUOTES) and not texts.str.contains('"', literal=True).any():
@@ -153,7 +184,7 @@ def _fields_of(
     written = lines.written(extracts.values())
     for name, extract in extracts.items():
         column, text = columns[name], written[extract]
-        value = _json_lists(text) if column.kind == "list" else typed(text, column, extract)
+        value = lines.json_lists(text) if column.kind == "list" else typed(text, column, extract)
         if count := value.null_count() - text.null_count():
             example = Guard().shown(name, text.filter(value.is_null()).drop_nulls()[0])
             notes.append(STRAY_VALUES(name, count=count, example=shorten(example, 40)))
@@ -177,24 +208,6 @@ def layout_of(extract: Extract) -> Step | None:
     if not extract.steps:
         return Step(r"^([ \t\r\n]*\{.*\}[ \t\r\n]*)$")
     return extract.steps[0] if extract.steps[0].take == Take.GROUP else None
-
-
-def _json_values(
-    connection: "DuckDBPyConnection", texts: pl.Series, paths: Sequence[Iterable[str]]
-) -> list[pl.Series]:
-    """The text at each path."""
-    pointers = ("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in p) for p in paths)
-    listed = ", ".join("'" + pointer.replace("'", "''") + "'" for pointer in pointers)
-    found = f"CASE WHEN json_valid(text) THEN json_extract_string(text, [{listed}]) END"
-    values = selected(connection, texts.to_frame("text"), found).to_series()
-    return [values.list.get(at, null_on_oob=True) for at in range(len(paths))]
-
-
-def _json_lists(texts: pl.Series) -> pl.Series:
-    is_array = "starts_with(text, '[') AND json_valid(text)"
-    items = f"CASE WHEN {is_array} THEN json_extract_string(text, '$[*]') END"
-    with sealed_connection() as connection:
-        return selected(connection, texts.to_frame("text"), items).to_series()
 
 
 def _restart_notes(name: str, times: pl.Series, column: Column) -> list[Note]:

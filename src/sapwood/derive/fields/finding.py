@@ -125,7 +125,7 @@ def _drawn(texts: pl.Series, most: int) -> pl.Series:
     if len(present) <= most:
         return present
     rows = np.random.default_rng(0).choice(len(present), most, replace=False)
-    return present.gather(np.union1d(rows, [0, len(present) - 1]))
+    return present.gather(pl.Series(np.r_[rows, 0, len(present) - 1]).unique().sort())
 
 
 def _may_have_fields(cells: pl.Series) -> bool:

@@ -69,7 +69,7 @@ def _regular_lines(texts: Sequence[Text]) -> Sheet | None:
         schema = pl.scan_ndjson(text.path, infer_schema_length=None).collect_schema()
         check_width(len(flat_sheet(schema.to_frame()).cells))
         frames.append(pl.read_ndjson(text.path, schema=schema))
-    sheet = flat_sheet(pl.concat(frames, how="diagonal"))
+    sheet = flat_sheet(pl.concat(frames, how="diagonal").rechunk())
     # Polars writes an object or a list out as text where the key also has a string.
     strings = (cells for cells in sheet.cells.values() if cells.dtype == pl.String)
     mixed = any(cells.str.contains(r'^(\{".*\}|\{\}|\[.*\])$').any() for cells in strings)

@@ -13,8 +13,9 @@ import polars as pl
 
 from sapwood.base.calendars import LEAP_YEAR
 from sapwood.base.extract import MONTHS, Stamp, StampPart
+from sapwood.base.table import distinct_rows
 
-_FEW_ROWS = 20_000
+_FEW_ROWS, _GLANCED_ROWS = 500, 20_000
 _MONTH_NUMBERS = {name: at for at, name in enumerate(re.findall("...", MONTHS), 1)}
 _ZONES = "UTC|GMT|[ECMP][SD]T|[CEWM]ES?T|AE[SD]T|NZ[SD]T|[BIJK]ST|HKT|SGT|MSK|BRT"
 _PARTS = {
@@ -137,16 +138,16 @@ def groups_of(texts: pl.Series, pattern: str) -> list[pl.Series]:
 
 def once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
     """Where texts repeat, parse each distinct one once."""
-    if len(texts) <= _FEW_ROWS or texts.head(_FEW_ROWS).n_unique() > _FEW_ROWS * 3 / 4:
+    head = texts.head(_GLANCED_ROWS)
+    if len(head) <= _FEW_ROWS or head.n_unique() > len(head) * 3 / 4:
         return parse(texts)
-    distinct = texts.unique().alias("text")
-    parsed = parse(distinct).rename(lambda name: f"parsed {name}").with_columns(distinct)
-    return texts.to_frame("text").join(parsed, "text", "left", maintain_order="left").drop("text")
+    originals, copied = distinct_rows(texts)
+    return parse(texts.gather(originals))[copied]
 
 
 def _computed(frame: pl.DataFrame, *columns: pl.Expr) -> pl.DataFrame:
     """Lazily, so that Polars uses every core, and computes a shared part once."""
-    return frame.lazy().select(columns).collect()
+    return frame.lazy().select(columns).collect().rechunk()
 
 
 def read_times(texts: pl.Series, stamp: Stamp) -> Times:

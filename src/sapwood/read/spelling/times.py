@@ -46,7 +46,8 @@ AS_ENGINES_WRITE = (
 LOOKS_TIMELY = (
     rf"(?i)^{stamps.WEEKDAY}(\d+(st|nd|rd|th)?[-./: ]+[a-z0-9]+[-./, ]+\d|\d\d?:\d\d"
     r"|\d{8}[T_ -]\d\d"
-    rf"|[a-z]{{3,9}}\.? +\d\d?(st|nd|rd|th)?,? (\d{{4}}|\d\d:\d\d:\d\d))|{ONLY_DIGITS}"
+    rf"|[a-z]{{3,9}}\.? +\d\d?(st|nd|rd|th)?,? (\d{{4}}|\d\d:\d\d:\d\d))"
+    rf'[^"\[=]*$|{ONLY_DIGITS}'  # a log line may begin as a time does, but no time has these
 )
 
 
