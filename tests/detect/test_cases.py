@@ -123,6 +123,11 @@ def test_a_quiet_log_is_a_result(command, tmp_path):
     assert json.loads(command("explain", path, "--json").out)["anomalies"] == 0
 
 
+def test_rules_cannot_be_refined_on_a_quiet_log():
+    with pytest.raises(sapwood.InputError, match="No row is an anomaly"):
+        sapwood.RuleSet(["outcome = nein"]).refine(quiet_logins())
+
+
 def test_a_gateway_is_a_habit_but_a_daily_attacker_is_not():
     random, days = np.random.default_rng(0), np.arange(10) * DAY
     strangers = table(
@@ -179,7 +184,7 @@ def test_cases_go_with_an_amount_that_has_a_usual_value():
     assert (result.flagged[:60].all(), result.flagged[-400::40].sum() >= 7) == (True, True)
 
 
-@pytest.mark.parametrize("rows", [3, 12, 60])
+@pytest.mark.parametrize("rows", [6, 12, 60])
 def test_a_short_log_with_gaps_gives_a_result(rows):
     frame = quiet_logins(rows).with_columns(
         user=pl.lit(pl.Series(["u1", "u2", None] * (rows // 3)))

@@ -180,7 +180,9 @@ def _as_declared(request: Request, sheet: Sheet) -> Request:
 def _doubts(study: Study) -> list[Note]:
     """Refuses rows that cannot be studied, and notes what looks wrong with the others."""
     options, (normal, odd) = study.options, study.population.totals
-    is_quiet = study.only_noise and study.request.purpose is Purpose.RULES  # which is a result
+    # A quiet log is a result, unless rules were brought to be reworked on its anomalies.
+    reworks = study.request.saved.rules and not options["start"]
+    is_quiet = study.only_noise and study.request.purpose is Purpose.RULES and not reworks
     if study.request.purpose is not Purpose.BASELINE and not (is_quiet or (odd and normal)):
         extent = "Every row" if odd else "No row"
         raise InputError(
