@@ -101,11 +101,19 @@ def test_a_folder_gives_the_same_cases(attacked, tmp_path):
     assert [i.rows for i in there.incidents] == [i.rows for i in attacked.incidents]
 
 
-def test_spark_gives_the_same_cases(spark, tmp_path):
-    attacked_logins().with_row_index("n").write_parquet(path := tmp_path / "rows.parquet")
-    there = sapwood.explain(spark.read.parquet(str(path)), id="n")
-    assert [i.entity for i in there.incidents] == ["203.0.113.5", "u100", "198.51.100.9"]
-    assert "30 rows with outcome nein" in there.to_frame().filter("n = 0").first()["evidence"]
+def test_spark_gives_the_same_cases(spark, attacked, tmp_path):
+    attacked_logins().write_parquet(path := tmp_path / "rows.parquet")
+    study = detector.study_of(spark.read.parquet(str(path)))
+    assert [case.entity for case in study.episodes.cases.each] == [
+        incident.entity for incident in attacked.incidents
+    ]
+    assert study.population.totals[1] == attacked.flagged.sum()
+
+
+def test_a_worker_gives_a_case_the_same_reason(attacked):
+    findings = attacked._findings
+    there = findings.reasons.for_workers()(findings.anomalies.rows.table)
+    assert [reason.rule for reason in there] == [reason.rule for reason in findings.reasons.all()]
 
 
 def test_top_still_says_how_many_rows():
