@@ -22,6 +22,7 @@ from sapwood.read.objects import objects_to_series
 from sapwood.read.sheet import Keys, Sheet, flat_sheet, name_columns, nested_sheet
 
 LINE_ENDINGS = (".jsonl", ".ndjson")
+_KEYS_KEPT_IN_ORDER = 32
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 # The key of the names and that of the cells, and the keys under which such pairs may stand.
 _GRID_KEYS = [
@@ -74,7 +75,15 @@ def _regular_lines(texts: Sequence[Text]) -> Sheet | None:
     strings = (cells for cells in sheet.cells.values() if cells.dtype == pl.String)
     mixed = any(cells.str.contains(r'^(\{".*\}|\{\}|\[.*\])$').any() for cells in strings)
     nested = any(kind_of(standardized(cells).dtype) == "other" for cells in sheet.cells.values())
-    return None if mixed or nested else sheet
+    return None if mixed or nested else _in_steady_order(sheet)
+
+
+def _in_steady_order(sheet: Sheet) -> Sheet:
+    """Polars shuffles the keys of a wide object anew in each run. These go by their first rows."""
+    if len(sheet.cells) <= _KEYS_KEPT_IN_ORDER:
+        return sheet
+    firsts = {name: cells.is_not_null().arg_max() for name, cells in sheet.cells.items()}
+    return sheet.select(sorted(firsts, key=lambda name: (firsts[name], name)))
 
 
 def _records(text: Text, notes: list[Note]) -> Iterator[dict[str, Any]]:
