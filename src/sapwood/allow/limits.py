@@ -33,7 +33,8 @@ class Alerts(NamedTuple):
     true: Floats
 
     def take(self, kept: Bools) -> "Alerts":
-        return Alerts(self.rows[kept], self.false[kept], self.true[kept])
+        places = np.flatnonzero(kept)  # several times quicker than three passes with the mask
+        return Alerts(self.rows[places], self.false[places], self.true[places])
 
     def within(self, limits: Iterable["Limit"]) -> "Alerts":
         alerts = self

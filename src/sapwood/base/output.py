@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from types import GeneratorType
 from typing import Any, TypeAlias
 from weakref import WeakSet
 
@@ -132,15 +133,20 @@ def _file_path(target: PathLike) -> Path:
 
 def plain(value: object) -> Any:
     """The value in strict JSON's types. An infinite number becomes the string "inf"."""
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    if isinstance(value, date) and is_placeholder(value):
-        return exact(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
+    match value:
+        case str() | int() | None:
+            return value
+        case float() if math.isfinite(value):
+            return value
+        case float() if math.isnan(value):
+            return None
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple() | GeneratorType():
+            return list(map(plain, value))
+        case date() if is_placeholder(value):
+            return exact(value)
+    return str(value)
 
 
 def to_json(document: object) -> str:

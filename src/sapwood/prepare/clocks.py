@@ -37,7 +37,7 @@ ASSUMED_YEAR = NoteTemplate(
 def tested_fields(rules: Iterable[PlainRule]) -> list[Field]:
     """The columns that the rules test by themselves, and not only within a window."""
     plain = (condition for condition in conditions_in(rules) if not window_of(condition))
-    return [field for condition in plain for field in fields_read(condition)]
+    return fields_read(*plain)
 
 
 def on_saved_clocks(rows: Population, fields: Iterable[Field], notes: list[Note]) -> Population:

@@ -2,21 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Table
+from sapwood.engines.loading import Loaded
 from sapwood.engines.opening import open_population
 from sapwood.engines.population import Population
+from sapwood.prepare.as_before import under_saved_names
 from sapwood.prepare.clocks import on_saved_clocks, tested_fields
 from sapwood.prepare.deriving import with_line_fields, with_moments
 from sapwood.prepare.flagging import flagged_by_labels
-from sapwood.prepare.request import Purpose, Request, as_spelled, spelled_options
+from sapwood.prepare.request import Purpose, Request, spelled_options
 from sapwood.read.spelling.decide import Conventions
 from sapwood.rules.condition import fields_read
 from sapwood.rules.rule import conditions_in, windows_in
-from sapwood.rules.rule_set import columns_needed
 from sapwood.rules.window import Window
 
 _SEEN_ANOMALIES = 200
@@ -36,13 +36,12 @@ class ReadRows:
     notes: list[Note]
 
 
-def read_columns(loaded: Any, request: Request) -> ReadRows:
+def read_columns(loaded: Loaded, request: Request) -> ReadRows:
     """The data's own columns, the fields of its lines, and the windows of any saved rules."""
     opened = open_population(loaded, request.options, request.reader)
     rows, notes = opened.population, list(opened.notes)
-    saved = [field for c in conditions_in(request.saved.rules) for field in fields_read(c)]
-    spelled = {as_spelled(name, rows.columns): name for name in columns_needed(saved)}
-    rows = rows.renamed({n: name for n, name in spelled.items() if n != name and n in rows.columns})
+    saved = fields_read(*conditions_in(request.saved.rules))
+    rows = under_saved_names(rows, saved)
     if request.purpose is not Purpose.FOREST:
         lines = request.possible_lines(list(rows.columns))
         rows = with_line_fields(

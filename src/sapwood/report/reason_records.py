@@ -1,6 +1,6 @@
 """Reasons as a frame and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -54,23 +54,23 @@ def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -
     return pl.DataFrame(rows, REASON_COLUMNS, orient="row")
 
 
-def describe_reason(reason: PlainReason) -> dict[str, Any]:
-    """For JSON."""
+def rule_record(rule: PlainRule) -> dict[str, Any]:
+    return {"text": str(rule), "conditions": list(map(describe_condition, rule.conditions))}
 
-    def describe(rule: PlainRule | None) -> list[dict[str, Any]]:
-        return [] if rule is None else list(map(describe_condition, rule.conditions))
 
+def describe_reason(
+    reason: PlainReason, record: Callable[[PlainRule], dict[str, Any]] = rule_record
+) -> dict[str, Any]:
+    """For JSON. Many reasons share a rule, so they may share a cached `record`."""
+    own = record(reason.rule) if reason.rule else {"text": rule_text(reason), "conditions": []}
     counts = ("normal_matched", "normal_checked", "other_anomalies", "chance", "strong")
     return {
-        "text": rule_text(reason),
-        "conditions": describe(reason.rule),
+        **own,
         "evidence": evidence_text(reason),
         **{name: getattr(reason, name) for name in counts},
         "verdict": str(reason.verdict),
         "equals": reason.equals,
         "counterfactual": reason.counterfactual,
         "importance": dict(islice(reason.importance.items(), _DESCRIBED_COLUMNS)),
-        "alternatives": [
-            {"text": str(other), "conditions": describe(other)} for other in reason.alternatives
-        ],
+        "alternatives": list(map(record, reason.alternatives)),
     }

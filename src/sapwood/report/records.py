@@ -1,6 +1,7 @@
 """Findings as a frame and as JSON."""
 
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,12 @@ from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.findings import Findings
 from sapwood.report.incidents import describe_incidents
-from sapwood.report.reason_records import REASON_COLUMNS, describe_reason, reasons_frame
+from sapwood.report.reason_records import (
+    REASON_COLUMNS,
+    describe_reason,
+    reasons_frame,
+    rule_record,
+)
 from sapwood.report.schema import guesses
 from sapwood.report.slices import describe_slice
 from sapwood.rules.rule_set import PlainRuleSet
@@ -64,7 +70,9 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         by_word = {word: {"anomalies": odd, "normal": n} for word, (n, odd) in words.items()}
         entry.update({"words": by_word} if words else {})
     together = tally.together()
-    reasons = [
+    record = cache(rule_record)
+    # Each is made only as it is copied, or two of the whole would be in memory.
+    reasons = (
         {
             "row": int(findings.anomalies.rows.positions[at])
             if findings.anomalies.has_positions
@@ -72,9 +80,9 @@ def describe_findings(findings: Findings) -> dict[str, Any]:
         }
         | ({} if findings.anomalies.ids is None else {"id": findings.anomalies.ids[at]})
         | {"rule": findings.first_rules[at]}
-        | describe_reason(reason)
+        | describe_reason(reason, record)
         for at, reason in enumerate(findings.reasons.all())
-    ]
+    )
     document = {
         "rows": int(tally.totals.sum()),
         "anomalies": findings.anomalies.count,
