@@ -191,3 +191,11 @@ def test_the_clock_that_was_told_is_the_one_that_is_saved(tmp_path):
     for clock in columns:
         explain(columns, time=clock).rules.save(path := tmp_path / "rules.json")
         assert f'"clock": "{clock}"' in path.read_text()
+
+
+@pytest.mark.parametrize(("count", "kind"), [(24, "number"), (200, "category")])
+def test_a_few_numbers_that_differ_one_by_one_are_no_entities(count, kind):
+    random = np.random.default_rng(0)
+    values = random.integers(count, size=5_000)
+    rows = {"a": values, "b": random.normal(size=count)[values] + random.normal(size=5_000)}
+    assert sapwood.explain(rows, rows["b"] > 3).kinds["a"] == kind

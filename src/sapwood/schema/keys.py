@@ -13,6 +13,7 @@ from sapwood.stats.sampling import sampled
 FEWEST_ENTITIES = 10  # unless a column's name or its addresses say that it holds entities
 
 _MANY_NAMES = 30
+_MANY_NUMBERS = 31  # no more may be months, hours or days, which also differ one by one
 _LONG_NUMBER = 10**8  # as a card's or a phone's is
 _UNEVEN = 0.3  # of the rows; a type of event often has more, and one of many names seldom
 _MOST_MEASURES = 8  # other columns in which the rows of one number are compared with the next's
@@ -118,7 +119,7 @@ def _sign_of_numbers(facts: Facts, columns: Sequence[Facts], glance: Glance) -> 
         return None
     if facts.ordered[0] >= _LONG_NUMBER:
         return Sign.IDS
-    if facts.is_flat and _are_names(facts, columns, glance):
+    if len(facts.counts) > _MANY_NUMBERS and facts.is_flat and _are_names(facts, columns, glance):
         return Sign.IDS
     return Sign.NAMES if Hint.ID in facts.hints else None
 
