@@ -76,9 +76,7 @@ def test_levels_say_where_they_come_from_and_a_dip_is_the_lowest_value():
 @pytest.mark.parametrize("frame", [flood(), shop()], ids=["flood", "shop"])
 def test_the_dashed_line_is_the_figure_that_the_caption_starts_from(frame):
     findings = sapwood.explain(frame, "label", context=False)._findings
-    section = incidents_section(
-        gathering_of(findings.incidents), findings.study.population.sample()
-    )
+    section = incidents_section(gathering_of(findings.incidents), findings)
     plots = [plot for card in section["cards"] for plot in card["plots"]]
     assert len(plots) >= 2
     for plot in plots:

@@ -26,7 +26,7 @@ def test_levels_are_those_of_the_rows_written_out(heaviest):
     random = np.random.default_rng(0)
     numbers, weights = random.normal(size=ROWS), random.integers(1, heaviest + 1, ROWS)
     during, baseline, stretches = some_stretches(random)
-    gauge = Level("x", numbers, np.zeros(ROWS), weights.astype(float))
+    gauge = Level("x", numbers, np.zeros(ROWS), weights.astype(float), np.zeros(ROWS, bool))
     found = gauge.departures(stretches)
 
     def median(rows):

@@ -13,6 +13,7 @@ from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
 from sapwood.report.incidents import describe_incident, incident_block, incident_number
 from sapwood.report.progress import showing_progress
+from sapwood.report.raw_lines import raw_lines
 from sapwood.report.reason_records import describe_reason
 from sapwood.report.reasons import reason_block
 
@@ -43,7 +44,7 @@ def run_why(
         )
         entries.append({"row": position, **identity, "flagged": flagged, **describe_reason(reason)})
     for number in numbers:
-        parts += ["", *incident_block(findings.incidents, number)]
+        parts += ["", *incident_block(findings.incidents, number, raw_lines(findings, number))]
     notes = [*findings.study.notes, *findings.reasons.notes]
     document = sizes(findings.study.population.totals, notes) | {"reasons": entries}
     if numbers:

@@ -37,6 +37,7 @@ class Change(NamedTuple):
     size: float  # 1 is as far as the column moves in one healthy stretch of ten
     is_peak: bool = False  # `during` is the highest or the lowest value, and not the median
     by_hour: bool = False  # `usual` is what that time of day has, and not what the baseline had
+    of_anomalies: bool = False  # `during` leaves out the normal rows that lie among them
 
 
 @dataclass(frozen=True)

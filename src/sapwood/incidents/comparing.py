@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Ints
-from sapwood.detect.actions import as_log
+from sapwood.detect.actions import SILENCE, as_log
 from sapwood.engines.population import Span
 from sapwood.features.feature import Feature, Tie
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
@@ -40,6 +40,7 @@ class Surroundings(NamedTuple):
     rows: EntityRows
     gauges: list[Gauge]
     is_counted: bool
+    is_log: bool
 
 
 class _YardstickKey(NamedTuple):
@@ -96,10 +97,11 @@ class Comparer:
     def _cycles(self) -> dict[str, dict[object, UsualCycle]]:
         rows, cycles = self._reference_rows, defaultdict[str, dict[object, UsualCycle]](dict)
         tells_hours = self._clock.column.kind != "number"
-        for name in (f.names[0] for f in self._features if f.is_plain_number and tells_hours):
+        for name in (f.names[0] for f in self._features if f.is_plain_number):
             numbers = as_floats(rows.table.cells[name])
             for entity, normal in self._large_entities.items():
-                if cycle := find_cycle(rows.seconds[normal], numbers[normal]):
+                cycle = find_cycle(rows.seconds[normal], numbers[normal], tells_hours=tells_hours)
+                if cycle:
                     cycles[name][entity] = cycle
         return cycles
 
@@ -119,10 +121,10 @@ class Comparer:
         return self._measured(rows.with_ordinary_rows_of(reference))
 
     def compare(self, spans: Sequence[Span], lengths: Sequence[int]) -> list[Comparison]:
-        rows, gauges, is_counted = self.surroundings(spans, lengths)
+        rows, gauges, is_counted, is_log = self.surroundings(spans, lengths)
         arounds = [rows.around(span, is_counted=is_counted) for span in spans]
         during = [at_even_steps(around.during, MOST_ROWS) for around in arounds]
-        baselines = list(map(partial(rows.baseline_of, is_log=self._is_log), spans, arounds))
+        baselines = list(map(partial(rows.baseline_of, is_log=is_log), spans, arounds))
         kinds = defaultdict(list)
         for at, span in enumerate(spans):
             if len(during[at]) and gauges:
@@ -142,14 +144,14 @@ class Comparer:
                 values = [some.values[line] for some in departures]
                 found = list(map(Found, sizes[:, line].tolist(), ways[:, line].tolist(), values))
                 changes = _changes(gauges, found, arounds[at].during, baselines[at][1])
-                crowding = self._crowding(spans[at], rows.weights[arounds[at].during].sum())
+                crowding = self._crowding(spans[at], rows, arounds[at].during)
                 strong = any(change.size > yardstick.strong_above for change in changes)
                 comparisons[at] = Comparison(
                     changes, strong or bool(crowding), baselines[at][0], crowding
                 )
         return comparisons
 
-    def _crowding(self, span: Span, rows: float) -> tuple[int, int] | None:
+    def _crowding(self, span: Span, rows: EntityRows, during: Ints) -> tuple[int, int] | None:
         """Healthy stretches are as long as the incident, so they cannot show that it is long."""
         if not self._is_log or span.entity is None:
             return None
@@ -158,7 +160,10 @@ class Comparer:
             slice(*firsts.searchsorted(self._reference_rows.ranges.get(span.entity, (0, 0))))
         ]
         most = max(np.quantile(np.r_[some, 1], SELDOM, method="higher") for some in (sizes, own))
-        return (round(rows), int(most)) if rows > most and len(sizes) * (1 - SELDOM) >= 1 else None
+        # An incident that lasts for days is many cases, and each may be as small as any other.
+        count, cases = rows.weights[during].sum(), 1 + np.sum(rows.gaps[during[1:]] > SILENCE)
+        is_crowded = count // cases > most and len(sizes) * (1 - SELDOM) >= 1
+        return (round(count), int(most)) if is_crowded else None
 
     def _measured(self, rows: EntityRows) -> Surroundings:
         # A counted row's anomalies and its normal rows have one time, so neither has a pace.
@@ -166,7 +171,7 @@ class Comparer:
         gauges = gauges_of(
             self._features, clock, rows, self._cycles, self._gaps, self._small, self._guard
         )
-        return Surroundings(rows, gauges, self._is_counted)
+        return Surroundings(rows, gauges, self._is_counted, self._is_log)
 
     def _kind(self, span: Span, length: int, baseline: UsualFrom) -> _YardstickKey:
         is_large = span.entity in self._large_entities
@@ -176,7 +181,7 @@ class Comparer:
 
     def _yardstick(self, kind: _YardstickKey) -> Yardstick | None:
         if kind not in self._yardsticks:
-            rows, gauges, _ = self._reference
+            rows, gauges, *_ = self._reference
             named = [ends for entity, ends in rows.ranges.items() if entity is not None]
             ranges: Ints = np.array(kind.entity_range or named or list(rows.ranges.values()), int)
             stretches = healthy_stretches(

@@ -16,8 +16,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Floats, Ints
+from sapwood.base.arrays import Bools, Floats, Ints
 from sapwood.base.secrets import Guard
+from sapwood.base.table import distinct_rows
 from sapwood.features.feature import Feature, Tie
 from sapwood.features.vocabulary import parts_of
 from sapwood.incidents.change import Change, ChangeOf
@@ -48,12 +49,16 @@ class Departures(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A number, by its median, which shows a shift, and its farthest value, which shows a spike."""
+    """A number, by its median, which shows a shift, and its farthest value, which shows a spike.
+
+    An incident's median is of its anomalies, or a stolen card's own payments would hide the theft.
+    """
 
     column: str
     numbers: Floats
     expected: Floats  # what is usual at each row's hour; 0 with no cycle
     weights: Floats
+    flags: Bools
     small: float | None = None  # of an amount that is never negative
 
     aspect = ChangeOf.LEVEL
@@ -70,7 +75,7 @@ class Level:
         away = np.nan_to_num(_at(self._residuals, rows, np.nan) - level[:, None])
         # More rows have a farther farthest one, by chance alone.
         peak = _farthest(away, times_as_long)
-        shift = self._medians(self._residuals, rows) - level
+        shift = self._medians(self._residuals, self._anomalies_of(rows)) - level
         moves = np.array([shift, peak])
         if pooled and self.small:
             # By ratio, or the largest entities' chance moves would hide any move of a small one.
@@ -79,23 +84,30 @@ class Level:
         return Departures(np.abs(moves), [None] * len(rows))
 
     def change(self, during: Ints, baseline: Ints, found: Found) -> Change:
-        """Tell the median or, where most rows stayed near what is usual, the farthest value."""
+        """Tell the median or, where most rows stayed near what is usual, the highest or lowest."""
         baseline = baseline[None, : max(len(during) // 2, LEVEL_ROWS)]
         before, level = self.readings(baseline).item(), self._medians(self._residuals, baseline)
-        away = self._residuals[during][None] - level
-        is_peak = found.way and (
-            abs(self._medians(self._residuals, during[None]) - level) < abs(_farthest(away)) / 2
-        )
-        told = during[[np.nanargmax(np.abs(away))]] if is_peak else during
+        numbers = self.numbers[during]
+        extremes = during[[np.nanargmin(numbers), np.nanargmax(numbers)]]
+        # How far the lowest lies below what is usual at its own hour, and the highest above.
+        beyond = (self._residuals[extremes] - level) * [-1, 1]
+        odd = self._anomalies_of(during[None])
+        shift = abs(self._medians(self._residuals, odd) - level)
+        is_peak = bool(found.way and shift < beyond.max() / 2)
+        told = extremes[[beyond.argmax()]] if is_peak else odd[0]
         # The hour's usual value is told only if the baseline was keeping to the cycle.
         at_hour = float(np.squeeze(self._expected_in(told[None])))
         by_hour = bool(at_hour and abs(level) < abs(level + at_hour - before))
         usual, now = at_hour if by_hour else before, self.readings(told[None]).item()
-        if is_peak:
-            now = (np.nanmax if now > usual else np.nanmin)(self.numbers[during])
-        return Change(
-            self.column, self.aspect, None, usual, float(now), found.size, bool(is_peak), by_hour
-        )
+        if is_peak and (now > usual) != beyond.argmax():  # a highest value that is still low
+            return self.change(during, baseline[0], found._replace(way=0))
+        marks = (is_peak, by_hour, bool(np.any(told == NO_ROW)))
+        return Change(self.column, self.aspect, None, usual, now, found.size, *marks)
+
+    def _anomalies_of(self, rows: Ints) -> Ints:
+        """Blank the normal rows in each line, but for a healthy line, which has nothing else."""
+        flags = self.flags[rows] & (rows != NO_ROW)
+        return np.where(flags | ~flags.any(axis=1, keepdims=True), rows, NO_ROW)
 
     def readings(self, rows: Ints, _: object = None) -> Floats:
         return self._medians(self.numbers, rows)
@@ -158,9 +170,10 @@ class Shares:
         """`lists` has the different values of each row."""
         lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
         values = lists.filter(lengths > 0).explode()
-        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-        return cls(column, aspect, values.gather(first), codes, np.r_[0, lengths.cumsum()], weights)
+        originals, copied = distinct_rows(values)
+        order = values.gather(originals).arg_sort().to_numpy()  # only the different ones are sorted
+        names, codes = values.gather(originals[order]), order.argsort()[copied]
+        return cls(column, aspect, names, codes, np.r_[0, lengths.cumsum()], weights)
 
     def departures(self, stretches: Stretches) -> Departures:
         count = len(stretches.during)
@@ -285,7 +298,7 @@ def gauges_of(
             for entity, cycle in cycles.get(name, {}).items():
                 among = slice(*rows.ranges.get(entity, (0, 0)))
                 expected[among] = cycle.at(rows.seconds[among])
-            gauges.append(Level(name, numbers, expected, rows.weights, small.get(name)))
+            gauges.append(Level(name, numbers, expected, rows.weights, rows.flags, small.get(name)))
             if 0 < gaps[name] <= _SPARSE:
                 none, starts = (
                     pl.Series([None], dtype=cells.dtype),

@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.engines.population import Span
-from sapwood.incidents.change import Change, ChangeOf
+from sapwood.incidents.change import Change, ChangeOf, UsualFrom
 from sapwood.incidents.comparing import Surroundings
 from sapwood.incidents.departures import Level
 from sapwood.incidents.ordered import NO_ROW
@@ -23,13 +23,19 @@ class Trace(NamedTuple):
 
     change: Change
     readings: list[Floats]  # before, during and after
-    seconds_before: float  # how far the readings reach from the incident
+    # How far the readings reach from the incident. None if they are the table's normal rows.
+    seconds_before: float | None
     seconds_after: float
 
 
 def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change]) -> list[Trace]:
     rows = surroundings.rows
     around = rows.around(span, is_counted=surroundings.is_counted)
+    # The baseline takes the place of its side, so that a plot shows what its caption compares.
+    usual_from, baseline = rows.baseline_of(span, around, is_log=surroundings.is_log)
+    before, after = baseline[::-1], around.after
+    if usual_from == UsualFrom.AFTER:
+        before, after = around.before, baseline
     traces, length = [], len(around.during)
     for change in changes:
         gauge = next(g for g in surroundings.gauges if (g.column, g.aspect) == change[:2])
@@ -39,7 +45,7 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
         side = max(length, _SIDE_READINGS * each)
         # The gap before an incident's first row is not part of its pace.
         during = around.during[int(change.aspect == ChangeOf.PACE) :]
-        parts = (around.before[-side:], during, around.after[:side])
+        parts = (before[-side:], during, after[:side])
         lines = [_in_lines(part, each) for part in parts]
         if isinstance(gauge, Level) and change.is_peak:
             readings = [
@@ -47,9 +53,11 @@ def traces_of(surroundings: Surroundings, span: Span, changes: Sequence[Change])
             ]
         else:
             readings = [gauge.readings(some, change.value) for some in lines]
-        seconds = np.r_[rows.seconds[np.concatenate(parts)], span.start, span.end]
-        sides = (span.start - seconds.min(), seconds.max() - span.end)
-        traces.append(Trace(change, readings, *sides))
+        since = span.start - rows.seconds[parts[0]].min(initial=span.start)
+        until = rows.seconds[parts[2]].max(initial=span.end) - span.end
+        traces.append(
+            Trace(change, readings, None if usual_from == UsualFrom.TABLE else since, until)
+        )
     return traces
 
 

@@ -27,6 +27,8 @@ MOST_DESCRIBED = 200  # the largest incidents, whose changes the frame and the J
 _SHOWN, _SHOWN_WITHOUT_RULES = 3, 5
 _SHOWN_CASES, _OF_EACH_SORT = 8, 2
 _TOLD_CHANGES = 4
+_VALUE_WIDTH = 40
+_MOST_ALIKE = 4  # incidents that are named; any more are counted
 _PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3_600), ("a day", 86_400))
 _BASELINES = {
     UsualFrom.BEFORE: "what came just before",
@@ -59,7 +61,9 @@ def leading_cases(incidents: Incidents) -> str:
     return "\n".join(lines)
 
 
-def incident_block(incidents: Incidents, number: int) -> list[RenderableType]:
+def incident_block(
+    incidents: Incidents, number: int, raw_lines: Sequence[str]
+) -> list[RenderableType]:
     """One incident with each of its notable changes, for `sapwood why`."""
     among = gathering_of(incidents)
     assert among is not None
@@ -67,7 +71,7 @@ def incident_block(incidents: Incidents, number: int) -> list[RenderableType]:
     told = comparison.leading(len(comparison.changes))
     lines = [unusual_text(among.oddities(number)), verdict_sentence(among, number)]
     lines += (f"  {change_text(among, change)}" for change in told)
-    return _block(among, number, [*lines, relations(among, number)])
+    return _block(among, number, [*lines, relations(among, number), *raw_lines])
 
 
 def incident_number(incidents: Incidents, typed: str) -> int:
@@ -106,10 +110,8 @@ def worth_listing(among: Gathering, most: int) -> list[int]:
 
 def overview(among: Gathering, shown: int) -> str:
     count, keys = len(among.counts), sorted({key.name for key in among.keys if key})
-    by = f", each of one {listing(keys, joint='or')}" if keys else ""
-    text = (
-        f"The anomalies come in {count:,} incidents{by}" if count > 1 else "There is one incident"
-    )
+    by = f"{listing(keys, joint='or')} and time" if keys else "time"
+    text = f"Grouped by {by}, the anomalies make {counted(count, 'incident')}"
     if shown == count:
         return printable(f"{text}:")
     if among.are_cases:
@@ -181,7 +183,9 @@ def changes_text(among: Gathering, comparison: Comparison, most: int = _TOLD_CHA
     if comparison.crowding:
         rows, usual = comparison.crowding
         texts = [change_text(among, change) for change in comparison.notable[: most - 1]]
-        return "; ".join([f"{rows:,} rows, where healthy cases seldom have over {usual:,}", *texts])
+        return "; ".join(
+            [f"{rows:,} rows, where healthy bursts seldom have over {usual:,}", *texts]
+        )
     if not comparison.notable:
         if not comparison.changes:
             return "No column moved."
@@ -191,24 +195,25 @@ def changes_text(among: Gathering, comparison: Comparison, most: int = _TOLD_CHA
     return told + f"; and {rest:,} more" * bool(rest)
 
 
-def change_text(among: Gathering, change: Change) -> str:
+def change_text(among: Gathering, change: Change, width: int = _VALUE_WIDTH) -> str:
     """Such as "cpu 0.21 → 0.88" or "status 503: 0.1% → 34%"."""
-    subject, usual, during = change_parts(among, change)
+    subject, usual, during = change_parts(among, change, width)
     return f"{subject}{':' * (change.aspect != ChangeOf.LEVEL)} {usual} → {during}"
 
 
-def change_parts(among: Gathering, change: Change) -> tuple[str, str, str]:
-    """What changed, from what, and to what."""
+def change_parts(among: Gathering, change: Change, width: int) -> tuple[str, str, str]:
+    """What changed, from what, and to what. A value is cut to the `width`."""
     pair = (change.usual, change.during)
     if change.aspect == ChangeOf.LEVEL:
         usual, during = number_pair(*pair)
         extreme = " (peak)" if change.during > change.usual else " (dip)"
-        usual += " (usual at that hour)" * change.by_hour
+        during += " in its anomalies" if change.of_anomalies else ""
+        usual += f" ({_by_cycle(among)})" if change.by_hour else ""
         return printable(change.column), usual, during + extreme * change.is_peak
     if change.aspect == ChangeOf.PACE:
         unit, seconds = pace_unit(among, change)
         return f"rows {unit}", *number_pair(pair[0] * seconds, pair[1] * seconds, digits=2)
-    value = "missing" if change.value is None else shorten(exact(change.value), 40)
+    value = "missing" if change.value is None else shorten(exact(change.value), width)
     if change.aspect == ChangeOf.WORD:
         value = f"contains {quoted(value)}"
     elif isinstance(change.value, str) and not re.fullmatch(r"(?!missing$)\S+", value):
@@ -235,12 +240,21 @@ def number_pair(usual: float, during: float, digits: int = 3) -> tuple[str, str]
     return shown(usual), shown(during)
 
 
+def _by_cycle(among: Gathering) -> str:
+    is_number = among.clock.column.kind == "number"
+    return "usual in its cycle" if is_number else "usual at that hour"
+
+
 def verdict_sentence(among: Gathering, number: int) -> str:
+    """Say how unusual the changes are, and what they are changes from."""
     comparison = among.comparison(number)
-    compared = f"All its rows in that time, compared with {_BASELINES[comparison.baseline]}:"
-    if among.is_counted:
-        compared = compared.replace("All its rows in that time", "Its anomalies")
-    if among.oddities(number):
+    by_cycle = [change.by_hour for change in comparison.leading(len(comparison.changes))]
+    baseline = _BASELINES[comparison.baseline]
+    if any(by_cycle):
+        baseline = f"what is {_by_cycle(among)}" if all(by_cycle) else f"{baseline}, unless marked"
+    rows = "Its anomalies" if among.is_counted else "All its rows in that time"
+    compared = f"{rows}, compared with {baseline}:"
+    if among.oddities(number) or comparison.crowding:  # those make it strong, whatever changed
         return compared
     often = "seldom change" if comparison.strong else "sometimes change"
     return f"Healthy stretches of its length {often} as much. {compared}"
@@ -248,12 +262,14 @@ def verdict_sentence(among: Gathering, number: int) -> str:
 
 def relations(among: Gathering, number: int) -> str:
     """The rules that it fits, and the incidents that are like it."""
-    named = (("Fits rule", among.rules_of(number)), ("Like incident", among.alike(number)))
-    return " ".join(
-        f"{lead}{'s' * (len(numbers) > 1)} {listing(map(str, numbers))}."
-        for lead, numbers in named
-        if numbers
-    )
+    rules, alike = among.rules_of(number), among.alike(number)
+    fits = f"Fits {_numbered('rule', rules)}." if rules else ""
+    others = f"{len(alike)} others" if len(alike) > _MOST_ALIKE else _numbered("incident", alike)
+    return f"{fits} Like {others}.".lstrip() if alike else fits
+
+
+def _numbered(noun: str, numbers: Sequence[int]) -> str:
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {listing(map(str, numbers))}"
 
 
 def _block(among: Gathering, number: int, lines: Sequence[str]) -> list[RenderableType]:

@@ -69,7 +69,8 @@ def _uncovered_parts(count: int, offered: PlainRuleSet) -> list[RenderableType]:
         return [text]
     text += " Found among the rows that no rule matches"
     if held_out := offered.held_out:
-        text += f" (held out, {percent(held_out.recall)} of them at {percent(held_out.precision)})"
+        caught, right = percent(held_out.recall), percent(held_out.precision)
+        text += f" (in a test, {caught} were caught, and {right} of matches were right)"
     return [f"{text}:", "", rules_table(measures_listing(offered.rules))]
 
 

@@ -25,13 +25,10 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.headline(tally, study.flagged_by, rules.held_out, findings.alerts)
+    heading = wording.findings_headline(findings)
     size = wording.size_sentence(tally, study.flagged_by)
     setting = [printable(findings.scope), schema_line(study.schema)]
-    if study.only_noise:
-        outcome = wording.NOTHING_STANDS_APART if tally.totals[1] else wording.QUIET_LOG
-        lines = [f"{size}  {outcome}", *setting]
-    elif cases := study.episodes.cases and leading_cases(findings.incidents):
+    if cases := study.episodes.cases and leading_cases(findings.incidents):
         lines = [size, *setting, f"\n{cases}\n", heading.removeprefix(size).lstrip()]
     else:
         lines = [heading, *setting]

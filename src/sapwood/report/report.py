@@ -43,13 +43,13 @@ def render_report(findings: Findings) -> str:
         charts = charts_of(rules, study.population) if rules else []
         cards = [_card(report, number, chart) for number, chart in enumerate(charts, 1)]
         gathering = gathering_of(findings.incidents)
-        incidents = gathering and incidents_section(gathering, study.population.sample())
+        incidents = gathering and incidents_section(gathering, findings)
     named = findings.reasons.columns([row.place for row in report.listed])
     return render(
         "report.html",
         source=printable(study.origin.path.name) if study.origin.path else None,
         warnings=_warnings(notes, rules),
-        headline=wording.headline(tally, study.flagged_by, held_out, findings.alerts).split("\n"),
+        headline=wording.findings_headline(findings).split("\n"),
         delay=delay_sentence(held_out.by_episode) if held_out else "",
         scope=printable(findings.scope),
         schema=schema_line(study.schema),

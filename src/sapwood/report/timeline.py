@@ -10,33 +10,39 @@ from sapwood.base.arrays import Floats
 from sapwood.base.words import percent, printable
 from sapwood.engines.population import Sample
 from sapwood.features.clock import seconds_of, ticks_per_second
+from sapwood.findings import Findings
 from sapwood.incidents.change import ChangeOf
 from sapwood.incidents.gathering import Gathering
 from sapwood.incidents.traces import Trace
 from sapwood.report import incidents as words
 from sapwood.report.axis import Axis
 from sapwood.report.picture import ticks_in_percent
+from sapwood.report.raw_lines import raw_lines
 
 MOST_CARDS = 20
 _PLOTS = 6  # of one incident
 _BINS = 240
-_MOST_SHADED = 300
-_DIGIT_WIDTH, _LABEL_LANES = (
-    3.5,
-    3,
-)  # a digit's room on a phone, and how many numbers may be stacked
+_VALUE_WIDTH = 1_000  # an opened incident has room for its values whole
+_DIGIT_WIDTH = 3.5  # a digit's room on a phone
+_LABEL_LANES = 3  # how many numbers may be stacked
 _DAY = 86_400
 _ROOM = 0.08  # above and below a small plot's readings
 
 
-def incidents_section(among: Gathering, sample: Sample) -> dict[str, Any]:
-    """What `report_incidents.html` takes."""
-    numbers = words.worth_listing(among, MOST_CARDS)
+def incidents_section(among: Gathering, findings: Findings) -> dict[str, Any]:
+    """What `report_incidents.html` takes. Ordinary incidents fill the room that is left."""
+    listed, largest = words.worth_listing(among, MOST_CARDS), words.largest(among, MOST_CARDS)
+    ordinary = [number for number in largest if not among.comparison(number).strong]
+    numbers = [*listed, *ordinary][:MOST_CARDS]
     traces = among.traces(numbers, _PLOTS) if numbers else []
     return {
-        "overview": words.overview(among, len(numbers)) if words.largest(among, 1) else None,
-        "timeline": _timeline(among, sample, numbers),
-        "cards": [_card(among, *pair) for pair in zip(numbers, traces, strict=True)],
+        "overview": words.overview(among, len(listed)) if largest else None,
+        "lead": among.are_cases,
+        "timeline": _timeline(among, findings.study.population.sample(), numbers),
+        "cards": [
+            _card(among, number, plots) | {"lines": raw_lines(findings, number)}
+            for number, plots in zip(numbers, traces, strict=True)
+        ],
     }
 
 
@@ -64,8 +70,7 @@ def _timeline(among: Gathering, sample: Sample, numbers: Sequence[int]) -> dict[
         np.fmin.at(lows, bin_of(seconds), np.where(np.isfinite(values), values, np.nan))
         np.fmax.at(highs, bin_of(seconds), np.where(np.isfinite(values), values, np.nan))
         top = (printable(column), lows, highs)
-    shaded = [*words.largest(among, _MOST_SHADED), *numbers]
-    spans = {n: tuple(map(place, among.span(n)[:2])) for n in shaded}
+    spans = {n: tuple(map(place, among.span(n)[:2])) for n in numbers}
     axis = _time_axis(among, first, first + width * bins)
     return {
         "lanes": [
@@ -73,6 +78,7 @@ def _timeline(among: Gathering, sample: Sample, numbers: Sequence[int]) -> dict[
             _lane("odd", "anomalies", np.where(odd > 0, 0, np.nan), odd),
         ],
         "bins": bins,
+        "bar": words.span_text(among, width),
         "shaded": [(start, round(end - start, 2)) for start, end in spans.values()],
         "labels": _labels({number: sum(spans[number]) / 2 for number in numbers}),
         "x": {"title": axis.title, "ticks": ticks_in_percent(axis)},
@@ -134,17 +140,23 @@ def _card(among: Gathering, number: int, traces: Sequence[Trace]) -> dict[str, A
         "number": number,
         "title": words.title(among, number),
         "anomalies": int(among.counts[number - 1]),
-        "grade": "strong" if comparison.strong else "weak",
+        "strong": comparison.strong,
         "changes": words.what_happened(among, number, 3),
         "verdict": words.verdict_sentence(among, number),
-        "relations": words.relations(among, number),
+        "rules": among.rules_of(number),
+        "alike": among.alike(number),
         "plots": [_small_plot(among, trace) for trace in traces],
-        "others": [words.change_text(among, change) for change in comparison.notable[_PLOTS:]],
+        "others": [
+            words.change_text(among, change, _VALUE_WIDTH) for change in comparison.notable[_PLOTS:]
+        ],
     }
 
 
 def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
-    """Readings are evenly spaced, and an incident takes at least a fifth of the width."""
+    """Draw a change, and caption it from the same two figures as its two dashed lines.
+
+    Readings are evenly spaced, and an incident takes at least a fifth of the width.
+    """
     change, parts = trace.change, trace.readings
     readings = np.r_[*parts, change.usual, change.during]
     low, high = float(np.nanmin(readings)), float(np.nanmax(readings))
@@ -161,7 +173,8 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
         return [f"{x:.1f} {y:.1f}" for x, y in pairs if not np.isnan(y)]
 
     before, during, after = map(points, range(3), parts)
-    subject, usual, value = words.change_parts(among, change)
+    leads_in = bool(before) and trace.seconds_before is not None
+    subject, usual, value = words.change_parts(among, change, _VALUE_WIDTH)
     if change.aspect in (ChangeOf.VALUE, ChangeOf.WORD):
         ends = (percent(low), percent(high))
     else:
@@ -172,18 +185,20 @@ def _small_plot(among: Gathering, trace: Trace) -> dict[str, Any]:
         "change": f"{usual} → {value}",
         "ends": ends,
         "usual": f"M0 {height(change.usual):.1f}h100",
+        "now": f"M{edges[1]:.1f} {height(change.during):.1f}H{edges[2]:.1f}",
         "shaded": (round(edges[1], 1), round(100 * inner, 1)),
-        "normal": _path(before + during[:1] if before else [])
+        "normal": _path(before + during[:1] if leads_in else before)
         + _path(during[-1:] + after if after else []),
         "odd": _path(during),
         "sides": [
-            words.span_text(among, seconds) + f" {side}" if len(part) else f"nothing {side}"
-            for part, seconds, side in (
-                (before, trace.seconds_before, "before"),
-                (after, trace.seconds_after, "after"),
-            )
+            _side(among, trace.seconds_before, "before") if before else "nothing before",
+            _side(among, trace.seconds_after, "after") if after else "nothing after",
         ],
     }
+
+
+def _side(among: Gathering, seconds: float | None, side: str) -> str:
+    return "other normal rows" if seconds is None else f"{words.span_text(among, seconds)} {side}"
 
 
 def _path(points: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ from sapwood.base.words import (
     rounded,
     shorten,
 )
+from sapwood.findings import Findings
 from sapwood.report.held_out import held_out_alerts_sentence, held_out_sentence, raised
 from sapwood.report.slices import slice_sentence
 from sapwood.rules.measures import AlertCounts, HeldOut, Stats, Tally
@@ -50,8 +51,8 @@ class Listing(NamedTuple):
         ]
 
 
-NOTHING_STANDS_APART = "Nothing stands apart: they are only the extremes that chance would give."
-QUIET_LOG = "Nothing stands apart: no case and no row is unusual enough."
+_ONLY_EXTREMES = "they are only the extremes that chance would give"
+_QUIET_LOG = "no case and no row is unusual enough"
 
 
 def headline(
@@ -64,6 +65,14 @@ def headline(
     if alerts and held_out.alerts:
         return f"{first}\n{held_out_alerts_sentence(held_out, held_out.alerts)}"
     return f"{first}\n{held_out_sentence(held_out)}"
+
+
+def findings_headline(findings: Findings) -> str:
+    (saved, tally), study = findings.summary, findings.study
+    if study.only_noise:
+        outcome = _ONLY_EXTREMES if tally.totals[1] else _QUIET_LOG
+        return f"{size_sentence(tally, study.flagged_by)}  Nothing stands apart: {outcome}."
+    return headline(tally, study.flagged_by, saved.held_out, findings.alerts)
 
 
 def size_sentence(tally: Tally, flagged_by: str) -> str:
