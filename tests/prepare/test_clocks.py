@@ -139,7 +139,7 @@ def test_windows_with_no_year_run_on_across_any_midnight(day):
 
 def test_a_log_with_no_year_prints_none_until_it_is_given_one():
     log = syslog(datetime(2024, 12, 30, 16, 55, 57), range(0, 400_000, 1_000))
-    log["n"] = [n % 7 for n in range(400)]
+    log["n"] = [n % 7 + (50 if n < 12 else 0) for n in range(400)]
     result = explain(log, flag="line.time < '2024-12-30 20:00'")
     assert "Dec 30 16:55:57" in str(result)
     write_csv([incidents_frame(result.incidents)], table := io.BytesIO())
