@@ -16,7 +16,7 @@ from sapwood.base.extract import Extract
 from sapwood.base.source import Source
 from sapwood.export.exporting import export
 from sapwood.export.targets import expresses
-from sapwood.report.queries import queries_for
+from sapwood.report.page.queries import queries_for
 from sapwood.rules.rule_set import PlainRuleSet
 
 BACKENDS = {"splunk": SplunkBackend, "esql": ESQLBackend, "kusto": KustoBackend}

@@ -9,7 +9,7 @@ import pytest
 
 import sapwood
 from sapwood.incidents.finding import gathering_of
-from sapwood.report.timeline import incidents_section
+from sapwood.report.page.timeline import incidents_section
 
 START = datetime(2025, 3, 1)
 

@@ -6,7 +6,7 @@ from tables import noted, numbers, texts
 
 import sapwood
 from benchmarks.holdout import f1_range, untold_hosts
-from sapwood.report.held_out import held_out_sentence
+from sapwood.report.words.held_out import held_out_sentence
 
 
 def minutes(count):

@@ -14,8 +14,8 @@ from monitored import fitted
 from sapwood import Condition, DataWarning, InputError, Rule, RuleSet, explain, load, summarize
 from sapwood.base.source import Source
 from sapwood.derive.fields.finding import find_fields
-from sapwood.report.incidents import incidents_frame
-from sapwood.report.spreadsheet import write_csv
+from sapwood.report.records.incidents import incidents_frame
+from sapwood.report.records.spreadsheet import write_csv
 from sapwood.rules.condition import on_window
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Statistic, Window

@@ -6,7 +6,7 @@ import pytest
 import sapwood
 from sapwood import Condition
 from sapwood.reasons.evidence import Reading
-from sapwood.report.reason_context import in_context
+from sapwood.report.words.reason_context import in_context
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from tables import noted, numbers
 
 import sapwood
 from sapwood import Explainer
-from sapwood.report.reason_influence import influence_sentences
-from sapwood.report.reasons import count_sentence
+from sapwood.report.words.reason_influence import influence_sentences
+from sapwood.report.words.reasons import count_sentence
 
 ROWS = numbers(rows=600, columns=4)
 ROWS[:4] += 7 * np.eye(4)

@@ -13,7 +13,7 @@ from tables import SEEDS
 import sapwood
 from benchmarks.common import labelled
 from sapwood import Condition, Rule
-from sapwood.report.reason_limits import limit_text
+from sapwood.report.words.reason_limits import limit_text
 
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 AMONG = re.compile(

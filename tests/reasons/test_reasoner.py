@@ -11,7 +11,7 @@ from tables import SEEDS, mixed, numbers
 import sapwood
 from sapwood import Explainer
 from sapwood.reasons.holes import HoleSearch
-from sapwood.report.reason_influence import influence_sentences
+from sapwood.report.words.reason_influence import influence_sentences
 
 
 def why(normal, row, **options):

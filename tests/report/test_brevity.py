@@ -9,8 +9,8 @@ from tables import numbers
 import sapwood
 from sapwood import Condition, Rule
 from sapwood.base.notes import NoteTemplate, Severity
-from sapwood.report.held_out import held_out_sentence
-from sapwood.report.notes import brief_notes
+from sapwood.report.words.held_out import held_out_sentence
+from sapwood.report.words.notes import brief_notes
 from sapwood.rules.measures import HeldOut, Unit
 
 READ = NoteTemplate(Severity.INFO, "{columns} is read as {kind}.")

@@ -13,11 +13,11 @@ from sapwood import Condition, Rule
 from sapwood.api.rule import population_for
 from sapwood.base.options import resolve
 from sapwood.base.table import Column, Table
-from sapwood.report.captions import meaning, small_print
+from sapwood.report.charts.captions import meaning, small_print
 from sapwood.report.charts.chart import MOST_DOTS, MOST_RINGS, charts_of
-from sapwood.report.drawing import drawing_of
-from sapwood.report.excerpts import derived_values
-from sapwood.report.ticks import linear_ticks, log_ticks, time_ticks
+from sapwood.report.charts.drawing import drawing_of
+from sapwood.report.charts.ticks import linear_ticks, log_ticks, time_ticks
+from sapwood.report.page.excerpts import derived_values
 from sapwood.rules.condition import window_of
 
 LABELS = np.arange(300) % 9 == 0

@@ -12,8 +12,8 @@ from tables import numbers
 
 import sapwood
 from sapwood.base.words import percent
-from sapwood.report import contents as limits
-from sapwood.report.held_out import held_out_sentence
+from sapwood.report.page import contents as limits
+from sapwood.report.words.held_out import held_out_sentence
 
 PHONE = {"width": 360, "height": 700}
 SCRIPT = "</script><img src=x onerror=document.title=1><script>document.title=1</script>"

@@ -1,5 +1,5 @@
-from sapwood.report.terminal import as_text, rules_table
-from sapwood.report.wording import Line, Listing
+from sapwood.report.terminal.tables import as_text, rules_table
+from sapwood.report.words.summary import Line, Listing
 
 
 def test_a_saved_table_wraps():

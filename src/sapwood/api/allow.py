@@ -7,7 +7,7 @@ from sapwood.api.ruleset import RuleSet, public_rules
 from sapwood.base.options import AllowOptions, resolve, with_options
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.report.progress import showing_progress
+from sapwood.report.terminal.progress import showing_progress
 
 
 @with_options

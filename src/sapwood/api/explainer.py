@@ -30,7 +30,7 @@ from sapwood.prepare.study import Study, prepare
 from sapwood.read.frames import without_index
 from sapwood.read.sheet import Sheet
 from sapwood.reasons.reasoner import Background, Reasoner
-from sapwood.report.progress import showing_progress
+from sapwood.report.terminal.progress import showing_progress
 from sapwood.rules.tree import Field
 from sapwood.schema.context import candidate_windows, wants_context
 

@@ -17,14 +17,14 @@ from sapwood.base.output import PathLike, refuse_overwrite, write_text
 from sapwood.findings import Findings
 from sapwood.incidents.finding import Incident
 from sapwood.read.frames import like
-from sapwood.report.importance import plot_importance
-from sapwood.report.incidents import incidents_frame
-from sapwood.report.notebook import findings_html, findings_text
-from sapwood.report.progress import showing_progress
-from sapwood.report.reasons import few_reasons, reason_blocks, reason_html
-from sapwood.report.records import describe_findings, findings_frame
-from sapwood.report.report import render_report
-from sapwood.report.terminal import as_text
+from sapwood.report.charts.importance import plot_importance
+from sapwood.report.page.report import render_report
+from sapwood.report.records.findings import describe_findings, findings_frame
+from sapwood.report.records.incidents import incidents_frame
+from sapwood.report.terminal.cards import findings_html, findings_text
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.reasons import few_reasons, reason_blocks, reason_html
+from sapwood.report.terminal.tables import as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -15,7 +15,7 @@ from sapwood.base.options import (
 from sapwood.findings import Findings, summary_of
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
-from sapwood.report.progress import showing_progress
+from sapwood.report.terminal.progress import showing_progress
 
 
 @with_options

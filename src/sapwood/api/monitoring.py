@@ -9,14 +9,11 @@ from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.base.words import printable
 from sapwood.monitor.monitoring import ThenAndNow
-from sapwood.report.monitoring import (
-    all_notes,
-    comparison_frame,
-    comparison_parts,
-    describe_comparison,
-)
-from sapwood.report.monitoring_plot import draw_comparison, require_periods
-from sapwood.report.terminal import as_text
+from sapwood.report.charts.monitoring import draw_comparison, require_periods
+from sapwood.report.records.monitoring import comparison_frame, describe_comparison
+from sapwood.report.terminal.monitoring import comparison_parts
+from sapwood.report.terminal.tables import as_text
+from sapwood.report.words.monitoring import all_notes
 from sapwood.rules.rule_set import PlainRuleSet
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from sapwood.base.errors import InputError
 from sapwood.base.table import Table
 from sapwood.base.words import option
 from sapwood.findings import Findings
-from sapwood.report.reason_records import reasons_frame
-from sapwood.report.records import id_name
+from sapwood.report.records.findings import id_name
+from sapwood.report.records.reasons import reasons_frame
 from sapwood.rules.evaluate import first_rules
 
 

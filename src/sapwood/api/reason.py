@@ -9,11 +9,12 @@ from sapwood.base.output import plain
 from sapwood.engines.memory import InMemory
 from sapwood.engines.population import Population
 from sapwood.reasons.reason import PlainReason, rule_text
-from sapwood.report.importance import plot_importance
-from sapwood.report.plots import plot_rule
-from sapwood.report.reason_evidence import evidence_text
-from sapwood.report.reason_records import describe_reason
-from sapwood.report.reasons import reason_html, strength
+from sapwood.report.charts.importance import plot_importance
+from sapwood.report.charts.plots import plot_rule
+from sapwood.report.records.reasons import describe_reason
+from sapwood.report.terminal.reasons import reason_html
+from sapwood.report.words.reason_evidence import evidence_text
+from sapwood.report.words.reasons import strength
 from sapwood.rules.rule_set import Origin
 
 if TYPE_CHECKING:

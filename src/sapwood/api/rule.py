@@ -12,7 +12,7 @@ from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.applying import predict
 from sapwood.monitor.new_data import open_labelled
 from sapwood.monitor.new_rows import NewRows
-from sapwood.report.plots import plot_rule
+from sapwood.report.charts.plots import plot_rule
 from sapwood.rules.condition import Condition
 from sapwood.rules.export_facts import ExportFacts
 from sapwood.rules.language import parse_rule

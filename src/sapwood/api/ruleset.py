@@ -32,9 +32,9 @@ from sapwood.monitor.applying import apply_rules, predict
 from sapwood.monitor.comparing import monitor
 from sapwood.monitor.new_data import measured, only_settled, open_labelled
 from sapwood.prepare.flagging import has_labels
-from sapwood.report.notebook import rule_set_html, rule_set_text
-from sapwood.report.plots import plot_rule_set
-from sapwood.report.records import rules_frame
+from sapwood.report.charts.plots import plot_rule_set
+from sapwood.report.records.findings import rules_frame
+from sapwood.report.terminal.cards import rule_set_html, rule_set_text
 from sapwood.rules import rules_text
 from sapwood.rules.measures import MEASURES, HeldOut
 from sapwood.rules.rule import are_typed, windows_in

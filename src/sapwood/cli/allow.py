@@ -12,9 +12,9 @@ from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.report.allow import allow_card, describe_allow_list
-from sapwood.report.progress import showing_progress
-from sapwood.report.terminal import rules_table
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.tables import rules_table
+from sapwood.report.words.allow import allow_card, describe_allow_list
 from sapwood.rules import rules_text
 
 

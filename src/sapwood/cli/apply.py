@@ -16,12 +16,12 @@ from sapwood.monitor.new_data import measured
 from sapwood.monitor.new_rows import NewRows, open_new
 from sapwood.prepare.flagging import has_labels
 from sapwood.prepare.request import Request
-from sapwood.report import wording
-from sapwood.report.allow import allow_card
-from sapwood.report.monitoring import blind_sentence
-from sapwood.report.progress import showing_progress
-from sapwood.report.spreadsheet import table_format, write_csv, write_table
-from sapwood.report.terminal import rules_table
+from sapwood.report.records.spreadsheet import table_format, write_csv, write_table
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.tables import rules_table
+from sapwood.report.words.allow import allow_card
+from sapwood.report.words.monitoring import blind_sentence
+from sapwood.report.words.summary import headline, matches_listing, summary_listing
 from sapwood.rules import rules_file
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import are_typed
@@ -109,8 +109,8 @@ def _print_counts(
         "notes": worded(notes),
     }
     if flagged_by is not None:
-        heading = wording.headline(tally, flagged_by, None)
-        listing = wording.summary_listing(found, tally)
+        heading = headline(tally, flagged_by, None)
+        listing = summary_listing(found, tally)
         if found.origin.is_allow_list:
             heading, listing, _ = allow_card(found, tally)
         document |= {
@@ -120,7 +120,7 @@ def _print_counts(
         }
         document["rules"] = list(map(describe_rule, found.rules))
     else:
-        heading, listing = _matches(tally), wording.matches_listing(found.rules, tally)
+        heading, listing = _matches(tally), matches_listing(found.rules, tally)
         described = map(describe_rule, found.rules)
         document["rules"] = [
             {key: rule[key] for key in ("text", "conditions", "cautions", "matched")}

@@ -16,7 +16,7 @@ from sapwood.base.running import Run
 from sapwood.kernels.jit import at_first_compilation, is_cached
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.report.progress import showing_progress
+from sapwood.report.terminal.progress import showing_progress
 from sapwood.search.objective import Objective
 from sapwood.search.pairs import promising_pairs
 from sapwood.search.saplings import new_saplings

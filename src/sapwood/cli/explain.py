@@ -18,16 +18,17 @@ from sapwood.findings import Findings
 from sapwood.prepare.request import Request
 from sapwood.prepare.steering import is_rules_file
 from sapwood.prepare.study import prepare
-from sapwood.report.incidents import incidents_frame, largest_incidents
-from sapwood.report.notebook import below_the_rules, findings_card
-from sapwood.report.notes import beyond_the_result, brief_notes
-from sapwood.report.progress import showing_progress
-from sapwood.report.reasons import few_reasons, reason_block, reason_blocks
-from sapwood.report.records import describe_findings, findings_frame
-from sapwood.report.report import render_report
-from sapwood.report.schema import guesses
-from sapwood.report.spreadsheet import write_table
-from sapwood.report.terminal import kinds_table, rules_table
+from sapwood.report.page.report import render_report
+from sapwood.report.records.findings import describe_findings, findings_frame
+from sapwood.report.records.incidents import incidents_frame
+from sapwood.report.records.spreadsheet import write_table
+from sapwood.report.terminal.cards import below_the_rules, findings_card
+from sapwood.report.terminal.incidents import largest_incidents
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.reasons import few_reasons, reason_block, reason_blocks
+from sapwood.report.terminal.tables import kinds_table, rules_table
+from sapwood.report.words.notes import beyond_the_result, brief_notes
+from sapwood.report.words.schema import guesses
 from sapwood.rules import rules_text
 
 _OUTPUTS = ("rules.json", "rules.txt", "reasons.csv", "incidents.csv", "report.html")

@@ -11,9 +11,9 @@ from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, sizes
 from sapwood.prepare.request import Purpose, Request
 from sapwood.prepare.study import prepare
-from sapwood.report import wording
-from sapwood.report.progress import showing_progress
-from sapwood.report.terminal import rules_table
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.tables import rules_table
+from sapwood.report.words.summary import measures_listing, size_sentence
 from sapwood.rules.measures import MEASURES
 from sapwood.rules.rules_file import describe_rule
 
@@ -42,7 +42,7 @@ def run_forest(file: str, ranking: Ranking, flags: dict[str, Any], *, json: bool
         rules = rules.filter(measure, above=floor)
     tally, shown = study.population.tally([]), rules[: ranking.shown]
     heading = (
-        f"{wording.size_sentence(tally, study.flagged_by)}  "
+        f"{size_sentence(tally, study.flagged_by)}  "
         f"{counted(len(grown), 'sapling')} aggregate to "
         f"{counted(len(aggregated), 'rule')}{f', {len(rules):,} of them kept' if floors else ''}; "
         f"the best {len(shown):,} by {ranking.by}:"
@@ -51,6 +51,6 @@ def run_forest(file: str, ranking: Ranking, flags: dict[str, Any], *, json: bool
     document |= {"saplings": len(grown), "rules": list(map(describe_rule, rules))}
     print_result(
         document if json else None,
-        [heading, "", rules_table(wording.measures_listing(shown))],
+        [heading, "", rules_table(measures_listing(shown))],
         rules._plain.notes,
     )

@@ -11,9 +11,11 @@ from sapwood.cli.printing import print_result
 from sapwood.monitor.comparing import monitor
 from sapwood.monitor.monitoring import ThenAndNow
 from sapwood.prepare.request import Request
-from sapwood.report.monitoring import all_notes, comparison_parts, describe_comparison
-from sapwood.report.monitoring_plot import draw_comparison
-from sapwood.report.progress import showing_progress
+from sapwood.report.charts.monitoring import draw_comparison
+from sapwood.report.records.monitoring import describe_comparison
+from sapwood.report.terminal.monitoring import comparison_parts
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.words.monitoring import all_notes
 from sapwood.rules.rule_set import require_detecting
 
 

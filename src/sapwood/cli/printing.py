@@ -11,14 +11,12 @@ from sapwood.base.notes import Note, worded
 from sapwood.base.output import to_json
 from sapwood.base.words import printable
 from sapwood.findings import Findings
-from sapwood.report import wording
-from sapwood.report.terminal import show
+from sapwood.report.terminal.tables import show
+from sapwood.report.words.summary import row_name
 
 
 def row_title(findings: Findings, position: int) -> str:
-    return wording.row_name(
-        position, findings.study.options["id"], findings.anomalies.id_of(position)
-    )
+    return row_name(position, findings.study.options["id"], findings.anomalies.id_of(position))
 
 
 def sizes(totals: Ints, notes: Sequence[Note]) -> dict[str, Any]:

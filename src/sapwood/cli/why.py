@@ -11,11 +11,12 @@ from sapwood.cli.printing import print_result, row_title, sizes
 from sapwood.findings import Findings
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.report.incidents import describe_incident, incident_block, incident_number
-from sapwood.report.progress import showing_progress
-from sapwood.report.raw_lines import raw_lines
-from sapwood.report.reason_records import describe_reason
-from sapwood.report.reasons import reason_block
+from sapwood.report.records.incidents import describe_incident
+from sapwood.report.records.reasons import describe_reason
+from sapwood.report.terminal.incidents import incident_block, incident_number
+from sapwood.report.terminal.progress import showing_progress
+from sapwood.report.terminal.reasons import reason_block
+from sapwood.report.words.raw_lines import raw_lines
 
 
 def run_why(

@@ -1,1 +1,1 @@
-"""What the picture of a rule shows. A sample lays it out, and the whole population is counted."""
+"""Pictures: what each shows, its axes and marks, and how Matplotlib paints it."""

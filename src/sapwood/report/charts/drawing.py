@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.report.axis import Axis
+from sapwood.report.charts.axis import Axis
 from sapwood.report.charts.categories import Categories
 from sapwood.report.charts.chart import Bars, Chart, Dimension, Histogram, Scatter
 

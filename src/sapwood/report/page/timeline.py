@@ -14,10 +14,10 @@ from sapwood.findings import Findings
 from sapwood.incidents.change import ChangeOf
 from sapwood.incidents.gathering import Gathering
 from sapwood.incidents.traces import Trace
-from sapwood.report import incidents as words
-from sapwood.report.axis import Axis
-from sapwood.report.picture import ticks_in_percent
-from sapwood.report.raw_lines import raw_lines
+from sapwood.report.charts.axis import Axis
+from sapwood.report.page.picture import ticks_in_percent
+from sapwood.report.words import incidents as words
+from sapwood.report.words.raw_lines import raw_lines
 
 MOST_CARDS = 20
 _PLOTS = 6  # of one incident

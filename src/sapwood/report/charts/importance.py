@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sapwood.base.words import counted, percent
-from sapwood.report.axis import as_label
+from sapwood.report.charts.axis import as_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

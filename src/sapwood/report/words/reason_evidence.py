@@ -16,9 +16,9 @@ from sapwood.reasons.evidence import (
     UsualRange,
 )
 from sapwood.reasons.reason import PlainReason
-from sapwood.report.cases import unusual_text
-from sapwood.report.reason_context import in_context, usual_in_context
-from sapwood.report.reason_limits import BOUNDS, limit_text
+from sapwood.report.words.cases import unusual_text
+from sapwood.report.words.reason_context import in_context, usual_in_context
+from sapwood.report.words.reason_limits import BOUNDS, limit_text
 from sapwood.rules.condition import Condition, quoted_term, term_text, window_of
 from sapwood.rules.quoting import quoted
 from sapwood.rules.terms import TERMS

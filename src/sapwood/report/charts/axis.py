@@ -12,7 +12,7 @@ from sapwood.base.words import printable, shorten
 from sapwood.report.charts.categories import Categories
 from sapwood.report.charts.chart import Dimension
 from sapwood.report.charts.scale import Stretch
-from sapwood.report.ticks import Ticks, date_at, linear_ticks, log_ticks, time_ticks
+from sapwood.report.charts.ticks import Ticks, date_at, linear_ticks, log_ticks, time_ticks
 from sapwood.rules.terms import WEEKDAYS
 
 _MARGIN = 0.04

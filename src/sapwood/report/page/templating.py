@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    loader = PackageLoader("sapwood.report")
+    loader = PackageLoader("sapwood.report.page")
     environment = Environment(
         loader=loader,
         autoescape=True,

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sapwood.base.words import exact, option, printable, shorten
-from sapwood.report.schema import Guess
-from sapwood.report.wording import Listing
+from sapwood.report.words.schema import Guess
+from sapwood.report.words.summary import Listing
 
 _SAVED_WIDTH = 120
 _EXAMPLE_WIDTH = 24

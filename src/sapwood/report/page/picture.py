@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.report.axis import Axis
-from sapwood.report.drawing import Bar, Box, Drawing
+from sapwood.report.charts.axis import Axis
+from sapwood.report.charts.drawing import Bar, Box, Drawing
 
 _CLASSES = {"normal rows": "normal", "anomalies": "odd", "false alarms": "wrong"}
 _SHORT_NAME = 14  # characters; a longer one leaves a phone no room for the plot beside it

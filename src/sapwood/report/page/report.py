@@ -10,21 +10,22 @@ from sapwood.base.version import VERSION
 from sapwood.base.words import anomalies, counted, exact, percent, printable
 from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
-from sapwood.report import captions, wording
+from sapwood.report.charts import captions
 from sapwood.report.charts.chart import Chart, charts_of
-from sapwood.report.contents import Listed, Report, warnings_on
-from sapwood.report.drawing import drawing_of
-from sapwood.report.excerpts import excerpt
-from sapwood.report.held_out import delay_sentence
-from sapwood.report.notes import warnings_in
-from sapwood.report.picture import picture_of
-from sapwood.report.queries import queries_for
-from sapwood.report.reason_influence import influence_sentences
-from sapwood.report.reasons import evidence_and_counts, grade
-from sapwood.report.schema import schema_line
-from sapwood.report.slices import slice_sentence
-from sapwood.report.templating import render
-from sapwood.report.timeline import incidents_section
+from sapwood.report.charts.drawing import drawing_of
+from sapwood.report.page.contents import Listed, Report, warnings_on
+from sapwood.report.page.excerpts import excerpt
+from sapwood.report.page.picture import picture_of
+from sapwood.report.page.queries import queries_for
+from sapwood.report.page.templating import render
+from sapwood.report.page.timeline import incidents_section
+from sapwood.report.words.held_out import delay_sentence
+from sapwood.report.words.notes import warnings_in
+from sapwood.report.words.reason_influence import influence_sentences
+from sapwood.report.words.reasons import evidence_and_counts, grade
+from sapwood.report.words.schema import schema_line
+from sapwood.report.words.slices import slice_sentence
+from sapwood.report.words.summary import cautions_on, findings_headline, mean_scores
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.phrases import abridged
 from sapwood.rules.rule import PlainRule, windows_in
@@ -49,7 +50,7 @@ def render_report(findings: Findings) -> str:
         "report.html",
         source=printable(study.origin.path.name) if study.origin.path else None,
         warnings=_warnings(notes, rules),
-        headline=wording.findings_headline(findings).split("\n"),
+        headline=findings_headline(findings).split("\n"),
         delay=delay_sentence(held_out.by_episode) if held_out else "",
         scope=printable(findings.scope),
         schema=schema_line(study.schema),
@@ -119,11 +120,11 @@ def _card(report: Report, number: int, chart: Chart) -> dict[str, Any]:
     return {
         "rule": rule,
         "text": abridged(rule.conditions),
-        "scores": wording.mean_scores(saved.mean_scores.get(rule)),
+        "scores": mean_scores(saved.mean_scores.get(rule)),
         "new": int(tally.first[at, 1]),
         "so_far": tally.together(number),
         "warnings": worded(warnings_on(rule, saved.notes)),
-        "cautions": wording.cautions_on(saved, at),
+        "cautions": cautions_on(saved, at),
         "slice": slice_sentence(rule),
         "terms": [(w.name, captions.meaning(w)) for w in windows_in([PlainRule(rule.conditions)])],
         "check": findings.checks and _check(findings, findings.checks[at]),

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from sapwood.reasons.reason import PlainReason, effects_of, rule_text
-from sapwood.report.reason_evidence import evidence_text
-from sapwood.report.reason_influence import counterfactual_sentence, leading_columns
+from sapwood.report.words.reason_evidence import evidence_text
+from sapwood.report.words.reason_influence import counterfactual_sentence, leading_columns
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.rules_file import describe_condition
 

@@ -15,8 +15,8 @@ from sapwood.base.words import (
     shorten,
 )
 from sapwood.findings import Findings
-from sapwood.report.held_out import held_out_alerts_sentence, held_out_sentence, raised
-from sapwood.report.slices import slice_sentence
+from sapwood.report.words.held_out import held_out_alerts_sentence, held_out_sentence, raised
+from sapwood.report.words.slices import slice_sentence
 from sapwood.rules.measures import AlertCounts, HeldOut, Stats, Tally
 from sapwood.rules.phrases import abridged
 from sapwood.rules.quoting import quoted

@@ -1,31 +1,20 @@
-"""Incidents in words, as a frame and as JSON."""
+"""Incidents in words."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from itertools import chain
-from typing import Any
 
-import polars as pl
-from rich.console import RenderableType
-from rich.padding import Padding
-from rich.text import Text
-
-from sapwood.base.errors import InputError
-from sapwood.base.output import plain
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.features.clock import duration, ticks_per_second
 from sapwood.incidents.change import Change, ChangeOf, Comparison, UsualFrom
-from sapwood.incidents.finding import Incidents, gathering_of
 from sapwood.incidents.gathering import LARGEST, Gathering
-from sapwood.report.cases import unusual_text
+from sapwood.report.words.cases import unusual_text
 from sapwood.rules.quoting import quoted
 
-MOST_DESCRIBED = 200  # the largest incidents, whose changes the frame and the JSON have
-_SHOWN, _SHOWN_WITHOUT_RULES = 3, 5
-_SHOWN_CASES, _OF_EACH_SORT = 8, 2
+_OF_EACH_SORT = 2
 _TOLD_CHANGES = 4
 _VALUE_WIDTH = 40
 _MOST_ALIKE = 4  # incidents that are named; any more are counted
@@ -35,52 +24,6 @@ _BASELINES = {
     UsualFrom.AFTER: "what came just after",
     UsualFrom.TABLE: "the table's normal rows",
 }
-
-
-def largest_incidents(incidents: Incidents, *, has_rules: bool) -> list[RenderableType]:
-    """For the terminal, after the rules. Nothing if the anomalies do not come together."""
-    among = gathering_of(incidents)
-    if among is None or among.are_cases or not largest(among, 1):
-        return []
-    numbers = worth_listing(among, _SHOWN if has_rules else _SHOWN_WITHOUT_RULES)
-    parts: list[RenderableType] = ["", overview(among, len(numbers))]
-    for number in numbers:
-        parts += _block(among, number, [what_happened(among, number), relations(among, number)])
-    return parts
-
-
-def leading_cases(incidents: Incidents) -> str:
-    """The built-in detector's most unusual cases, which come before the rules."""
-    among = gathering_of(incidents)
-    if among is None or not among.are_cases:
-        return ""
-    numbers = worth_listing(among, _SHOWN_CASES)
-    lines = [overview(among, len(numbers))]
-    for number in numbers:
-        lines += [f"Incident {number}: {title(among, number)}", f"  {what_happened(among, number)}"]
-    return "\n".join(lines)
-
-
-def incident_block(
-    incidents: Incidents, number: int, raw_lines: Sequence[str]
-) -> list[RenderableType]:
-    """One incident with each of its notable changes, for `sapwood why`."""
-    among = gathering_of(incidents)
-    assert among is not None
-    comparison = among.comparison(number)
-    told = comparison.leading(len(comparison.changes))
-    lines = [unusual_text(among.oddities(number)), verdict_sentence(among, number)]
-    lines += (f"  {change_text(among, change)}" for change in told)
-    return _block(among, number, [*lines, relations(among, number), *raw_lines])
-
-
-def incident_number(incidents: Incidents, typed: str) -> int:
-    """Checks a number that a user typed."""
-    if not incidents:
-        raise InputError("There are no incidents, since no anomaly has a time.")
-    if not re.fullmatch("[0-9]{1,18}", typed) or not 1 <= int(typed) <= len(incidents):
-        raise InputError(f"Incidents are numbered from 1 to {len(incidents):,}; got {typed!r}.")
-    return int(typed)
 
 
 def largest(among: Gathering, most: int) -> list[int]:
@@ -270,76 +213,3 @@ def relations(among: Gathering, number: int) -> str:
 
 def _numbered(noun: str, numbers: Sequence[int]) -> str:
     return f"{noun}{'s' if len(numbers) > 1 else ''} {listing(map(str, numbers))}"
-
-
-def _block(among: Gathering, number: int, lines: Sequence[str]) -> list[RenderableType]:
-    strong = among.comparison(number).strong
-    verdict = Text("[strong]" if strong else "[weak]", style="green" if strong else "yellow")
-    head = Text.assemble((f"Incident {number}: ", "bold"), title(among, number), "  ", verdict)
-    return [head, *(Padding(Text(line), (0, 0, 0, 2), expand=False) for line in lines if line)]
-
-
-def incidents_frame(incidents: Incidents) -> pl.DataFrame:
-    """One row for each incident. Only the largest have `strong`, `changes` and `alike`."""
-    schema = {"incident": pl.Int64, "start": pl.Datetime, "end": pl.Datetime, "entity": pl.String}
-    words = {"rules": pl.String, "strong": pl.Boolean, "changes": pl.String, "alike": pl.String}
-    words["unusual"] = pl.String
-    if (among := gathering_of(incidents)) is None:
-        return pl.DataFrame(schema=schema | {"anomalies": pl.Int64} | words)
-    numbers, described, rows = range(1, len(incidents) + 1), _described(among), []
-    for number in numbers:
-        row: list[object] = [_joined(among.rules_of(number)), None, None, None]
-        if number in described:
-            found = among.comparison(number)
-            changes = "; ".join(change_text(among, change) for change in found.notable)
-            row[1:] = found.strong, changes or None, _joined(among.alike(number))
-        row.append(unusual_text(among.oddities(number)) or None)
-        rows.append(row)
-    entities = pl.Series(among.entities, strict=False)  # those of several keys may become text
-    entities = entities.cast(pl.String) if entities.dtype == pl.Null else entities
-    facts = dict(zip(schema, (numbers, among.starts, among.ends, entities), strict=True))
-    return pl.DataFrame(facts | {"anomalies": among.counts}).hstack(
-        pl.DataFrame(rows, words, orient="row")
-    )
-
-
-def describe_incidents(incidents: Incidents) -> list[dict[str, Any]]:
-    """For the JSON. `strong`, `changes` and `alike` are null for all but the largest."""
-    if (among := gathering_of(incidents)) is None:
-        return []
-    described, numbers = _described(among), range(1, len(incidents) + 1)
-    return [describe_incident(incidents, n, compared=n in described) for n in numbers]
-
-
-def describe_incident(
-    incidents: Incidents, number: int, *, compared: bool = True
-) -> dict[str, Any]:
-    among, incident = gathering_of(incidents), incidents[number - 1]
-    assert among is not None
-    key = among.keys[number - 1]
-    facts = {
-        "incident": number,
-        "start": incident.start,
-        "end": incident.end,
-        "per": key and key.name,
-        "entity": incident.entity,
-        "anomalies": incident.anomalies,
-        "rows": incident.rows if among.has_positions else None,
-        "rules": incident.rules,
-        "rank": among.ranks.item(number - 1) + 1,
-        "unusual": unusual_text(among.oddities(number)) or None,
-    } | dict.fromkeys(("strong", "baseline", "changes", "alike"))
-    if compared:
-        found = among.comparison(number)
-        changes = [c._asdict() | {"text": change_text(among, c)} for c in found.changes]
-        facts |= {"strong": found.strong, "baseline": found.baseline, "changes": changes}
-        facts["alike"] = incident.alike
-    return dict(plain(facts))
-
-
-def _described(among: Gathering) -> set[int]:
-    return set(among.ranked[:MOST_DESCRIBED].tolist())
-
-
-def _joined(numbers: Sequence[int]) -> str | None:
-    return ", ".join(map(str, numbers)) or None

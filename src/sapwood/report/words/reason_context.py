@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sapwood.base.words import counted, rounded, shorten
 from sapwood.reasons.evidence import Reading, Usual, UsualCategories, UsualRange
-from sapwood.report.reason_limits import limit_text
+from sapwood.report.words.reason_limits import limit_text
 from sapwood.rules.condition import window_of
 from sapwood.rules.window import Season, Window
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from sapwood.base.notes import worded
 from sapwood.base.words import counted, percent, printable
-from sapwood.report.wording import Line, Listing
+from sapwood.report.words.summary import Line, Listing
 from sapwood.rules import rules_file
 from sapwood.rules.measures import HeldOut, Stats, Tally, Unit, unseen_units
 from sapwood.rules.phrases import abridged

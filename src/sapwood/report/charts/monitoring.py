@@ -11,8 +11,8 @@ from sapwood.base.calendars import is_placeholder
 from sapwood.base.errors import InputError
 from sapwood.base.words import option
 from sapwood.monitor.monitoring import Measure, Periods, ThenAndNow
-from sapwood.report.axis import as_label
-from sapwood.report.monitoring import rate
+from sapwood.report.charts.axis import as_label
+from sapwood.report.words.monitoring import rate
 from sapwood.summary.alerting import ALL, ANY
 
 if TYPE_CHECKING:

@@ -6,15 +6,22 @@ from rich.console import RenderableType
 
 from sapwood.base.words import counted, printable
 from sapwood.findings import Findings
-from sapwood.report import wording
-from sapwood.report.allow import allow_card
-from sapwood.report.held_out import held_out_sentence
-from sapwood.report.incidents import largest_incidents, leading_cases
-from sapwood.report.notes import brief_notes
-from sapwood.report.schema import schema_line
-from sapwood.report.templating import render
-from sapwood.report.terminal import as_text, rules_table
-from sapwood.report.wording import Listing
+from sapwood.report.page.templating import render
+from sapwood.report.terminal.incidents import largest_incidents, leading_cases
+from sapwood.report.terminal.tables import as_text, rules_table
+from sapwood.report.words.allow import allow_card
+from sapwood.report.words.held_out import held_out_sentence
+from sapwood.report.words.notes import brief_notes
+from sapwood.report.words.schema import schema_line
+from sapwood.report.words.summary import (
+    Listing,
+    findings_headline,
+    headline,
+    measures_listing,
+    recall_by_kind,
+    size_sentence,
+    summary_listing,
+)
 from sapwood.rules.rule_set import PlainRuleSet
 
 _SHOWN_RULES = 30
@@ -25,15 +32,15 @@ Card = tuple[str, Listing, list[str]]  # a heading, a table and notes
 def findings_card(findings: Findings) -> Card:
     rules, tally = findings.summary
     study = findings.study
-    heading = wording.findings_headline(findings)
-    size = wording.size_sentence(tally, study.flagged_by)
+    heading = findings_headline(findings)
+    size = size_sentence(tally, study.flagged_by)
     setting = [printable(findings.scope), schema_line(study.schema)]
     if cases := study.episodes.cases and leading_cases(findings.incidents):
         lines = [size, *setting, f"\n{cases}\n", heading.removeprefix(size).lstrip()]
     else:
         lines = [heading, *setting]
     heading = "\n".join(filter(None, lines))
-    listing = wording.summary_listing(
+    listing = summary_listing(
         rules, tally, findings.checks, study.options["check"] or "", findings.words
     )
     return heading, listing, _notes(rules)
@@ -48,13 +55,13 @@ def _rule_set_card(rules: PlainRuleSet) -> Card:
         return allow_card(rules)
     notes = _notes(rules)
     if rules.tally and rules.rules:
-        heading = wording.headline(rules.tally, "", rules.held_out)
-        return heading, wording.summary_listing(rules, rules.tally), notes
+        heading = headline(rules.tally, "", rules.held_out)
+        return heading, summary_listing(rules, rules.tally), notes
     heading = f"RuleSet of {counted(len(rules.rules), 'rule')}"
     if len(rules.rules) > _SHOWN_RULES:
         heading += f", the first {_SHOWN_RULES} shown"
     heading += f". {held_out_sentence(rules.held_out)}" if rules.held_out else "."
-    return (heading, wording.measures_listing(rules.rules[:_SHOWN_RULES]), notes)
+    return (heading, measures_listing(rules.rules[:_SHOWN_RULES]), notes)
 
 
 def below_the_rules(findings: Findings) -> list[RenderableType]:
@@ -62,7 +69,7 @@ def below_the_rules(findings: Findings) -> list[RenderableType]:
     if findings.rules and findings.recall_by_kind:
         parts += [
             "",
-            wording.recall_by_kind(str(findings.study.options["check"]), findings.recall_by_kind),
+            recall_by_kind(str(findings.study.options["check"]), findings.recall_by_kind),
         ]
     return [*parts, *largest_incidents(findings.incidents, has_rules=bool(findings.rules))]
 

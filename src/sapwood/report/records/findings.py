@@ -9,15 +9,15 @@ import polars as pl
 from sapwood.base.notes import worded
 from sapwood.base.output import plain
 from sapwood.findings import Findings
-from sapwood.report.incidents import describe_incidents
-from sapwood.report.reason_records import (
+from sapwood.report.records.incidents import describe_incidents
+from sapwood.report.records.reasons import (
     REASON_COLUMNS,
     describe_reason,
     reasons_frame,
     rule_record,
 )
-from sapwood.report.schema import guesses
-from sapwood.report.slices import describe_slice
+from sapwood.report.words.schema import guesses
+from sapwood.report.words.slices import describe_slice
 from sapwood.rules.rule_set import PlainRuleSet
 from sapwood.rules.rules_file import describe_rule
 

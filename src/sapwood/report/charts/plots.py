@@ -8,10 +8,10 @@ import numpy as np
 
 from sapwood.base.table import Table
 from sapwood.engines.population import Population
-from sapwood.report.axis import Axis, as_label
-from sapwood.report.captions import small_print
+from sapwood.report.charts.axis import Axis, as_label
+from sapwood.report.charts.captions import small_print
 from sapwood.report.charts.chart import charts_of
-from sapwood.report.drawing import Drawing, Kind, drawing_of
+from sapwood.report.charts.drawing import Drawing, Kind, drawing_of
 from sapwood.rules.rule import PlainRule
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from sapwood.base.words import percent, printable, rounded, shorten
 from sapwood.reasons.reason import CellChange, Effects, PlainReason, effects_of
-from sapwood.report.reason_evidence import cell_text
+from sapwood.report.words.reason_evidence import cell_text
 
 _LONGEST_NUMBER = 10  # characters
 _LONGEST_TEXT = 80

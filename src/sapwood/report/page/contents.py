@@ -14,8 +14,8 @@ from sapwood.base.table import Table
 from sapwood.findings import Findings
 from sapwood.incidents.finding import gathering_of
 from sapwood.reasons.reason import PlainReason
-from sapwood.report.excerpts import Cells, Excerpt, derived_values
-from sapwood.report.notes import warnings_in
+from sapwood.report.page.excerpts import Cells, Excerpt, derived_values
+from sapwood.report.words.notes import warnings_in
 from sapwood.rules.condition import tested_columns
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule

@@ -1,0 +1,1 @@
+"""Results for programs and spreadsheets: frames, JSON and CSV."""

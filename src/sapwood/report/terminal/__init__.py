@@ -1,0 +1,1 @@
+"""Results for a terminal or a notebook: tables, blocks of text and progress."""

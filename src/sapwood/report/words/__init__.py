@@ -1,0 +1,1 @@
+"""Facts as sentences, which every other medium shares."""
