@@ -169,9 +169,10 @@ def features_of(columns):
     return [feature for feature in study.features if feature.names == tuple(columns)]
 
 
-def test_a_process_id_that_seldom_recurs_is_no_amount():
+@pytest.mark.parametrize("name", ["pid", "RecordNumber"])
+def test_an_id_that_seldom_recurs_is_no_amount(name):
     pids = np.random.default_rng(1).integers(300, 1_100, ROWS)
-    assert [feature.tied_to for feature in features_of({"pid": pids})] == [Tie.VALUES]
+    assert [feature.tied_to for feature in features_of({name: pids})] == [Tie.VALUES]
     assert [feature.tied_to for feature in features_of({"size": pids})] == [None]
 
 

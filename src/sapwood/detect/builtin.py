@@ -198,8 +198,9 @@ def _masked(cell: OddCell, guard: Guard) -> OddCell:
 
 
 def _is_incidental(feature: Feature) -> bool:
-    """Test for what may rank a row, but is no ground to flag it: a client's port, a length."""
-    return feature.tied_to == Tie.PORTS or not (feature.term == "column" or feature.window)
+    """Test for what may rank a row, but is no ground to flag it: a serial number, a length."""
+    is_handed_out = feature.tied_to in (Tie.PORTS, Tie.VALUES) and not feature.categorical
+    return is_handed_out or not (feature.term == "column" or feature.window)
 
 
 def _ends_and_middle(numbers: Floats) -> Floats:

@@ -215,7 +215,7 @@ class Decider:
         if facts.hints & {Hint.ID, Hint.CODE} and facts.recur:
             reason = "its whole numbers recur, and its name is that of a code"
             return replace(code, reason=reason, tied_to=self._tie_of_codes(facts))
-        if facts.hints & {Hint.ID, Hint.FINGERPRINT}:
+        if facts.hints & {Hint.SERIAL, Hint.ID, Hint.FINGERPRINT} and not facts.recur:
             reason = "its whole numbers seldom recur, and its name is that of an identifier"
             return Decision(Role.NUMBER, reason, "numeric", Tie.VALUES)
         repeat = 2 * len(facts.counts) <= len(facts.present)
