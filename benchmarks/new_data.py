@@ -75,16 +75,16 @@ def log(fires, burst, random, rows=50_000):
 
 def drift():
     random, lines = np.random.default_rng(0), []
-    for burst, version in [(1, 2), (20, 2), (20, 1)]:
+    for burst in (1, 20):
         found = defaultdict(int)
         for _ in range(TRIALS):
             saved = saved_rule(Condition("a", ">", 0.5), *log(0.02, burst, random))
-            rules = public_rules(saved if version == 2 else PlainRuleSet(saved.rules))
+            rules = public_rules(saved)
             for factor in (1, 1.1, 2, 4, 0.1):
                 new, _ = log(0.02 * factor, burst, random)
                 found[factor] += rules.monitor(new.cells, every="1d").drifted
-        lines.append((burst, version, *(f"{count / TRIALS:.1%}" for count in found.values())))
-    print_table(["rows in a burst", "file version", *(f"rate × {f}" for f in found)], lines)
+        lines.append((burst, *(f"{count / TRIALS:.1%}" for count in found.values())))
+    print_table(["rows in a burst", *(f"rate × {f}" for f in found)], lines)
 
 
 if __name__ == "__main__":
