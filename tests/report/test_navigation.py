@@ -107,7 +107,8 @@ def test_an_address_opens_its_incident_or_lists_one_without_a_card(visit, path):
     assert 0 <= page.locator("#incident-5[open]").bounding_box()["y"] < 50
     page.goto(f"{path.as_uri()}#incident-27")
     page.wait_for_selector("#count:text-is('10 of 300')")
-    assert page.inner_text("#list summary").startswith("Row 5390\n2025-03-19 17:10:00")
+    assert page.inner_text("#list summary").startswith("Row 5390")
+    assert page.inner_text("#list .when-and-who").startswith("2025-03-19 17:10:00")
 
 
 def test_a_long_text_is_on_the_page_whole(visit, write):

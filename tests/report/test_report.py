@@ -72,7 +72,7 @@ def test_searching_filtering_and_sorting(visit, report):
     page.select_option("#filter", "")
     for order, strength in (("weakest", "weak"), ("chance", "strong")):
         page.select_option("#sort", order)
-        assert page.inner_text("#list summary >> nth=0").endswith(strength)
+        assert page.inner_text("#list summary code + span") == strength
 
 
 def test_sorting_by_strength_keeps_each_verdict_together(visit, paid):

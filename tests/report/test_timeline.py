@@ -160,3 +160,12 @@ def test_thefts_among_a_cards_own_payments_are_told_by_their_amounts():
     told = repr(sapwood.explain(payments, stolen, per="card", context=False))
     assert len(re.findall(r"amount [\d.]+ → 1\d\d in its anomalies", told)) == 3
     assert "healthy bursts" not in told
+
+
+def test_a_code_for_a_missing_reading_is_no_level():
+    frame = readings(every(datetime(2025, 3, 1), minutes=5)).drop(NAME)
+    is_off = FIRST | ((STEPS >= 670) & (STEPS < 690))
+    frame = frame.with_columns(cpu=pl.when(pl.Series(is_off)).then(-999).otherwise("cpu"))
+    outage, overload = sapwood.explain(frame, "label", context=False).incidents
+    assert overload.changes["cpu"] == pytest.approx((0.2, 0.8))
+    assert outage.changes["cpu"] == (0, 1)

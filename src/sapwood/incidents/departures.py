@@ -294,12 +294,13 @@ def gauges_of(
             gauges.append(replace(values, is_sparse=is_sparse))
         else:
             numbers = as_floats(cells)
+            numbers = np.where(np.isin(numbers, feature.sentinels), np.nan, numbers)
             expected = np.zeros(len(numbers))
             for entity, cycle in cycles.get(name, {}).items():
                 among = slice(*rows.ranges.get(entity, (0, 0)))
                 expected[among] = cycle.at(rows.seconds[among])
             gauges.append(Level(name, numbers, expected, rows.weights, rows.flags, small.get(name)))
-            if 0 < gaps[name] <= _SPARSE:
+            if 0 < gaps[name] <= _SPARSE or feature.sentinels:
                 none, starts = (
                     pl.Series([None], dtype=cells.dtype),
                     np.r_[0, np.isnan(numbers).cumsum()],

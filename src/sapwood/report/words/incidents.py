@@ -62,7 +62,8 @@ def overview(among: Gathering, shown: int) -> str:
     compared = largest(among, LARGEST)
     strong = sum(among.comparison(number).strong for number in compared)
     if ordinary := len(compared) - strong:
-        of = f" of the largest {LARGEST}" * (len(compared) == LARGEST)
+        which = "largest" if len(compared) == LARGEST else "with several rows"
+        of = f" of the {len(compared)} {which}" if len(compared) < count else ""
         told = counted(ordinary, f"{of} changes".strip(), f"{of} change".strip())
         text += f". {told if count > 1 else 'It changes'} no more than healthy stretches do"
     which = "The largest" + " of the others" * bool(ordinary)

@@ -99,10 +99,10 @@ def coverage_sentence(tally: Tally, alerts: AlertCounts | None = None) -> str:
 
 
 def cautions_on(saved: PlainRuleSet, at: int) -> tuple[str, ...]:
-    """A rule's own cautions, and one more if most of the searches that tested the set missed it."""
+    """A rule's own cautions or, with none, one if most searches that tested the set missed it."""
     held_out, cautions = saved.held_out, saved.rules[at].cautions
     if held_out and held_out.times_found and 2 * held_out.times_found[at] < held_out.folds:
-        return (*cautions, "seldom found again in a search of part of the rows")
+        return cautions or ("seldom found again in a search of part of the rows",)
     return cautions
 
 

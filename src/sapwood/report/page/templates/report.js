@@ -53,7 +53,7 @@ function incidentLink(number) {
 function whenAndWhoOf(row) {
   return whenAndWho.flatMap((name, at) => {
     const value = row.values[columnsOf(row).indexOf(name)];
-    return value === null ? [] : [element("span", "small", at ? `${name} ` : "", ...excerpt(value))];
+    return value === null ? [] : [element("span", "", at ? `${name} ` : "", ...excerpt(value))];
   });
 }
 
@@ -61,10 +61,11 @@ function entry(row) {
   const summary = element(
     "summary",
     "",
-    element("span", "", row.name, ...whenAndWhoOf(row)),
+    element("span", "", row.name),
     element("span", "small", rulesText(row)),
     element("code", "", row.reason),
     element("span", row.verdict, row.verdict),
+    element("span", "small when-and-who", ...whenAndWhoOf(row)),
   );
   const details = element("details", "", summary, element("p", "", row.evidence));
   if (row.incident) details.append(incidentLink(row.incident));
