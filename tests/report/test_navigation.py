@@ -116,3 +116,19 @@ def test_a_long_text_is_on_the_page_whole(visit, write):
     page = visit(write(sapwood.explain({"size": 9 * odd, "text": [text] * 400}, odd)))
     page.click("#list summary")
     assert text in page.locator("#list dd").all_inner_texts()
+
+
+def test_on_a_phone_long_names_keep_to_one_line_and_a_log_axis_to_its_ticks(visit, write):
+    names = ["DescribeInstanceInformation", "GetUser", "UpdateInstanceAssociationStatusByName0"]
+    events = np.repeat(names, [40, 3_000, 900])
+    page = visit(write(sapwood.explain({"event": events}, events == names[0])), viewport=PHONE)
+    labels, bars = (
+        [one.bounding_box() for one in page.locator(f"#rule-1 {part}").all()]
+        for part in (".y > span", "rect:not(.rule)")
+    )
+    assert [label["height"] for label in labels] == [12] * 3
+    assert all(label["x"] + label["width"] < PHONE["width"] for label in labels)
+    for label, bar in zip(labels, sorted(bars, key=lambda bar: bar["y"]), strict=True):
+        assert 0 <= bar["y"] - label["y"] - label["height"] < 15
+    assert page.locator("#rule-1 .x > span:visible").count() >= 4
+    assert names[2] in page.text_content("#rule-1 figure details")
