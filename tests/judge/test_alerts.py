@@ -9,9 +9,12 @@ from tables import texts
 
 import sapwood
 from sapwood.base.options import resolve
+from sapwood.judge.filters import filtered_windows
 from sapwood.judge.units import find_units
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
+from sapwood.rules.rule import PlainRule
+from sapwood.schema.context import candidate_windows
 
 START, DAY = 1_700_006_400, 86_400
 
@@ -101,6 +104,15 @@ def test_a_success_after_failures_is_told_by_a_count_of_the_failures():
     assert all(incident.rules == (1,) for incident in result.incidents)
     assert str(rule).startswith("event = success and count(where event = failed, per ip,")
     assert rule.stats.precision == rule.stats.recall == 1
+
+
+def test_a_filter_that_passes_nearly_all_rows_is_not_tried(requests):
+    study = prepare(requests, Request(resolve({}, "label")))
+    sample = study.population.sample()
+    windows = candidate_windows(sample.table, study.schema)
+    telling, idle = sapwood.Condition("status", ">=", 400), sapwood.Condition("status", ">=", 200)
+    offered = filtered_windows(windows, [PlainRule([telling]), PlainRule([idle])], sample, study)
+    assert {window.where for window in offered} == {(telling,)}
 
 
 def test_a_rule_on_few_rows_names_their_event_type():

@@ -12,10 +12,12 @@ from sapwood.features.feature import Encoding, Feature
 from sapwood.features.thresholds import condition_on
 from sapwood.prepare.study import Study
 from sapwood.rules.condition import Condition, window_of
+from sapwood.rules.evaluate import all_hold
 from sapwood.rules.rule import PlainRule
 from sapwood.rules.tests import Bound
 from sapwood.rules.tree import Field
 from sapwood.rules.window import Window
+from sapwood.schema.facts import NEARLY_ALL
 from sapwood.stats.evidence import evidence_between
 
 _OF_RULES = 4  # conditions
@@ -39,6 +41,8 @@ def filtered_windows(
     # A bound that was placed to suit a rule's other conditions means nothing without them.
     own = [c for r in rules for c in r.conditions if c.op not in Bound.ops or not r.conditions[1:]]
     own = [c for c in own if not window_of(c)]  # the built-in detector may have brought terms
+    # A count of nearly all rows only repeats the plain count, and would win on a few by luck.
+    own = [c for c in own if all_hold([c], sample.table).mean() < NEARLY_ALL]
     filters = [*own[:_OF_RULES], *_run_up(counts[0], sample, study)]
     return [replace(count, where=(each,)) for each in dict.fromkeys(filters) for count in counts]
 
