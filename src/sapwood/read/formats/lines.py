@@ -81,7 +81,7 @@ def _begin_as_entries(lines: Sequence[str]) -> bool:
 class LinesLayout(Layout):
     @classmethod
     def of(cls, text: Text) -> "LinesLayout":
-        return cls(text, ["line"], "\n", notes=[PLAIN_LINES(skip_rows=0), *text.notes])
+        return cls(text, ["line"], "\n", notes=[PLAIN_LINES("line", skip_rows=0), *text.notes])
 
     def read(self) -> Sheet:
         return self.sheet(pl.concat(self._entries()))
