@@ -123,7 +123,9 @@ class Guard:
         if self._keeps(column):
             return values
         if values.dtype == pl.List(pl.String):
-            return values.list.eval(pl.element().map_batches(_masked, pl.String))
+            # Unless it is told that items are independent, Polars calls it for each row's list.
+            masked = pl.element().map_batches(_masked, pl.String, is_elementwise=True)
+            return values.list.eval(masked)
         return _masked(values) if values.dtype == pl.String else values
 
     def shown(self, column: str, value: Any) -> Any:
