@@ -29,6 +29,7 @@ from benchmarks.common import print_table, verdict
 SMALL, LARGE = "lines/auth_bruteforce_raw", "alerts/web_scans"
 SPARSE = ("alerts/cowrie_success", "alerts/dcsync")
 LABELLED, UNLABELLED = {"labels": "label"}, {"ignore": "label"}
+REPEATS = 3
 ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -103,7 +104,8 @@ def beside_the_script(fit):
 
     def row(name, options):
         (ours, our_peak), (theirs, their_peak) = (
-            apart(when_warm, work, fit(SMALL), fit(name), options, 3) for work in (reasons, script)
+            apart(when_warm, work, fit(SMALL), fit(name), options, REPEATS)
+            for work in (reasons, script)
         )
         figures = f"{ours:.1f} s, {our_peak:.2f} GB", f"{theirs:.2f} s, {their_peak:.2f} GB"
         met = verdict(ours <= 2 * theirs and our_peak < 1)

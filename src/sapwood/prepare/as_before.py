@@ -138,8 +138,10 @@ def _with_windows(
 def news_in(notes: Sequence[Note], known: Known, origin: Origin) -> list[Note]:
     """What the earlier data drew a note for is no news, and nor is another column's trouble."""
     used = columns_needed(known.needed).keys()
+    # Earlier releases noted some topics of the whole file, which covers any column.
+    unsaid = (note for note in notes if (note.template.topic, "") not in origin.noted)
     news = (
-        note for note in notes if not (note.template.topic and topics_of([note]) <= origin.noted)
+        note for note in unsaid if not (note.template.topic and topics_of([note]) <= origin.noted)
     )
     return [note for note in news if not note.columns or used & note.columns]
 
