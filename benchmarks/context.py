@@ -14,7 +14,7 @@ from sapwood.derive.windows import with_windows
 from sapwood.features.feature import Encoding, Feature
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.rules.window import Statistic
+from sapwood.rules.statistics import Statistic
 from sapwood.schema.context import candidate_windows
 
 TARGETS = {

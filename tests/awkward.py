@@ -13,10 +13,11 @@ from sapwood import Condition, InputError, Rule, RuleSet
 from sapwood.base.table import Column
 from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import on_window, window_of
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.terms import TERMS, ContextTerm
 from sapwood.rules.tests import TESTS
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Season, Statistic, Window
+from sapwood.rules.window import Season, Window
 
 BIG = 2**53
 ZONE = "America/St_Johns"

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from naive import TICKS, holds
 
-from sapwood.rules.window import Season, Statistic
+from sapwood.rules.statistics import Statistic
+from sapwood.rules.window import Season
 
 MICROSECOND = timedelta(microseconds=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

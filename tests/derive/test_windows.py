@@ -9,8 +9,9 @@ from sapwood.base.errors import InputError
 from sapwood.base.table import Column, Table, kind_of
 from sapwood.derive.windows import with_windows
 from sapwood.rules.condition import Condition, fields_read, on_window
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Season, Statistic, Window
+from sapwood.rules.window import Season, Window
 
 KEY, PORT = Field("key", Column("text", ("-",))), Field("port", Column("number", (0,)))
 AMOUNT, SECONDS = Field("amount", Column("number", (-999,))), Field("when", Column("number"))

@@ -14,8 +14,9 @@ from sapwood.base.table import Column, Table
 from sapwood.derive.fields.finding import find_fields
 from sapwood.export.sql_windows import with_windows_sql
 from sapwood.rules.condition import on_window
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Season, Statistic, Window
+from sapwood.rules.window import Season, Window
 
 pytestmark = pytest.mark.filterwarnings("ignore:The rules look back")
 

@@ -17,8 +17,9 @@ from sapwood.derive.fields.finding import find_fields
 from sapwood.report.records.incidents import incidents_frame
 from sapwood.report.records.spreadsheet import write_csv
 from sapwood.rules.condition import on_window
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Statistic, Window
+from sapwood.rules.window import Window
 
 pytestmark = pytest.mark.filterwarnings("error:(?!Times in):sapwood.DataWarning", "ignore:Times in")
 

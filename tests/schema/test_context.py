@@ -6,7 +6,8 @@ import polars as pl
 from sapwood.base.options import resolve
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
-from sapwood.rules.window import Season, Statistic
+from sapwood.rules.statistics import Statistic
+from sapwood.rules.window import Season
 from sapwood.schema.context import candidate_windows
 
 ROWS = 3_000

@@ -3,8 +3,9 @@ from datetime import timedelta
 import numpy as np
 
 from sapwood.base.table import Column
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Field
-from sapwood.rules.window import Statistic, Window
+from sapwood.rules.window import Window
 from sapwood.search.screening import BinnedRows, screen
 
 ROWS = 5_000

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import sapwood
-from sapwood.rules.window import Statistic
+from sapwood.rules.statistics import Statistic
 
 START, DAY = 1_700_006_400, 86_400
 

@@ -7,7 +7,8 @@ import numpy as np
 from sapwood.base.table import Table
 from sapwood.derive.windows import window_values
 from sapwood.rules.evaluate import evaluate
-from sapwood.rules.window import Statistic, Window
+from sapwood.rules.statistics import Statistic
+from sapwood.rules.window import Window
 from sapwood.schema.context import candidate_windows
 from sapwood.schema.schema import Schema
 

@@ -11,8 +11,7 @@ from sapwood.base.options import as_tuple
 from sapwood.base.table import Kind
 from sapwood.base.words import exact
 from sapwood.rules.addresses import PRIVATE_NETWORKS, parse_network
-from sapwood.rules.quoting import needs_quotes, quote_mark
-from sapwood.rules.quoting import quoted as quoted
+from sapwood.rules.quoting import needs_quotes, quote_mark, quoted
 from sapwood.rules.terms import Term
 from sapwood.rules.text import Place
 from sapwood.rules.tree import (

@@ -34,7 +34,7 @@ from typing import TYPE_CHECKING
 from sapwood.base.errors import InputError
 from sapwood.base.table import Column
 from sapwood.rules.quoting import name_text
-from sapwood.rules.statistics import Statistic as Statistic
+from sapwood.rules.statistics import Statistic
 from sapwood.rules.tree import Field, Value
 
 # A condition may hold a window, whose filter holds conditions. So this module, which they import,
