@@ -101,10 +101,11 @@ def when_warm(work, small, path, options, repeats):
 
 def beside_the_script(fit):
     cases = [(name, LABELLED) for name in (LARGE, *SPARSE)] + [(n, UNLABELLED) for n in SPARSE]
+    smallest = fit(SPARSE[-1])  # to warm up on: SHAP fails on a forest of one column
 
     def row(name, options):
         (ours, our_peak), (theirs, their_peak) = (
-            apart(when_warm, work, fit(SMALL), fit(name), options, REPEATS)
+            apart(when_warm, work, smallest, fit(name), options, REPEATS)
             for work in (reasons, script)
         )
         figures = f"{ours:.1f} s, {our_peak:.2f} GB", f"{theirs:.2f} s, {their_peak:.2f} GB"
