@@ -8,13 +8,12 @@ has a process of its own, so that its peak memory is its own. It needs Linux.
 import os
 import re
 import statistics
+import subprocess
 import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
-from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,8 +28,27 @@ from benchmarks.common import print_table, verdict
 SMALL, LARGE = "lines/auth_bruteforce_raw", "alerts/web_scans"
 SPARSE = ("alerts/cowrie_success", "alerts/dcsync")
 LABELLED, UNLABELLED = {"labels": "label"}, {"ignore": "label"}
+COMMANDS = (
+    "explain FILE LABEL",
+    "explain FILE LABEL --out DIR",
+    "why FILE 0 LABEL",
+    "forest FILE LABEL",
+    "allow FILE LABEL",
+    "apply RULES FILE --out CSV",
+    "monitor RULES FILE LABEL",
+    "export RULES --to duckdb --table log",
+)
 REPEATS = 3
 ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# A process starts with its parent's peak, so a small process in between does the measuring.
+USAGE_SCRIPT = """
+import resource, subprocess, sys
+done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
+if done.returncode not in (0, 1):  # 1 is drift
+    sys.exit(done.stderr)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9)
+"""
 
 
 def script(path, options):
@@ -175,34 +193,14 @@ def calls(fit):
 
 
 def run_command(words):
-    """The time of the command, with its imports. Its process has done nothing else."""
-
-    def command():
-        from sapwood.cli.app import main
-
-        sys.argv = ["sapwood", *words]
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as notes:
-            try:
-                main()
-            except SystemExit as end:
-                if end.code not in (None, 0, 1):  # 1 is drift
-                    raise RuntimeError(notes.getvalue()) from end
-
-    return timed(command)[0]
+    """Give the time and the peak memory of the command's whole process."""
+    line = [sys.executable, "-c", USAGE_SCRIPT, sys.executable, "-m", "sapwood", *words]
+    figures = subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return map(float, figures.split())
 
 
 def commands(fit):
     cases = [(name, options) for options in (LABELLED, UNLABELLED) for name in (SMALL, LARGE)]
-    lines = [
-        "explain FILE LABEL",
-        "explain FILE LABEL --out DIR",
-        "why FILE 0 LABEL",
-        "forest FILE LABEL",
-        "allow FILE LABEL",
-        "apply RULES FILE --out CSV",
-        "monitor RULES FILE LABEL",
-        "export RULES --to duckdb --table log",
-    ]
 
     def cell(line, name, options):
         if options != LABELLED and line.startswith("allow"):
@@ -211,17 +209,18 @@ def commands(fit):
         label = ["--label" if options == LABELLED else "--ignore", "label"]
         meanings = {
             "FILE": [fit(name)],
-            "LABEL": [*label, "--n-jobs", 1],
+            "LABEL": label,
             "DIR": [folder],
             "RULES": [folder / "rules.json"],
             "CSV": [folder / "marked.csv"],
         }
         words = [str(part) for word in line.split() for part in meanings.get(word, [word])]
-        return "{:.1f} s, {:.2f} GB".format(*apart(run_command, words))
+        words += [] if "RULES" in line else ["--n-jobs", "1"]
+        return "{:.1f} s, {:.2f} GB".format(*run_command(words))
 
     rows = (
         [f"`{line.replace(' LABEL', '')}`", *(cell(line, *case) for case in cases)]
-        for line in lines
+        for line in COMMANDS
     )
     print_table(["command", *(title(*case) for case in cases)], rows)
 
