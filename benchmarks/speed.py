@@ -114,7 +114,7 @@ def reasons():
     chosen = np.argsort(~labels, kind="stable")[:500]  # all 156 anomalies, and then normal rows
     normal, odd = rows.drop(index=chosen), rows.iloc[chosen]
     works = [lambda: sapwood.Explainer(normal).why(odd), lambda: tree_shap(normal, odd)]
-    yield beside("500 reasons on pendigits; TreeSHAP", *in_turns(*works), 1)
+    yield beside("500 reasons on pendigits; TreeSHAP", *in_turns(*works), 0.33)
 
 
 def lightgbm_tree(rows, labels):
@@ -241,7 +241,7 @@ def compiling():
             return seconds(run, 1), seconds(run, 1)
 
     times = np.median([twice() for _ in range(3)], axis=0)
-    yield beside("the README's command, with nothing compiled; its second run", *times, 5)
+    yield beside("the README's command, with nothing compiled; its second run", *times, 4)
 
 
 CASES = {
