@@ -134,11 +134,9 @@ class _Trial(NamedTuple):
     def held_out(self, count: int) -> HeldOut:
         """The figures of the first so many rules."""
         sample = self.plan.sample
-        true, false = sample.weights * sample.flags, sample.weights * ~sample.flags
+        false = sample.weights * ~sample.flags
         matched = (self.numbers > 0) & (self.numbers <= count)
-        score = Score(
-            *map(float, (true[matched].sum(), false[matched].sum(), true[self.tested].sum()))
-        )
+        score = Score.of(matched, sample, self.tested)
         return HeldOut(
             score.precision,
             score.recall,

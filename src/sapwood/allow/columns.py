@@ -30,7 +30,7 @@ from sapwood.rules.addresses import (
 from sapwood.rules.condition import Condition
 from sapwood.rules.evaluate import all_hold
 from sapwood.rules.text import fold_case
-from sapwood.schema.roles import Role
+from sapwood.schema.roles import TESTED_ROLES, Role
 
 _NETWORK_BITS = ((24, 64), (16, 48))  # of IPv4 and IPv6, the narrowest first
 _BEGINNING_WORDS = (3, 2, 1)
@@ -228,7 +228,7 @@ def columns_to_close(
         if name not in table.cells or name in dated or role == Role.TIME:
             continue
         column, cells = table.columns[name], table.cells[name]
-        is_used = role in (Role.NUMBER, Role.CATEGORY, Role.TEXT, Role.ADDRESS, Role.LIST)
+        is_used = role in TESTED_ROLES
         if not (is_used or (name in schema.left_out and _recurs(cells, sample))):
             continue
         may_split = is_used and name not in passing | schema.times_of_day

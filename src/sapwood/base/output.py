@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
@@ -53,6 +53,19 @@ def require_writable(*targets: PathLike) -> None:
         with explaining_failure(target):
             folder = next(parent for parent in _file_path(target).parents if parent.exists())
             TemporaryFile(dir=folder).close()
+
+
+def outputs_in(folder: Path | None, names: Sequence[str], *inputs: PathLike) -> list[Path]:
+    """List the files that `--out` is to write, once it is known that they can be written."""
+    if folder is None:
+        return []
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out takes a folder, and {folder} is a file.")
+    outputs = [folder / name for name in names]
+    for path in outputs:
+        refuse_overwrite(path, *inputs)
+    require_writable(*outputs)
+    return outputs
 
 
 @contextmanager

@@ -57,7 +57,7 @@ _SECRETS = (
 _SECRET = "|".join(_SECRETS)
 _KEPT_PART = "".join(f"${{{number}}}" for number in range(1, len(_SECRETS) + 1))
 
-_GUID = r"(?i-u:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+GUID = r"(?i-u:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _ESCAPE = "%(?:2[BFbf]|3[Dd])"  # of the symbols in Base64
 _TOKEN = rf"[0-9A-Za-z](?:[0-9A-Za-z!#$*+@^]|{_ESCAPE}){{6,}}[0-9A-Za-z]"
 # Places where a word or a name would seldom go on as the token does.
@@ -150,7 +150,7 @@ def without_secrets(texts: pl.Series) -> pl.Series:
     >>> without_secrets(pl.Series(["db -u ann -pX9kL2qZ7 GetS3ObjectV2 token=abc"])).to_list()
     ['db -u ann -\n GetS3ObjectV2 token=\n']
     """
-    cut = texts.str.replace_all(f"{_SECRET}|{_GUID}", _KEPT_PART + _GAP)
+    cut = texts.str.replace_all(f"{_SECRET}|{GUID}", _KEPT_PART + _GAP)
     cut = _replaced(cut, _random_tokens(cut), _GAP)
     return texts.zip_with(texts.str.contains(_READABLE).fill_null(True), cut)
 

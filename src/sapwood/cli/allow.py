@@ -6,8 +6,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from sapwood.allow.allowing import find_allow_list, require_labels
-from sapwood.base.errors import InputError
-from sapwood.base.output import refuse_overwrite, require_writable, write_together
+from sapwood.base.output import outputs_in, write_together
 from sapwood.cli.flags import as_options
 from sapwood.cli.printing import print_result, tell
 from sapwood.prepare.request import Request
@@ -21,12 +20,7 @@ from sapwood.rules import rules_text
 def run_allow(file: str, out: Path | None, flags: dict[str, Any], *, json: bool) -> None:
     """Print the allow-list, and save it in the folder `out`."""
     request = Request(require_labels(as_options(flags)))
-    outputs = [out / "rules.json", out / "rules.txt"] if out else []
-    if out and out.exists() and not out.is_dir():
-        raise InputError(f"--out takes a folder, and {out} is a file.")
-    for path in outputs:
-        refuse_overwrite(path, file)
-    require_writable(*outputs)
+    outputs = outputs_in(out, ("rules.json", "rules.txt"), file)
     with showing_progress(request.run):
         rules, tally = find_allow_list(prepare(file, request))
     heading, listing, _ = allow_card(rules, tally)

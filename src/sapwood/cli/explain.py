@@ -7,9 +7,8 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from sapwood.base.errors import InputError
 from sapwood.base.options import WhyOptions, defaults
-from sapwood.base.output import refuse_overwrite, require_writable, write_together
+from sapwood.base.output import outputs_in, write_together
 from sapwood.base.words import anomalies, exact, option, printable
 from sapwood.cli.compile import compiling_alongside
 from sapwood.cli.flags import as_options
@@ -39,12 +38,7 @@ def run_explain(
     file: str, out: Path | None, flags: dict[str, Any], *, kinds: bool, json: bool
 ) -> None:
     request = Request(as_options(flags))
-    outputs = [out / name for name in _OUTPUTS] if out else []
-    for path in outputs:
-        refuse_overwrite(path, file, *filter(is_rules_file, flags["start"] or ()))
-    if out and out.exists() and not out.is_dir():
-        raise InputError(f"--out takes a folder, and {out} is a file.")
-    require_writable(*outputs)
+    outputs = outputs_in(out, _OUTPUTS, file, *filter(is_rules_file, flags["start"] or ()))
     with showing_progress(request.run), compiling_alongside(request.run, reasons=json or bool(out)):
         findings = Findings(prepare(file, request))
         heading, listing, _ = findings_card(findings)

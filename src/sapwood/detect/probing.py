@@ -35,6 +35,12 @@ class Probes(NamedTuple):
         original = self.positions[self.rows, None]
         return np.where(self.donors == UNCHANGED, original, self.normal_positions[self.donors])
 
+    def widened(self, is_altered: Bools) -> "Probes":
+        """The same probes on more columns, of which theirs are the marked ones."""
+        donors = np.full((len(self.rows), len(is_altered)), UNCHANGED)
+        donors[:, is_altered] = self.donors
+        return self._replace(donors=donors)
+
     def as_table(self, columns: Sequence[str]) -> Table:
         cells = {}
         for name, donors in zip(columns, self.donors.T, strict=True):

@@ -18,7 +18,6 @@ from sapwood.base.errors import require_columns
 from sapwood.base.table import Table
 from sapwood.detect.models import Answer
 from sapwood.detect.probing import (
-    UNCHANGED,
     Detector,
     DetectorError,
     Oddness,
@@ -74,9 +73,7 @@ class _Scorer:
         is_altered = np.isin(self._columns, altered)
 
         def oddness(probes: Probes) -> Floats:
-            donors = np.full((len(probes.rows), len(is_altered)), UNCHANGED)
-            donors[:, is_altered] = probes.donors
-            probes = probes._replace(positions=rows, normal_positions=first, donors=donors)
+            probes = probes.widened(is_altered)._replace(positions=rows, normal_positions=first)
             return self._oddness_in(data, probes)
 
         return oddness

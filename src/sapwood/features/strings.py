@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
+from sapwood.base.secrets import GUID
 from sapwood.features.feature import Feature
 from sapwood.rules.addresses import parse_addresses
 from sapwood.rules.text import fold_case
@@ -19,10 +20,7 @@ _LONGEST_AFFIX = 3  # in words
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # scripts with no gaps between words
 # A GUID is one token, or a part of it that has no digit would pass for a word.
-_TOKEN = (
-    r"(?i-u:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
-    rf"|{_UNSPACED}+|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+"
-)
+_TOKEN = rf"{GUID}|{_UNSPACED}+|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+"
 _SYMBOL = r"[[:punct:]]"
 _OPERATOR = r"[!#$%&'*+;<>?^`|~{}]"  # unlike the punctuation of prose and paths
 _TELLING_SYMBOL = r"[[:punct:]--[.,:#!?&@+()/_\-]]"  # times, addresses and prose have those alone

@@ -38,13 +38,20 @@ def filtered_windows(
     counts = [w for w in windows if w.statistic.is_count and entity and w.per == entity]
     if not counts:
         return []
-    # A bound that was placed to suit a rule's other conditions means nothing without them.
-    own = [c for r in rules for c in r.conditions if c.op not in Bound.ops or not r.conditions[1:]]
-    own = [c for c in own if not window_of(c)]  # the built-in detector may have brought terms
-    # A count of nearly all rows only repeats the plain count, and would win on a few by luck.
-    own = [c for c in own if all_hold([c], sample.table).mean() < NEARLY_ALL]
+    own = [c for rule in rules for c in rule.conditions if _can_filter(c, rule, sample)]
     filters = [*own[:_OF_RULES], *_run_up(counts[0], sample, study)]
     return [replace(count, where=(each,)) for each in dict.fromkeys(filters) for count in counts]
+
+
+def _can_filter(condition: Condition, rule: PlainRule, sample: Sample) -> bool:
+    """Test whether one of a rule's conditions is worth trying by itself, as a count's filter."""
+    # A bound that was placed to suit a rule's other conditions means nothing without them.
+    if condition.op in Bound.ops and len(rule.conditions) > 1:
+        return False
+    if window_of(condition):  # the built-in detector may have brought terms
+        return False
+    # A count of nearly all rows only repeats the plain count, and would win on a few by luck.
+    return bool(all_hold([condition], sample.table).mean() < NEARLY_ALL)
 
 
 def _run_up(count: Window, sample: Sample, study: Study) -> list[Condition]:

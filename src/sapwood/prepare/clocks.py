@@ -10,7 +10,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from sapwood.base.calendars import Calendar, placeholder_start
+from sapwood.base.calendars import Calendar, in_year, placeholder_start
 from sapwood.base.notes import Note, NoteTemplate, Severity
 from sapwood.base.table import Column, Table
 from sapwood.engines.population import Population
@@ -100,7 +100,7 @@ def on_one_clock(rows: Population, earlier: Population, name: str) -> tuple[Popu
     # The history comes first, so the twelve months end soon after the batch does.
     first = min(own_days[-1] + timedelta(days=30), own_days[0] + timedelta(days=364))
     first = max(first, own_days[-1] + timedelta(days=1))
-    first = date(first.year - 1, first.month, 1) + timedelta(days=first.day - 1)
+    first = in_year(first, first.year - 1)
     if not own.year_is_known:
         first = placeholder_start(first, [*own_days, *earlier_days])
     joint = replace(own, first_day=first)

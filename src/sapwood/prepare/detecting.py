@@ -20,7 +20,7 @@ from sapwood.detect.context import detector_windows
 from sapwood.detect.fitted import fitted_columns
 from sapwood.detect.log import find_cases, with_lone_rows
 from sapwood.detect.models import run_detector
-from sapwood.detect.probing import UNCHANGED, Detector, Probes
+from sapwood.detect.probing import Detector, Probes
 from sapwood.detect.rescoring import as_detector
 from sapwood.detect.scores import SCORE, as_score_table, as_scores, flag_by_scores
 from sapwood.engines.population import Population
@@ -134,9 +134,7 @@ def _in_order(sheet: Sheet, typed: dict[str, pl.Series], names: list[str]) -> An
 
 def _altering(detector: Detector, columns: list[str], probes: Probes) -> Floats:
     """The detector's oddness where probes alter only these of its columns."""
-    donors = np.full((len(probes.rows), len(detector.columns)), UNCHANGED)
-    donors[:, [name in columns for name in detector.columns]] = probes.donors
-    return detector.oddness(probes._replace(donors=donors))
+    return detector.oddness(probes.widened(np.isin(detector.columns, columns)))
 
 
 def _without(sheet: Sheet, names: list[str]) -> Sheet:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.secrets import GUID
 from sapwood.base.table import Column, Table
 from sapwood.features.strings import Content, are_codes, content_of
 from sapwood.schema.hints import Hint, hints_in
@@ -25,7 +26,7 @@ _FEW_ROWS, _BRIEF = 10, 0.02  # that one request writes, and the share of the ta
 # F ratios, which are 1 by chance. The lesser will do if so many standard errors lie above it.
 _SLIGHTLY, _PLAINLY = 1.5, 3.0
 
-_TOKEN = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|[0-9A-Za-z]{12,}"
+_TOKEN = rf"{GUID}|[0-9A-Za-z]{{12,}}"
 _SWITCH = r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]|-"  # words have few, and random strings many
 _BREAK = r"[\s/\\<>]|^\d+\.\d"
 _LEAST_SWITCHES = 0.2  # for each character

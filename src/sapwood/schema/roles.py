@@ -29,6 +29,10 @@ class Role(StrEnum):
     EVENT_TYPE = "the event type"
 
 
+# Rules may test a column that has one of these.
+TESTED_ROLES = (Role.NUMBER, Role.CATEGORY, Role.TIME, Role.TEXT, Role.ADDRESS, Role.LIST)
+
+
 class Flaw(StrEnum):
     UNUSABLE = "left out: neither numbers, text nor times"
     EMPTY = "left out: empty"

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Ints
+from sapwood.base.table import distinct_rows
 from sapwood.features.feature import Feature
 from sapwood.features.strings import punctuated_words_in, spelled_parts
 from sapwood.features.vocabulary import networks_of, occurrences
@@ -45,15 +46,13 @@ class DistinctCells:
     def of(
         cls, values: pl.Series, flags: Bools, without_secrets: Callable[[pl.Series], pl.Series]
     ) -> "DistinctCells":
-        rows = values.alias("cell").to_frame().with_row_index("row").drop_nulls()
-        groups = rows.group_by("cell", maintain_order=True).agg("row")
-        counts = groups["row"].list.len().to_numpy().astype(np.int64)
+        is_present = values.is_not_null().to_numpy()
+        present = values.drop_nulls().alias("cell")
+        originals, copied = distinct_rows(present)
         keys = np.full(len(values), -1)
-        keys[groups["row"].explode().drop_nulls().to_numpy()] = np.arange(len(counts)).repeat(
-            counts
-        )
-        odd = np.bincount(keys[flags & (keys >= 0)], minlength=len(counts))
-        return cls(groups["cell"], keys, odd, counts, without_secrets)
+        keys[is_present] = copied
+        odd = np.bincount(copied[flags[is_present]], minlength=len(originals))
+        return cls(present.gather(originals), keys, odd, np.bincount(copied), without_secrets)
 
     @cached_property
     def folded(self) -> pl.Series:

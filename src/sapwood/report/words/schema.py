@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sapwood.base.words import exact, listing, printable
-from sapwood.schema.roles import Decision, Role
+from sapwood.schema.roles import TESTED_ROLES, Decision
 from sapwood.schema.schema import Schema
 
 _MOST_NAMED = 4  # columns
@@ -48,7 +48,6 @@ def guesses(schema: Schema) -> Iterator[Guess]:
 
 
 def _tier(decision: Decision) -> str:
-    tested = (Role.NUMBER, Role.CATEGORY, Role.TIME, Role.TEXT, Role.ADDRESS, Role.LIST)
-    if decision.role not in tested:
+    if decision.role not in TESTED_ROLES:
         return ""
     return "tied" if decision.tied_to else "general"
