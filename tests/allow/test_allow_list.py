@@ -146,13 +146,14 @@ def test_a_limit_keeps_the_rows_that_its_conditions_select(seed):
     frame = frame.with_columns(pl.col("payload", "bytes", "source").shift(5))
     study = prepare(frame, Request(resolve({}, "true")))
     table, flags, weights, _ = sample = study.population.sample()
-    rows = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
+    rows = Alerts.of(flags, weights)
     columns = columns_to_close(study, sample, lambda _: True)
     sorts = [sort for column in columns for sort in column.splitters]
     limits = [one for sort in sorts for one in (*sort.split(rows), sort.enclose(rows)) if one]
     assert {c.op for limit in limits for c in limit.conditions} == POSITIVE
     for limit in limits:
-        assert (limit.holds(rows.rows) == all_hold(limit.conditions, table)).all(), limit.conditions
+        held = limit.holds(np.arange(table.height))
+        assert (held == all_hold(limit.conditions, table)).all(), limit.conditions
 
 
 def test_it_needs_to_be_told_the_true_anomalies():

@@ -99,8 +99,7 @@ def _alerts(sample: Sample) -> Alerts:
     for line in set(lines.values()) & table.cells.keys():
         fields = (table.cells[name].is_not_null() for name in lines if lines[name] == line)
         is_parsed &= np.any([table.cells[line].is_null(), *fields], axis=0)
-    alerts = Alerts(np.arange(len(flags)), weights * ~flags, weights * flags)
-    return alerts.take(is_parsed | flags)
+    return Alerts.of(flags, weights).where((is_parsed | flags).__getitem__)
 
 
 def _without_needless(rules: list[PlainRule], table: Table) -> list[PlainRule]:
@@ -126,7 +125,7 @@ class _Trial(NamedTuple):
         sample, alerts = plan.sample, search.alerts
         tested, numbers = np.zeros(len(sample.flags), bool), np.zeros(len(sample.flags), np.int64)
         for fold in split.folds(sample):
-            rules = replace(search, alerts=alerts.take(fold.learned[alerts.rows])).rules()
+            rules = replace(search, alerts=alerts.where(fold.learned.__getitem__)).rules()
             tested |= fold.tested
             numbers[fold.tested] = first_rules(rules, sample.table.take(fold.tested))
         return cls(split, plan, tested, numbers)

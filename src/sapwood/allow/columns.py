@@ -74,7 +74,7 @@ class AlertColumn:
     def presence(self, alerts: Alerts) -> Limit:
         """One rule cannot take both a gap and a value, so it takes what most alerts have."""
         present = Limit((self.condition("is present"),), self._is_present.__getitem__)
-        if alerts.keeps_most(present):
+        if alerts.false.keeps_most(present):
             return present
         return Limit((self.condition("is missing"),), lambda rows: ~self._is_present[rows])
 
@@ -131,14 +131,14 @@ class TextColumn(AlertColumn):
         return [self._values, *listed, self._composed]
 
     def close(self, alerts: Alerts) -> Limit | None:
-        return self.enclose(alerts) or self._shape(alerts) or self._values.commonest(alerts)
+        return self.enclose(alerts) or self._shape(alerts) or self._values.commonest(alerts.false)
 
     def _shape(self, alerts: Alerts) -> Limit | None:
         # Wording alone would let anything stand between its parts.
         symbols, length = self._composed.enclose(alerts), self._lengths.enclose(alerts)
         if not (symbols and length and self.may_say(symbols)):
             return None
-        parts = fixed_parts(self.masked.gather(alerts.rows[alerts.false > 0]))
+        parts = fixed_parts(self.masked.gather(alerts.false.rows))
         conditions = [*(self.condition(*part) for part in parts), *symbols.conditions]
         return self._limit(list(filter(self.allows, [*conditions, *length.conditions])))
 
@@ -186,7 +186,7 @@ class AddressColumn(TextColumn):
 
     def _shape(self, alerts: Alerts) -> Limit | None:
         public = self._limit([self.condition("not in network", PRIVATE_NETWORKS)])
-        if self.may_say(public) and alerts.keeps_most(public):
+        if self.may_say(public) and alerts.false.keeps_most(public):
             return public
         return super()._shape(alerts)
 
@@ -200,7 +200,7 @@ class ListColumn(AlertColumn):
         def items(cells: pl.Series) -> set[Any]:
             return set(cells.explode().drop_nulls().unique())
 
-        shown = items(self.cells.gather(alerts.rows[alerts.false > 0]))
+        shown = items(self.cells.gather(alerts.false.rows))
         tests = {"contains": shown, "not contains": items(self.cells) - shown}
         conditions = [self.condition(op, sorted(some)) for op, some in tests.items() if some]
         return self._limit(conditions or [self.condition("is present")])

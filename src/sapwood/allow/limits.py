@@ -7,6 +7,7 @@ to leave out whatever is unlike them.
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -23,32 +24,68 @@ _MOST_VALUES = 50
 _FEWEST_OF_A_VALUE = 5
 
 MakeCondition = Callable[[str, Any], Condition]
+RowTest = Callable[[Ints], Bools]  # for rows of the sample
+
+
+@dataclass(frozen=True)
+class Side:
+    """Some rows of a sample, with how many of the table's each stands for."""
+
+    rows: Ints
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    def where(self, holds: RowTest) -> "Side":
+        places = np.flatnonzero(holds(self.rows))  # quicker than two passes with the mask
+        return Side(self.rows[places], self.weights[places])
+
+    def within(self, limits: Iterable["Limit"]) -> "Side":
+        return reduce(Side.where, (limit.holds for limit in limits), self)
+
+    def keeps_most(self, limit: "Limit") -> bool:
+        return self.where(limit.holds).total >= MOST * self.total
 
 
 class Alerts(NamedTuple):
-    """Some rows of a sample, with how many false alerts and true anomalies each stands for."""
+    false: Side
+    true: Side
 
-    rows: Ints
-    false: Floats
-    true: Floats
+    @classmethod
+    def of(cls, flags: Bools, weights: Floats) -> "Alerts":
+        return cls._make(Side(np.flatnonzero(side), weights[side]) for side in (~flags, flags))
 
-    def take(self, kept: Bools) -> "Alerts":
-        places = np.flatnonzero(kept)  # several times quicker than three passes with the mask
-        return Alerts(self.rows[places], self.false[places], self.true[places])
+    def where(self, holds: RowTest) -> "Alerts":
+        return Alerts(self.false.where(holds), self.true.where(holds))
 
     def within(self, limits: Iterable["Limit"]) -> "Alerts":
-        alerts = self
-        for limit in limits:
-            alerts = alerts.take(limit.holds(alerts.rows))
-        return alerts
+        return reduce(Alerts.where, (limit.holds for limit in limits), self)
 
-    def keeps_most(self, limit: "Limit") -> bool:
-        return bool(self.false[limit.holds(self.rows)].sum() >= MOST * self.false.sum())
+    def outside(self, limits: Iterable["Limit"]) -> "Alerts":
+        inside = np.concatenate([side.rows for side in self.within(limits)])
+        return self.where(lambda rows: ~np.isin(rows, inside))
+
+    def only_false(self) -> "Alerts":
+        return self._replace(true=Side(self.true.rows[:0], self.true.weights[:0]))
+
+    def by_value(self, values: Any) -> tuple[Any, Any, Any]:
+        """List these rows' different values in order, with each one's false and true alerts."""
+        distinct, codes = np.unique(
+            values[np.r_[self.false.rows, self.true.rows]], return_inverse=True
+        )
+        sides = zip(np.split(codes, [len(self.false)]), self, strict=True)
+        false, true = (np.bincount(own, side.weights, len(distinct)) for own, side in sides)
+        return distinct, false, true
 
 
 class Limit(NamedTuple):
     conditions: tuple[Condition, ...]
-    holds: Callable[[Ints], Bools]  # for rows of the sample
+    holds: RowTest
     choices: float = 0.0  # the log of how many such limits it was picked from
     is_listed: bool = False  # it names values, and so a kind of alert, where others cut one up
 
@@ -63,7 +100,7 @@ class Limits(Protocol):
 
 def gain(false: Any, true: Any, among: Alerts) -> Any:
     """FOIL's: the false alerts kept, times how much likelier a row is then to be one."""
-    before = among.false.sum() / (among.false.sum() + among.true.sum())
+    before = among.false.total / (among.false.total + among.true.total)
     return false * np.log(np.maximum(false, 1e-9) / np.maximum(false + true, 1e-9) / before)
 
 
@@ -94,10 +131,10 @@ class ListedValues:
         if not len(clear):
             return []
         # A value that luck left clear must not ride on the others.
-        codes = self.codes[alerts.rows]
-        rest = ~np.isin(codes, clear)
-        rate = np.count_nonzero(alerts.true[rest]) / (np.count_nonzero(rest) + 1)
-        evidence = -np.bincount(codes)[clear] * math.log1p(-rate)
+        false, true = (self._sums(side.rows)[clear] for side in alerts)
+        other_true = len(alerts.true) - true.sum()
+        rate = other_true / (other_true + len(alerts.false) - false.sum() + 1)
+        evidence = -(false + true) * math.log1p(-rate)
         needed = min(math.log(len(ranked)) + SURPRISE, most_evidence)
         clear = clear[evidence >= needed][:_MOST_VALUES]
         choices = math.log(math.comb(len(ranked), len(clear)))
@@ -105,28 +142,30 @@ class ListedValues:
 
     def enclose(self, alerts: Alerts) -> Limit | None:
         """None where the values are open-ended, so that a list would miss most later alerts."""
-        codes, counts = self._by_frequency(alerts)
-        if counts[counts > 1].sum() < MOST * np.count_nonzero(alerts.false):
+        codes, counts = self._by_frequency(alerts.false)
+        if counts[counts > 1].sum() < MOST * len(alerts.false):
             return None
         return self._limit(codes[counts >= min(RARE * counts.sum(), counts[0])])
 
-    def commonest(self, alerts: Alerts, most: int = _MOST_VALUES) -> Limit | None:
-        codes, _ = self._by_frequency(alerts)
+    def commonest(self, false: Side, most: int = _MOST_VALUES) -> Limit | None:
+        codes, _ = self._by_frequency(false)
         return self._limit(codes[:most]) if len(codes) else None
 
-    def _by_frequency(self, alerts: Alerts) -> tuple[Ints, Ints]:
+    def _sums(self, rows: Ints, weights: Floats | None = None) -> Any:
+        """Count the rows that have each code, or sum their weights."""
+        return np.bincount(self.codes[rows], weights, len(self.distinct) + 1)
+
+    def _by_frequency(self, false: Side) -> tuple[Ints, Ints]:
         """The codes of the false alerts' commonest values, and how many alerts have each."""
-        codes = self.codes[alerts.rows[alerts.false > 0]]
-        codes, counts = np.unique(codes[codes > 0], return_counts=True)
-        order = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
-        return codes[order], counts[order]
+        counts = self._sums(false.rows)
+        codes = 1 + np.flatnonzero(counts[1:])
+        codes = codes[np.argsort(-counts[codes], kind="stable")[:_MOST_VALUES]]
+        return codes, counts[codes]
 
     def _ranked(self, alerts: Alerts) -> tuple[Ints, Ints]:
         """The codes that several false alerts have, by gain, and those of them that are clear."""
-        codes = self.codes[alerts.rows]
-        false, true = np.bincount(codes, alerts.false), np.bincount(codes, alerts.true)
-        usual = np.flatnonzero(np.bincount(codes, alerts.false > 0) >= _FEWEST_OF_A_VALUE)
-        usual = usual[usual > 0]
+        false, true = (self._sums(side.rows, side.weights) for side in alerts)
+        usual = 1 + np.flatnonzero(self._sums(alerts.false.rows)[1:] >= _FEWEST_OF_A_VALUE)
         ranked = usual[np.argsort(-gain(false[usual], true[usual], alerts), kind="stable")]
         return ranked, ranked[false[ranked] >= HIDING_COST * true[ranked]]
 
@@ -141,7 +180,7 @@ class ListedNumbers(ListedValues):
     """Whole numbers, which are listed where a range would mostly hold others, as for ports."""
 
     def enclose(self, alerts: Alerts) -> Limit | None:
-        codes, counts = self._by_frequency(alerts)
+        codes, counts = self._by_frequency(alerts.false)
         if len(codes) == _MOST_VALUES or (counts == 1).sum() > RARE * counts.sum() + 1:
             return None
         numbers = self.distinct.gather(codes - 1).to_numpy()
@@ -159,11 +198,10 @@ class Ranged:
     has_floor: bool = True  # a text's length needs none
 
     def split(self, alerts: Alerts) -> list[Limit]:
-        finite = alerts.take(np.isfinite(self.values[alerts.rows]))
-        if not finite.false.any() or not self.has_floor:
+        finite = alerts.where(lambda rows: np.isfinite(self.values[rows]))
+        if not finite.false or not self.has_floor:
             return []
-        distinct, codes = np.unique(self.values[finite.rows], return_inverse=True)
-        false, true = np.bincount(codes, finite.false), np.bincount(codes, finite.true)
+        distinct, false, true = finite.by_value(self.values)
         spans = []
         for cost in (
             HIDING_COST * max(1, false.sum()),
@@ -181,7 +219,7 @@ class Ranged:
         return [self._limit(low, high, alerts, math.log(np.count_nonzero(true) + 1))]
 
     def enclose(self, alerts: Alerts) -> Limit | None:
-        values = self.values[alerts.rows[alerts.false > 0]]
+        values = self.values[alerts.false.rows]
         finite = np.sort(values[np.isfinite(values)])
         if not len(finite):
             return None
@@ -192,7 +230,7 @@ class Ranged:
         return self._limit(near[0], near[-1], alerts)
 
     def _limit(self, low: float, high: float, alerts: Alerts, choices: float = 0.0) -> Limit:
-        true = self.values[alerts.rows[alerts.true > 0]]
+        true = self.values[alerts.true.rows]
         width = high - low if self.has_floor else high
         top = _rounded_up(high, width, true[true > high].min(initial=math.inf))
         bottom = -_rounded_up(-low, width, -true[true < low].max(initial=-math.inf))

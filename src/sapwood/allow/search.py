@@ -14,7 +14,16 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.allow.columns import AlertColumn
-from sapwood.allow.limits import HIDING_COST, MOST, SURPRISE, Alerts, Limit, ListedValues, gain
+from sapwood.allow.limits import (
+    HIDING_COST,
+    MOST,
+    SURPRISE,
+    Alerts,
+    Limit,
+    ListedValues,
+    Side,
+    gain,
+)
 from sapwood.rules.rule import PlainRule
 from sapwood.stats.evidence import log_likelihood_ratio
 
@@ -43,14 +52,14 @@ class AllowSearch:
         """
         rules: list[PlainRule] = []
         left = self.alerts
-        while len(rules) < self.max_rules and left.false.any() and left.true.any():
+        while len(rules) < self.max_rules and left.false and left.true:
             has_room = len(rules) < int(_OF_ONE_KIND * self.max_rules)
             limits = self._largest(left, lists=False) if has_room else None
             limits = limits or self._largest(left, lists=True)
             if not limits:
                 break
             rules.append(_as_rule(limits))
-            left = left.take(~np.isin(left.rows, left.within(limits).rows))
+            left = left.outside(limits)
         return rules
 
     def _largest(self, left: Alerts, *, lists: bool) -> list[Limit] | None:
@@ -58,10 +67,10 @@ class AllowSearch:
         starts = self._splits({}, left, lists=lists)[:_STARTS]
         grown = (self._grown(start, left, lists=lists) for start in starts)
         sound = [draft for draft in grown if draft and self._is_sound(draft, left)]
-        for draft in sorted(sound, key=lambda draft: -_inside(draft, left).false.sum()):
+        for draft in sorted(sound, key=lambda draft: -_inside(draft, left).false.total):
             inside = _inside(draft, left)
             limits = self._closed(draft, inside if lists else self._of_one_kind(inside))
-            if limits and self._is_large(left.within(limits)):
+            if limits and self._is_large(left.false.within(limits)):
                 return limits
         return None
 
@@ -81,11 +90,11 @@ class AllowSearch:
         inside, found = _inside(draft, left), []
         for key, limit in self._limits_for(inside, lists=lists):
             after = inside.within([limit])
-            if not self._is_large(after) or after.true.sum() >= inside.true.sum():
+            if not self._is_large(after.false) or after.true.total >= inside.true.total:
                 continue
             choices = limit.choices + (draft[key].choices if key in draft else 0)
             split = draft | {key: limit._replace(choices=choices)}
-            worth = gain(after.false.sum(), after.true.sum(), inside)
+            worth = gain(after.false.total, after.true.total, inside)
             if (
                 worth > 0
                 and sum(len(one.conditions) for one in split.values()) <= self.max_conditions
@@ -110,20 +119,19 @@ class AllowSearch:
 
     # Judging
 
-    def _is_large(self, inside: Alerts) -> bool:
-        enough = _SMALLEST_RULE * self.alerts.false.sum()
-        rows = int(np.count_nonzero(inside.false))
-        return rows >= _FEWEST_ALERTS and bool(inside.false.sum() >= enough)
+    def _is_large(self, false: Side) -> bool:
+        enough = _SMALLEST_RULE * self.alerts.false.total
+        return len(false) >= _FEWEST_ALERTS and false.total >= enough
 
     def _is_clear(self, inside: Alerts, left: Alerts) -> bool:
         """With those that earlier rules hide, next to no anomalies."""
-        every = self.alerts.true.sum()
-        hidden = every - left.true.sum() + inside.true.sum()
+        every = self.alerts.true.total
+        hidden = every - left.true.total + inside.true.total
         return hidden <= _MOST_HIDDEN * every + 1e-9 and self._is_nearly_all_false(inside)
 
     def _is_nearly_all_false(self, inside: Alerts) -> bool:
-        usual = self.alerts.false.sum() / self.alerts.true.sum()
-        return bool(inside.false.sum() >= max(HIDING_COST, 20 * usual) * inside.true.sum())
+        usual = self.alerts.false.total / self.alerts.true.total
+        return inside.false.total >= max(HIDING_COST, 20 * usual) * inside.true.total
 
     def _is_sound(self, draft: Draft, left: Alerts) -> bool:
         """The draft stands out among the rows that are left, and so does each limit that it needs
@@ -131,7 +139,7 @@ class AllowSearch:
         inside = _inside(draft, left)
         for key, limit in draft.items():
             wider = left.within(draft[other] for other in draft if other != key)
-            is_choosy = inside.false.sum() < _NEARLY_ALL * wider.false.sum()
+            is_choosy = inside.false.total < _NEARLY_ALL * wider.false.total
             is_needed = is_choosy and not self._is_nearly_all_false(wider)
             if is_needed and not self._stands_out(inside, wider, [limit]):
                 return False
@@ -149,27 +157,27 @@ class AllowSearch:
     def _most_evidence(self) -> float:
         """A few anomalies can prove nothing. So of named values, no more evidence is asked than
         a large kind of alert gives by being clear, and closing is what keeps the rule safe."""
-        return _LARGE_KIND * np.count_nonzero(self.alerts.true)
+        return _LARGE_KIND * len(self.alerts.true)
 
     # Closing
 
     def _of_one_kind(self, inside: Alerts) -> Alerts:
         """A rule for a scanner and a backup job would also let the scanner upload. Such a rule
         shows in that the limits around one of its values leave most of its other alerts out."""
-        inside, parts = inside.take(inside.false > 0), []
+        inside, parts = inside.only_false(), []
         for column in self._splitting:
             values = column.ladder[0] if column.ladder else None
-            if isinstance(values, ListedValues) and (limit := values.commonest(inside, 1)):
-                has_it = limit.holds(inside.rows)
-                share = inside.false[has_it].sum() / inside.false.sum()
-                if 2 * _LARGE_KIND <= share < 1 and self._is_large(inside.take(has_it)):
-                    parts.append((share, column, has_it))
-        for _, column, has_it in sorted(parts, key=lambda part: -part[0])[:_STARTS]:
-            part, rest = inside.take(has_it), inside.take(~has_it)
+            if isinstance(values, ListedValues) and (limit := values.commonest(inside.false, 1)):
+                false = inside.false.where(limit.holds)
+                share = false.total / inside.false.total
+                if 2 * _LARGE_KIND <= share < 1 and self._is_large(false):
+                    parts.append((share, column, limit))
+        for _, column, limit in sorted(parts, key=lambda part: -part[0])[:_STARTS]:
+            part, rest = inside.within([limit]), inside.outside([limit])
             others = (other.enclose(part) for other in self._splitting if other is not column)
             limits = list(filter(None, others))
             own, alike = (
-                some.within(limits).false.sum() / some.false.sum() for some in (part, rest)
+                some.within(limits).false.total / some.false.total for some in (part, rest)
             )
             if alike < MOST * own:
                 return self._of_one_kind(part)
@@ -177,7 +185,7 @@ class AllowSearch:
 
     def _closed(self, draft: Draft, inside: Alerts) -> list[Limit] | None:
         """A limit on every column, or None if the target can express none on one of them."""
-        inside, limits, with_values = inside.take(inside.false > 0), {}, []
+        inside, limits, with_values = inside.only_false(), {}, []
         for column in self.columns:
             limits[column.name] = presence = column.presence(inside)
             inside = inside.within([presence])
@@ -194,17 +202,13 @@ class AllowSearch:
         whole = [c for c in with_values if limits[c.name].conditions[0].op == "in"]
         closed = [limits[c.name] for c in self.columns if not any(map(c.lies_within, whole))]
         # Closing nearly always implies the draft, but it must let no further anomaly through.
-        hidden = self._true.within(closed)
+        hidden = self.alerts.true.within(closed)
         return closed + [limit for limit in draft.values() if not limit.holds(hidden.rows).all()]
-
-    @cached_property
-    def _true(self) -> Alerts:
-        return self.alerts.take(self.alerts.true > 0)
 
     def _with_neighbours(self, inside: Alerts, draft: Draft, name: str) -> Alerts:
         """A rule's false alerts, and the anomalies that a range rounded outwards could take in."""
-        beside = self._true.within(draft[key] for key in draft if key[0] != name)
-        return Alerts._make(np.r_[one, other] for one, other in zip(inside, beside, strict=True))
+        others = (draft[key] for key in draft if key[0] != name)
+        return Alerts(inside.false, self.alerts.true.within(others))
 
 
 def _as_rule(limits: Sequence[Limit]) -> PlainRule:
@@ -223,8 +227,8 @@ def _inside(draft: Draft, alerts: Alerts) -> Alerts:
 
 def _evidence(inside: Alerts, among: Alerts) -> float:
     """The log likelihood ratio, in sampled rows, for anomalies being rarer inside."""
-    true = np.array([np.count_nonzero(inside.true), np.count_nonzero(among.true)])
-    rows = np.array([len(inside.rows), len(among.rows)])
+    true = np.array([len(inside.true), len(among.true)])
+    rows = true + np.array([len(inside.false), len(among.false)])
     if not 0 < (rate := true[1] / rows[1]) < 1:
         return 0.0
     within, beyond = log_likelihood_ratio(np.diff(true, prepend=0), np.diff(rows, prepend=0), rate)

@@ -95,10 +95,8 @@ class Composed:
 
     def split(self, alerts: Alerts) -> list[Limit]:
         """The usual items, less those that let through more anomalies than they are worth."""
-        needs, codes = np.unique(self.needs[alerts.rows], return_inverse=True)
-        worth = np.bincount(codes, alerts.false - HIDING_COST * alerts.true)
-        false, true = np.bincount(codes, alerts.false), np.bincount(codes, alerts.true)
-        tried = [self._usual(alerts)]
+        needs, false, true = alerts.by_value(self.needs)
+        worth, tried = false - HIDING_COST * true, [self._usual(alerts)]
         while bits := [1 << at for at in range(len(self.items)) if tried[-1] >> at & 1]:
             passes = needs & ~tried[-1] == 0
             worst = min(bits, key=lambda bit: worth[passes & (needs & bit > 0)].sum())
@@ -114,10 +112,10 @@ class Composed:
 
     def enclose(self, alerts: Alerts) -> Limit | None:
         limit = self._limit(self._usual(alerts))
-        return limit if limit and alerts.keeps_most(limit) else None
+        return limit if limit and alerts.false.keeps_most(limit) else None
 
     def _usual(self, alerts: Alerts) -> int:
-        needs = self.needs[alerts.rows[alerts.false > 0]]
+        needs = self.needs[alerts.false.rows]
         needs, rows = np.unique(needs[needs >> len(self.items) == 0], return_counts=True)
         counts = np.array([rows[needs >> at & 1 > 0].sum() for at in range(len(self.items))])
         least = np.array(
