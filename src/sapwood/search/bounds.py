@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Bits, Bools, Bytes, Floats, Ints
+from sapwood.base.arrays import Bits, Bools, Bytes, Floats
 from sapwood.kernels.jit import ONE, leaf, lowest_bit
 from sapwood.search.layout import ANY_OF, EPSILON, Goal, Lists, Numbers, Record, Records
 from sapwood.stats.evidence import log_likelihood_ratio
@@ -98,24 +98,45 @@ def best_range(
 
 
 @leaf
-def sum_by_value(values: Ints, count: int, goal: Goal, rows: Bits, by_value: Records) -> float:
-    """Write the `ItemSums` of each value. Return the gain of all the rows."""
+def gain_of_all(goal: Goal, rows: Bits) -> float:
     everyone = 0.0
+    for word in range(len(rows)):
+        left = rows[word]
+        while left:
+            everyone += gain_of(goal.weights[word * 64 + lowest_bit(left)], goal.false_alarm)
+            left &= left - ONE
+    return everyone
+
+
+@leaf
+def sum_by_value(
+    lists: Lists, at: int, goal: Goal, rows: Bits, everyone: float, by_value: Records
+) -> float:
+    """Write the `ItemSums` of each of a list's values. Return the most that a condition can gain.
+
+    Most columns of a wide log are missing in most rows. Those rows are not visited, and gain what
+    is left of `everyone`.
+    """
+    values, filled, count = lists.values[at], lists.filled[at], lists.shapes[at].values
     for value in range(count):
         _clear(by_value[value])
     for word in range(len(rows)):
-        left = rows[word]
+        left = rows[word] & filled[word]
         while left:
             row = word * 64 + lowest_bit(left)
             left &= left - ONE
             gain = gain_of(goal.weights[row], goal.false_alarm)
             sums, counts = by_value[values[row]], goal.counts[row]
-            everyone += gain
             sums.gain += gain
             sums.anomalies += counts.anomalies
             sums.units += counts.units
             sums.normal += counts.normal
-    return everyone
+    missing, most = everyone, 0.0
+    for value in range(1, count):
+        missing -= by_value[value].gain
+        most += max(by_value[value].gain, 0.0)
+    by_value[0].gain = missing
+    return max(most, missing)
 
 
 class ItemScratch(NamedTuple):

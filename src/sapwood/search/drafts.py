@@ -13,6 +13,7 @@ from sapwood.search.bounds import (
     best_cuts,
     best_items,
     best_range,
+    gain_of_all,
     sum_by_value,
 )
 from sapwood.search.layout import (
@@ -202,9 +203,11 @@ def _step(
         only = answer.feature  # its items were not kept
 
     best, best_slack, found = -np.inf, 1.0, (UNUSED, RANGE, 0, 0, 0)
-    best_of_numbers, promise = -np.inf, scratch.cuts.best
+    total, best_of_numbers, promise = 0.0, -np.inf, scratch.cuts.best
+    if only >= first_list:
+        best = total = gain_of_all(goal, rows)
     if only == UNUSED:  # one scan of all the numbers shows which are worth a closer look
-        best_of_numbers = best = best_cuts(numbers, goal, rows, scratch.cuts)
+        best_of_numbers = best = total = best_cuts(numbers, goal, rows, scratch.cuts)
         for feature in range(first_list):
             pricing = goal.pricing[feature]
             promise[feature] -= pricing.price
@@ -230,13 +233,14 @@ def _step(
             if fits and (gain > best + EPSILON or (gain > best - EPSILON and slack > best_slack)):
                 best, best_slack, found = gain, slack, (feature, RANGE, low, high, 0)
             continue
-        shape, values = lists.shapes[feature - first_list], lists.values[feature - first_list]
-        total = sum_by_value(values, shape.values, goal, rows, scratch.items.by_value)
-        best = max(best, total)
+        shape = lists.shapes[feature - first_list]
+        most = sum_by_value(lists, feature - first_list, goal, rows, total, scratch.items.by_value)
+        if not fits or most - pricing.price <= best:
+            continue
         # One broad item can shut out several pure ones that are better together, so where items
         # overlap, the pure ones are also tried alone.
         attempts = ((RANGE, np.inf), (ANY_OF, np.inf), (NONE_OF, np.inf), (ANY_OF, goal.impurity))
-        for at in range((3 + shape.overlaps) * fits):
+        for at in range(3 + shape.overlaps):
             form, impurity = attempts[at]
             missing = scratch.items.by_value[0].gain
             gain, items = missing if form == RANGE else total - missing, 0

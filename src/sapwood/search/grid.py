@@ -195,9 +195,11 @@ class Grid:
             links += [items, values[np.argsort(items, kind="stable")]]
             first = first_item + count
         starts = np.cumsum(np.concatenate(sizes))
+        filled = np.array([to_bits(values > 0) for values in self.listed], dtype=np.uint64)
+        filled = filled.reshape(-1, len(self.everyone))
         return (
             Numbers(self.codes, np.ascontiguousarray(self.codes.T), last),
-            Lists(self.listed, np.array(shapes, LIST_SHAPE), starts, np.concatenate(links)),
+            Lists(self.listed, filled, np.array(shapes, LIST_SHAPE), starts, np.concatenate(links)),
         )
 
 

@@ -100,6 +100,7 @@ class Lists(NamedTuple):
     """
 
     values: Ints  # [feature, row]; 0 is a missing value
+    filled: Bits  # [feature, word]: the rows that have another
     shapes: Records  # of `ListShape`
     starts: Ints
     links: Ints
