@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sapwood.incidents.change import ChangeOf
+from sapwood.base.table import Column
+from sapwood.features.feature import Feature
 from sapwood.incidents.departures import Found, Level, Shares
 from sapwood.incidents.ordered import Stretches
 
@@ -46,7 +47,8 @@ def test_shares_are_those_of_the_word_that_moved_most():
     weights = random.integers(1, 4, ROWS)
     during, baseline, stretches = some_stretches(random)
     lists = pl.Series([list(map(str, some)) for some in words], dtype=pl.List(pl.String))
-    gauge = Shares.of("x", ChangeOf.WORD, lists, weights.astype(float))
+    items = Feature("column", ("x",), (Column("list"),), op="contains")
+    gauge = Shares.of(items, lists, weights.astype(float), is_sparse=False)
     found = gauge.departures(stretches)
 
     def shares(rows):

@@ -106,11 +106,13 @@ class Guard:
         """For each of a column's values, whether a rule may name it whole."""
         if values.dtype != pl.String:
             return pl.repeat(not self.is_secret(column, values), len(values), eager=True).to_numpy()
-        return self.without_secrets(column, values).eq_missing(values).to_numpy()
+        different = values.drop_nulls().unique()
+        barred = different.filter(self.without_secrets(column, different) != different)
+        return ~values.is_in(barred.implode()).fill_null(False).to_numpy()
 
     def without_secrets(self, column: str, texts: pl.Series) -> pl.Series:
         """The texts with a line break in place of each secret or identifier."""
-        if self._keeps(column):
+        if self._keeps(column) or not texts.count():
             return texts
         if self.is_secret(column, texts):
             return _all_replaced(texts, _GAP)

@@ -34,6 +34,8 @@ def flag_name(keyword: str) -> str:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():  # far quicker to test
+        return text
     return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -62,14 +62,12 @@ def run_explain(
 def _write_outputs(
     findings: Findings, record: Path, text: Path, reasons: Path, incidents: Path, report: Path
 ) -> None:
-    page = render_report(findings)
-    frame = findings_frame(findings)
     write_together(
         {
+            report: lambda draft: draft.write_text(render_report(findings), "utf-8"),
             **rules_text.writers(findings.summary[0], record, text),
-            reasons: lambda draft: write_table([frame], draft),
+            reasons: lambda draft: write_table([findings_frame(findings)], draft),
             incidents: lambda draft: write_table([incidents_frame(findings.incidents)], draft),
-            report: lambda draft: draft.write_text(page, "utf-8"),
         }
     )
 

@@ -146,12 +146,14 @@ class Encoding:
 
     @staticmethod
     def _codes(values: pl.Series, categories: pl.Series) -> Floats:
-        comparable = values.cast(categories.dtype, strict=False)
-        codes = np.arange(len(categories), dtype=np.float64)
-        found = comparable.replace_strict(
-            categories, codes, default=UNSEEN, return_dtype=pl.Float64
-        )
-        return np.where(values.is_null().to_numpy(), np.nan, found.to_numpy())
+        found = np.full(len(values), np.nan)
+        if values.count():  # in a wide log, most columns are empty in any few rows
+            present = values.drop_nulls().cast(categories.dtype, strict=False)
+            codes = np.arange(len(categories), dtype=np.float64)
+            found[values.is_not_null().to_numpy()] = present.replace_strict(
+                categories, codes, default=UNSEEN, return_dtype=pl.Float64
+            )
+        return found
 
     def decode(self, number: float) -> Any:
         """The user's own value for an encoded one."""

@@ -9,7 +9,7 @@ Measuring only ranks the columns. The figures that are told come from `change`, 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -156,28 +156,50 @@ class Shares:
     column: str
     aspect: ChangeOf
     names: pl.Series  # of the values, by code
-    codes: Ints  # all the rows' values, row after row
-    starts: Ints  # where each row's are, and where the last one's end
+    codes: Ints  # the values in each different cell, cell after cell
+    starts: Ints  # where each cell's are, and where the last one's end
+    cells: Ints  # which of them each row has
     weights: Floats
     # A column that only some types of event have is compared among the rows that have it.
-    is_sparse: bool = False
+    is_sparse: bool
 
     emphasis = (1.0,)
     noise = 0.5  # over √rows, the standard error of that arcsine
 
     @classmethod
-    def of(cls, column: str, aspect: ChangeOf, lists: pl.Series, weights: Floats) -> "Shares":
-        """`lists` has the different values of each row."""
+    def of(
+        cls, feature: Feature, cells: pl.Series, weights: Floats, *, is_sparse: bool
+    ) -> "Shares":
+        """Gauge a pattern's words, or else whole cells."""
+        originals, by_row = distinct_rows(cells)
+        different = cells.gather(originals)
+        if feature.names_words:
+            aspect, lists = ChangeOf.WORD, parts_of(feature, different)
+        else:
+            aspect, lists = ChangeOf.VALUE, _listed(different)
+            lists = lists.list.drop_nulls() if is_sparse else lists
         lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
         values = lists.filter(lengths > 0).explode()
         originals, copied = distinct_rows(values)
         order = values.gather(originals).arg_sort().to_numpy()  # only the different ones are sorted
         names, codes = values.gather(originals[order]), order.argsort()[copied]
-        return cls(column, aspect, names, codes, np.r_[0, lengths.cumsum()], weights)
+        starts = np.r_[0, lengths.cumsum()]
+        return cls(feature.names[0], aspect, names, codes, starts, by_row, weights, is_sparse)
+
+    @classmethod
+    def of_gaps(cls, column: str, is_missing: Bools, weights: Floats) -> "Shares":
+        """Gauge only how often a number is missing."""
+        names, codes, starts = (
+            pl.Series([None], dtype=pl.Float64),
+            np.array([0]),
+            np.array([0, 0, 1]),
+        )
+        by_row = is_missing.astype(np.int64)
+        return cls(column, ChangeOf.VALUE, names, codes, starts, by_row, weights, is_sparse=False)
 
     def departures(self, stretches: Stretches) -> Departures:
-        count = len(stretches.during)
-        counted = self.weights * (np.diff(self.starts) > 0) if self.is_sparse else self.weights
+        count, is_filled = len(stretches.during), np.diff(self.starts) > 0
+        counted = self.weights * is_filled[self.cells] if self.is_sparse else self.weights
         (cells, weights), (usual_cells, usual_weights) = (
             self._entries(rows, counted) for rows in stretches[:2]
         )
@@ -224,8 +246,8 @@ class Shares:
         weights = _at(counted, rows, 0)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         lines, places = np.nonzero(rows != NO_ROW)
-        starts = self.starts[rows[lines, places]]
-        lengths = self.starts[rows[lines, places] + 1] - starts
+        own = self.cells[rows[lines, places]]
+        starts, lengths = self.starts[own], self.starts[own + 1] - self.starts[own]
         entries = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
         cells = lines.repeat(lengths) * len(self.names) + self.codes[entries]
         return cells, shares[lines, places].repeat(lengths)
@@ -284,14 +306,8 @@ def gauges_of(
         (name,), cells = feature.names, rows.table.cells[feature.names[0]]
         if cells.dtype in (pl.String, pl.List):  # a change names a value or a word
             cells = guard.masked(name, cells)
-        is_sparse = gaps[name] > _SPARSE
-        if feature.names_words:
-            words = Shares.of(name, ChangeOf.WORD, _words(feature, cells), rows.weights)
-            gauges.append(replace(words, is_sparse=is_sparse))
-        elif feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:
-            listed = _listed(cells).list.drop_nulls() if is_sparse else _listed(cells)
-            values = Shares.of(name, ChangeOf.VALUE, listed, rows.weights)
-            gauges.append(replace(values, is_sparse=is_sparse))
+        if feature.op or feature.categorical or feature.numbering or feature.tied_to == Tie.VALUES:
+            gauges.append(Shares.of(feature, cells, rows.weights, is_sparse=gaps[name] > _SPARSE))
         else:
             numbers = as_floats(cells)
             numbers = np.where(np.isin(numbers, feature.sentinels), np.nan, numbers)
@@ -301,12 +317,7 @@ def gauges_of(
                 expected[among] = cycle.at(rows.seconds[among])
             gauges.append(Level(name, numbers, expected, rows.weights, rows.flags, small.get(name)))
             if 0 < gaps[name] <= _SPARSE or feature.sentinels:
-                none, starts = (
-                    pl.Series([None], dtype=cells.dtype),
-                    np.r_[0, np.isnan(numbers).cumsum()],
-                )
-                codes = np.zeros(starts[-1], dtype=np.int64)
-                gauges.append(Shares(name, ChangeOf.VALUE, none, codes, starts, rows.weights))
+                gauges.append(Shares.of_gaps(name, np.isnan(numbers), rows.weights))
     return gauges
 
 
@@ -325,15 +336,6 @@ def as_floats(cells: pl.Series) -> Floats:
 
 def _listed(cells: pl.Series) -> pl.Series:
     return cells.alias("cell").to_frame().select(pl.concat_list("cell")).to_series()
-
-
-def _words(pattern: Feature, cells: pl.Series) -> pl.Series:
-    if pattern.columns[0].kind == "list":
-        return parts_of(pattern, cells)
-    frame = cells.alias("cell").to_frame()
-    distinct = frame.unique()
-    words = distinct.with_columns(words=parts_of(pattern, distinct["cell"]))
-    return frame.join(words, on="cell", how="left", maintain_order="left")["words"]
 
 
 def _at(values: Floats, rows: Ints, absent: float) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from sapwood.base.secrets import Guard
-from sapwood.base.table import Table
+from sapwood.base.table import Table, distinct_rows
 from sapwood.detect.cases import Oddity
 from sapwood.rules.condition import Condition, lower, term_text, window_of
 from sapwood.rules.evaluate import evaluate
@@ -122,5 +122,8 @@ class Readings:
 
 def as_written(cells: pl.Series) -> list[Any]:
     """A float32 0.1 is not to become 0.10000000149."""
+    if cells.dtype == pl.String:  # equal texts are one object, or a log's would fill the memory
+        originals, copied = distinct_rows(cells)
+        return list(map(cells.gather(originals).to_list().__getitem__, copied.tolist()))
     is_narrow = cells.dtype == pl.Float32
     return (cells.cast(pl.String).cast(pl.Float64) if is_narrow else cells).to_list()

@@ -124,6 +124,8 @@ class PartSearch:
         detector responds to it, gets its rarest part anyway.
         """
         count = len(searched.cells)
+        if not searched.cells.count():
+            return self._novelty(np.zeros(count, dtype=np.int64)), np.full(count, NO_PART), []
         cells, parts, seen = self._vocabulary.look_up(searched.cells)
         novelty = self._novelty(self._newness(*split_counts(cells, seen == 0, count)))
         fewest = np.full(count, np.inf)

@@ -6,6 +6,7 @@ The printer and the parser share these patterns, so what one writes the other re
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sapwood.base.extract import MONTHS
 from sapwood.base.words import UNPRINTABLE, exact, printable
@@ -65,6 +66,7 @@ def as_amount(text: str) -> Amount | None:
     return Amount(text, int(digits) if is_whole else float(digits), found[2] or "")
 
 
+@lru_cache(maxsize=4096)  # every reason names its columns again
 def name_text(name: str) -> str:
     """Write a column's name, in quotes if it would otherwise read as something else.
 

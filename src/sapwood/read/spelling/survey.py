@@ -106,6 +106,10 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
         _survey_amounts(text, found)
     # One quick look spares a column of words all the tests below.
     likely = counts if date_format else counts.filter(pl.col("cell").str.contains(_MAY_BE_TYPED))
+    found.words = _examples(text.filter(is_long).head(_LONG_CELLS_SEEN).unique())
+    if likely.is_empty():
+        found.words |= _examples(counts["cell"])
+        return found
     cells, repeats = likely.get_columns()
     readable = {"address": cells.str.contains(_ADDRESS)}
     readable["ipv6"] = cells.str.contains(_IPV6)
@@ -113,8 +117,7 @@ def survey(text: pl.Series, date_format: str | None) -> Survey:
     numerals = cells.filter(readable["."] | readable[","])
     found.numerals = _examples(numerals)
     if len(numerals) < counts.height:
-        found.words = _examples(counts["cell"].filter(~counts["cell"].is_in(numerals.implode())))
-    found.words |= _examples(text.filter(is_long).head(_LONG_CELLS_SEEN).unique())
+        found.words |= _examples(counts["cell"].filter(~counts["cell"].is_in(numerals.implode())))
     if found.words or stamped:
         readable |= _times(cells.set(readable["address"], None), found)
     if date_format:

@@ -14,6 +14,7 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.rules_file import describe_condition
 
 _DESCRIBED_COLUMNS = 50
+_BATCH = 5_000  # rows
 
 REASON_COLUMNS = {
     "rule": pl.Int64,
@@ -34,7 +35,7 @@ REASON_COLUMNS = {
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
     """`rules` numbers the first rule of the summary that each row fits."""
     text_of = cache(str)  # like rows have the same rule
-    rows = [
+    rows = (
         (
             number,
             reason.rule and text_of(reason.rule),
@@ -50,8 +51,10 @@ def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -
             counterfactual_sentence(effects),
         )
         for number, reason, effects in zip(rules, reasons, map(effects_of, reasons), strict=True)
-    ]
-    return pl.DataFrame(rows, REASON_COLUMNS, orient="row")
+    )
+    # Sentences take several times the room as Python's strings, so few are kept at once.
+    batches = (list(islice(rows, _BATCH)) for _ in range(len(reasons) // _BATCH + 1))
+    return pl.concat(pl.DataFrame(batch, REASON_COLUMNS, orient="row") for batch in batches)
 
 
 def rule_record(rule: PlainRule) -> dict[str, Any]:

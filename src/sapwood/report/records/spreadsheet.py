@@ -12,6 +12,7 @@ from sapwood.base.errors import InputError
 from sapwood.base.output import scratch_folder
 from sapwood.base.words import printable
 
+_BATCH = 10_000  # rows
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+)?|(?i:inf(inity)?))?$"
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
@@ -41,7 +42,12 @@ def write_csv(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
     for at, frame in enumerate(frames):
         names = _inert(pl.Series(frame.columns))
         inert = pl.DataFrame(dict(zip(names, map(_as_cells, frame), strict=True)))
-        file.write(inert.write_csv(include_header=at == 0, separator=separator).encode())
+        # As text, a frame takes several times the room. Python's own errors read better.
+        for start in range(0, max(inert.height, 1), _BATCH):
+            text = inert.slice(start, _BATCH).write_csv(
+                include_header=at == start == 0, separator=separator
+            )
+            file.write(text.encode())
 
 
 def table_format(target: Path) -> str:
