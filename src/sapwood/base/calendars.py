@@ -1,4 +1,4 @@
-"""The years that are given to times which were written without one, as syslog's are."""
+"""Units of time, and the years given to times that were written without one, as syslog's are."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Day = TypeVar("Day", bound=date)  # with a time of day or without
+
+HOUR, DAY = 3_600, 86_400  # in seconds
 
 # Times with no known year lie around this leap year. No data is about it, so they can be told
 # from all others wherever they are printed, and it is still within the range of pandas.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from sapwood.base.calendars import HOUR
 from sapwood.base.table import Table
 from sapwood.features.clock import seconds_of
 from sapwood.features.feature import Feature, Numbering
@@ -15,7 +16,6 @@ from sapwood.schema.schema import Schema
 from sapwood.stats.sampling import sampled
 
 SILENCE = 1_800  # seconds without a row, which end an entity's case
-DAY = 86_400
 
 _MOST_COLUMNS = 8
 _FEW_MESSAGES, _MOST_ACTIONS = 100, 300  # different values in a column
@@ -70,7 +70,7 @@ def as_log(table: Table, schema: Schema) -> Log | None:
     events = in_runs(events_of(table, who.clock, keys[0]).drop_nulls(), "entity")
     gaps = events.select(pl.col("time").diff().over("entity")).to_series().drop_nulls().to_numpy()
     # Dates and whole hours are those of totals.
-    if not len(gaps) or (events["time"] % 3_600 == 0).all():
+    if not len(gaps) or (events["time"] % HOUR == 0).all():
         return None
     if (usual := np.median(gaps)) and np.isclose(gaps, usual, 1 - _REGULAR).mean() >= _REGULAR:
         return None

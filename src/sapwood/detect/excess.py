@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats
-from sapwood.detect.actions import DAY
+from sapwood.base.calendars import DAY
 from sapwood.detect.cases import Excess
 from sapwood.rules.window import FEWEST_EARLIER
 from sapwood.stats.rarity import log_normal_tail

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
+from sapwood.base.calendars import DAY, HOUR
 from sapwood.base.source import Source
 from sapwood.base.table import TICKS_PER_SECOND, Column, number_codes
 from sapwood.base.words import exact
@@ -157,7 +158,7 @@ class SqlWriter:
         return f"{time} {sign} {self.dialect.timestamp(naive)}"
 
     def _epoch_part(self, part: str, field: Field) -> str:
-        ticks = (3600 if part == "hour" else 86_400) * TICKS_PER_SECOND[field.column.kind]
+        ticks = (HOUR if part == "hour" else DAY) * TICKS_PER_SECOND[field.column.kind]
         units = self.dialect.floor(f"{self.dialect.as_double(self.value(field))} / {ticks}")
         # The second % mends the sign for times before 1970, a Thursday.
         if part == "hour":

@@ -1,12 +1,12 @@
 """Times as numbers, and the parts of a time that a rule may use."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats
+from sapwood.base.calendars import DAY, HOUR
 from sapwood.base.table import TICKS_PER_SECOND, TIME_KINDS, Kind, Table
 from sapwood.features.feature import Feature
 from sapwood.read.spelling.times import ONLY_DIGITS
@@ -15,8 +15,7 @@ from sapwood.stats.sampling import sampled
 _EPOCH_RANGE = (8e8, 2.6e9)  # seconds, 1995 to 2052
 _LEAST_DAYS = {"hour": 1.5, "weekday": 13.5}
 _JUDGED = 5_000  # rows
-_DAY = 86_400
-_UNITS = (("day", _DAY), ("hour", 3_600), ("minute", 60), ("second", 1))
+_UNITS = (("day", DAY), ("hour", HOUR), ("minute", 60), ("second", 1))
 
 
 def is_time(feature: Feature) -> bool:
@@ -80,7 +79,7 @@ def recurring_parts(time: Feature, values: pl.Series) -> list[Feature]:
         return []
     if values.dtype == pl.Time:
         return [replace(time, term="hour")]
-    days = _days_spanned(values, column.kind)
+    days = days_spanned(values)
     terms = [term for term, least in _LEAST_DAYS.items() if days >= least]
     if column.source.lacks_year:
         terms = [term for term in terms if term != "weekday"]  # it would be of a made-up year
@@ -89,9 +88,7 @@ def recurring_parts(time: Feature, values: pl.Series) -> list[Feature]:
     return [part for part in parts if part.values(table).n_unique() > 1]
 
 
-def _days_spanned(values: Any, kind: Kind) -> float:
-    if not values.count():
-        return 0.0
-    span = values.max() - values.min()
-    seconds = span / TICKS_PER_SECOND[kind] if kind in TICKS_PER_SECOND else span.total_seconds()
-    return float(seconds) / _DAY
+def days_spanned(times: pl.Series) -> float:
+    """Measure the time from the earliest to the latest."""
+    seconds = seconds_of(times.drop_nulls())
+    return float(np.nanmax(seconds) - np.nanmin(seconds)) / DAY if len(seconds) else 0.0

@@ -64,11 +64,19 @@ def are_codes(strings: pl.Series) -> bool:
     if 2 * strings.str.contains(r"\d").sum() < len(strings):
         return False
     strings = fold_case(strings)
-    spaced = phrases_in(strings).explode().drop_nulls()
-    spaced = spaced.filter(spaced.str.contains(" ", literal=True))
-    counts = pl.concat([words_in(strings).explode().drop_nulls(), spaced]).unique_counts()
+    words = words_in(strings).explode().drop_nulls()
+    if _recur(words, len(strings)):  # which spares a long text the search for phrases
+        return False
+    phrases = phrases_in(strings).explode().drop_nulls()
+    spaced = phrases.filter(phrases.str.contains(" ", literal=True))
+    return not _recur(pl.concat([words, spaced]), len(strings))
+
+
+def _recur(parts: pl.Series, strings: int) -> bool:
+    """Test whether several parts come again, and in at least half of so many strings."""
+    counts = parts.unique_counts()
     recurring = counts.filter(counts > 1)
-    return len(recurring) < 2 or 2 * recurring.sum() < len(strings)
+    return len(recurring) > 1 and 2 * recurring.sum() >= strings
 
 
 def words_in(strings: pl.Series) -> pl.Series:

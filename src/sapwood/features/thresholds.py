@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.calendars import DAY, HOUR
 from sapwood.features.feature import Encoding, Feature
 from sapwood.rules.condition import Condition, on_window
 
 _TIME_STEPS = tuple(
-    int(seconds * 1e6) for seconds in (86_400, 3_600, 600, 60, 1, 1e-3, 1e-6)
+    int(seconds * 1e6) for seconds in (DAY, HOUR, 600, 60, 1, 1e-3, 1e-6)
 )  # microseconds
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats
+from sapwood.base.calendars import DAY
 
-_DAY = 86_400  # seconds
 _SLOTS = 48  # of a day, or of another shortest cycle
 _FEWEST_CYCLES, _FEWEST_ROWS = 4, 8  # the rows are for each slot of the cycle
 _LAG = 15  # rows, about as far as a stretch is from its baseline
@@ -29,7 +29,7 @@ def find_cycle(seconds: Floats, numbers: Floats, *, tells_hours: bool) -> UsualC
     if len(numbers) <= _LAG:
         return None
     best, least = None, _GAIN * _movement(numbers)
-    day = _DAY if tells_hours else _shortest_period(seconds, numbers)
+    day = DAY if tells_hours else _shortest_period(seconds, numbers)
     for period in (day, 7 * day):
         if not day or np.ptp(seconds) < _FEWEST_CYCLES * period:
             break

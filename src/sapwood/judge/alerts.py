@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from sapwood.engines.population import Population, any_match
-from sapwood.features.clock import seconds_of
+from sapwood.engines.population import any_match
+from sapwood.features.clock import days_spanned
 from sapwood.judge.entries import Entry
 from sapwood.rules.measures import AlertCounts
 from sapwood.stats.alerts import alert_numbers
-
-_DAY = 86_400
 
 
 def held_out_alerts(entry: Entry) -> AlertCounts | None:
@@ -36,11 +34,5 @@ def held_out_alerts(entry: Entry) -> AlertCounts | None:
         incidents=len(np.unique(alerts[rows.flags & tested])),
         caught=len(np.unique(alerts[rows.flags & matched])),
         false=len(np.setdiff1d(alerts[matched], alerts[rows.flags])),
-        days=float(share) * days_spanned(study.population, clock.name),
+        days=float(share) * days_spanned(sample.table.cells[clock.name]),
     )
-
-
-def days_spanned(rows: Population, clock: str) -> float:
-    """Measure the time from the first row to the last, as far as the sample shows it."""
-    seconds = seconds_of(rows.sample().table.cells[clock])
-    return float(np.nanmax(seconds) - np.nanmin(seconds)) / _DAY

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.calendars import HOUR
 from sapwood.base.errors import InputError
 from sapwood.base.table import (
     TICKS_PER_SECOND,
@@ -114,7 +115,7 @@ def combine(sign: Sign, left: Floats, right: Floats) -> Floats:
 def _time_part(part: str, values: pl.Series, kind: Kind) -> pl.Series:
     if kind in TICKS_PER_SECOND:
         with np.errstate(invalid="ignore"):
-            hours = np.floor(values.cast(pl.Float64).to_numpy() / (3600 * TICKS_PER_SECOND[kind]))
+            hours = np.floor(values.cast(pl.Float64).to_numpy() / (HOUR * TICKS_PER_SECOND[kind]))
             # 1970 began on a Thursday.
             numbers = hours % 24 if part == "hour" else (hours // 24 + 3) % 7 + 1
         return pl.Series("", numbers, nan_to_null=True).cast(pl.Int64)

@@ -119,12 +119,12 @@ def _sign_of_numbers(facts: Facts, columns: Sequence[Facts], glance: Glance) -> 
         return None
     if facts.ordered[0] >= _LONG_NUMBER:
         return Sign.IDS
-    if len(facts.counts) > _MANY_NUMBERS and facts.is_flat and _are_names(facts, columns, glance):
+    if len(facts.counts) > _MANY_NUMBERS and facts.is_flat and _stand_apart(facts, columns, glance):
         return Sign.IDS
     return Sign.NAMES if Hint.ID in facts.hints else None
 
 
-def _are_names(facts: Facts, columns: Sequence[Facts], glance: Glance) -> bool:
+def _stand_apart(facts: Facts, columns: Sequence[Facts], glance: Glance) -> bool:
     """Look for any way in which each number's rows are their own: in count, label or level."""
     ids = sampled(facts.values, JUDGED_ROWS)
     if tells_values_apart(ids) or glance.labels_tell_apart(facts.name):

@@ -33,7 +33,7 @@ _ALWAYS_TOKENIZED = 100  # the commonest
 
 
 @dataclass(frozen=True, eq=False)
-class DistinctCells:
+class CountedCells:
     """A column's different values. A value's place among them is its key."""
 
     cells: pl.Series
@@ -45,7 +45,7 @@ class DistinctCells:
     @classmethod
     def of(
         cls, values: pl.Series, flags: Bools, without_secrets: Callable[[pl.Series], pl.Series]
-    ) -> "DistinctCells":
+    ) -> "CountedCells":
         is_present = values.is_not_null().to_numpy()
         present = values.drop_nulls().alias("cell")
         originals, copied = distinct_rows(present)
@@ -86,7 +86,7 @@ def is_text_pattern(feature: Feature) -> bool:
     return feature.op not in ("", "in network") and feature.columns[0].kind == "text"
 
 
-def candidates_of(feature: Feature, distinct: DistinctCells, given: Sequence[Any]) -> Candidates:
+def candidates_of(feature: Feature, distinct: CountedCells, given: Sequence[Any]) -> Candidates:
     """The `given` parts of a text are among them, whatever their counts."""
     if not feature.op:
         keys = np.arange(len(distinct.cells))
@@ -104,7 +104,7 @@ def candidates_of(feature: Feature, distinct: DistinctCells, given: Sequence[Any
     return Candidates(items, np.zeros(len(items), np.int64), *_links(lists, items), len(items))
 
 
-def _private_network(distinct: DistinctCells) -> Candidates:
+def _private_network(distinct: CountedCells) -> Candidates:
     """One item, which every private address holds."""
     keys = np.flatnonzero(in_networks(parse_addresses(distinct.cells), PRIVATE_NETWORKS))
     return Candidates(pl.Series(["private"]), np.zeros(1, np.int64), keys, np.zeros_like(keys), 1)
@@ -119,7 +119,7 @@ def _links(lists: pl.Series, items: pl.Series) -> tuple[Ints, Ints]:
 
 
 def linked_parts(
-    pattern: Feature, distinct: DistinctCells, spelled: pl.Series, choices: int
+    pattern: Feature, distinct: CountedCells, spelled: pl.Series, choices: int
 ) -> Candidates:
     """Find the cells that hold each of these parts of a text."""
     spelled = spelled.filter(fold_case(spelled).is_first_distinct())
@@ -132,7 +132,7 @@ def linked_parts(
     return Candidates(spelled, ranks, *links, choices)
 
 
-def _parts(pattern: Feature, distinct: DistinctCells) -> tuple[pl.Series, int]:
+def _parts(pattern: Feature, distinct: CountedCells) -> tuple[pl.Series, int]:
     """List the words, phrases or affixes that several anomalies have, in their commonest spelling.
 
     Also count those that there were to choose from.
@@ -186,7 +186,7 @@ def _counted_parts(pattern: Feature, sample: pl.DataFrame, *, punctuated: bool) 
     return counts.sort("count", "part", descending=True)
 
 
-def _networks(distinct: DistinctCells) -> Candidates:
+def _networks(distinct: CountedCells) -> Candidates:
     """A network must hold several addresses, or it would only hide that a rule lists them."""
     members = networks_of(distinct.cells)
     keys = members["row"].to_numpy()

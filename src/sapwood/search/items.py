@@ -15,7 +15,7 @@ from sapwood.rules.addresses import PRIVATE_NETWORKS
 from sapwood.rules.condition import Condition, tested_columns
 from sapwood.rules.tests import Bound
 from sapwood.rules.text import fold_case, folded
-from sapwood.search.candidates import Candidates, DistinctCells, is_text_pattern
+from sapwood.search.candidates import Candidates, CountedCells, is_text_pattern
 
 _COMMON_ITEMS = 256  # only an item that has anomalies can be listed, and a common one excluded
 # Where more anomalies each have a value that no other row has, the next ones will bring new values.
@@ -94,7 +94,7 @@ def is_test_of(condition: Condition, feature: Feature) -> bool:
 
 def itemize(
     feature: Feature,
-    distinct: DistinctCells,
+    distinct: CountedCells,
     candidates: Candidates,
     given: Sequence[Any],
     may_name: Callable[[pl.Series], Bools],
@@ -124,7 +124,7 @@ def itemize(
 
 def _chosen(
     candidates: Candidates,
-    distinct: DistinctCells,
+    distinct: CountedCells,
     is_given: Bools,
     may_name: Callable[[pl.Series], Bools],
     *,

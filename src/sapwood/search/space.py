@@ -19,7 +19,7 @@ from sapwood.rules.rule import PlainRule
 from sapwood.rules.text import fold_case
 from sapwood.search.binning import bin_edges, to_codes
 from sapwood.search.candidates import (
-    DistinctCells,
+    CountedCells,
     candidates_of,
     is_text_pattern,
     linked_parts,
@@ -99,7 +99,7 @@ def _lists(
     known = {each.feature: each for each in earlier if is_text_pattern(each.feature)}
     with_words = {feature.names for feature in features if feature.op}
     free_text = {feature.names for feature in space.features if feature.is_shape}
-    columns: dict[Feature, DistinctCells] = {}  # a column's category and patterns share these
+    columns: dict[Feature, CountedCells] = {}  # a column's category and patterns share these
     for feature in features:
         if (column := _column_of(feature)) not in columns:
             columns[column] = _distinct_cells(feature, sample, space.guard)
@@ -130,11 +130,11 @@ def _column_of(feature: Feature) -> Feature:
     return replace(feature, categorical=False, phrases=False, op=op)
 
 
-def _distinct_cells(feature: Feature, sample: Sample, guard: Guard) -> DistinctCells:
+def _distinct_cells(feature: Feature, sample: Sample, guard: Guard) -> CountedCells:
     cells = feature.values(sample.table)
     if feature.op == "in network":
         cells = cells.set(parse_addresses(cells).is_null(), None)
-    return DistinctCells.of(cells, sample.flags, partial(guard.without_secrets, feature.names[0]))
+    return CountedCells.of(cells, sample.flags, partial(guard.without_secrets, feature.names[0]))
 
 
 def _may_quote(feature: Feature, guard: Guard, items: pl.Series) -> Bools:

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Ints
+from sapwood.base.calendars import DAY
 from sapwood.base.table import Table
 from sapwood.derive.window_order import microseconds
 from sapwood.rules.evaluate import evaluate
 from sapwood.rules.tree import Field
 
-_MICROSECONDS_A_DAY = 86_400_000_000
+_MICROSECONDS_A_DAY = DAY * 10**6
 
 
 def local_times(minutes: Ints, zone: str | None) -> pl.Series:

@@ -10,8 +10,7 @@ import polars as pl
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.table import TICKS_PER_SECOND, Table
 from sapwood.engines.population import Population
-from sapwood.features.clock import ticks_per_second
-from sapwood.judge.alerts import days_spanned
+from sapwood.features.clock import days_spanned, ticks_per_second
 from sapwood.prepare.study import Study
 from sapwood.rules.alert_rates import AlertRates, Raised
 from sapwood.rules.measures import AlertCounts
@@ -81,7 +80,7 @@ def fitted_alerts(rules: Sequence[PlainRule], study: Study) -> AlertCounts | Non
         incidents=int(is_incident.sum()),
         caught=int(np.count_nonzero(counts[:, ANY, 1])),
         false=int((~is_incident).sum()),  # such a day is here only because a rule matches it
-        days=days_spanned(study.population, clock.name),
+        days=days_spanned(study.population.sample().table.cells[clock.name]),
     )
 
 

@@ -15,7 +15,7 @@ from sapwood.base.table import Column, Table, without_codes
 from sapwood.base.words import shorten
 from sapwood.derive.fields.sandbox import sealed_connection, selected
 from sapwood.derive.fields.values import decoded, typed
-from sapwood.read.spelling.stamps import groups_of, once_each
+from sapwood.read.spelling.stamps import groups_of, parsed_once
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -123,7 +123,7 @@ class Lines:
         def select(some: pl.Series) -> pl.DataFrame:
             return selected(self._connection, some.to_frame("text"), sql)
 
-        return once_each(texts, select).to_series()
+        return parsed_once(texts, select).to_series()
 
     @cached_property
     def _connection(self) -> "DuckDBPyConnection":
@@ -136,7 +136,7 @@ def _found_by(step: Step, texts: pl.Series) -> list[pl.Series]:
     pattern = step.pattern
     if step.take == Take.MATCH:
         every = pl.first().str.extract_all(f"(?s){pattern}")
-        return once_each(texts, lambda some: some.to_frame().select(every)).get_columns()
+        return parsed_once(texts, lambda some: some.to_frame().select(every)).get_columns()
     if step.take == Take.UNMATCHED:
         return [texts.set(texts.str.contains(f"(?s){pattern}").fill_null(False), None)]
     if pattern.startswith(OUTSIDE_QUOTES) and not texts.str.contains('"', literal=True).any():

@@ -16,7 +16,7 @@ from sapwood.base.extract import (
 )
 from sapwood.base.table import Column
 from sapwood.read.spelling.clocks import Clock
-from sapwood.read.spelling.stamps import groups_of, once_each, read_times
+from sapwood.read.spelling.stamps import groups_of, parsed_once, read_times
 
 
 def decoded(texts: pl.Series, encoding: Escaping) -> pl.Series:
@@ -44,7 +44,9 @@ def typed(texts: pl.Series, column: Column, extract: Extract) -> pl.Series:
     if stamp := extract.stamp:
         clock = Clock(column.zone, stamp.offset, calendar=column.source.calendar)
         return clock.placed(read_times(texts, stamp))
-    numbers = once_each(texts, lambda part: _numbers(part, extract.quantity).to_frame()).to_series()
+    numbers = parsed_once(
+        texts, lambda part: _numbers(part, extract.quantity).to_frame()
+    ).to_series()
     are_whole = ((numbers == numbers.floor()) & (numbers.abs() <= 2**53)).all()
     return numbers.cast(pl.Int64) if are_whole else numbers
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import polars as pl
 
+from sapwood.base.calendars import DAY
 from sapwood.read.spelling.numbers import read_numbers
 
 _FIRST, _LAST = 32_874, 55_153  # 1990 and 2050
@@ -36,7 +37,7 @@ def count_days(cells: pl.Series) -> Counter[str]:
 
 def read_days(cells: pl.Series) -> pl.Series:
     """Null where a cell is no such date. A float holds the time to about the millisecond."""
-    milliseconds = ((_days(cells) - _UNIX_EPOCH) * 86_400_000).round()
+    milliseconds = ((_days(cells) - _UNIX_EPOCH) * DAY * 1000).round()
     # A sheet shows five decimals or so, which is enough to tell the second.
     seconds = (milliseconds / 1000).round() * 1000
     is_rounded = (_days(cells).round(6) == _days(cells)).fill_null(False)

@@ -133,10 +133,10 @@ class Times(NamedTuple):
 def groups_of(texts: pl.Series, pattern: str) -> list[pl.Series]:
     """Each group of the pattern's first match."""
     found = pl.first().str.extract_groups(f"(?s){pattern}").struct.unnest()
-    return once_each(texts, lambda part: _computed(part.to_frame(), found)).get_columns()
+    return parsed_once(texts, lambda part: _computed(part.to_frame(), found)).get_columns()
 
 
-def once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+def parsed_once(texts: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
     """Where texts repeat, parse each distinct one once."""
     head = texts.head(_GLANCED_ROWS)
     if len(head) <= _FEW_ROWS or head.n_unique() > len(head) * 3 / 4:
@@ -155,7 +155,7 @@ def read_times(texts: pl.Series, stamp: Stamp) -> Times:
         parts = zip(stamp.parts, groups_of(some, stamp.pattern), strict=True)
         return from_parts(pl.DataFrame(dict(parts)))
 
-    return Times(*(column.alias("") for column in once_each(texts, parse)))
+    return Times(*(column.alias("") for column in parsed_once(texts, parse)))
 
 
 def from_parts(parts: pl.DataFrame) -> pl.DataFrame:

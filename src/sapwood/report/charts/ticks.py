@@ -8,14 +8,13 @@ from itertools import chain, count
 
 import numpy as np
 
-from sapwood.base.calendars import is_placeholder
+from sapwood.base.calendars import DAY, is_placeholder
 from sapwood.base.words import exact
 
 Ticks = dict[float, str]
 
 _MOST = 7
 _ROOM = 50  # characters, with two between labels
-_DAY = 86_400
 _SECONDS = (1, 5, 15, 30, 60, 300, 900, 1_800, 3_600, 10_800, 21_600, 43_200)
 _DAYS, _MONTHS = (1, 2, 3, 7, 14), (1, 2, 3, 6)
 
@@ -71,9 +70,9 @@ def _lacks_year(day: np.datetime64) -> bool:
 
 def _calendars(low: float, high: float) -> Iterator[Ticks]:
     least = (high - low) / (_MOST + 1)
-    for step in (seconds for seconds in _SECONDS if seconds >= least * _DAY):
-        seconds = (step * n for n in _multiples(low * _DAY, high * _DAY, step))
-        yield {second / _DAY: _clock(second, step) for second in seconds}
+    for step in (seconds for seconds in _SECONDS if seconds >= least * DAY):
+        seconds = (step * n for n in _multiples(low * DAY, high * DAY, step))
+        yield {second / DAY: _clock(second, step) for second in seconds}
     for step in (days for days in _DAYS if days >= least):
         yield {step * n: _day(step * n) for n in _multiples(low, high, step)}
     first, last = (
@@ -96,7 +95,7 @@ def _month(start: np.datetime64) -> str:
 
 def _clock(second: int, step: int) -> str:
     time = str(np.datetime64(second, "s"))[-8:]
-    return time[: 5 if step >= 60 else 8] if second % _DAY else _day(second // _DAY)
+    return time[: 5 if step >= 60 else 8] if second % DAY else _day(second // DAY)
 
 
 def _day(place: int) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.base.calendars import DAY
 from sapwood.base.words import percent, printable
 from sapwood.engines.population import Sample
 from sapwood.features.clock import seconds_of, ticks_per_second
@@ -25,7 +26,6 @@ _BINS = 240
 _VALUE_WIDTH = 1_000  # an opened incident has room for its values whole
 _DIGIT_WIDTH = 3.5  # a digit's room on a phone
 _LABEL_LANES = 3  # how many numbers may be stacked
-_DAY = 86_400
 _ROOM = 0.08  # above and below a small plot's readings
 
 
@@ -131,7 +131,7 @@ def _time_axis(among: Gathering, first: float, last: float) -> Axis:
     start = among.starts[0]
     offset = start.utcoffset() if isinstance(start, datetime) else None
     shift = offset.total_seconds() if offset else 0
-    return Axis(among.clock.name, (first + shift) / _DAY, (last + shift) / _DAY, is_time=True)
+    return Axis(among.clock.name, (first + shift) / DAY, (last + shift) / DAY, is_time=True)
 
 
 def _card(among: Gathering, number: int, traces: Sequence[Trace]) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """The held-out figures in words."""
 
+from sapwood.base.calendars import DAY
 from sapwood.base.words import anomalies, counted, percent, printable
 from sapwood.features.clock import duration
 from sapwood.rules.measures import AlertCounts, EpisodeRecall, HeldOut, Unit
 
-_DAY = 86_400
 _WIDEST = 0.75  # a wider range tells nothing
 
 
@@ -71,7 +71,7 @@ def raised(alerts: AlertCounts) -> str:
     rate = alerts.false / max(alerts.days, 1)
     # A rate a day would be a guess from less than one, and hard to read if under one.
     if alerts.days < 1 or rate < 1:
-        span = counted(*duration(alerts.days * _DAY))
+        span = counted(*duration(alerts.days * DAY))
         return f"{caught}, with {counted(alerts.false, 'false alert')} in {span}"
     rate = round(rate, 1 if rate < 10 else None)
     return f"{caught}, with {rate:,g} false {'alert' if rate == 1 else 'alerts'} a day"

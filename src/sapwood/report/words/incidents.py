@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from itertools import chain
 
+from sapwood.base.calendars import DAY, HOUR
 from sapwood.base.table import TICKS_PER_SECOND
 from sapwood.base.words import anomalies, counted, exact, listing, percent, printable, shorten
 from sapwood.features.clock import duration, ticks_per_second
@@ -18,7 +19,7 @@ _OF_EACH_SORT = 2
 _TOLD_CHANGES = 4
 _VALUE_WIDTH = 40
 _MOST_ALIKE = 4  # incidents that are named; any more are counted
-_PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3_600), ("a day", 86_400))
+_PACE_UNITS = (("a second", 1), ("a minute", 60), ("an hour", HOUR), ("a day", DAY))
 _BASELINES = {
     UsualFrom.BEFORE: "what came just before",
     UsualFrom.AFTER: "what came just after",
