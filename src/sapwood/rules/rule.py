@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sapwood.base.errors import InputError
 from sapwood.rules.condition import Condition, columns_read, typed_of, windows_of
@@ -50,6 +51,10 @@ class PlainRule:
         return hash(self.conditions)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:  # thousands of reasons may share a rule
         return " and ".join(phrase.text for phrase in phrases(self.conditions))
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """Reasons as a frame and as JSON."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -34,18 +33,17 @@ REASON_COLUMNS = {
 
 def reasons_frame(rules: Sequence[int | None], reasons: Sequence[PlainReason]) -> pl.DataFrame:
     """`rules` numbers the first rule of the summary that each row fits."""
-    text_of = cache(str)  # like rows have the same rule
     rows = (
         (
             number,
-            reason.rule and text_of(reason.rule),
+            reason.rule and str(reason.rule),
             evidence_text(reason),
             reason.strong,
             reason.chance,
             reason.normal_matched,
             reason.normal_checked,
             reason.other_anomalies,
-            "; ".join(map(text_of, reason.alternatives)) or None,
+            "; ".join(map(str, reason.alternatives)) or None,
             str(reason.verdict),
             leading_columns(effects),
             counterfactual_sentence(effects),
