@@ -13,6 +13,8 @@ from sapwood.api.functions import explain, grow_forest
 from sapwood.base.arrays import Bools
 from sapwood.base.options import resolve
 from sapwood.base.running import Run
+from sapwood.incidents.departures import Shares
+from sapwood.incidents.ordered import Stretches
 from sapwood.kernels.jit import at_first_compilation, is_cached
 from sapwood.prepare.request import Request
 from sapwood.prepare.study import prepare
@@ -32,6 +34,7 @@ def compile_kernels() -> None:
     with showing_progress(Run()):  # one notice for them all
         explain(table, labels).to_frame()
         explain(table).to_frame()
+        _compile_shares()
         grow_forest(table.drop("line"), labels, saplings=1, sampling="nearest").aggregate()
 
 
@@ -59,8 +62,15 @@ def _compile_later_kernels(*, reasons: bool) -> None:
     objective = Objective(grid, 1.0)
     new_saplings(grid, objective.goal(grid.everyone, 1.0), 1, 1, random)
     promising_pairs(objective, [], random)
+    _compile_shares()
     if reasons:
         Explainer(table.filter(~labels)).why(table.filter(labels))
+
+
+def _compile_shares() -> None:
+    """Only incidents use this kernel, and the example has no clock."""
+    rows = [np.arange(2)]
+    Shares.of_gaps("", np.ones(2, dtype=bool), np.ones(2)).departures(Stretches.of(rows, rows))
 
 
 def _example() -> tuple[pl.DataFrame, Bools]:

@@ -24,9 +24,9 @@ from sapwood.features.vocabulary import parts_of
 from sapwood.incidents.change import Change, ChangeOf
 from sapwood.incidents.cycles import UsualCycle
 from sapwood.incidents.ordered import NO_ROW, EntityRows, Stretches
+from sapwood.incidents.shares import HeldValues, largest_changes
 
 LEVEL_ROWS = 30  # of the baseline, at least; any more, and a daily cycle blurs the usual level
-_FALL = 0.5  # one value's rise is another's fall, and says more
 _FEWEST_FOR_PACE = 4
 _SPARSE = 0.2  # of the rows lack a column that belongs to some types of event only
 _LARGEST = 1e150  # squares of larger numbers overflow
@@ -147,24 +147,18 @@ class Level:
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """Categories or words, by the one whose share of the rows changed most.
-
-    The distance is between the arcsines of the shares' square roots, which chance moves alike for
-    any share. So 0.1% → 10% is more than 50% → 60%.
-    """
+    """Categories or words, by the one whose share of the rows changed most."""
 
     column: str
     aspect: ChangeOf
     names: pl.Series  # of the values, by code
-    codes: Ints  # the values in each different cell, cell after cell
-    starts: Ints  # where each cell's are, and where the last one's end
-    cells: Ints  # which of them each row has
+    held: HeldValues
     weights: Floats
     # A column that only some types of event have is compared among the rows that have it.
     is_sparse: bool
 
     emphasis = (1.0,)
-    noise = 0.5  # over √rows, the standard error of that arcsine
+    noise = 0.5  # over √rows, the standard error of a share's arcsine
 
     @classmethod
     def of(
@@ -181,45 +175,22 @@ class Shares:
         lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
         values = lists.filter(lengths > 0).explode()
         originals, copied = distinct_rows(values)
-        order = values.gather(originals).arg_sort().to_numpy()  # only the different ones are sorted
-        names, codes = values.gather(originals[order]), order.argsort()[copied]
-        starts = np.r_[0, lengths.cumsum()]
-        return cls(feature.names[0], aspect, names, codes, starts, by_row, weights, is_sparse)
+        names = values.gather(originals)
+        order = _by_preference(names, aspect)
+        held = HeldValues(by_row, np.r_[0, lengths.cumsum()], order.argsort()[copied])
+        return cls(feature.names[0], aspect, names.gather(order), held, weights, is_sparse)
 
     @classmethod
     def of_gaps(cls, column: str, is_missing: Bools, weights: Floats) -> "Shares":
-        """Gauge only how often a number is missing."""
-        names, codes, starts = (
-            pl.Series([None], dtype=pl.Float64),
-            np.array([0]),
-            np.array([0, 0, 1]),
-        )
-        by_row = is_missing.astype(np.int64)
-        return cls(column, ChangeOf.VALUE, names, codes, starts, by_row, weights, is_sparse=False)
+        """Gauge only how often a number is missing. The cell 1 holds that, and 0 nothing."""
+        held = HeldValues(is_missing.astype(np.int64), np.array([0, 0, 1]), np.array([0]))
+        names = pl.Series([None], dtype=pl.Float64)
+        return cls(column, ChangeOf.VALUE, names, held, weights, is_sparse=False)
 
     def departures(self, stretches: Stretches) -> Departures:
-        count, is_filled = len(stretches.during), np.diff(self.starts) > 0
-        counted = self.weights * is_filled[self.cells] if self.is_sparse else self.weights
-        (cells, weights), (usual_cells, usual_weights) = (
-            self._entries(rows, counted) for rows in stretches[:2]
-        )
-        distinct, at = np.unique(np.r_[cells, usual_cells], return_inverse=True)
-        during = np.bincount(at[: len(cells)], weights, len(distinct))
-        usual = np.bincount(at[len(cells) :], usual_weights, len(distinct))
-        during, usual = during.round(12), usual.round(12)  # so that equal shares tie
-        rise = np.arcsin(np.sqrt(during)) - np.arcsin(np.sqrt(usual))
-        distances = np.maximum(rise, -_FALL * rise)
-        lines, codes = np.divmod(distinct, max(len(self.names), 1))
-        order = np.lexsort([-self._word_lengths[codes], -distances, lines])
-        found, first = np.unique(lines[order], return_index=True)
-        best, largest, values = order[first], np.full(count, np.nan), [None] * count
-        largest[found] = distances[best]
-        for rows in stretches[:2]:
-            largest[_at(counted, rows, 0).sum(axis=1) == 0] = np.nan
-        named = self.names.gather(codes[best])
-        for line, value in zip(found, named, strict=True):
-            values[line] = value
-        return Departures(largest[None], values)
+        distances, codes = largest_changes(self.held, self._counted, stretches)
+        named = self._values or [None]
+        return Departures(distances[None], [named[code] for code in codes.tolist()])
 
     def change(self, during: Ints, baseline: Ints, found: Found) -> Change:
         usual, now = (self.readings(rows[None], found.value).item() for rows in (baseline, during))
@@ -227,30 +198,23 @@ class Shares:
             self.column, self.aspect, found.value, round(usual, 12), round(now, 12), found.size
         )
 
-    @cached_property
-    def _word_lengths(self) -> Ints:
-        """Of words that moved alike, the longest says most."""
-        if self.aspect != ChangeOf.WORD or self.names.dtype != pl.String:
-            return np.zeros(len(self.names), dtype=np.int64)
-        return self.names.str.len_chars().fill_null(0).to_numpy().astype(np.int64)
-
     def readings(self, rows: Ints, value: object) -> Floats:
         """The share of each line's rows that have the value."""
-        cells, shares = self._entries(rows, self.weights)
-        lines, codes = np.divmod(cells, len(self.names))
-        has_it = (self.names.is_null() if value is None else self.names == value).fill_null(False)
-        return np.bincount(lines, shares * has_it.to_numpy()[codes], len(rows)).astype(float)
+        cells, starts, codes = self.held
+        is_it = np.array([each == value for each in self._values], dtype=bool)
+        has_it = np.diff(np.r_[0, is_it[codes].cumsum()][starts])  # for each cell
+        weights = _at(self.weights, rows, 0)
+        having = (weights * has_it[cells[rows]]).sum(axis=1)
+        return np.asarray(having / np.maximum(weights.sum(axis=1), 1e-300))
 
-    def _entries(self, rows: Ints, counted: Floats) -> tuple[Ints, Floats]:
-        """For each value of each row: a number for its line and value, and the row's share."""
-        weights = _at(counted, rows, 0)
-        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        lines, places = np.nonzero(rows != NO_ROW)
-        own = self.cells[rows[lines, places]]
-        starts, lengths = self.starts[own], self.starts[own + 1] - self.starts[own]
-        entries = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
-        cells = lines.repeat(lengths) * len(self.names) + self.codes[entries]
-        return cells, shares[lines, places].repeat(lengths)
+    @cached_property
+    def _values(self) -> list[object]:
+        return self.names.to_list()
+
+    @cached_property
+    def _counted(self) -> Floats:
+        is_filled = np.diff(self.held.starts)[self.held.cells] > 0
+        return np.where(is_filled | (not self.is_sparse), self.weights, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -332,6 +296,15 @@ def small_amount(cells: pl.Series) -> float | None:
 
 def as_floats(cells: pl.Series) -> Floats:
     return cells.cast(pl.Float64).to_numpy().clip(-_LARGEST, _LARGEST)
+
+
+def _by_preference(names: pl.Series, aspect: ChangeOf) -> Ints:
+    """Order values by name. Of words that move alike the longest says most, so it comes first."""
+    order = names.arg_sort().to_numpy().astype(np.int64)
+    if aspect == ChangeOf.WORD and names.dtype == pl.String:
+        lengths = names.str.len_chars().to_numpy().astype(np.int64)
+        return order[np.argsort(-lengths[order], kind="stable")]
+    return order
 
 
 def _listed(cells: pl.Series) -> pl.Series:
