@@ -217,7 +217,7 @@ def _gathered(records: Iterable[dict[str, Any]], notes: list[Note]) -> Sheet:
         if len(are_lists) + (keys in objects) > 1:
             varying.append(".".join(keys))
         if are_lists or keys not in objects:
-            columns.append((keys, _column([cells.get(row) for row in range(height)])))
+            columns.append((keys, _sparse_column(cells, height)))
     sheet = nested_sheet(columns, notes + [SHAPE_VARIES(name) for name in varying])
     named = zip(sheet.cells, columns, strict=True)
     sheet.sources = dict(sheet.sources) | {
@@ -240,6 +240,12 @@ def _with_bytes_as_text(cells: dict[int, Any]) -> dict[int, Any]:
         }
     except (TypeError, ValueError):
         return cells
+
+
+def _sparse_column(cells: dict[int, Any], height: int) -> pl.Series:
+    """Only the cells that are there are converted, since most keys are in few rows."""
+    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    return _column(list(cells.values())).gather(places.scatter(list(cells), range(len(cells))))
 
 
 def _column(cells: list[Any]) -> pl.Series:
