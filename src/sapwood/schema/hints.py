@@ -6,16 +6,20 @@ A hint may add a candidate, or choose where the values would fit two readings eq
 import re
 from enum import Enum
 
+_ITSELF = "(?<! to)(?<! per )"  # and not an amount, as `bytes_toclient` and `orders_per_user` are
 _SUFFIX = "( ?(id|name|no|num|number|key|arn))?$"
 
 
 class Hint(Enum):
     """Each is a pattern over a name's words, in lower case and with a space between them."""
 
-    ACTOR = rf"(user|account|customer|client|card|\bcc|caller|\bactor|principal|sender){_SUFFIX}"
+    ACTOR = (
+        rf"{_ITSELF}(user|account|customer|client|card|\bcc|caller|\bactor|principal|sender)"
+        rf"{_SUFFIX}"
+    )
     THING = (
-        r"(host|computer|machine|\bnode|device|server|sensor|terminal|merchant|\bstore|\bshop"
-        rf"|station|tenant|instance|session|\brun|campaign){_SUFFIX}"
+        rf"{_ITSELF}(host|computer|machine|\bnode|device|server|sensor|terminal|merchant|\bstore"
+        rf"|\bshop|station|tenant|instance|session|\brun|campaign){_SUFFIX}"
     )
     ID = r"\b(u?id|pp?id)$"
     SERIAL = r"\b(u?id|index|idx|row|rowid|key|no|number|unnamed( \d+)?)$"
@@ -37,8 +41,8 @@ def hints_in(name: str) -> set[Hint]:
 
     >>> hints_in("TargetUserName") == hints_in("targetusername") == {Hint.ACTOR}
     True
-    >>> hints_in("sensor_1")
-    set()
+    >>> hints_in("sensor_1"), hints_in("flow.pkts_toserver"), hints_in("ordersPerCustomer")
+    (set(), set(), set())
     """
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
     return {hint for hint in Hint if re.search(hint.value, words)}
