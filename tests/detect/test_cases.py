@@ -172,6 +172,19 @@ def test_among_five_identities_a_first_time_is_the_lead():
     assert incident["unusual"].endswith("action StopLogs and AddKey, which no other has")
 
 
+def test_a_few_unlike_hosts_do_not_all_have_too_much():
+    random = np.random.default_rng(0)
+    hosts = [
+        table(
+            600 * n + random.integers(900, size=rows),
+            source=f"10.0.0.{n}",
+            service=random.choice([f"own{'abcdef'[n]}", "dns"], rows),
+        )
+        for n, rows in enumerate([3_000, 2_500, 250, 200, 100, 80])
+    ]
+    assert not sapwood.explain(pl.concat(hosts)).flagged.any()
+
+
 def test_a_number_is_compared_with_its_own_type_of_event():
     random, rows = np.random.default_rng(0), 3_000
     is_upload = random.random(rows) < 0.5

@@ -21,6 +21,7 @@ _FALSE_DISCOVERIES = 0.005  # as a share of the cases that are flagged
 _LEAST_SPREAD = 0.55  # so that one or two more than usual is never much
 _OUTLYING = 3  # spreads
 _CROWD = 100  # cases; what more of them do is no outlier
+_ENOUGH_OTHERS = 20  # cases, for those that stand out to outnumber them
 _ODD_STAFF, _ODD_STRANGERS = 0.05, 2 / 3  # of an action's cases, at most
 _BUSY_DAY = 0.75  # a quantile
 _RAREST = 0.1  # no action counts as rarer, since among thousands of ports each one is rare
@@ -53,6 +54,9 @@ def excesses(
     counts = _with_habits(counts, entities.filter(is_resident | are_staff))
     counts = _with_surprise(counts, cases.height, _ODD_STAFF if are_staff else _ODD_STRANGERS)
     flagged = _discoveries(counts, cases.height)
+    # Among a handful of cases, each is the only one of its kind, and none shows what is usual.
+    if cases.height - flagged.height < min(flagged.height, _ENOUGH_OTHERS):
+        return
 
     others = counts.join(flagged, on="run", how="anti")
     others = others.group_by("action").agg(
