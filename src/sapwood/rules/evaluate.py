@@ -21,8 +21,9 @@ from sapwood.base.table import (
 )
 from sapwood.rules.addresses import in_networks, parse_addresses
 from sapwood.rules.alphabet import ConsistsOf
-from sapwood.rules.condition import Condition, lower
+from sapwood.rules.condition import Condition, lower, tested_columns
 from sapwood.rules.rule import PlainRule
+from sapwood.rules.tests import Containment
 from sapwood.rules.text import fold_case, folded, has_text
 from sapwood.rules.tree import (
     Arithmetic,
@@ -91,9 +92,14 @@ def holds(condition: Condition, table: Table) -> Bools:
 
 
 def all_hold(conditions: Iterable[Condition], table: Table) -> Bools:
+    """Text is slow to search, so it is tested last, and only in the rows that are left."""
     matched = np.ones(table.height, dtype=bool)
-    for condition in conditions:
-        matched &= holds(condition, table)
+    for condition in sorted(conditions, key=lambda condition: condition.op in Containment.ops):
+        if condition.op in Containment.ops and not matched.all():
+            left = table.select(tested_columns(condition)).take(matched)
+            matched[matched] = holds(condition, left)
+        else:
+            matched &= holds(condition, table)
     return matched
 
 
