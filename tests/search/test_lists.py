@@ -67,8 +67,8 @@ def test_a_filter_pays_for_each_value_that_it_names():
 
 def test_words_are_adjusted_to_false_alarms_that_the_sample_missed():
     rows = np.arange(400_000)
-    # One in 20,000 normal rows has the anomalies' word, but none of them in the same zone.
-    is_odd, is_harmless = rows < 300, rows % 20_000 == 19_999
+    # Four normal rows have the anomalies' word, but none of them in the same zone.
+    is_odd, is_harmless = rows < 300, rows % 100_000 == 99_999
     verbs = np.where(is_odd | is_harmless, "dropped", np.where(rows % 2, "read", "wrote"))
     frame = pl.DataFrame({"verb": verbs, "row": rows}).select(
         text=pl.format("it {} table number{}", "verb", "row"),
