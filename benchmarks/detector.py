@@ -1,6 +1,7 @@
 """The built-in detector, beside a plain isolation forest and a list of the busiest entities.
 
-Name `cases`, `cells`, `alone` or `context` to run only those.
+Name `cases`, `cells`, `alone` or `context` to run only those. `cells` needs `--with outliertree`,
+which takes a C++ compiler.
 """
 
 import sys
@@ -235,13 +236,23 @@ def dirty_tables():
     yield "hospital", dirty, (dirty.to_numpy() != clean.to_numpy()).any(axis=1), 407, 340
 
 
+def oddest_by_outlier_tree(frame, top):
+    """The rows that OutlierTree flags with its defaults, from the oddest. They may be fewer."""
+    from outliertree import OutlierTree
+
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    found = OutlierTree().fit(frame, outliers_print=None, return_outliers=True)
+    return found.outlier_score.dropna().sort_values(kind="stable").index[:top].to_numpy()
+
+
 def cells():
     rows = []
     for name, frame, is_bad, top, fewest in dirty_tables():
         ours = is_bad[flags_of(frame, top=top)].sum()
         theirs = is_bad[np.argsort(-plain_scores(frame))[:top]].sum()
         case = f"{name}: of {is_bad.sum()} bad rows, in the top {top}"
-        rows.append((case, ours, theirs, f"≥ {fewest}", verdict(ours >= fewest)))
+        by_tree = is_bad[oddest_by_outlier_tree(frame, top)].sum()
+        rows.append((case, ours, theirs, by_tree, f"≥ {fewest}", verdict(ours >= fewest)))
     tables = [labelled(f"numeric/{name}") for name in NUMERIC_SETS]
     tables.append(labelled("mixed/hypothyroid", ["diagnosis"]))
     tables.append(labelled("mixed/nslkdd_rare", ["attack", "attack_category"]))
@@ -252,8 +263,8 @@ def cells():
         precisions.append((labels[flags].mean(), labels[by_forest].mean()))
     ours, theirs = np.mean(precisions, axis=0)
     case = "precision of the top 1% on twelve tables"
-    rows.append((case, f"{ours:.2f}", f"{theirs:.2f}", "≥ 0.45", verdict(ours >= 0.45)))
-    print_table(["table", "built-in", "plain forest", "target", ""], rows)
+    rows.append((case, f"{ours:.2f}", f"{theirs:.2f}", "", "≥ 0.45", verdict(ours >= 0.45)))
+    print_table(["table", "built-in", "plain forest", "OutlierTree", "target", ""], rows)
 
 
 CASES = {case.__name__: case for case in (cases, cells, alone, context)}
