@@ -4,9 +4,6 @@ import pytest
 from tables import noted, texts
 
 import sapwood
-from sapwood.features.feature import Feature
-from sapwood.rules.condition import window_of
-from sapwood.search.families import FILTER, family_of
 
 RANDOM = np.random.default_rng(0)
 TERMINALS = RANDOM.integers(2000, size=30_000)
@@ -55,14 +52,6 @@ def test_a_card_number_is_no_amount():
     rows = {"cc_num": 4 * 10**15 + 7_919 * (TERMINALS % 500), "b": NOISE}
     result = sapwood.explain(rows, NOISE > 0.99)
     assert result.kinds["cc_num"] == "category"
-
-
-def test_a_filter_pays_for_each_value_that_it_names():
-    def price(values):
-        (condition,) = sapwood.Rule(f"count(where event in {values}, per ip, 1m) >= 3").conditions
-        return family_of(Feature.of_window(window_of(condition))).price
-
-    assert price("{a, b, c, d, e}") - price("{a}") == pytest.approx(4 * FILTER)
 
 
 def test_words_are_adjusted_to_false_alarms_that_the_sample_missed():

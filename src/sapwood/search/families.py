@@ -7,7 +7,6 @@ and then anything derived.
 import math
 from typing import NamedTuple
 
-from sapwood.base.options import as_tuple
 from sapwood.features.feature import Feature, Numbering
 
 
@@ -34,7 +33,7 @@ PAIR = Family(3.0, columns=2, forms=1.5)  # a difference, a product or a ratio
 EARLIER_ROWS = Family(3.0)
 COUNT = Family(3.0, has_upper_bounds=False)  # a count is also low where history is short
 DISTINCT_COUNT = COUNT._replace(price=3.5)
-FILTER = 0.25  # for each value that it names, or a long list would hide in it for nothing
+FILTER = 0.25  # for each of its conditions
 SHAPE = Family(3.0, least_share=0.02)
 TIED = Family(1.0, least_share=0.01)
 
@@ -51,8 +50,7 @@ def _untied_family(feature: Feature) -> Family:
     if window := feature.window:
         counting = DISTINCT_COUNT if window.of else COUNT
         family = counting if window.statistic.is_count else EARLIER_ROWS
-        values = sum(max(len(as_tuple(each.value)), 1) for each in window.where)
-        return family._replace(price=family.price + FILTER * values)
+        return family._replace(price=family.price + FILTER * len(window.where))
     if feature.is_pair:
         return PAIR
     if feature.is_shape:

@@ -34,7 +34,7 @@ def draw_importance(shares: Mapping[str, float], ax: "Axes") -> "Axes":
     bars = ax.barh(range(len(names)), widths, 0.62, color=colours)
     ax.bar_label(bars, [percent(round(width, 6)) for width in widths], padding=3, fontsize=8.5)
     ax.set_yticks(range(len(names)), names)
-    ax.set(xlabel="share of the oddness", xticks=[], ylim=(len(names) - 0.5, -0.5))
+    ax.set(xlabel="share of the importance", xticks=[], ylim=(len(names) - 0.5, -0.5))
     ax.margins(x=0.12)
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     return ax
