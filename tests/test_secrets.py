@@ -54,3 +54,21 @@ def test_no_output_holds_a_secret(tmp_path):
     files = (path.read_text("utf-8") for path in tmp_path.iterdir())
     texts = [repr(result), json.dumps(result.to_dict()), result.to_frame().write_csv(), *files]
     assert not leaked("".join(texts))
+
+
+@pytest.mark.parametrize("form", ["login attempt [{}/{}] failed", "{} tried {}", "{1} by {0}"])
+def test_a_text_that_echoes_a_secret_column_is_masked(tmp_path, form):
+    passwords = np.where(LABELS, SECRETS[0], np.array(["crocus9", "dahlia", "begonia"])[ROWS % 3])
+    users = np.array(["ann", "bo"])[ROWS % 2]
+    logins = frame(LABELS).select(
+        "time",
+        password=pl.Series(passwords),
+        message=pl.Series(list(map(form.format, users, passwords))),
+        slow=pl.Series(LABELS),
+    )
+    result = sapwood.explain(logins, LABELS, ignore="password")
+    result.to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert not leaked(page + json.dumps(result.to_dict()) + result.to_frame().write_csv())
+    kept = sapwood.explain(logins, LABELS, ignore=["password", "slow"], keep="message")
+    assert leaked(json.dumps(kept.to_dict()))

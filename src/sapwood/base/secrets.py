@@ -81,6 +81,8 @@ class Guard:
     """
 
     kept: tuple[str, ...] = ()  # the names or patterns of columns that the user has asked for
+    # Columns that repeat another's secret, each with the pattern of the text that leads up to it.
+    echoes: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, options: Options) -> "Guard":
@@ -116,7 +118,7 @@ class Guard:
             return texts
         if self.is_secret(column, texts):
             return _all_replaced(texts, _GAP)
-        return without_secrets(texts)
+        return without_secrets(self._before_echoes(column, texts, _GAP))
 
     def masked(self, column: str, values: pl.Series) -> pl.Series:
         """A column's values, of any kind, as they may be shown."""
@@ -128,7 +130,9 @@ class Guard:
             # Unless it is told that items are independent, Polars calls it for each row's list.
             masked = pl.element().map_batches(_masked, pl.String, is_elementwise=True)
             return values.list.eval(masked)
-        return _masked(values) if values.dtype == pl.String else values
+        if values.dtype != pl.String:
+            return values
+        return _masked(self._before_echoes(column, values, MASK))
 
     def shown(self, column: str, value: Any) -> Any:
         """One value as it may be shown. For many, `masked` is far quicker."""
@@ -136,9 +140,20 @@ class Guard:
             return [self.shown(column, item) for item in value]
         return _shown(self, column, value) if isinstance(value, str) else value
 
+    def _before_echoes(self, column: str, texts: pl.Series, mark: str) -> pl.Series:
+        """Put the mark in place of the whole rest, since nothing says where the secret ends."""
+        for lead_up in (pattern for name, pattern in self.echoes if name == column):
+            texts = texts.str.replace(f"(?s)^({lead_up}).+", "${1}" + mark)
+        return texts
+
     def _keeps(self, column: str) -> bool:
         patterns = (name.lower().replace("[", "[[]") for name in self.kept)
         return any(fnmatchcase(column.lower(), pattern) for pattern in patterns)
+
+
+def may_name_a_secret(column: str) -> bool:
+    """Test by the name alone. `Guard.is_secret` looks at the values too."""
+    return bool(re.search(f"{_SECRET_NAME}|{_DOUBTFUL_NAME}$|pwd$", column, re.IGNORECASE))
 
 
 @lru_cache(maxsize=4096)

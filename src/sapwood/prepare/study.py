@@ -20,6 +20,7 @@ from sapwood.engines.population import Population
 from sapwood.features.feature import Feature
 from sapwood.prepare.choosing import schema_for, without_ignored
 from sapwood.prepare.detecting import Detected, by_built_in, by_model, by_scores
+from sapwood.prepare.echoes import with_echoes
 from sapwood.prepare.episodes import Episodes
 from sapwood.prepare.flagging import flagged_by_labels, has_labels, weighted
 from sapwood.prepare.reading import read_columns
@@ -105,7 +106,8 @@ def prepare(data: Any, request: Request) -> Study:
     ordering: list[Note] = []
     request = replace(request, options=with_labels_in_order(native, request.options, ordering))
     read = read_columns(loaded, with_given_rules(_as_declared(request, loaded.sheet), loaded))
-    request, options, notes = read.request, read.request.options, [*ordering, *read.notes]
+    request = replace(read.request, guard=with_echoes(request.guard, read.population))
+    options, notes = request.options, [*ordering, *read.notes]
     rows, labels, schema = read.population, None, None
     if has_labels(options) or request.purpose is Purpose.BASELINE:
         flagged = flagged_by_labels(rows, options, request.saved.origin.labels)
