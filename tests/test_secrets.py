@@ -72,3 +72,18 @@ def test_a_text_that_echoes_a_secret_column_is_masked(tmp_path, form):
     assert not leaked(page + json.dumps(result.to_dict()) + result.to_frame().write_csv())
     kept = sapwood.explain(logins, LABELS, ignore=["password", "slow"], keep="message")
     assert leaked(json.dumps(kept.to_dict()))
+
+
+def test_a_chart_names_no_text_that_echoes_a_secret(tmp_path):
+    passwords = np.array([SECRETS[0], SECRETS[0], "crocus9", "dahlia"])[ROWS % 4]
+    logins = pl.DataFrame({"password": passwords}).with_columns(
+        message=pl.when(pl.Series(LABELS))
+        .then(pl.lit("login refused"))
+        .otherwise(pl.format("login [ann/{}]", "password"))
+    )
+    result = sapwood.explain(logins, LABELS)
+    result.to_html(tmp_path / "report.html")
+    assert not leaked((tmp_path / "report.html").read_text("utf-8"))
+    names = [label.get_text() for label in result.rules[0].plot().get_yticklabels()]
+    assert any("refused" in name for name in names)
+    assert not leaked("".join(names))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sapwood import Condition, Rule
 from sapwood.api.rule import population_for
 from sapwood.base.options import resolve
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Column, Table
 from sapwood.report.charts.captions import meaning, small_print
 from sapwood.report.charts.chart import MOST_DOTS, MOST_RINGS, charts_of
@@ -24,7 +25,7 @@ LABELS = np.arange(300) % 9 == 0
 
 
 def drawn(rule, data, labels):
-    (chart,) = charts_of([rule], population_for(rule, data, resolve({}, labels)))
+    (chart,) = charts_of([rule], population_for(rule, data, resolve({}, labels)), Guard())
     return chart, drawing_of(chart)
 
 
@@ -145,5 +146,5 @@ def test_a_counted_table_has_the_bars_of_the_table_written_out():
     counted = pl.DataFrame({"cdn": ["a", "b", "c"], "rows": [900, 50, 7], "failed": [9, 40, 0]})
     rule = Rule([Condition("cdn", "in", "b")])
     population = population_for(rule, counted, resolve({"weight": "rows"}, "failed"))
-    (chart,) = charts_of([rule], population)
+    (chart,) = charts_of([rule], population, Guard())
     assert chart.counts.tolist() == [[10, 40], [891, 9], [7, 0]]

@@ -52,7 +52,7 @@ class Reason(PlainReason):
         rows = self._population or InMemory.of(row.take(slice(0)))
         if data is not None:
             rows = population_for(self.rule, data, resolve(options, labels))
-        return plot_rule(self.rule, rows, ax, row)
+        return plot_rule(self.rule, rows, self.rule._origin.guard, ax, row)
 
     def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns that matter most for this row."""

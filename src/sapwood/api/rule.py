@@ -76,10 +76,11 @@ class Rule(PlainRule):
         """
         if data is not None:
             new = _opened(self, data, resolve(options, labels))
-            return plot_rule(new.saved.rules[0], new.flagged().population, ax)
+            return plot_rule(new.saved.rules[0], new.flagged().population, self._origin.guard, ax)
         if self._origin.rows is None:
             raise InputError("This rule comes with no rows, so give the data and its labels.")
-        return plot_rule(self, self._origin.rows.with_windows(windows_in([self])), ax)
+        rows = self._origin.rows.with_windows(windows_in([self]))
+        return plot_rule(self, rows, self._origin.guard, ax)
 
 
 def public_rule(rule: PlainRule, origin: Origin) -> Rule:

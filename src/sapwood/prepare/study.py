@@ -125,8 +125,9 @@ def prepare(data: Any, request: Request) -> Study:
     covered = request.saved.rules if request.purpose is Purpose.UNCOVERED else ()
     population = _studied(everyone, None, covered)
     schema = schema or schema_for(population, request, list(read.population.columns))
+    noted = frozenset(topics_of(notes))
     origin = Origin(
-        labels, read.conventions, loaded.path, noted=frozenset(topics_of(notes)), rows=everyone
+        labels, read.conventions, loaded.path, noted=noted, rows=everyone, guard=request.guard
     )
     hidden = read.population.columns.keys() - population.columns.keys() - {*request.row_numbers}
     notes = [n for n in notes if not n.columns or not hidden.issuperset(n.columns)] + schema.notes

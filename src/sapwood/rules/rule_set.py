@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
+from sapwood.base.secrets import Guard
 from sapwood.base.source import Source
 from sapwood.base.table import Column, as_number
 from sapwood.read.spelling.decide import Conventions
@@ -36,6 +37,7 @@ class Origin:
     is_allow_list: bool = False  # its rules say which alerts are safe to suppress
     alerts: AlertRates | None = None  # their entity and their rate, if the data had one and a clock
     rows: Any = field(default=None, compare=False, repr=False)  # that `Population`, to draw on
+    guard: Guard = field(default=Guard(), compare=False, repr=False)  # of what a plot may name
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no rows."""

@@ -11,7 +11,7 @@ from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.report.charts.scale import Conditions, presence, values_of
 from sapwood.rules.addresses import PRIVATE_NETWORKS
-from sapwood.rules.condition import Condition, term_text
+from sapwood.rules.condition import Condition, term_text, tested_columns
 from sapwood.rules.evaluate import all_hold, holds
 from sapwood.rules.quoting import quoted
 from sapwood.rules.terms import TERMS, WEEKDAYS
@@ -45,7 +45,7 @@ class Categories:
     each: tuple[Category, ...]
 
     @classmethod
-    def of(cls, condition: Condition, table: Table, odd: Bools) -> "Categories":
+    def of(cls, condition: Condition, table: Table, odd: Bools, guard: Guard) -> "Categories":
         present, negated = presence(condition), condition.op.startswith("not ")
         gaps = Category("(missing)", condition.op == "is missing", (), (present,))
         if condition.value is None:
@@ -63,7 +63,7 @@ class Categories:
             gaps = Category("(no address)", False, (), (named, *rest.test))
         each = [
             *_named(named, table.take(odd != negated), not negated),
-            *_others(named, rest, table),
+            *_others(named, rest, table, guard),
         ]
         return cls(condition, (*sorted(each, key=lambda one: not one.inside), gaps))
 
@@ -97,7 +97,7 @@ def _named(condition: Condition, table: Table, inside: bool) -> list[Category]:
     return each
 
 
-def _others(condition: Condition, rest: Category, table: Table) -> list[Category]:
+def _others(condition: Condition, rest: Category, table: Table, guard: Guard) -> list[Category]:
     """The commonest values that the condition does not name, and then the rest."""
     if condition.kind == "list":
         return [rest]
@@ -107,7 +107,7 @@ def _others(condition: Condition, rest: Category, table: Table) -> list[Category
     common = [
         value
         for value, rows in counts.head(_OTHERS).iter_rows()
-        if (counts.height <= _OTHERS or rows >= least) and _fits(condition, value)
+        if (counts.height <= _OTHERS or rows >= least) and _fits(condition, value, guard)
     ]
     if not common:
         return [rest]
@@ -116,9 +116,9 @@ def _others(condition: Condition, rest: Category, table: Table) -> list[Category
     return [*each, rest._replace(unless=(*rest.unless, equal))]
 
 
-def _fits(condition: Condition, value: Any) -> bool:
+def _fits(condition: Condition, value: Any, guard: Guard) -> bool:
     """Whether a value from the data can be put into a query, and shown as it is."""
-    if Guard().shown(term_text(condition), value) != value:
+    if any(guard.shown(column, value) != value for column in tested_columns(condition)):
         return False
     if isinstance(value, str) and (len(value) > _LONGEST_VALUE or not value.isprintable()):
         return False

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sapwood.base.arrays import Bools, Floats, Ints
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.engines.population import Population, Sample, draw
 from sapwood.report.charts.categories import Categories
@@ -59,10 +60,10 @@ Chart: TypeAlias = Histogram | Bars | Scatter
 
 
 def charts_of(
-    rules: Sequence[PlainRule], population: Population, row: Table | None = None
+    rules: Sequence[PlainRule], population: Population, guard: Guard, row: Table | None = None
 ) -> list[Chart]:
     """All the counting takes one pass over the population."""
-    layouts = [_Layout(rule, population, row) for rule in rules]
+    layouts = [_Layout(rule, population, guard, row) for rule in rules]
     tests = list(dict.fromkeys(test for layout in layouts for test in layout.tests() if test))
     tally = population.tally(list(map(PlainRule, tests)))
     counts = {(): tally.totals, **dict(zip(tests, tally.matched, strict=True))}
@@ -72,9 +73,11 @@ def charts_of(
 class _Layout:
     """The two terms that matter most go on the axes, or only the first if neither is a scale."""
 
-    def __init__(self, rule: PlainRule, population: Population, row: Table | None) -> None:
+    def __init__(
+        self, rule: PlainRule, population: Population, guard: Guard, row: Table | None
+    ) -> None:
         self.rule, self.population, self.rows = rule, population, [] if row is None else [row]
-        sample = population.sample()
+        self.guard, sample = guard, population.sample()
         sample = sample._replace(table=sample.table.select(tested_columns(*rule.conditions)))
         terms = _terms_by_importance(rule, sample)
         shown = terms[: 2 if any(map(_is_scale, terms[:2])) else 1]
@@ -88,7 +91,7 @@ class _Layout:
     def _dimension(self, term: Conditions, tables: Sequence[Table]) -> Dimension:
         if _is_scale(term):
             return Scale.of(term, [*tables, *self.rows])
-        return Categories.of(term[0], self.sample.table, self.sample.flags)
+        return Categories.of(term[0], self.sample.table, self.sample.flags, self.guard)
 
     def tests(self) -> list[Conditions]:
         """All that `chart` will want counted."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from sapwood.base.secrets import Guard
 from sapwood.base.table import Table
 from sapwood.engines.population import Population
 from sapwood.report.charts.axis import Axis, as_label
@@ -28,9 +29,13 @@ _DOTS: dict[Kind, dict[str, Any]] = {
 
 
 def plot_rule(
-    rule: PlainRule, population: Population, ax: "Axes | None", row: Table | None = None
+    rule: PlainRule,
+    population: Population,
+    guard: Guard,
+    ax: "Axes | None",
+    row: Table | None = None,
 ) -> "Axes":
-    (chart,) = charts_of([rule], population, row)
+    (chart,) = charts_of([rule], population, guard, row)
     drawing = drawing_of(chart)
     ax = _paint(drawing, ax or _new_axes(2 + drawing.height / 80))
     ax.set_title(_wrapped(str(rule), 56, 3), fontsize=10, loc="left", pad=24)

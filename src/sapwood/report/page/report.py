@@ -41,7 +41,7 @@ def render_report(findings: Findings) -> str:
     listed = [_entry(findings, row) for row in report.listed]
     notes = [*saved.notes, *findings.reasons.notes]
     with stage("Drawing the report"):
-        charts = charts_of(rules, study.population) if rules else []
+        charts = charts_of(rules, study.population, study.guard) if rules else []
         cards = [_card(report, number, chart) for number, chart in enumerate(charts, 1)]
         gathering = gathering_of(findings.incidents)
         incidents = gathering and incidents_section(gathering, findings)
