@@ -40,8 +40,8 @@ class Origin:
     guard: Guard = field(default=Guard(), compare=False, repr=False)  # of what a plot may name
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no rows."""
-        return vars(self) | {"rows": None}
+        """A pickle holds no rows, nor the names of the columns that were kept unmasked."""
+        return vars(self) | {"rows": None, "guard": replace(self.guard, kept=())}
 
     @property
     def names_taken(self) -> list[str]:
