@@ -82,6 +82,16 @@ def test_rows_are_not_weighed_by_a_key_that_nearly_all_of_them_share(largest, is
     assert (find_units(study, study.population.sample()).alerts is not None) == is_weighed
 
 
+def test_whole_entities_weigh_as_they_do_among_all_the_rows(requests):
+    study = prepare(requests, Request(resolve({}, "label")))
+    everyone = study.population.sample()
+    units, some = find_units(study, everyone), study.population.whole_entities("ip", "time", 3_000)
+    visitors = ~some.flags
+    assert np.median(some.weights[visitors]) > 2
+    estimate = units.weights_of_whole_alerts(some)[visitors].sum()
+    assert estimate == pytest.approx(units.weights(everyone)[~everyone.flags].sum(), rel=0.05)
+
+
 def test_held_out_alerts_are_saved(requests, tmp_path):
     rules = sapwood.summarize(requests, "label", context=False)
     rules.save(path := tmp_path / "rules.json")

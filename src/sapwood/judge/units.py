@@ -70,6 +70,11 @@ class Units:
         weights: Floats = sample.weights * (1 + np.log(size)) / size
         return weights
 
+    def weights_of_whole_alerts(self, sample: Sample) -> Floats:
+        """Do the same for a sample of whole entities, whose alerts have all their rows in it."""
+        unweighted = sample._replace(weights=np.ones(len(sample.flags)))
+        return sample.weights * self.weights(unweighted)
+
     def within(self, rows: Bools, grid: Grid, sample: Sample) -> Grid:
         """Take part of a counted grid. A unit that is partly in it counts as a whole one."""
         part, shares = grid.take(np.flatnonzero(rows)), np.ones(np.count_nonzero(rows))

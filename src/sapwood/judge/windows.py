@@ -43,7 +43,7 @@ def promising_windows(general: Entry) -> list[Window]:
         offered = windows_per(sharing_rows, sample.table, study.schema)
         offered += filtered_windows(offered, general.rules, sample, study)
         if windows := [w for each in offered if (w := window_for(study.options["target"], each))]:
-            sample = sample._replace(weights=units.weights(sample))
+            sample = sample._replace(weights=units.weights_of_whole_alerts(sample))
             screening = _screened(windows, sample, study.among, known, float(units.shares.mean()))
             chosen += screening.chosen
             evidence |= screening.evidence
