@@ -19,7 +19,7 @@ NUMERIC_SETS = (
 def data_path(name):
     """The public file whose name, without its ending, is such as `numeric/letter`."""
     if "SAPWOOD_DATA" not in os.environ:
-        sys.exit("Set SAPWOOD_DATA to the folder of public data; docs/benchmarks.md lists it.")
+        sys.exit("Set SAPWOOD_DATA to the folder of public data; benchmarks/README.md lists it.")
     return next(Path(os.environ["SAPWOOD_DATA"]).glob(f"{name}.csv*"))
 
 

@@ -30,7 +30,7 @@ class ReasonTuning:
     # A value stands alone between normal ones if the empty stretch around it is wide.
     near_rows: int = 8  # on each side, whose gaps are the usual ones
     wide_stretch: float = 15.0  # times the usual gap
-    narrowest_stretch: float = 0.25  # in standard deviations
+    narrowest_stretch: float = 0.25  # standard deviations, so that one more decimal is no stretch
     settled_chance: float = 0.025  # a row whose single values are so rare is searched no further
 
     # A hole's merit is the number of normal rows that independence would put in its room to grow.
@@ -45,7 +45,7 @@ class ReasonTuning:
 
     # A word, an ending or a network that no normal row has is a reason if either of these holds.
     seldom_new: float = 0.2  # at most this share of the normal rows bring one of their own
-    sharing_anomalies: int = 3  # this many anomalies have it
+    sharing_anomalies: int = 3  # this many anomalies have it, which shortens reasons on URLs
     nearly_always_last: float = 0.8  # a word that ends so many of its cells is named as an ending
     fewest_dates: int = 35  # before a weekday says more than a date does
 
@@ -54,7 +54,7 @@ class ReasonTuning:
     calibration_rows: int = 500
     vocabulary_rows: int = 50_000
     most_cells: int = 4_000_000  # in the test for dependence, and in the columns of common words
-    common_words: int = 40  # that may be sides of a box
+    common_words: int = 40  # that may be sides of a box: a usual word in the wrong company
     most_pairs: int = 1_000  # of dependent features, in which holes are sought
     most_groups: int = 40  # of three to five
 
