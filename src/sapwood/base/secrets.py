@@ -27,6 +27,10 @@ _SECRET_NAME = (
 )
 # These also name harmless things, such as a grade, a coin or a card's approval.
 _DOUBTFUL_NAME = "(?:token|credentials?|authorization|cookies?|jwt|(?:^|[^a-z])(?:pass|sig))"
+# Each way in which a column's name can say that it holds secrets.
+_SECRET_COLUMN = re.compile(f"{_SECRET_NAME}(?:[_.-]?hash)?$", re.IGNORECASE)
+_PWD_COLUMN = re.compile("pwd$", re.IGNORECASE)  # a password, or a working directory
+_DOUBTFUL_COLUMN = re.compile(f"{_DOUBTFUL_NAME}$", re.IGNORECASE)
 _LONGER_THAN_A_WORD = r"\S{9}"
 
 _KEY = rf"(?:{_SECRET_NAME}|token|jwt|(?:\b|_|j|php)sess(?:ion)?id)"
@@ -95,13 +99,13 @@ class Guard:
         """Whether the column itself holds secrets, as `password` and `line.token` do."""
         if self._keeps(column) or values.dtype == pl.Boolean or values.dtype.is_temporal():
             return False
-        if re.search(f"{_SECRET_NAME}(?:[_.-]?hash)?$", column, re.IGNORECASE):
+        if _SECRET_COLUMN.search(column):
             return True
         if values.dtype != pl.String:
             return False
-        if column.lower().endswith("pwd"):
+        if _PWD_COLUMN.search(column):
             return not values.str.contains(r"^(?:/|[A-Za-z]:\\)").all()
-        is_doubtful = re.search(f"{_DOUBTFUL_NAME}$", column, re.IGNORECASE)
+        is_doubtful = _DOUBTFUL_COLUMN.search(column)
         return bool(is_doubtful and values.str.contains(_LONGER_THAN_A_WORD).any())
 
     def may_quote(self, column: str, values: pl.Series) -> Bools:
@@ -118,7 +122,7 @@ class Guard:
             return texts
         if self.is_secret(column, texts):
             return _all_replaced(texts, _GAP)
-        return without_secrets(self._before_echoes(column, texts, _GAP))
+        return without_secrets(self._without_echoes(column, texts, _GAP))
 
     def masked(self, column: str, values: pl.Series) -> pl.Series:
         """A column's values, of any kind, as they may be shown."""
@@ -132,7 +136,7 @@ class Guard:
             return values.list.eval(masked)
         if values.dtype != pl.String:
             return values
-        return _masked(self._before_echoes(column, values, MASK))
+        return _masked(self._without_echoes(column, values, MASK))
 
     def shown(self, column: str, value: Any) -> Any:
         """One value as it may be shown. For many, `masked` is far quicker."""
@@ -140,7 +144,7 @@ class Guard:
             return [self.shown(column, item) for item in value]
         return _shown(self, column, value) if isinstance(value, str) else value
 
-    def _before_echoes(self, column: str, texts: pl.Series, mark: str) -> pl.Series:
+    def _without_echoes(self, column: str, texts: pl.Series, mark: str) -> pl.Series:
         """Put the mark in place of the whole rest, since nothing says where the secret ends."""
         for lead_up in (pattern for name, pattern in self.echoes if name == column):
             texts = texts.str.replace(f"(?s)^({lead_up}).+", "${1}" + mark)
@@ -153,7 +157,7 @@ class Guard:
 
 def may_name_a_secret(column: str) -> bool:
     """Test by the name alone. `Guard.is_secret` looks at the values too."""
-    return bool(re.search(f"{_SECRET_NAME}|{_DOUBTFUL_NAME}$|pwd$", column, re.IGNORECASE))
+    return any(name.search(column) for name in (_SECRET_COLUMN, _PWD_COLUMN, _DOUBTFUL_COLUMN))
 
 
 @lru_cache(maxsize=4096)

@@ -19,11 +19,13 @@ def with_echoes(guard: Guard, rows: Population) -> Guard:
     if not any(map(may_name_a_secret, texts)):  # which spares an engine a pass over its rows
         return guard
     cells = rows.glance().cells
-    secret = {name: guard.is_secret(name, cells[name]) for name in texts if name in cells}
+    texts = [name for name in texts if name in cells]
+    secrets = [name for name in texts if guard.is_secret(name, cells[name])]
+    others = [name for name in texts if name not in secrets]
     echoes = []
-    for source in filter(secret.get, secret):
+    for source in secrets:
         places = sampled((cells[source].str.len_chars() >= _SHORTEST).arg_true(), _JUDGED_ROWS)
-        for name in (name for name in secret if not secret[name]):
+        for name in others:
             shown = guard.masked(name, cells[name].gather(places))
             if pattern := _lead_up(shown, cells[source].gather(places)):
                 echoes.append((name, pattern))

@@ -77,7 +77,8 @@ class _Layout:
         self, rule: PlainRule, population: Population, guard: Guard, row: Table | None
     ) -> None:
         self.rule, self.population, self.rows = rule, population, [] if row is None else [row]
-        self.guard, sample = guard, population.sample()
+        self.guard = guard
+        sample = population.sample()
         sample = sample._replace(table=sample.table.select(tested_columns(*rule.conditions)))
         terms = _terms_by_importance(rule, sample)
         shown = terms[: 2 if any(map(_is_scale, terms[:2])) else 1]
