@@ -84,6 +84,21 @@ def test_a_chart_names_no_text_that_echoes_a_secret(tmp_path):
     result = sapwood.explain(logins, LABELS)
     result.to_html(tmp_path / "report.html")
     assert not leaked((tmp_path / "report.html").read_text("utf-8"))
-    names = [label.get_text() for label in result.rules[0].plot().get_yticklabels()]
-    assert any("refused" in name for name in names)
-    assert not leaked("".join(names))
+    result.rules.save(tmp_path / "rules.json")
+    loaded = sapwood.load(tmp_path / "rules.json")
+    typed = sapwood.RuleSet(['message = "login refused"'])
+    plots = [result.rules[0].plot()]
+    for rules in (loaded, typed):
+        plots += [rules[0].plot(logins, LABELS), rules.measure(logins, LABELS)[0].plot()]
+    for plot in plots:
+        names = [label.get_text() for label in plot.get_yticklabels()]
+        assert any("refused" in name for name in names)
+        assert not leaked("".join(names))
+
+
+def test_measuring_rules_does_not_type_a_secret_column_that_they_do_not_need(tmp_path):
+    passwords = [*map(str, 100_000 + ROWS[2:]), SECRETS[0], SECRETS[0]]
+    frame(LABELS).with_columns(password=pl.Series(passwords)).write_csv(tmp_path / "logins.csv")
+    measured = sapwood.RuleSet(["bytes > 500"]).measure(tmp_path / "logins.csv", LABELS)
+    assert measured[0].stats.precision == 1
+    assert not leaked("".join(map(str, measured.notes)))

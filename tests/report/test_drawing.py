@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sapwood import Condition, Rule
-from sapwood.api.rule import population_for
+from sapwood.api.rule import opened_for
 from sapwood.base.options import resolve
 from sapwood.base.secrets import Guard
 from sapwood.base.table import Column, Table
@@ -25,7 +25,8 @@ LABELS = np.arange(300) % 9 == 0
 
 
 def drawn(rule, data, labels):
-    (chart,) = charts_of([rule], population_for(rule, data, resolve({}, labels)), Guard())
+    population = opened_for(rule, data, resolve({}, labels)).flagged().population
+    (chart,) = charts_of([rule], population, Guard())
     return chart, drawing_of(chart)
 
 
@@ -145,6 +146,8 @@ def test_each_term_over_earlier_rows_has_its_picture(flows_path, term, column, t
 def test_a_counted_table_has_the_bars_of_the_table_written_out():
     counted = pl.DataFrame({"cdn": ["a", "b", "c"], "rows": [900, 50, 7], "failed": [9, 40, 0]})
     rule = Rule([Condition("cdn", "in", "b")])
-    population = population_for(rule, counted, resolve({"weight": "rows"}, "failed"))
+    population = (
+        opened_for(rule, counted, resolve({"weight": "rows"}, "failed")).flagged().population
+    )
     (chart,) = charts_of([rule], population, Guard())
     assert chart.counts.tolist() == [[10, 40], [891, 9], [7, 0]]

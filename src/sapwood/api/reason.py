@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from sapwood.api.rule import Rule, population_for, public_rule
+from sapwood.api.rule import Rule, opened_for, public_rule
 from sapwood.base.errors import InputError
 from sapwood.base.options import LabelOptions, resolve, with_options
 from sapwood.base.output import plain
@@ -50,9 +50,11 @@ class Reason(PlainReason):
             raise InputError("No rule sets this row apart, so there is nothing to draw.")
         row = self._source.cells
         rows = self._population or InMemory.of(row.take(slice(0)))
+        guard = self.rule._origin.guard
         if data is not None:
-            rows = population_for(self.rule, data, resolve(options, labels))
-        return plot_rule(self.rule, rows, self.rule._origin.guard, ax, row)
+            new = opened_for(self.rule, data, resolve(options, labels))
+            rows, guard = new.flagged().population, new.saved.origin.guard
+        return plot_rule(self.rule, rows, guard, ax, row)
 
     def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the columns that matter most for this row."""

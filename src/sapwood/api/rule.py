@@ -7,7 +7,6 @@ from sapwood.api.exporting import exported
 from sapwood.base.arrays import Bools
 from sapwood.base.errors import InputError, require_choice
 from sapwood.base.options import MatchOptions, MeasureOptions, Options, resolve, with_options
-from sapwood.engines.population import Population
 from sapwood.export.dialects import DIALECTS
 from sapwood.monitor.applying import predict
 from sapwood.monitor.new_data import open_labelled
@@ -75,8 +74,9 @@ class Rule(PlainRule):
         With no data, they are the rows that the rule was found on, or last measured on.
         """
         if data is not None:
-            new = _opened(self, data, resolve(options, labels))
-            return plot_rule(new.saved.rules[0], new.flagged().population, self._origin.guard, ax)
+            new = opened_for(self, data, resolve(options, labels))
+            guard = new.saved.origin.guard
+            return plot_rule(new.saved.rules[0], new.flagged().population, guard, ax)
         if self._origin.rows is None:
             raise InputError("This rule comes with no rows, so give the data and its labels.")
         rows = self._origin.rows.with_windows(windows_in([self]))
@@ -90,10 +90,6 @@ def public_rule(rule: PlainRule, origin: Origin) -> Rule:
     return public
 
 
-def population_for(rule: Rule, data: Any, options: Options) -> Population:
-    """Labelled rows with the rule's columns, to draw it on."""
-    return _opened(rule, data, options).flagged().population
-
-
-def _opened(rule: Rule, data: Any, options: Options) -> NewRows:
+def opened_for(rule: Rule, data: Any, options: Options) -> NewRows:
+    """Open labelled rows with the rule's columns, to draw it on."""
     return open_labelled(PlainRuleSet([PlainRule(rule.conditions)], rule._origin), data, options)

@@ -9,6 +9,7 @@ from sapwood.base.words import option
 from sapwood.engines.population import Population, measure
 from sapwood.monitor.alerts import recounted, saved_columns
 from sapwood.monitor.new_rows import NewRows, open_new
+from sapwood.prepare.echoes import with_echoes, with_echoes_among
 from sapwood.prepare.flagging import has_labels
 from sapwood.rules.measures import Tally
 from sapwood.rules.rule import PlainRule, with_export_facts
@@ -23,7 +24,12 @@ def open_labelled(saved: PlainRuleSet, data: Any, options: Options) -> NewRows:
             f"This needs {option('labels')}: a column's name, or one for each row; "
             f"or a condition in {option('flag')}."
         )
-    return open_new(saved, data, options, asked=saved_columns(saved))
+    new = open_new(saved, data, options, asked=saved_columns(saved))
+    # These rows may be drawn, so the guard must know their echoes. An engine has opened every
+    # column, but in memory those that no rule needs are only in the sheet.
+    guard = with_echoes(saved.origin.guard, new.population)
+    origin = replace(new.saved.origin, guard=with_echoes_among(guard, new.loaded.sheet.cells))
+    return replace(new, saved=replace(new.saved, origin=origin))
 
 
 def measured(new: NewRows) -> tuple[PlainRuleSet, Tally, str]:

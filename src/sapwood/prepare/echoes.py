@@ -1,5 +1,6 @@
 """Finds the texts that echo a secret column, as `login attempt [ann/tulip7]` does a password."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -18,18 +19,22 @@ def with_echoes(guard: Guard, rows: Population) -> Guard:
     texts = [name for name, column in rows.columns.items() if column.kind == "text"]
     if not any(map(may_name_a_secret, texts)):  # which spares an engine a pass over its rows
         return guard
-    cells = rows.glance().cells
-    texts = [name for name in texts if name in cells]
+    return with_echoes_among(guard, rows.glance().cells)
+
+
+def with_echoes_among(guard: Guard, cells: Mapping[str, pl.Series]) -> Guard:
+    """Do the same from cells that are at hand, which need not have been typed."""
+    texts = [name for name, values in cells.items() if values.dtype == pl.String]
     secrets = [name for name in texts if guard.is_secret(name, cells[name])]
     others = [name for name in texts if name not in secrets]
-    echoes = []
+    echoes = list(guard.echoes)
     for source in secrets:
         places = sampled((cells[source].str.len_chars() >= _SHORTEST).arg_true(), _JUDGED_ROWS)
         for name in others:
             shown = guard.masked(name, cells[name].gather(places))
             if pattern := _lead_up(shown, cells[source].gather(places)):
                 echoes.append((name, pattern))
-    return replace(guard, echoes=tuple(echoes))
+    return replace(guard, echoes=tuple(dict.fromkeys(echoes)))
 
 
 def _lead_up(texts: pl.Series, secrets: pl.Series) -> str | None:

@@ -65,6 +65,7 @@ class Origin:
             {**other.bursts, **self.bursts},
             self.is_allow_list or other.is_allow_list,
             self.alerts or other.alerts,
+            guard=self.guard,
         )
 
 
