@@ -96,9 +96,12 @@ def test_a_chart_names_no_text_that_echoes_a_secret(tmp_path):
         assert not leaked("".join(names))
 
 
-def test_measuring_rules_does_not_type_a_secret_column_that_they_do_not_need(tmp_path):
+def test_no_note_quotes_the_words_among_numeric_passwords(tmp_path):
     passwords = [*map(str, 100_000 + ROWS[2:]), SECRETS[0], SECRETS[0]]
     frame(LABELS).with_columns(password=pl.Series(passwords)).write_csv(tmp_path / "logins.csv")
     measured = sapwood.RuleSet(["bytes > 500"]).measure(tmp_path / "logins.csv", LABELS)
     assert measured[0].stats.precision == 1
     assert not leaked("".join(map(str, measured.notes)))
+    notes = "".join(map(str, sapwood.summarize(tmp_path / "logins.csv", LABELS).notes))
+    assert "2 other cells as missing: '***'" in notes
+    assert not leaked(notes)

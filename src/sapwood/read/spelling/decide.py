@@ -7,6 +7,7 @@ import polars as pl
 
 from sapwood.base.errors import InputError
 from sapwood.base.notes import Note
+from sapwood.base.secrets import Guard
 from sapwood.base.words import exact, listing, option
 from sapwood.read.spelling import assumptions, numbers, times, units
 from sapwood.read.spelling.clocks import Clock
@@ -269,4 +270,5 @@ class Decision:
         return Spelling(gaps=gaps)
 
     def _words(self) -> str:
-        return listing(map(repr, sorted(self.found.words)[:3]))
+        words = sorted(self.found.words)[:3]
+        return listing(repr(Guard().shown(self.name, word)) for word in words)
